@@ -1,0 +1,37 @@
+"""How compiled kernels are declared, and the array types that they take.
+
+An array's first axis is the replication. It has length 1 where every replication shares the values, so
+kernels index it with `shared(len(array), b)`. Pass C-contiguous, writable arrays: any other layout compiles a
+second copy of the kernel. numba's cache misses edits to a callee in another file, so a kernel's helpers
+live beside it.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.uint8]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would also assume that there are no NaNs.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def kernel(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+@kernel
+def shared(length: int, b: int) -> int:
+    """Replication b's index along a first axis of this length."""
+    return b if length > 1 else 0
