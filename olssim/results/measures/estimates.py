@@ -1,0 +1,83 @@
+"""Measures of one estimator's point estimates."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from olssim.kernels import Flags, Floats
+from olssim.results.measures import moments, order
+from olssim.results.measures.columns import column, scratch, take, truth_column, with_truth
+from olssim.results.measures.registry import Measured, reported
+
+
+@np.errstate(all="ignore")
+def estimate_measures(
+    estimate: Floats,
+    truth: Floats | float | None,
+    *,
+    quantiles: Sequence[float] = (),
+    tail: float = math.inf,
+) -> list[Measured]:
+    """Location, spread and error of the estimates; NaN marks a failed replication.
+
+    `truth` is a number, one value a replication, or None. Moments of order `tail` and above do not exist.
+    """
+    estimate = column(estimate)
+    truths = truth_column(truth, len(estimate))
+    succeeded = np.isfinite(estimate)
+    count = int(np.count_nonzero(succeeded))
+    measures = [moments.rate("failure_rate", len(estimate) - count, len(estimate))]
+    if not count:
+        return reported(measures, tail)
+
+    one, other = scratch(count)
+    ordered = take(estimate, succeeded, one)
+    ordered.sort()
+    measures += [order.quantile("median", ordered, 0.5), *order.named_quantiles("q", ordered, quantiles)]
+    if truths is not None and not np.isscalar(truth):
+        measures.append(moments.mean("mean", ordered))
+        measures += _against_varying_truth(estimate, truths, with_truth(succeeded, truths), one, other)
+    else:
+        if truths is not None:
+            measures += _against_constant_truth(ordered, truths.item(), other)
+        measures += _mean_and_spread("mean", ordered)
+    return reported(measures, tail)
+
+
+def _against_constant_truth(ordered: Floats, truth: float, spare: Floats) -> list[Measured]:
+    _, bias, mcse, count = moments.mean("bias", np.subtract(ordered, truth, out=spare))
+    return [
+        Measured("truth", truth, 0.0, count),
+        Measured("bias", bias, mcse, count),
+        Measured("relative_bias", moments.divide(bias, truth), moments.divide(mcse, abs(truth)), count),
+        *_error_sizes(np.subtract(ordered, truth, out=spare), spare),
+    ]
+
+
+def _against_varying_truth(
+    estimate: Floats, truths: Floats, keep: Flags, one: Floats, other: Floats
+) -> list[Measured]:
+    if not keep.any():
+        return []
+    errors, truths = take(estimate, keep, one, minus=truths), take(truths, keep, other)
+    measures = [moments.ratio_of_means("relative_bias", errors, truths), moments.mean("truth", truths)]
+    errors.sort()
+    return [*measures, *_error_sizes(errors, other), *_mean_and_spread("bias", errors)]
+
+
+def _mean_and_spread(mean_name: str, ordered: Floats) -> list[Measured]:
+    """Overwrites `ordered`."""
+    iqr = order.interquartile_range("iqr", ordered)
+    mean = moments.mean(mean_name, ordered)
+    variance = moments.variance("variance", ordered)
+    return [mean, variance, moments.square_root("sd", variance), iqr]
+
+
+def _error_sizes(ordered_errors: Floats, spare: Floats) -> list[Measured]:
+    median_bias = order.quantile("median_bias", ordered_errors, 0.5)
+    sizes = np.abs(ordered_errors, out=spare[: len(ordered_errors)])
+    order.sort_near(sizes, 0.5)
+    median_size = order.quantile("median_abs_error", sizes, 0.5)
+    mse = moments.mean_square("mse", sizes)
+    return [median_bias, median_size, mse, moments.square_root("rmse", mse)]

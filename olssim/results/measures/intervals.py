@@ -1,0 +1,167 @@
+"""Measures of standard errors, and of the intervals and tests built from them."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from olssim.kernels import Floats, kernel
+from olssim.results.measures import moments, order
+from olssim.results.measures.columns import (
+    ZERO,
+    column,
+    scratch,
+    spread_origin,
+    take,
+    truth_column,
+    with_truth,
+)
+from olssim.results.measures.critical import half_widths
+from olssim.results.measures.registry import Measured, reported
+
+
+@np.errstate(all="ignore")
+def inference_measures(
+    estimate: Floats,
+    se: Floats,
+    df: Floats | float,
+    truth: Floats | float | None,
+    *,
+    level: float,
+    quantiles: Sequence[float] = (),
+    tail: float = math.inf,
+) -> list[Measured]:
+    """Measures over the replications that have both an estimate and an SE; NaN marks a failure of either.
+
+    An infinite `df` means normal critical values. An SE of zero is an interval of one point, as for a term
+    that selection dropped.
+    """
+    if not 0 < level < 1:
+        raise ValueError(f"expected a level between 0 and 1, found {level}")
+    estimate = column(estimate)
+    se, df, truths = column(se, len(estimate)), column(df, len(estimate)), truth_column(truth, len(estimate))
+    usable = np.isfinite(estimate)
+    estimated = int(np.count_nonzero(usable))
+    usable &= (se >= 0) & (se < math.inf)
+    if not (df > 0).all():
+        usable &= df > 0
+    count = int(np.count_nonzero(usable))
+    measures = [moments.rate("se_failure_rate", estimated - count, estimated)]
+    if not count:
+        return reported(measures, tail)
+
+    one, other = scratch(count)
+    measures += _standard_errors(take(se, usable, one), other)
+    halves = half_widths(se, df, usable, level, one, other)
+    below, above, _ = _misses(take(estimate, usable, other), halves, 0.0)
+    measures.append(moments.rate("power", below + above, count))
+    measures.append(moments.mean("width", np.multiply(halves, 2, out=other)))
+
+    keep = with_truth(usable, truths)
+    if not keep.any():
+        return reported(measures, tail)
+    if truths is not None:
+        if np.count_nonzero(keep) < count:
+            halves = half_widths(se, df, keep, level, one, other)
+        measures += _coverages(take(estimate, keep, other, minus=truths), halves)
+
+        def t_against(null: Floats) -> Floats:
+            return _t_statistics(take(estimate, keep, one, minus=null), take(se, keep, other))
+
+        measures.append(_adjusted_power(t_against, truths, level, other))
+        if len(quantiles):
+            t = t_against(truths)
+            t.sort()
+            measures += order.named_quantiles("t_q", t, quantiles)
+    measures.append(_se_ratio(take(se, keep, one), take(estimate, keep, other, minus=spread_origin(truths))))
+    return reported(measures, tail)
+
+
+def _standard_errors(se: Floats, spare: Floats) -> list[Measured]:
+    """Overwrites both."""
+    model_se = moments.square_root("model_se", moments.mean("model_se", np.square(se, out=spare)))
+    mean_se = moments.mean("mean_se", se)
+    return [mean_se, moments.square_root("sd_se", moments.variance("sd_se", se)), model_se]
+
+
+def _se_ratio(se: Floats, estimates: Floats) -> Measured:
+    """Overwrites both."""
+    se *= se
+    se *= (len(se) - 1) / len(se)  # the variance below has divisor count - 1
+    squared = moments.ratio_of_means("se_ratio", se, moments.squared_deviations(estimates))
+    return moments.square_root("se_ratio", moments.allow_for_centring(squared))
+
+
+def _coverages(errors: Floats, halves: Floats) -> list[Measured]:
+    """Overwrites `errors`."""
+    count = len(errors)
+    below, above, _ = _misses(errors, halves, 0.0)
+    return [
+        moments.rate("coverage", count - below - above, count),
+        moments.rate("miss_below", below, count),
+        moments.rate("miss_above", above, count),
+        moments.rate("size", below + above, count),
+        _debiased_coverage(errors, halves),
+    ]
+
+
+def _debiased_coverage(errors: Floats, halves: Floats) -> Measured:
+    """A replication's influence is `covered + slope * deviation`, since it also moves the mean."""
+    count = len(errors)
+    _, squares = moments.centre(errors)
+    below, above, missed_total = _misses(errors, halves, 0.0)
+    coverage = (count - below - above) / count
+
+    step = order.WINDOW * moments.mcse_of_mean(squares, count)
+    gained = sum(_misses(errors, halves, -step)[:2]) - sum(_misses(errors, halves, step)[:2])
+    slope = gained / (2 * step * count) if step > 0 else 0.0
+    influence = count * coverage * (1 - coverage) - 2 * slope * missed_total + slope * slope * squares
+    return Measured("debiased_coverage", coverage, moments.mcse_of_mean(influence, count), count)
+
+
+def _adjusted_power(
+    t_against: Callable[[Floats], Floats], truths: Floats, level: float, spare: Floats
+) -> Measured:
+    """A replication's influence is `rejects zero - slope * rejects truth`, since it also moves the cut-off.
+
+    The slope is the power gained for each unit of size, measured in a window around the critical value.
+    """
+    t = t_against(truths)
+    count = len(t)
+    ordered = spare[:count]
+    ordered[:] = np.abs(t, out=t)
+    order.sort_near(ordered, level)
+    low, high, critical = (order.value_at(ordered, p) for p in (*order.window(level, count), level))
+    rejects_truth, size_gained = t > critical, np.count_nonzero(t > low) - np.count_nonzero(t > high)
+
+    t = t_against(ZERO)
+    np.abs(t, out=t)
+    power_gained = np.count_nonzero(t > low) - np.count_nonzero(t > high)
+    slope = int(power_gained) / int(size_gained) if size_gained else 0.0
+
+    rejects_zero = t > critical
+    zero, truth = int(np.count_nonzero(rejects_zero)), int(np.count_nonzero(rejects_truth))
+    both = int(np.count_nonzero(np.logical_and(rejects_zero, rejects_truth, out=rejects_zero)))
+    # Sums of whole numbers, so that the MCSE is exactly 0 where the two tests are one, at a truth of zero.
+    total, squares = zero - slope * truth, zero - 2 * slope * both + slope * slope * truth
+    mcse = moments.mcse_of_mean(squares - total * total / count, count)
+    return Measured("adjusted_power", zero / count, mcse, count)
+
+
+def _t_statistics(differences: Floats, se: Floats) -> Floats:
+    t = np.divide(differences, se, out=differences)
+    t[np.isnan(t)] = 0.0  # 0 / 0: a one-point interval on the null does not reject it
+    return t
+
+
+@kernel
+def _misses(centres: Floats, halves: Floats, target: float) -> tuple[int, int, float]:
+    """How many intervals lie wholly below and wholly above the target, and the sum of their centres."""
+    below = above = 0
+    total = 0.0
+    for b in range(len(centres)):
+        distance = centres[b] - target
+        below += distance < -halves[b]
+        above += distance > halves[b]
+        total += centres[b] if abs(distance) > halves[b] else 0.0
+    return below, above, total

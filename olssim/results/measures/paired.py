@@ -1,0 +1,54 @@
+"""Measures that compare an estimator with the first one, on the same samples."""
+
+import math
+
+import numpy as np
+
+from olssim.kernels import Floats
+from olssim.results.measures import moments
+from olssim.results.measures.columns import column, scratch, spread_origin, take, truth_column, with_truth
+from olssim.results.measures.registry import Measured, reported
+
+
+@np.errstate(all="ignore")
+def paired_measures(
+    estimate: Floats,
+    truth: Floats | float | None,
+    first_estimate: Floats,
+    first_truth: Floats | float | None,
+    *,
+    tail: float = math.inf,
+) -> list[Measured]:
+    """Efficiency and relative MSE where both succeeded. `tail` is the lower of the two estimators'."""
+    estimate = column(estimate)
+    first_estimate = column(first_estimate, len(estimate))
+    truths, first_truths = truth_column(truth, len(estimate)), truth_column(first_truth, len(estimate))
+    keep = with_truth(with_truth(np.isfinite(estimate) & np.isfinite(first_estimate), truths), first_truths)
+    if not keep.any():
+        return []
+
+    one, other = scratch(len(estimate))
+    efficiency = moments.ratio_of_means(
+        "efficiency",
+        moments.squared_deviations(take(first_estimate, keep, other, minus=spread_origin(first_truths))),
+        moments.squared_deviations(take(estimate, keep, one, minus=spread_origin(truths))),
+    )
+    measures = [moments.allow_for_centring(efficiency)]
+    if truths is not None and first_truths is not None:
+        errors = take(estimate, keep, one, minus=truths)
+        first_errors = take(first_estimate, keep, other, minus=first_truths)
+        errors *= errors
+        first_errors *= first_errors
+        measures.append(moments.ratio_of_means("relative_mse", errors, first_errors))
+
+    measures = reported(measures, tail)
+    if efficiency.value == 1 and _same(estimate, first_estimate) and _same(truths, first_truths):
+        # Against itself the ratio is 1 in every study, whatever the tails and the number of replications.
+        return [measured._replace(mcse=0.0) for measured in measures]
+    return measures
+
+
+def _same(one: Floats | None, other: Floats | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return bool(((one == other) | (np.isnan(one) & np.isnan(other))).all())
