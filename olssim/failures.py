@@ -16,6 +16,7 @@ class Failure(IntEnum):
     FULL_LEVERAGE = 9
     ONE_CLUSTER = 10
     NO_DENSITY = 11
+    OVERFLOW = 12
 
 
 REASONS = {
@@ -31,4 +32,5 @@ REASONS = {
     Failure.FULL_LEVERAGE: "a row has leverage 1",
     Failure.ONE_CLUSTER: "there is only one cluster",
     Failure.NO_DENSITY: "the error density cannot be estimated",
+    Failure.OVERFLOW: "the numbers are too large to square",
 }

@@ -35,3 +35,16 @@ def kernel(function: Function) -> Function:
 def shared(length: int, b: int) -> int:
     """Replication b's index along a first axis of this length."""
     return b if length > 1 else 0
+
+
+@kernel
+def sum_of_squares(columns: Floats) -> Floats:
+    """(B, k, m) to (B, k)."""
+    out = np.empty(columns.shape[:2])
+    for b in range(columns.shape[0]):
+        for j in range(columns.shape[1]):
+            squares = 0.0
+            for i in range(columns.shape[2]):
+                squares += columns[b, j, i] * columns[b, j, i]
+            out[b, j] = squares
+    return out

@@ -1,0 +1,191 @@
+"""The functions that draw random numbers, and those that shape a draw."""
+
+from inspect import Parameter
+
+import numpy as np
+
+from olssim.errors import InputError
+from olssim.language.calls import (
+    FUNCTIONS,
+    MAX_COLUMNS,
+    Block,
+    Function,
+    Matrix,
+    Nodes,
+    Site,
+    function,
+    random_function,
+)
+from olssim.language.distributions import DISTRIBUTIONS
+from olssim.language.domains import Domain
+from olssim.language.filters import state_space
+from olssim.language.folding import folded, number
+from olssim.language.graph import (
+    ONE,
+    ROWS,
+    ZERO,
+    Node,
+    apply,
+    combination,
+    constant,
+    is_variable,
+    rewritten,
+    total,
+    unwrapped,
+    variables_in,
+    walk,
+)
+from olssim.language.linear import Form, NotLinear
+from olssim.language.moments import Moments
+
+
+def drawn(name: str, value: Node) -> Node:
+    return Node("drawn", (value,), name)
+
+
+@random_function
+def normal(
+    site: Site, mean: Node = ZERO, sd: Node | None = None, *, var: Node | None = None, per: Node = ROWS
+) -> Node:
+    if var is None:
+        sd = Domain.NON_NEGATIVE.guard("sd in normal()", sd or ONE)
+    elif sd is None:
+        sd = apply("sqrt", Domain.NON_NEGATIVE.guard("var in normal()", var))
+    else:
+        raise InputError("normal() has both sd and var; expected one of them")
+    return drawn("normal", mean + sd * site.draw("normal", per=per))
+
+
+@random_function
+def uniform(site: Site, low: Node = ZERO, high: Node = ONE, *, per: Node = ROWS) -> Node:
+    width = Domain.NON_NEGATIVE.guard("high - low in uniform()", high - low)
+    return drawn("uniform", low + width * site.draw("uniform", per=per))
+
+
+@random_function
+def lognormal(site: Site, meanlog: Node = ZERO, sdlog: Node = ONE, *, per: Node = ROWS) -> Node:
+    sdlog = Domain.NON_NEGATIVE.guard("sdlog in lognormal()", sdlog)
+    return drawn("lognormal", apply("exp", normal(site, meanlog, sdlog, per=per)))
+
+
+@random_function
+def choice(site: Site, values: Nodes, p: Nodes | None = None, *, per: Node = ROWS) -> Node:
+    if not values:
+        raise InputError("choice() has no values; expected a list such as [1, 2, 3]")
+    p = (constant(1 / len(values)),) * len(values) if p is None else p
+    if len(p) != len(values):
+        raise InputError(f"choice() has {len(values)} values and {len(p)} probabilities; expected one each")
+    p = tuple(Domain.PROBABILITY.guard("p in choice()", share) for share in p)
+    whole = Domain.ONE.guard("the sum of p in choice()", total(p))
+    return drawn("choice", site.draw("choice", *values, *(share / whole for share in p), per=per))
+
+
+def standard(name: str) -> Function:
+    """The function for a distribution that has no location or scale of its own."""
+    domains = DISTRIBUTIONS[name].arguments
+
+    def build(site: Site, per: Node = ROWS, **given: Node) -> Node:
+        guarded = [domain.guard(f"{key} in {name}()", given[key]) for key, domain in domains.items()]
+        return drawn(name, site.draw(name, *guarded, per=per))
+
+    parameters = {key: Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, annotation=Node) for key in domains}
+    parameters["per"] = Parameter("per", Parameter.KEYWORD_ONLY, default=ROWS, annotation=Node)
+    return Function(name, build, parameters, random=True)
+
+
+FUNCTIONS.update({name: standard(name) for name in DISTRIBUTIONS if name not in FUNCTIONS})
+
+
+@function
+def mvnormal(
+    site: Site,
+    k: int | None = None,
+    corr: float | None = None,
+    *,
+    decay: float | None = None,
+    cov: Matrix | None = None,
+    per: Node = ROWS,
+) -> Block:
+    if sum(option is not None for option in (corr, decay, cov)) > 1:
+        raise InputError("mvnormal() has more than one of corr, decay and cov; expected one")
+    k = k or len(cov or ())
+    if not 0 < k <= MAX_COLUMNS:
+        raise InputError(
+            f"mvnormal() has {k} columns; expected 1 to {MAX_COLUMNS}, as in mvnormal(3, corr=0.5)"
+        )
+    distance = np.abs(np.subtract.outer(np.arange(k), np.arange(k)))
+    if cov is not None:
+        if [len(row) for row in cov] != [k] * k or not np.allclose(cov, np.transpose(cov), 1e-9, 0):
+            raise InputError(f"cov in mvnormal() is not a symmetric {k} by {k} matrix; expected one")
+        factor = cholesky(np.array(cov), "cov", "a positive semi-definite matrix")
+    elif decay is not None:
+        factor = cholesky(decay**distance, f"decay={decay:g}", "a number from -1 to 1")
+    else:
+        expected = f"a number from {-1 / max(k - 1, 1):.4g} to 1 for {k} columns"
+        factor = cholesky(np.where(distance == 0, 1.0, corr or 0.0), f"corr={corr or 0:g}", expected)
+    noise = site.columns(k, lambda j: site.draw("normal", per=per))
+    mixed = (combination(0, [pair for pair in zip(row, noise, strict=True) if pair[0]]) for row in factor)
+    return Block(drawn("mvnormal", column) for column in mixed)
+
+
+def cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
+    """The lower factor. Unlike LAPACK's, it accepts a singular matrix: perfect collinearity is a study."""
+    factor = np.zeros_like(matrix)
+    with np.errstate(all="ignore"):
+        for j in range(len(matrix)):
+            rest = matrix[j:, j] - (factor[j:, :j] * factor[j, :j]).sum(axis=1)
+            if rest[0] > 1e-13 * abs(matrix[j, j]):
+                factor[j:, j] = rest / np.sqrt(rest[0])
+        scale = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))
+        if not (np.abs(factor @ factor.T - matrix) <= 1e-9 * scale).all():
+            raise InputError(f"no variables can have {what} in mvnormal(); expected {expected}")
+    return factor
+
+
+@function
+def mixture(site: Site, a: Node, b: Node, p: Node, *, per: Node = ROWS) -> Node:
+    second = site.draw("bernoulli", Domain.PROBABILITY.guard("p in mixture()", p), per=per)
+    return drawn("mixture", apply("where", second, b, a))
+
+
+@function
+def fixed(site: Site, x: Node) -> Node:
+    def freeze(node: Node) -> Node:
+        return Node("draw", node.args, node.data._replace(fixed=True)) if node.op == "draw" else node
+
+    return rewritten(x, freeze)
+
+
+@function
+def standardize(site: Site, x: Node) -> Node:
+    # A variable in a draw's arguments, as in chisq(1 + z), is held at its value in each row.
+    calls = [node for node in walk([x], is_variable) if node.op == "drawn" and node.data != "mixture"]
+    held = frozenset().union(*(folded(variable).draws for variable in variables_in(calls)))
+    try:
+        form = Moments(held).of(x)
+        variance = stationary_variance(form, x)
+    except NotLinear:
+        raise InputError(
+            "standardize() cannot derive the mean and variance of its argument; "
+            "expected a draw, a mixture, an arma() or a sum of them"
+        ) from None
+    if number(variance) in (0, np.inf):
+        found = "infinite" if number(variance) else "0"
+        raise InputError(f"the variance in standardize() is {found}; expected a draw with a finite variance")
+    variance = Domain.POSITIVE.guard("the variance in standardize()", variance)
+    return drawn("standardize", (x - form.known) / apply("sqrt", variance))
+
+
+def stationary_variance(form: Form, x: Node) -> Node:
+    parts = []
+    for (noise, steps), loading in form.loadings.items():
+        parts.append(loading**2 * noise.variance)
+        if not steps:
+            continue
+        operator = steps[0].operator
+        alone = sum(path.noise == noise for path in form.loadings) == len(steps) == 1
+        white = steps[0].scale == ONE and unwrapped(noise.per) == ROWS and noise.variance.op == "constant"
+        if not (alone and white and operator.op == "filter" and operator.data.stationary):
+            raise NotLinear(x)
+        parts[-1] *= state_space(operator.data, 1)[1][0, 0] ** 2
+    return folded(total(parts))

@@ -1,0 +1,127 @@
+"""R's formula notation, to an outcome and a list of named columns."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import mul
+from typing import NamedTuple
+
+from olssim.errors import InputError
+from olssim.language.calls import MAX_COLUMNS, Block, as_node
+from olssim.language.graph import ONE, Node
+from olssim.language.scope import Scope
+from olssim.language.syntax import NAME, Syntax, parse
+
+INTERCEPT = "Intercept"
+
+
+@dataclass(frozen=True)
+class Model:
+    text: str
+    outcome: Node
+    names: tuple[str, ...]
+    columns: tuple[Node, ...]
+
+    @property
+    def outcome_name(self) -> str:
+        return self.text.partition("~")[0].strip()
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.names[0] == INTERCEPT
+
+
+class Factor(NamedTuple):
+    name: str
+    node: Node
+
+
+Term = frozenset[Factor]
+
+
+def read_model(text: str, scope: Scope) -> Model:
+    left, tilde, right = text.partition("~")
+    if not (tilde and left.strip() and right.strip()):
+        raise InputError(f"found '{text}'; expected a formula such as y ~ x")
+    outcome = scope.column("the outcome", parse(left))
+    algebra = Algebra(scope)
+    terms = algebra.terms(parse(right, formula=True))
+    columns = {INTERCEPT: ONE} if algebra.intercept else {}
+    for term in sorted(terms, key=len):
+        factors = [factor for factor in algebra.factors.values() if factor in term]
+        columns[":".join(f.name for f in factors)] = reduce(mul, (f.node for f in factors))
+    if not columns:
+        raise InputError(f"'{text}' has no terms; expected at least one")
+    if outcome in columns.values():
+        raise InputError(f"'{text}' has its outcome on both sides; expected it on the left alone")
+    return Model(" ".join(text.split()), outcome, tuple(columns), tuple(columns.values()))
+
+
+def spelling(name: str) -> str:
+    """What two ways of typing one term have in common."""
+    return ":".join(sorted("".join(name.split()).replace("**", "^").split(":")))
+
+
+class Algebra:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.intercept = True
+        self.factors: dict[str, Factor] = {}
+
+    def terms(self, syntax: Syntax) -> list[Term]:
+        terms: list[Term] = []
+        for part in syntax.parts if (syntax.kind, syntax.head) == ("operator", "+") else [syntax]:
+            removed = (part.kind, part.head) == ("operator", "negate")
+            part = part.parts[0] if removed else part
+            if part.kind == "number" and float(part.head) in (0, 1):
+                self.intercept = bool(float(part.head)) != removed
+            elif removed:
+                unwanted = self.product(part)
+                terms = [term for term in terms if term not in unwanted]
+            else:
+                terms += self.product(part)
+        return list(dict.fromkeys(terms))
+
+    def product(self, syntax: Syntax) -> list[Term]:
+        if syntax.kind in ("name", "call"):
+            return [frozenset([factor]) for factor in self.factor(syntax)]
+        if syntax.kind == "operator" and syntax.head == "+":
+            return self.terms(syntax)
+        numeric = any(part.kind == "number" for part in syntax.parts)
+        if syntax.kind == "operator" and syntax.head in ("*", ":") and not numeric:
+            left, right = map(self.product, syntax.parts)
+            return crossed(left, right, keep=syntax.head == "*")
+        if syntax.head == "^" and syntax.parts[0].head == "+" and syntax.parts[1].head.isdigit():
+            terms = base = self.terms(syntax.parts[0])
+            for _ in range(min(int(syntax.parts[1].head), len(base)) - 1):
+                terms = crossed(terms, base, keep=True)
+            return terms
+        raise InputError(
+            f"found '{syntax.source}' in a formula; expected a term. For arithmetic, write I({syntax.source})"
+        )
+
+    def factor(self, syntax: Syntax) -> list[Factor]:
+        inner = syntax
+        if (syntax.kind, syntax.head) == ("call", "I"):
+            if len(syntax.parts) != 1 or syntax.keywords:
+                raise InputError(f"found '{syntax.source}'; expected one expression inside I()")
+            inner = syntax.parts[0]
+        value = self.scope.without_draws("a formula", inner)
+        if isinstance(value, Block):
+            found = [Factor(self.column_name(syntax, j), node) for j, node in enumerate(value, 1)]
+        else:
+            found = [Factor(syntax.source, as_node(syntax.source, value))]
+        if found[0].node.op == "constant":
+            raise InputError(f"'{syntax.source}' in the formula is one number; expected a variable")
+        return [self.factors.setdefault(spelling(factor.name), factor) for factor in found]
+
+    def column_name(self, syntax: Syntax, j: int) -> str:
+        """The name of a block's term, with the block's name numbered: log(x) gives log(x1)."""
+        blocks = [name for name in syntax.names() if isinstance(self.scope.lookup(name), Block)]
+        return NAME.sub(lambda match: match[0] + str(j) * (match[0] in blocks), syntax.source)
+
+
+def crossed(left: list[Term], right: list[Term], keep: bool) -> list[Term]:
+    if len(left) * len(right) > 4 * MAX_COLUMNS:
+        raise InputError(f"found a formula of more than {MAX_COLUMNS:,} terms, which is the limit")
+    products = [a | b for a in left for b in right]
+    return list(dict.fromkeys([*left, *right, *products] if keep else products))

@@ -1,0 +1,150 @@
+"""Syntax trees to graph nodes, for one scenario's parameters and variables."""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import reduce
+from typing import NamedTuple
+
+from olssim.errors import InputError, Place, located, unknown
+from olssim.language import draws, functions, series  # noqa: F401 (they fill the registry)
+from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
+from olssim.language.graph import ROWS, Node, apply, constant, total
+from olssim.language.syntax import Syntax
+
+BUILT_IN = {"i": ROWS, "pi": constant(math.pi)}
+MAX_CHAIN = 60
+
+
+class Definition(NamedTuple):
+    syntax: Syntax
+    place: Place | None = None
+
+
+class Scope:
+    def __init__(
+        self,
+        parameters: Mapping[str, float],
+        definitions: Mapping[str, Definition] | None = None,
+        salt: str = "",
+    ) -> None:
+        self.parameters = parameters
+        self.definitions = definitions or {}
+        self.n = int(parameters.get("n", 0))
+        self.salt = salt
+        self.values: dict[str, Node | Block] = {}
+        self.open: list[str] = []
+
+    def columns(self) -> dict[str, Node]:
+        """Every variable in written order, with blocks spread out."""
+        found: dict[str, Node] = {}
+        for name, definition in self.definitions.items():
+            value = self.variable(name)
+            for column in value if isinstance(value, Block) else [value]:
+                if column.data in found or column.data in self.parameters:
+                    message = f"'{column.data}' is also the name of a block's column; expected distinct names"
+                    raise InputError(message, definition.place)
+                found[column.data] = column
+        return found
+
+    def number(self, what: str, syntax: Syntax) -> float:
+        return as_number(what, self.value(syntax, Site(what, self.n)))
+
+    def column(self, what: str, syntax: Syntax) -> Node:
+        return as_node(what, self.without_draws(what, syntax))
+
+    def without_draws(self, what: str, syntax: Syntax) -> Value:
+        site = Site(what, self.n)
+        value = self.value(syntax, site)
+        if site.place:
+            raise InputError(f"found a random draw in {what}; define it as a variable and use its name")
+        return value
+
+    def variable(self, name: str) -> Node | Block:
+        if name in self.values:
+            return self.values[name]
+        if name in self.open:
+            circle = " -> ".join([*self.open[self.open.index(name) :], name])
+            raise InputError(f"'{name}' is defined in terms of itself ({circle}); expected no circle")
+        if len(self.open) > MAX_CHAIN:
+            raise InputError(f"found a chain of more than {MAX_CHAIN} variables, which is the limit")
+        self.open.append(name)
+        with located(self.definitions[name].place):
+            value = self.value(self.definitions[name].syntax, Site(name, self.n, self.salt))
+            if isinstance(value, Block):
+                self.values[name] = Block(named(f"{name}{j}", node) for j, node in enumerate(value, 1))
+            else:
+                self.values[name] = named(name, as_node(name, value))
+        self.open.pop()
+        return self.values[name]
+
+    def lookup(self, name: str) -> Node | Block:
+        if name in self.definitions:
+            return self.variable(name)
+        if name in self.parameters:
+            return constant(self.parameters[name])
+        if name in BUILT_IN:
+            return BUILT_IN[name]
+        for stem in self.definitions:
+            if name.startswith(stem) and re.fullmatch("[1-9][0-9]{0,8}", name[len(stem) :]):
+                block, j = self.variable(stem) if stem not in self.open else None, int(name[len(stem) :])
+                if isinstance(block, Block):
+                    if j > len(block):
+                        raise InputError(f"found '{name}'; expected {stem}1 to {stem}{len(block)}")
+                    return block[j - 1]
+        if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd"):
+            raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
+        raise unknown("name", name, [*self.definitions, *self.parameters, *BUILT_IN])
+
+    def value(self, syntax: Syntax, site: Site) -> Value:
+        match syntax.kind:
+            case "number":
+                return constant(float(syntax.head))
+            case "name":
+                return self.lookup(syntax.head)
+            case "list":
+                return [self.value(part, site) for part in syntax.parts]
+            case "call":
+                return self.call(syntax, site)
+            case "operator":
+                return operate(syntax, [self.value(part, site) for part in syntax.parts])
+        raise InputError(f"found the text {syntax.source}; expected a number or a name")
+
+    def call(self, syntax: Syntax, site: Site) -> Value:
+        if syntax.head not in FUNCTIONS:
+            raise unknown("function", syntax.head, FUNCTIONS)
+        function = FUNCTIONS[syntax.head]
+        keywords = dict(syntax.keywords)
+
+        def build(column: int = 0) -> Value:
+            positional = [self.value(part, site) for part in syntax.parts]
+            named = {name: self.value(part, site) for name, part in keywords.items()}
+            if syntax.head in ("min", "max") and len(positional) > 2:
+                positional[:-1] = [reduce(lambda a, b: function(site, [a, b], {}), positional[:-1])]
+            return function(site, positional, named)
+
+        if "columns" in keywords and (function.random or syntax.head in ("mixture", "standardize")):
+            return site.columns(as_count("columns", self.value(keywords.pop("columns"), site)), build)
+        return build()
+
+
+def named(name: str, node: Node) -> Node:
+    if node.op == "constant" and not math.isfinite(node.data):
+        raise InputError(f"'{name}' is {node.data}; expected a finite number")
+    return Node("variable", (node,), name)
+
+
+def operate(syntax: Syntax, values: list[Value]) -> Value:
+    blocks = [value for value in values if isinstance(value, Block)]
+    if blocks:
+        rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))
+        return Block(as_node(syntax.source, operate(syntax, row)) for row in rows)
+    nodes = [as_node(f"a part of '{syntax.source}'", value) for value in values]
+    match syntax.head:
+        case "+":
+            return total(nodes)
+        case "negate":
+            return -nodes[0]
+        case "!":
+            return apply("==", nodes[0], 0)
+    return apply(syntax.head, *nodes)

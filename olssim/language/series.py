@@ -1,0 +1,59 @@
+"""The functions that run along the rows."""
+
+from olssim.errors import InputError
+from olssim.language.calls import Numbers, Site, random_function
+from olssim.language.draws import drawn, normal
+from olssim.language.filters import MAX_ORDER, Filter, largest_root
+from olssim.language.folding import number
+from olssim.language.graph import ONE, Node
+from olssim.language.linear import NotLinear
+from olssim.language.moments import Moments
+
+
+def filtered(x: Node, within: Node, spec: Filter) -> Node:
+    if max(len(spec.ar), len(spec.ma) - 1) > MAX_ORDER:
+        raise InputError(f"found a process that reaches back more than {MAX_ORDER} rows, which is the limit")
+    ar, ma = list(spec.ar), list(spec.ma)
+    while ar and ar[-1] == 0:
+        ar.pop()
+    while ma[1:] and ma[-1] == 0:
+        ma.pop()
+    if not ar and ma == [1]:
+        return x
+    return Node("filter", (x, within), Filter(tuple(ar), tuple(ma), spec.stationary))
+
+
+@random_function
+def arma(
+    site: Site, ar: Numbers = (), ma: Numbers = (), noise: Node | None = None, *, within: Node = ONE
+) -> Node:
+    if largest_root(ar) > 1 - 1e-9:
+        found = ", ".join(f"{value:g}" for value in ar)
+        raise InputError(
+            f"ar={found} in arma() is not stationary; expected coefficients whose effect dies away, "
+            "such as one between -1 and 1"
+        )
+    noise = noise or normal(site)
+    mean = constant_mean(noise)
+    process = filtered(noise - mean, within, Filter(ar, (1.0, *ma), stationary=True))
+    return drawn("arma", process + mean * (1 + sum(ma)) / (1 - sum(ar)))
+
+
+def constant_mean(noise: Node) -> float:
+    given: frozenset[Node] = frozenset()
+    mean = None
+    while True:
+        try:
+            mean = number(Moments(given).of(noise).known)
+            break
+        except NotLinear as obstacle:
+            # sqrt(x) * normal() has mean zero whatever x is.
+            if obstacle.node.draws <= given:
+                break
+            given |= obstacle.node.draws
+    if mean is None:
+        raise InputError(
+            "arma() cannot derive one mean for its noise, which it needs for a stationary start; "
+            "expected a draw, a mixture, or a scale times a draw with mean 0"
+        )
+    return mean
