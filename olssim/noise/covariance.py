@@ -1,0 +1,161 @@
+"""The error covariance W of a batch of samples: a sum of L L', with one operator L for each noise."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.kernels import Flags, Floats, Ints, sum_of_squares
+from olssim.language.filters import state_space
+from olssim.language.graph import ROWS, Node
+from olssim.language.linear import Noise
+from olssim.noise.outcome import Outcome, Route
+from olssim.noise.whitening import Dense, Diagonal, Process, Recursive, Whitener
+from olssim.sampling.filtering import run_filter
+from olssim.sampling.groups import Groups
+
+# The most rows for a W without structure: where one factorisation serves all samples, and where not.
+DENSE_LIMIT = 2000
+VARYING_DENSE_LIMIT = 400
+
+
+class Covariance:
+    def __init__(self, design: Design, outcome: Outcome) -> None:
+        self.design = design
+        self.sample = design.sample
+        self.outcome = outcome
+        self.key = outcome.covariance
+        self.varies = bool(self.key.draws or design.layout.kept.draws)
+
+    def values(self, node: Node) -> Floats:
+        """Zero where undefined, as in a branch or a row that is not used."""
+
+        def clean() -> Floats:
+            values = self.sample[node]
+            defined = np.isfinite(values)
+            return values if defined.all() else np.where(defined, values, 0.0)
+
+        return self.sample.once(("defined", node), node.draws, clean)
+
+    def sd(self, noise: Noise) -> Floats:
+        variance = noise.variance
+        return self.sample.once(
+            ("sd", variance), variance.draws, lambda: np.abs(self.values(variance)) ** 0.5
+        )
+
+    @cached_property
+    def infinite(self) -> Flags:
+        """Whether a noise of infinite variance reaches each sample's rows."""
+        found = np.zeros(1, bool)
+        for noise, routes in self.outcome.sources.items():
+            heavy = np.isinf(self.sample[noise.variance])
+            if heavy.any():
+                reached = self.back(self.probe, routes)[:, 0] != 0
+                found = found | (heavy & reached).any(axis=1)
+        return found
+
+    @cached_property
+    def probe(self) -> Floats:
+        """An irregular column over the kept rows, in the sample's order, which no structure cancels."""
+        return ((1.5 + np.sin(np.arange(self.sample.n) ** 2.0)) * self.design.rows.kept)[:, None]
+
+    def back(self, columns: Floats, routes: list[Route]) -> Floats:
+        """Carry columns back along a noise's routes, to the rows where it entered."""
+        arrived = []
+        for steps, loading in routes:
+            carried = columns * self.values(loading)[:, None]
+            for scale, operator in reversed(steps):
+                groups = self.sample.groups(operator.args[1])
+                carried = run_filter(operator.data, carried, groups, transposed=True)
+                carried = carried * self.values(scale)[:, None]
+            arrived.append(carried)
+        return sum(arrived[1:], arrived[0])
+
+    def loadings(self, columns: Floats, outcome: Outcome | None = None) -> Iterator[tuple[Noise, Floats]]:
+        """v L for each noise, where v is (B or 1, k, n) in the sample's order."""
+        for noise, routes in (outcome or self.outcome).sources.items():
+            carried = self.back(columns, routes) * self.sd(noise)[:, None]
+            yield noise, carried if noise.per == ROWS else self.sample.groups(noise.per).sums(carried)
+
+    def variance(self, columns: Floats) -> Floats:
+        """v W v' for each column v, which is in the design's row order: (B or 1, k)."""
+        variance = np.zeros(columns.shape[:2])
+        for _, loading in self.loadings(self.design.rows.restore(columns)):
+            variance = variance + sum_of_squares(loading)
+        return variance
+
+    @property
+    def diagonal(self) -> Floats | None:
+        """Each row's variance, in the design's row order. None where that would take a dense W too large."""
+        if self.whitener is not None:
+            return self.whitener.variances
+        form = self.outcome.form
+        return (
+            None
+            if form is None or form.mixes_rows
+            else self.design.rows.compact(self.values(form.variance()))
+        )
+
+    @property
+    def whitener(self) -> Whitener | None:
+        """None where W has no structure and is too large."""
+        return self.design.once("whitener", [self.key], self.choose_whitener)
+
+    def choose_whitener(self) -> Whitener | None:
+        white = np.zeros((1, self.sample.n))
+        processes, groupings = [], []
+        for noise, routes in self.outcome.sources.items():
+            (steps, loading), sd = routes[0], self.sd(noise)
+            plain = len(routes) == 1 and not steps
+            if plain and noise.per == ROWS:
+                white = white + (self.values(loading) * sd) ** 2
+            elif plain:
+                groupings.append(self.sample.groups(noise.per))
+                position = groupings[-1].position
+                shocks = (position == 0)[:, :, None].astype(float)
+                processes.append(Process(np.ones(1), shocks, self.values(loading) * sd, position))
+            elif len(routes) == len(steps) == 1 and noise.per == ROWS and steps[0].operator.op == "filter":
+                scale, operator = steps[0]
+                groupings.append(self.sample.groups(operator.args[1]))
+                position = groupings[-1].position
+                ar, gains = state_space(operator.data, self.sample.n)
+                shocks = gains[np.minimum(position, len(gains) - 1)] * (self.values(scale) * sd)[:, :, None]
+                processes.append(Process(ar, shocks, self.values(loading), position))
+            else:
+                return self.dense()
+        if not processes:
+            return Diagonal(white, self.design.rows)
+        order = common_order(groupings, drawn=self.has_drawn_groups)
+        return self.dense() if order is None else Recursive(white, processes, order, self.design.rows)
+
+    @property
+    def has_drawn_groups(self) -> bool:
+        steps = [step for routes in self.outcome.sources.values() for route in routes for step in route[0]]
+        nodes = {noise.per for noise in self.outcome.sources} | {step.operator.args[1] for step in steps}
+        return any(node.draws for node in nodes)
+
+    def dense(self) -> Dense | None:
+        n, rows = self.sample.n, self.design.rows
+        if n > (VARYING_DENSE_LIMIT if self.varies else DENSE_LIMIT):
+            return None
+        matrix = np.zeros((1, n, n))
+        for _, loading in self.loadings(rows.restore(np.eye(n)[None])):
+            matrix = matrix + loading @ loading.transpose(0, 2, 1)
+        return Dense(matrix, rows)
+
+
+def common_order(groupings: list[Groups], drawn: bool) -> Ints | None:
+    """An order of the rows in which every grouping's groups are consecutive and keep their own order."""
+    if all(groups is groupings[0] for groups in groupings):
+        return groupings[0].order
+    if drawn:  # the answer could differ between batches, and with it the rounding
+        return None
+    coarse_first = sorted(groupings, key=lambda groups: groups.size)
+    order = np.lexsort([groups.codes[0] for groups in reversed(coarse_first)])
+    for groups in groupings:
+        codes, position = groups.codes[0, order], groups.position[0, order]
+        continues = (codes[1:] == codes[:-1]) & (position[1:] == position[:-1] + 1)
+        if position[0] or not (continues | (position[1:] == 0)).all():
+            return None
+    return order[None].astype(np.int64)

@@ -1,0 +1,76 @@
+"""Group labels as codes, and sums and lookups by group."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from olssim.kernels import Floats, Ints, kernel, shared
+
+
+@dataclass(frozen=True)
+class Groups:
+    """`codes` (B or 1, n) count from 0 in the labels' order. No sample has more than `size` groups."""
+
+    codes: Ints
+    size: int
+
+    @staticmethod
+    def of(labels: Floats) -> "Groups":
+        order = np.argsort(labels, axis=1)
+        ordered = np.take_along_axis(labels, order, axis=1)
+        ranks = np.zeros(labels.shape, np.int64)
+        np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ranks[:, 1:])
+        codes = np.empty_like(ranks)
+        np.put_along_axis(codes, order, ranks, axis=1)
+        return Groups(codes, int(ranks.max()) + 1)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The rows group by group, each group in its own order."""
+        return np.argsort(self.codes, axis=1, kind="stable")
+
+    @cached_property
+    def position(self) -> Ints:
+        """How many rows of its group come before each row."""
+        ordered = np.take_along_axis(self.codes, self.order, axis=1)
+        index = np.arange(ordered.shape[1])
+        starts = np.maximum.accumulate(index * (np.diff(ordered, prepend=-1) != 0), axis=1)
+        position = np.empty_like(self.codes)
+        np.put_along_axis(position, self.order, index - starts, axis=1)
+        return position
+
+    def sums(self, values: Floats) -> Floats:
+        """(B or 1, k, n) to (B or 1, k, size)."""
+        out = np.zeros((max(len(values), len(self.codes)), values.shape[1], self.size))
+        add_by_group(out, np.ascontiguousarray(values), self.codes)
+        return out
+
+    def spread(self, values: Floats) -> Floats:
+        """One value for each group, (B or 1, size or more), to one for each row."""
+        if len(self.codes) == 1:
+            return values.take(self.codes[0], axis=1)
+        return np.take_along_axis(values, self.codes, axis=1)
+
+    def collect(self, values: Floats, size: int) -> Floats:
+        """One row's value for each group, (B or 1, size). Groups that a sample lacks copy its first row."""
+        batch = max(len(values), len(self.codes))
+        out = np.array(np.broadcast_to(values[:, :1], (batch, size)), order="C")
+        np.put_along_axis(out, np.broadcast_to(self.codes, (batch, values.shape[1])), values, axis=1)
+        return out
+
+
+@kernel
+def add_by_group(out: Floats, values: Floats, codes: Ints) -> None:
+    for b in range(out.shape[0]):
+        group = codes[shared(len(codes), b)]
+        for j in range(out.shape[1]):
+            column = values[shared(len(values), b), j]
+            # A run of one group is summed in a register.
+            current, run = group[0], 0.0
+            for i in range(len(column)):
+                if group[i] != current:
+                    out[b, j, current] += run
+                    current, run = group[i], 0.0
+                run += column[i]
+            out[b, j, current] += run

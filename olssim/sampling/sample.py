@@ -1,0 +1,187 @@
+"""A batch of replications, whose columns are computed when they are first asked for."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from olssim.errors import InputError
+from olssim.kernels import Flags, Floats, kernel, shared
+from olssim.language.distributions import DISTRIBUTIONS, is_draw
+from olssim.language.elementwise import ELEMENTWISE
+from olssim.language.graph import ROWS, Node, unwrapped, walk
+from olssim.sampling.filtering import run_filter
+from olssim.sampling.groups import Groups
+from olssim.sampling.streams import block_size, generator
+
+Result = TypeVar("Result")
+
+
+class Sample:
+    """The first `size` replications of one block. A column has shape (size, n), or (1, n) if it is the
+    same in every replication; those are kept in `lasting`, which the next block may share.
+    Columns are shared between their users, so none may be written to."""
+
+    def __init__(self, seed: int, n: int, block: int, size: int, lasting: dict[Any, Any] | None = None):
+        self.seed = seed
+        self.n = n
+        self.block = block
+        self.size = size
+        self.lasting = {} if lasting is None else lasting
+        self.current: dict[Any, Any] = {}
+
+    def once(self, key: Hashable, random: object, compute: Callable[[], Result]) -> Result:
+        """Compute something once for this batch or, if it is not random, once for all batches."""
+        kept = self.current if random else self.lasting
+        if key not in kept:
+            kept[key] = compute()
+        result: Result = kept[key]
+        return result
+
+    def __getitem__(self, node: Node) -> Floats:
+        kept = self.current if node.draws else self.lasting
+        values: Floats | None = kept.get(node)
+        if values is None:
+            values = kept[node] = OPERATIONS.get(node.op, elementwise)(self, node)
+        return values
+
+    def operand(self, node: Node) -> Any:
+        return np.float64(node.data) if node.op == "constant" else self[node]
+
+    def groups(self, node: Node) -> Groups:
+        return self.once(("groups", node), node.draws, lambda: Groups.of(self[node]))
+
+
+def batches(seed: int, n: int, start: int, stop: int) -> Iterator[tuple[int, Sample]]:
+    """The batches that hold replications start to stop - 1, counted from 0, each with its first replication."""
+    size = block_size(n)
+    lasting: dict[Any, Any] = {}
+    for block in range(start // size, -(-stop // size)):
+        yield block * size, Sample(seed, n, block, min(size, stop - block * size), lasting)
+
+
+def elementwise(sample: Sample, node: Node) -> Floats:
+    operands = [sample.operand(arg) for arg in node.args]
+    with np.errstate(all="ignore"):
+        values = ELEMENTWISE[node.op](*operands)
+    return np.ascontiguousarray(values)
+
+
+@kernel
+def add_multiple(out: Floats, coefficient: float, values: Floats) -> None:
+    for b in range(out.shape[0]):
+        target, source = out[b], values[shared(len(values), b)]
+        for i in range(len(target)):
+            target[i] += coefficient * source[i]
+
+
+def linear_combination(sample: Sample, node: Node) -> Floats:
+    offset, coefficients = node.data
+    columns = [sample[arg] for arg in node.args]
+    out = np.full((sample.size if node.draws else 1, sample.n), offset)
+    for coefficient, column in zip(coefficients, columns, strict=True):
+        add_multiple(out, coefficient, column)
+    return out
+
+
+def group_labels(sample: Sample, node: Node) -> Floats:
+    if isinstance(node.data, tuple):
+        return np.repeat(np.arange(1.0, len(node.data) + 1), node.data)[None]
+    return (np.arange(sample.n) * node.data // sample.n + 1.0)[None]
+
+
+def draw(sample: Sample, node: Node) -> Floats:
+    stream, per = node.data, node.args[-1]
+    arguments = [sample.operand(arg) for arg in node.args[:-1]]
+    undefined = [np.isnan(argument) for argument in arguments]
+    arguments = [
+        np.where(bad, 1.0, a) if bad.any() else a for a, bad in zip(arguments, undefined, strict=True)
+    ]
+    width, groups = sample.n, None
+    if per != ROWS:
+        groups = sample.groups(per)
+        undefined.append(np.isnan(sample[per]))
+        # A stream must not depend on how many groups the other samples of the batch happen to have.
+        width = sample.n if per.draws else groups.size
+        arguments = [by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
+    shape = (1 if stream.fixed else sample.size, width)
+    try:
+        rng = generator(sample.seed, stream, sample.block)
+        values = np.asarray(DISTRIBUTIONS[stream.distribution].sample(rng, shape, *arguments), float)
+    except ValueError as error:
+        message = f"{stream.distribution}() cannot be drawn: {error}"
+        raise InputError(message, variable=stream.variable) from None
+    values = values if groups is None else groups.spread(values)
+    for bad in undefined:
+        values = np.where(bad, np.nan, values) if bad.any() else values
+    return values
+
+
+def by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats:
+    collected = groups.collect(argument, width)
+    if not np.allclose(groups.spread(collected), argument, rtol=1e-12, atol=0):
+        message = (
+            f"{node.data.distribution}() draws once a group, but its arguments vary within a group; "
+            "expected one value for each group"
+        )
+        raise InputError(message, variable=node.data.variable)
+    return collected
+
+
+def within_domain(sample: Sample, node: Node) -> Floats:
+    values = sample[node.args[0]]
+    inside = node.data[1].holds(values)
+    return values if inside.all() else np.where(inside, values, np.nan)
+
+
+def variable(sample: Sample, node: Node) -> Floats:
+    values = sample[node.args[0]]
+    if not is_draw(unwrapped(node), "normal"):
+        require_defined(sample, node.args[0], node.data)
+    return values
+
+
+def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None = None) -> None:
+    defined = np.isfinite(sample[node])
+    if defined.all():
+        return
+    faults = np.argwhere(~defined if needed is None else needed & ~defined)
+    if not len(faults):
+        return
+    b, i = faults[0]
+
+    def at(part: Node) -> float:
+        return float(sample[part][min(b, len(sample[part]) - 1), i])
+
+    def is_sound(part: Node) -> bool:
+        return bool(np.isfinite(at(part)))
+
+    causes = (p for p in walk([node], is_sound) if not is_sound(p) and all(map(is_sound, p.args)))
+    cause = next(causes)
+    found = [f"{at(arg):.6g}" for arg in cause.args]
+    if cause.op == "domain":
+        reason = cause.data[1].complaint(cause.data[0], at(cause.args[0]))
+    elif cause.op in ELEMENTWISE:
+        shown = f"{cause.op}({', '.join(found)})" if cause.op.isalpha() else f" {cause.op} ".join(found)
+        reason = f"{shown} is {at(cause)}; expected a finite number"
+    else:
+        reason = f"a part of it is {at(cause)}; expected a finite number"
+    replication = f" of replication {sample.block * block_size(sample.n) + b + 1}" if node.draws else ""
+    raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
+
+
+def filtered(sample: Sample, node: Node) -> Floats:
+    return run_filter(node.data, sample[node.args[0]][:, None], sample.groups(node.args[1]))[:, 0]
+
+
+OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
+    "constant": lambda sample, node: np.full((1, sample.n), node.data),
+    "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
+    "groups": group_labels,
+    "sum": linear_combination,
+    "draw": draw,
+    "filter": filtered,
+    "variable": variable,
+    "drawn": lambda sample, node: sample[node.args[0]],
+    "domain": within_domain,
+}
