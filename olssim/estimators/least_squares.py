@@ -1,0 +1,112 @@
+"""Ordinary, weighted and generalised least squares."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.design.factor import Factor
+from olssim.estimators.base import Fit, Method, Option, Solution, Variance, failing, register
+from olssim.failures import Failure
+from olssim.kernels import Floats
+from olssim.language.domains import Domain
+from olssim.language.graph import Node
+from olssim.noise.covariance import Covariance
+from olssim.noise.outcome import outcome_of
+
+
+def least_squares(design: Design, factor: Factor, y: Floats) -> Fit:
+    projection = factor.project(y)
+    df = design.count - factor.rank
+
+    def classical() -> Variance:
+        return Variance((projection.rss / np.maximum(df, 1))[:, None] * factor.unit_variance, df[:, None])
+
+    return Fit(
+        factor.estimates(projection.coordinates),
+        classical=classical,
+        rounding=projection.rounding[:, None] * np.sqrt(factor.unit_variance),
+        solution=Solution(factor, projection, df),
+        se_failure=failing(df <= 0, Failure.NO_DF),
+    )
+
+
+def ols(design: Design) -> Fit:
+    return least_squares(design, design.factor, design.y)
+
+
+def ols_variance(design: Design, covariance: Covariance) -> Floats:
+    return covariance.variance(design.factor.influence)
+
+
+def weighted(design: Design, weights: Node) -> tuple[Factor, Floats, Floats]:
+    roots = np.sqrt(design.column(weights))[:, None]
+    return *design.transformed(weights, lambda columns: columns * roots), roots
+
+
+def wls(design: Design, weights: Node) -> Fit:
+    factor, y, _ = weighted(design, weights)
+    return least_squares(design, factor, y)
+
+
+def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
+    factor, _, roots = weighted(design, weights)
+    return covariance.variance(factor.influence * roots)
+
+
+def gls(design: Design) -> Fit:
+    nothing = np.full((1, len(design.layout.terms)), np.nan)
+    outcome = outcome_of(design.layout)
+    if not outcome.has_covariance:
+        return Fit(nothing, Failure.INFINITE_COVARIANCE if outcome.tail <= 2 else Failure.UNKNOWN_COVARIANCE)
+    covariance = Covariance(design, outcome)
+    if (whitener := covariance.whitener) is None:
+        return Fit(nothing, Failure.COVARIANCE_TOO_LARGE)
+    fit = least_squares(design, *design.transformed(covariance.key, whitener))
+    return replace(
+        fit,
+        failure=failing(covariance.infinite, Failure.INFINITE_COVARIANCE),
+        se_failure=np.maximum(fit.se_failure, failing(whitener.singular, Failure.SINGULAR_COVARIANCE)),
+    )
+
+
+def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
+    """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
+    if (whitener := covariance.whitener) is None:
+        return None
+    noisy = whitener.variances.any(axis=1, keepdims=True)
+    return design.transformed(covariance.key, whitener)[0].unit_variance * noisy
+
+
+register(
+    Method(
+        "ols",
+        "Minimises the sum of squared residuals.",
+        "Gauss 1823",
+        ols,
+        inference="robust",
+        exact_variance=ols_variance,
+    )
+)
+register(
+    Method(
+        "wls",
+        "Minimises the sum of weight times squared residual. Rows of weight 0 are dropped.",
+        "Aitken 1935",
+        wls,
+        {"weights": Option("weights", domain=Domain.NON_NEGATIVE, required=True)},
+        inference="robust",
+        exact_variance=wls_variance,
+    )
+)
+register(
+    Method(
+        "gls",
+        "Minimises e' inverse(W) e, where W is the true error covariance, derived from the equations.",
+        "Aitken 1935",
+        gls,
+        inference="robust",
+        exact_variance=gls_variance,
+        cost=2,
+    )
+)

@@ -1,0 +1,97 @@
+"""Ridge regression."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.design.factor import COLLINEAR, Factor
+from olssim.estimators.base import Fit, Method, Option, register
+from olssim.kernels import Floats, sum_of_squares
+from olssim.language.domains import Domain
+from olssim.noise.covariance import Covariance
+
+GCV_PENALTIES = np.logspace(-6, 4, 101)  # times n
+
+
+class Standardised(NamedTuple):
+    """The regressors (B or 1, k, n), centred and scaled, and their scales (B or 1, k).
+    The scale is 0 for the intercept and for a column that does not vary."""
+
+    slopes: Floats
+    scales: Floats
+
+
+def standardised(design: Design) -> Standardised:
+    x = design.x()
+    count = np.maximum(design.count, 1)[:, None]
+    lengths = np.sqrt(sum_of_squares(x) / count)
+    if design.layout.model.has_intercept:
+        x = (x - (x.sum(axis=2) / count)[:, :, None]) * design.rows.present[:, None]
+    scales = np.sqrt(sum_of_squares(x) / count)
+    scales[scales <= COLLINEAR * lengths] = 0
+    return Standardised(x / np.where(scales > 0, scales, np.inf)[:, :, None], scales)
+
+
+def best_penalty(design: Design, slopes: Floats) -> Floats:
+    """The penalty with the least RSS / (n - 1 - trace of the smoother)^2."""
+    count, centred = design.count[:, None], design.layout.model.has_intercept
+    y = (
+        design.y - centred * design.y.sum(axis=1, keepdims=True) / np.maximum(count, 1)
+    ) * design.rows.present
+    eigenvalues, vectors = np.linalg.eigh(slopes @ slopes.transpose(0, 2, 1))
+    eigenvalues = np.maximum(eigenvalues, 0)[:, :, None]
+    moments = (vectors.transpose(0, 2, 1) @ (slopes @ y[:, :, None])) ** 2
+    penalties = np.maximum(count, 1) * GCV_PENALTIES
+    inverse = 1 / (eigenvalues + penalties[:, None])
+    explained = (moments * inverse * (2 - eigenvalues * inverse)).sum(axis=1)
+    df = count - centred - (eigenvalues * inverse).sum(axis=1)
+    with np.errstate(all="ignore"):
+        score = (sum_of_squares(y[:, None]) - explained) / df**2
+    return np.maximum(count, 1) * GCV_PENALTIES[score.argmin(axis=1)][:, None]
+
+
+def penalised(design: Design, penalty: float | str) -> Factor:
+    """The factor of X with one more row for each coefficient, which pulls it towards zero."""
+
+    def factorise() -> Factor:
+        slopes, scales = design.once("standardised", [design.layout.regressors], lambda: standardised(design))
+        pull = scales * np.sqrt(best_penalty(design, slopes) if isinstance(penalty, str) else penalty)
+        x, n, k = design.x(), design.sample.n, scales.shape[1]
+        longer = np.zeros((max(len(x), len(pull)), k, n + k))
+        longer[:, :, :n] = x
+        longer[:, np.arange(k), n + np.arange(k)] = pull
+        return Factor.of(longer, design.layout.targets)
+
+    if isinstance(penalty, str):
+        return factorise()
+    return design.once(("ridge", penalty), [design.layout.regressors], factorise)
+
+
+def ridge(design: Design, penalty: float | str) -> Fit:
+    factor = penalised(design, penalty)
+    y = np.zeros((len(design.y), factor.q.shape[2]))
+    y[:, : design.sample.n] = design.y
+    return Fit(factor.estimates(factor.project(y).coordinates))
+
+
+def ridge_variance(design: Design, covariance: Covariance, penalty: float | str) -> Floats | None:
+    if isinstance(penalty, str):
+        return None
+    return covariance.variance(penalised(design, penalty).influence[:, :, : design.sample.n])
+
+
+register(
+    Method(
+        "ridge",
+        "Minimises RSS + penalty times the sum of squared slopes, on regressors scaled to variance 1 "
+        "(divisor n). `gcv` takes the penalty with the least RSS / (n - 1 - trace)^2 among 101 "
+        "log-spaced ones from n/1e6 to 1e4 n.",
+        "Hoerl and Kennard 1970; Golub, Heath and Wahba 1979",
+        ridge,
+        {"penalty": Option("number", "gcv", Domain.NON_NEGATIVE, words=("gcv",))},
+        inference="none",
+        exact_variance=ridge_variance,
+        cost=4,
+    )
+)
