@@ -1,0 +1,74 @@
+"""A validated study: its settings, and each scenario with its parameters folded in."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+from olssim.design.design import Layout
+from olssim.errors import Place
+from olssim.inference import Request
+from olssim.language.graph import Node
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """`truth` holds what the config gives itself, by term."""
+
+    label: str
+    method: str
+    options: tuple[tuple[str, Any], ...]
+    layout: Layout
+    inference: tuple[Request, ...]
+    truth: dict[str, Node]
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for all that its estimates depend on, besides the seed and n."""
+        described = repr((self.method, self.options, self.layout, self.inference))
+        return blake2b(described.encode(), digest_size=16).hexdigest()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`values` has the case, each parameter and each chosen alternative. `places` is for error messages."""
+
+    number: int
+    n: int
+    values: dict[str, float | str]
+    equations: dict[str, str]
+    variables: dict[str, Node]
+    estimators: tuple[Estimator, ...]
+    places: dict[str, Place] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Study:
+    """`config` is the config as YAML, with the command line's changes applied."""
+
+    name: str
+    title: str
+    description: str
+    seed: int
+    replications: int
+    level: float
+    quantiles: tuple[float, ...]
+    scenarios: tuple[Scenario, ...]
+    config: str
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names in any scenario's `values`."""
+        return list(dict.fromkeys(name for scenario in self.scenarios for name in scenario.values))
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """The columns that differ between scenarios."""
+        return [name for name in self.columns if len({s.values.get(name) for s in self.scenarios}) > 1]
+
+    def describe(self, scenario: Scenario) -> str:
+        return describe({name: scenario.values[name] for name in self.axes if name in scenario.values})
+
+
+def describe(values: dict[str, float | str]) -> str:
+    return ", ".join(f"{k} = {v if isinstance(v, str) else format(v, '.12g')}" for k, v in values.items())

@@ -1,0 +1,122 @@
+"""A config to a validated study."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from olssim.errors import InputError, Place, located, unknown
+from olssim.language.domains import Domain
+from olssim.language.scope import Scope
+from olssim.study.document import Entry, from_file, from_python, from_text
+from olssim.study.estimators import read_drafts
+from olssim.study.grid import points, read_cases, refuse_thousands_point
+from olssim.study.model import Study, describe
+from olssim.study.scenario import Names, build_scenario
+
+Config = str | os.PathLike[str] | Mapping[str, Any]
+
+KEYS = (
+    *("title", "description", "seed", "replications", "level", "parameters", "variables"),
+    *("cases", "exclude", "model", "truth", "quantiles", "estimators"),
+)
+MAX_REPLICATIONS = 1_000_000_000
+
+
+def read_study(
+    config: Config,
+    replications: int | str | None = None,
+    seed: int | str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+) -> Study:
+    """The other arguments replace what the config says."""
+    if isinstance(config, Mapping):
+        name, top = "study", from_python(config, Place("config"))
+    else:
+        name, top = Path(config).stem, from_file(Path(config))
+    settings = dict(top.map("a study: a map with `parameters`, `variables` and `model`", KEYS))
+    for key, value in (("replications", replications), ("seed", seed)):
+        if value is not None:
+            settings[key] = from_python(value, Place(f"--{key}"))
+    top = with_parameters(Entry(settings, top.place), parameters or {})
+    drafts = read_drafts(settings.get("estimators"), top.place)
+    grid, names = points(top), Names()
+    scenarios = []
+    for number, point in enumerate(grid, 1):
+        try:
+            scenarios.append(build_scenario(number, point, drafts, names))
+        except InputError as error:
+            where = f" (where {describe(point.values)})" if len(grid) > 1 else ""
+            raise InputError(error.message + where, error.place or top.place) from None
+    names.check()
+    quantiles = settings["quantiles"].items() if "quantiles" in settings else []
+    return Study(
+        name,
+        text_setting(settings.get("title")) or name,
+        text_setting(settings.get("description")),
+        read_seed(settings.get("seed")),
+        read_replications(settings.get("replications")),
+        number_setting("level", settings["level"], Domain.SHARE) if "level" in settings else 0.95,
+        tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
+        tuple(scenarios),
+        top.to_yaml(),
+    )
+
+
+def text_setting(entry: Entry | None) -> str:
+    return (
+        ""
+        if entry is None or entry.value is None
+        else entry.text("text; quote it if it has brackets").strip()
+    )
+
+
+def number_setting(name: str, entry: Entry, domain: Domain) -> float:
+    with located(entry.place):
+        return domain.check(name, Scope({}).number(name, entry.syntax(domain.value)))
+
+
+def read_seed(entry: Entry | None) -> int:
+    if entry is None:
+        return 0
+    text = entry.text("a whole number")
+    # A long seed would lose digits as a float.
+    return (
+        int(text)
+        if text.isdecimal() and len(text) < 100
+        else int(number_setting("seed", entry, Domain.WHOLE))
+    )
+
+
+def read_replications(entry: Entry | None) -> int:
+    if entry is None:
+        return 10_000
+    refuse_thousands_point(entry)
+    count = int(number_setting("replications", entry, Domain.COUNT))
+    if count > MAX_REPLICATIONS:
+        raise InputError(f"found {count:,} replications; the limit is {MAX_REPLICATIONS:,}", entry.place)
+    return count
+
+
+def with_parameters(top: Entry, changes: Mapping[str, Any]) -> Entry:
+    """Replace each named parameter wherever it is defined, in the cases too."""
+    if not changes:
+        return top
+    defined = [name for case in read_cases(top) for name in case.parameters]
+    entries = {}
+    for name, value in changes.items():
+        place = Place(f"--set {name}")
+        if name not in defined:
+            raise unknown("parameter", name, defined, place)
+        is_list = isinstance(value, str) and value.lstrip().startswith("[")
+        entries[name] = from_text(value, place) if is_list else from_python(value, place)
+
+    def changed(layer: Entry) -> Entry:
+        settings = dict(layer.map("settings"))
+        if old := settings.get("parameters"):
+            settings["parameters"] = Entry({k: entries.get(k, v) for k, v in old.map("").items()}, old.place)
+        if cases := settings.get("cases"):
+            settings["cases"] = Entry({k: changed(case) for k, case in cases.map("").items()}, cases.place)
+        return Entry(settings, layer.place)
+
+    return changed(top)

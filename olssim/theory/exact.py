@@ -1,0 +1,204 @@
+"""Exact moments of linear estimators: computed given each sample's regressors, then averaged."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.design.factor import Projection
+from olssim.estimators import METHODS
+from olssim.estimators.least_squares import gls_variance
+from olssim.kernels import Flags, Floats, sum_of_squares
+from olssim.language.graph import Node, total
+from olssim.noise.covariance import Covariance
+from olssim.noise.outcome import outcome_of
+from olssim.sampling.sample import Sample, batches
+from olssim.study.model import Estimator, Scenario
+from olssim.theory.truth import read_equation, reported_truths, truths
+
+MOST_SAMPLES = 2000
+FEWEST_SAMPLES = 30
+# Large samples differ little from each other, so fewer of them are averaged: about this many cells.
+CELLS = 4_000_000
+# A bias below this many times the rounding in its own computation is zero.
+SLACK = 100
+
+
+class Average(NamedTuple):
+    value: float
+    mcse: float
+
+
+@dataclass(frozen=True)
+class Exact:
+    """What theory says of one term, over the `count` samples that identify it. None is "not derived".
+
+    `biased` says that the bias given the regressors is not zero in some sample.
+    `efficiency` is the bound over the variance, `se_ratio` the expected classical variance over the variance.
+    """
+
+    count: int
+    bias: Average | None = None
+    variance: Average | None = None
+    biased: bool | None = None
+    efficiency: Average | None = None
+    se_ratio: Average | None = None
+
+
+@dataclass(frozen=True)
+class Theory:
+    """`facts` holds those of infinite, full_rank, misfit, curved, endogenous, heteroscedastic and correlated
+    that some sample shows. `misfit` is a mean that no coefficients could match. `error_mean` is given where
+    it is one number other than zero."""
+
+    terms: dict[str, Exact]
+    facts: frozenset[str]
+    error_mean: float | None = None
+
+
+def scenario_theory(scenario: Scenario, seed: int) -> dict[str, Theory]:
+    """For each estimator that is linear in the outcome."""
+    linear = [e for e in scenario.estimators if METHODS[e.method].exact_variance]
+    collectors = [Collector(estimator, scenario.n) for estimator in linear]
+    for start, sample in batches(seed, scenario.n, 0, max((c.samples for c in collectors), default=0)):
+        for collector in collectors:
+            if start < collector.samples:
+                collector.add(sample)
+    return {collector.estimator.label: collector.theory() for collector in collectors}
+
+
+class Collector:
+    def __init__(self, estimator: Estimator, n: int) -> None:
+        self.estimator = estimator
+        self.layout = estimator.layout
+        self.outcome = outcome_of(self.layout)
+        self.truths = reported_truths(estimator)
+        self.values: dict[str, list[Floats]] = defaultdict(list)
+        self.facts: set[str] = set()
+        self.error_means: list[float] = []
+        nodes = [self.layout.regressors, *self.layout.extras, self.outcome.covariance]
+        nodes += [self.outcome.form.known] if self.outcome.form else []
+        affordable = max(CELLS // (n * len(self.layout.model.columns)), FEWEST_SAMPLES)
+        self.random = any(node.draws for node in nodes)
+        self.samples = min(affordable, MOST_SAMPLES) if self.random else 1
+
+    def keep(self, name: str, values: Floats, sample: Sample) -> None:
+        self.values[name].append(np.broadcast_to(values, (sample.size, len(self.layout.terms))))
+
+    def note(self, fact: str, holds: Flags) -> None:
+        if holds.any():
+            self.facts.add(fact)
+
+    def add(self, sample: Sample) -> None:
+        form, method = self.outcome.form, METHODS[self.estimator.method]
+        design = Design(sample, self.layout)
+        is_ols = method.name == "ols"
+        if form is None or not self.outcome.has_covariance:
+            if is_ols:
+                self.keep("estimate", design.factor.unit_variance, sample)
+                self.note("full_rank", design.factor.rank == len(self.layout.model.columns))
+            return
+        design = Design(sample, self.layout, y=design.column(form.known))
+        covariance = Covariance(design, self.outcome)
+        assert method.exact_variance is not None
+        variance = method.exact_variance(design, covariance, **dict(self.estimator.options))
+        if variance is None:
+            return
+        fit = method.fit(design, **dict(self.estimator.options))
+        self.keep("estimate", fit.estimate, sample)
+        self.keep("variance", variance, sample)
+        self.keep("rounding", SLACK * np.asarray(fit.rounding), sample)
+        self.note("infinite", covariance.infinite)
+        if is_ols:
+            assert fit.solution is not None
+            self.add_bound(design, covariance, fit.solution.projection)
+            self.add_assumptions(design, covariance, fit.solution.projection)
+
+    def add_bound(self, design: Design, covariance: Covariance, mean: Projection) -> None:
+        factor = design.factor
+        if (bound := gls_variance(design, covariance)) is not None:
+            self.keep("bound", bound, design.sample)
+        if (diagonal := covariance.diagonal) is not None:
+            # E(RSS) = trace(W) - trace(Q'WQ) + the squared misfit of the mean.
+            misfit = np.where(np.sqrt(mean.rss) > SLACK * mean.rounding, mean.rss, 0)
+            rss = diagonal.sum(axis=1) - covariance.variance(factor.q).sum(axis=1) + misfit
+            df = design.count - factor.rank
+            sigma2 = np.where(df > 0, rss / np.maximum(df, 1), nan)
+            self.keep("classical", sigma2[:, None] * factor.unit_variance, design.sample)
+
+    def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
+        rows, model = design.rows, self.layout.model
+        self.note("full_rank", design.factor.rank == len(model.columns))
+        self.note("misfit", np.sqrt(mean.rss) > SLACK * mean.rounding)
+        if (diagonal := covariance.diagonal) is not None:
+            lowest = np.where(rows.present, diagonal, np.inf).min(axis=1)
+            self.note("heteroscedastic", lowest < (1 - 1e-9) * diagonal.max(axis=1))
+            probe = rows.compact(covariance.probe)
+            alone = (probe[:, 0] ** 2 * diagonal).sum(axis=1)
+            self.note("correlated", np.abs(covariance.variance(probe)[:, 0] - alone) > 1e-9 * alone)
+        elif self.outcome.sources:
+            self.facts.add("correlated")
+        known, curve = truths(self.estimator), read_equation(model).curve
+        if set(model.names) <= set(known):
+            line = total(known[name] * node for name, node in zip(model.names, model.columns, strict=True))
+            error = design.y - design.column(line)
+            scale = SLACK * mean.rounding + 1e-12 * length(design.y)
+            self.note("curved", length(design.column(curve)) > scale)
+            self.note("endogenous", np.minimum(length(error), length(error - design.column(curve))) > scale)
+            if len(means := error[np.broadcast_to(rows.present, error.shape)]):
+                self.error_means += [means.min(), means.max()]
+
+    def theory(self) -> Theory:
+        values = {name: np.concatenate(parts)[: self.samples] for name, parts in self.values.items()}
+        terms = {
+            term: self.exact({name: array[:, t] for name, array in values.items()}, self.truths.get(term))
+            for t, term in enumerate(self.layout.terms)
+            if values
+        }
+        means = self.error_means
+        level = "endogenous" in self.facts and np.ptp(means) <= 1e-9 * abs(means[0])
+        return Theory(terms, frozenset(self.facts), float(means[0]) if level else None)
+
+    def exact(self, values: dict[str, Floats], truth: Node | None) -> Exact:
+        identified = np.isfinite(values["estimate"])
+        values = {name: array[identified] for name, array in values.items()}
+        count = int(identified.sum())
+        if not count or "variance" not in values or "infinite" in self.facts:
+            return Exact(count)
+        centre, variance = values["estimate"], values["variance"]
+        bias = biased = None
+        if truth is not None:
+            error = centre - truth.data
+            error[np.abs(error) <= values["rounding"] + 1e-14 * abs(truth.data)] = 0
+            centre, bias, biased = error, self.average(error), bool(error.any())
+        wander = (centre - centre.mean()) ** 2 * count / max(count - 1, 1)
+        return Exact(
+            count,
+            bias,
+            self.average(variance + wander),
+            biased,
+            self.ratio(values.get("bound"), variance),
+            self.ratio(values.get("classical"), variance),
+        )
+
+    def average(self, values: Floats) -> Average:
+        mean = float(values.mean())
+        if not self.random or (len(values) > 1 and np.ptp(values) <= 1e-11 * abs(mean)):
+            return Average(mean, 0.0)
+        return Average(mean, float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else nan)
+
+    def ratio(self, top: Floats | None, bottom: Floats) -> Average | None:
+        if top is None or not (usable := np.isfinite(top)).any():
+            return None
+        top, bottom = top[usable], bottom[usable]
+        if not bottom.any():
+            return None if top.any() else Average(1.0, 0.0)
+        ratio = float(top.mean() / bottom.mean())
+        return Average(ratio, self.average(ratio + (top - ratio * bottom) / bottom.mean()).mcse)
+
+
+def length(column: Floats) -> Floats:
+    return np.sqrt(sum_of_squares(column[:, None])[:, 0])

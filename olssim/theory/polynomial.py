@@ -1,0 +1,95 @@
+"""An equation multiplied out into a sum of products of atoms: variables, draws and nonlinear functions."""
+
+from collections.abc import Collection
+from functools import reduce
+from operator import mul
+
+from olssim.language.distributions import DISTRIBUTIONS
+from olssim.language.folding import folded, number
+from olssim.language.graph import ONE, Node, indicator, lift
+
+Monomial = frozenset[tuple[Node, float]]
+Polynomial = dict[Monomial, float]
+
+UNIT: Monomial = frozenset()
+MAX_TERMS = 5000
+
+
+def single(atom: Node, power: float = 1) -> Polynomial:
+    return {frozenset([(atom, power)]): 1.0}
+
+
+def atoms(monomial: Monomial) -> list[Node]:
+    return sorted((atom for atom, _ in monomial), key=hash)
+
+
+def as_node(monomial: Monomial) -> Node:
+    powers = dict(monomial)
+    return folded(reduce(mul, (atom ** powers[atom] for atom in atoms(monomial)), ONE))
+
+
+def plus(*parts: tuple[float, Polynomial]) -> Polynomial:
+    """A coefficient of zero stays, since 0*x says that the truth of x is 0."""
+    result: Polynomial = {}
+    for scale, polynomial in parts:
+        for monomial, coefficient in polynomial.items():
+            result[monomial] = result.get(monomial, 0.0) + scale * coefficient
+    return result
+
+
+def times(a: Polynomial, b: Polynomial) -> Polynomial:
+    result: Polynomial = {}
+    for left, left_coefficient in a.items():
+        for right, right_coefficient in b.items():
+            powers = dict(left)
+            for atom, power in right:
+                powers[atom] = powers.get(atom, 0) + power
+            # Any positive power of an indicator is the indicator.
+            monomial = frozenset((x, min(p, 1) if indicator(x) is x else p) for x, p in powers.items() if p)
+            result[monomial] = result.get(monomial, 0.0) + left_coefficient * right_coefficient
+    return result
+
+
+def expand(node: Node, whole: Collection[Node]) -> Polynomial:
+    """Nodes in `whole` stay atoms. A bare draw becomes its mean plus an atom of op "noise"."""
+    if node in whole:
+        return single(node)
+    args = node.args
+    if node.op == "sum":
+        offset, coefficients = node.data
+        parts = [(c, expand(arg, whole)) for c, arg in zip(coefficients, args, strict=True)]
+        return plus(*parts, (offset, {UNIT: 1.0} if offset else {}))
+    if node.op == "domain":
+        return expand(args[0], whole)
+    if node.op == "draw":
+        mean = lift(DISTRIBUTIONS[node.data.distribution].mean(*args[:-1]))
+        return plus((1, expand(mean, whole)), (1, single(Node("noise", (node,)))))
+    if node.op == "where":
+        yes, no = expand(args[1], whole), expand(args[2], whole)
+        difference = {monomial: c for monomial, c in plus((1, yes), (-1, no)).items() if c}
+        return plus((1, no), (1, times(expand(indicator(args[0]), whole), difference)))
+    if node.op in ("*", "/"):
+        left = expand(args[0], whole)
+        right = expand(args[1], whole) if node.op == "*" else raised(args[1], -1, whole)
+        if len(left) * len(right) <= MAX_TERMS:
+            return times(left, right)
+    if node.op == "^" and (power := number(args[1])) is not None:
+        return raised(args[0], power, whole)
+    if (value := number(node)) is not None:
+        return {UNIT: value}
+    return single(node if node.op in ("variable", "drawn") else folded(node))
+
+
+def raised(node: Node, power: float, whole: Collection[Node]) -> Polynomial:
+    base = expand(node, whole)
+    if power == 0:
+        return {UNIT: 1.0}
+    if len(base) == 1:
+        [(monomial, coefficient)] = base.items()
+        plain = coefficient > 0 and len(monomial) <= 1 and all(p == 1 for _, p in monomial)
+        if plain or (coefficient and power == int(power)):
+            scale = float((lift(coefficient) ** power).data)
+            return times({UNIT: scale}, {frozenset((atom, p * power) for atom, p in monomial): 1.0})
+    elif power in range(1, 13) and len(base) ** power <= MAX_TERMS:
+        return reduce(times, [base] * int(power))
+    return single(folded(node), power)
