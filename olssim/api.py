@@ -1,0 +1,46 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from olssim.errors import InputError
+from olssim.results.folder import Folder
+from olssim.results.results import Results
+from olssim.runner.run import run_study
+from olssim.study.reader import Config, read_study
+
+__all__ = ["InputError", "Results", "load", "run"]
+
+
+def run(
+    config: Config,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    *,
+    replications: int | None = None,
+    seed: int | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    report: bool = True,
+    progress: bool = False,
+) -> Results:
+    """Run a study, given as the path of a YAML file or as a dict.
+
+    `out` is the results folder, which also gets a report unless `report` is false; with None, nothing is
+    kept on disk. `jobs` is the number of workers, by default all cores. `replications`, `seed` and
+    `parameters` replace what the config says. Bad input raises `InputError`.
+    """
+    study = read_study(config, replications, seed, parameters)
+    results = run_study(study, None if out is None else Path(out), jobs, progress)
+    if report and out is not None:
+        from olssim.report.html import write_report  # matplotlib is slow to import
+
+        write_report(results)
+    return results
+
+
+def load(folder: str | os.PathLike[str]) -> Results:
+    """Open the results that a run stored."""
+    stored = Folder(Path(folder))
+    return Results(*stored.load(), stored.store(), stored.path)

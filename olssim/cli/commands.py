@@ -1,0 +1,135 @@
+"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from olssim import __version__
+from olssim.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The study, as a YAML file.")]
+Replications = Annotated[
+    str | None, typer.Option(metavar="N", help="Replications, in place of the config's.")
+]
+Seed = Annotated[str | None, typer.Option(metavar="S", help="The seed, in place of the config's.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Replace a parameter, as in n=50 or 'n=[20, 50]'. Repeatable."
+    ),
+]
+
+
+def parameter_changes(changes: list[str] | None) -> dict[str, str]:
+    found = {}
+    for change in changes or ():
+        name, equals, value = (part.strip() for part in change.partition("="))
+        if not (name and equals and value) or name in found:
+            raise InputError(f"found --set {change}; expected NAME=VALUE, once for each name")
+        found[name] = value
+    return found
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"olssim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def olssim(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Monte Carlo studies of regression estimators, with exact theory beside every simulation.
+
+    Start with `olssim init gauss_markov`, then `olssim run gauss_markov.yaml`.
+    """
+
+
+@app.command()
+def run(
+    config: ConfigFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")
+    ] = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    changes: Changes = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors and notes.")] = False,
+) -> None:
+    """Run a study. Running it again computes only what is new."""
+    from olssim.runner.run import run_study
+    from olssim.study.reader import read_study
+
+    study = read_study(config, replications, seed, parameter_changes(changes))
+    results = run_study(study, out or Path("results") / study.name, jobs, progress=not quiet)
+    if not no_report:
+        from olssim.report.html import write_report
+
+        write_report(results)
+    if quiet:
+        for note in results.notes:
+            print(f"note: {note}", file=sys.stderr)
+    else:
+        from olssim.report.terminal import print_results
+
+        print_results(results)
+
+
+@app.command()
+def check(
+    config: ConfigFile, replications: Replications = None, seed: Seed = None, changes: Changes = None
+) -> None:
+    """Validate a study, and list its scenarios and their truth."""
+    from olssim.report.terminal import print_plan
+    from olssim.runner.preview import try_drawing
+    from olssim.runner.records import manifest_of
+    from olssim.study.reader import read_study
+
+    study = read_study(config, replications, seed, parameter_changes(changes))
+    try_drawing(study)
+    print_plan(manifest_of(study))
+
+
+@app.command()
+def init(name: Annotated[str | None, typer.Argument(help="A bundled study.")] = None) -> None:
+    """List the bundled studies, or copy one here."""
+    from olssim.cli.bundled import copy_study, study_titles
+
+    if name is not None:
+        print(f"Wrote {(path := copy_study(name))}. Run it with: olssim run {path}")
+        return
+    titles = study_titles()
+    for study, title in titles.items():
+        print(f"{study:{max(map(len, titles))}}  {title}")
+    print("\nCopy one here with: olssim init NAME")
+
+
+@app.command()
+def sample(
+    config: ConfigFile,
+    scenario: Annotated[int, typer.Option(metavar="K", help="The scenario, from 1.")] = 1,
+    replication: Annotated[int, typer.Option(metavar="R", help="The replication, from 1.")] = 1,
+    seed: Seed = None,
+    changes: Changes = None,
+) -> None:
+    """Print one replication's sample as CSV."""
+    from olssim.runner.preview import one_sample
+    from olssim.study.reader import read_study
+
+    frame = one_sample(read_study(config, None, seed, parameter_changes(changes)), scenario, replication)
+    frame.to_csv(sys.stdout, index=False, lineterminator="\n", float_format=shortest)
+
+
+def shortest(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")

@@ -1,0 +1,88 @@
+"""What a results folder says about its study. It is enough to read the folder without the config."""
+
+import json
+import platform
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+from olssim import __version__
+
+FORMAT = "olssim results"
+FORMAT_VERSION = 1
+LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pyarrow")
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """One estimator in one scenario. `key` names its parts, and `truth` has the terms that have one.
+    Where `tail` is given, the estimates have no moments of that order or above."""
+
+    label: str
+    method: str
+    model: str
+    key: str
+    terms: list[str]
+    inference: list[str]
+    truth: dict[str, float]
+    tail: float | None
+
+    @property
+    def lacks_variance(self) -> bool:
+        return self.tail is not None and self.tail <= 2
+
+
+@dataclass(frozen=True)
+class ScenarioRecord:
+    """`values` has the case, the parameters and the chosen alternatives; `equations` each variable's text."""
+
+    number: int
+    values: dict[str, float | str]
+    equations: dict[str, str]
+    fits: list[FitRecord]
+
+
+@dataclass(frozen=True)
+class Note:
+    """A message to the user, and the scenarios that it is about."""
+
+    text: str
+    scenarios: list[int]
+
+
+def versions() -> dict[str, str]:
+    return {"olssim": __version__, "python": platform.python_version()} | {
+        name: version(name) for name in LIBRARIES
+    }
+
+
+@dataclass
+class Manifest:
+    """`axes` are the names in the scenarios' values that differ between them. `report_files` are the files
+    that the report made, which go when the results change."""
+
+    name: str
+    title: str
+    description: str
+    seed: int
+    replications: int
+    level: float
+    quantiles: list[float]
+    axes: list[str]
+    scenarios: list[ScenarioRecord]
+    notes: list[Note] = field(default_factory=list)
+    report_files: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=versions)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | vars(self), default=vars)
+
+    @staticmethod
+    def from_dict(content: dict[str, Any]) -> "Manifest":
+        fields = {key: value for key, value in content.items() if not key.startswith("format")}
+        fields["notes"] = [Note(**note) for note in content["notes"]]
+        fields["scenarios"] = [
+            ScenarioRecord(**scenario | {"fits": [FitRecord(**fit) for fit in scenario["fits"]]})
+            for scenario in content["scenarios"]
+        ]
+        return Manifest(**fields)

@@ -1,0 +1,73 @@
+"""The result tables' columns, and writing tables that are safe to open in a spreadsheet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from olssim.results.manifest import ScenarioRecord
+
+# Each table starts with `scenario` and the scenarios' values, and goes on with these.
+COLUMNS: dict[str, dict[str, Any]] = {
+    "summary": {
+        **dict.fromkeys(["estimator", "inference", "term", "measure"], str),
+        **{"value": float, "mcse": float, "count": int},
+    },
+    "verdicts": {
+        **dict.fromkeys(["estimator", "term", "verdict"], str),
+        "efficiency": float,
+        **dict.fromkeys(["classical_se", "broken", "reason"], str),
+    },
+    "failures": {**dict.fromkeys(["estimator", "inference", "term", "reason"], str), "count": int},
+}
+
+# Text that a spreadsheet would run: it starts like a formula, and is not just a number.
+FORMULA_START = r"^\s*[=+\-@]"
+PLAIN_NUMBER = r"^[+\-]?[0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?$"
+
+
+def table(name: str, rows: Sequence[tuple[Any, ...]], scenarios: Sequence[ScenarioRecord]) -> pd.DataFrame:
+    """Each row is the scenario's number and then the table's own columns."""
+    types = {"scenario": int} | COLUMNS[name]
+    return with_values(pd.DataFrame(rows, columns=list(types)).astype(types), scenarios)
+
+
+def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.DataFrame:
+    """Add a column for each parameter and axis after `scenario`."""
+    grid = pd.DataFrame([scenario.values for scenario in scenarios])
+    for name, values in grid.items():
+        if values.dtype == float and (values == values.round()).all() and values.abs().max() < 2**53:
+            grid[name] = values.astype(np.int64)
+        elif values.dtype == object and values.dropna().map(type).nunique() > 1:
+            grid[name] = values.map(lambda v: v if isinstance(v, str) else f"{v:.12g}", na_action="ignore")
+    taken = {*frame.columns, *grid.columns}
+    for name in [name for name in grid.columns if name in frame.columns]:
+        renamed = f"{name}_parameter"
+        while renamed in taken:
+            renamed += "_parameter"
+        grid = grid.rename(columns={name: renamed})
+    values = grid.take(frame["scenario"].to_numpy() - 1).set_axis(frame.index)
+    return pd.concat([frame[["scenario"]], values, frame.drop(columns="scenario")], axis=1)
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    columns = pa.Table.from_pandas(frame, preserve_index=False)
+    for position, field in enumerate(columns.schema):
+        if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
+            columns = columns.set_column(position, field.name, as_inert_text(columns.column(position)))
+    pyarrow.csv.write_csv(columns, path)
+
+
+def as_inert_text(column: pa.ChunkedArray) -> pa.Array:
+    """An apostrophe in front is how spreadsheets mark text."""
+    encoded = column.combine_chunks().dictionary_encode()
+    texts = encoded.dictionary
+    risky = pc.and_not(
+        pc.match_substring_regex(texts, FORMULA_START), pc.match_substring_regex(texts, PLAIN_NUMBER)
+    )
+    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts).take(encoded.indices)

@@ -1,0 +1,40 @@
+"""Looking at a study without running it."""
+
+import pandas as pd
+
+from olssim.design.design import Design
+from olssim.errors import InputError
+from olssim.runner.simulate import blaming
+from olssim.sampling.sample import Sample, batches
+from olssim.sampling.streams import block_size
+from olssim.study.model import Study
+
+TRIAL_REPLICATIONS = 20
+
+
+def try_drawing(study: Study) -> None:
+    """Draw the first few samples of each scenario, to meet impossible values now."""
+    for scenario in study.scenarios:
+        size = min(block_size(scenario.n), study.replications, TRIAL_REPLICATIONS)
+        sample = Sample(study.seed, scenario.n, 0, size)
+        with blaming(scenario):
+            for node in scenario.variables.values():
+                sample[node]
+            for estimator in scenario.estimators:
+                design = Design(sample, estimator.layout)
+                for name, node in zip(
+                    estimator.layout.model.names, estimator.layout.model.columns, strict=True
+                ):
+                    design.checked(name, node)
+
+
+def one_sample(study: Study, number: int, replication: int) -> pd.DataFrame:
+    """The variables of one replication, exactly as a run draws them. Both numbers count from 1."""
+    if not 1 <= number <= len(study.scenarios):
+        raise InputError(f"there is no scenario {number}; expected 1 to {len(study.scenarios)}")
+    if replication < 1:
+        raise InputError(f"there is no replication {replication}; they count from 1")
+    scenario = study.scenarios[number - 1]
+    [(_, sample)] = batches(study.seed, scenario.n, replication - 1, replication)
+    with blaming(scenario):
+        return pd.DataFrame({name: sample[node][-1] for name, node in scenario.variables.items()})

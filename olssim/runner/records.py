@@ -1,0 +1,43 @@
+"""A study's manifest: what will be stored, under which keys."""
+
+from hashlib import blake2b
+from math import isfinite
+
+import numba
+import numpy as np
+
+from olssim.estimators import METHODS
+from olssim.noise.outcome import outcome_of
+from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
+from olssim.study.model import Estimator, Scenario, Study
+from olssim.theory.truth import reported_truths
+
+# Raise this with any change to the streams or to a stored number, so that no run mixes old and new parts.
+NUMERICS_VERSION = 1
+
+
+def manifest_of(study: Study) -> Manifest:
+    scenarios = [
+        ScenarioRecord(s.number, s.values, s.equations, [fit_record(study, s, e) for e in s.estimators])
+        for s in study.scenarios
+    ]
+    settings = study.seed, study.replications, study.level, list(study.quantiles), study.axes
+    return Manifest(study.name, study.title, study.description, *settings, scenarios)
+
+
+def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRecord:
+    # NumPy promises the same random numbers only within one version.
+    inputs = (NUMERICS_VERSION, np.__version__, numba.__version__, study.seed, scenario.n, estimator.digest)
+    layout = estimator.layout
+    tail = outcome_of(layout).tail
+    linear = METHODS[estimator.method].exact_variance is not None
+    return FitRecord(
+        estimator.label,
+        estimator.method,
+        layout.model.text,
+        blake2b(repr(inputs).encode(), digest_size=16).hexdigest(),
+        list(layout.terms),
+        [request.label for request in estimator.inference],
+        {term: node.data for term, node in reported_truths(estimator).items()},
+        tail if linear and isfinite(tail) else None,
+    )
