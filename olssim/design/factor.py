@@ -82,70 +82,84 @@ class Factor:
         return out
 
 
+# The loops below index whole arrays: a slice or a call for each short column would double their time.
+
+
 @kernel
 def orthogonalise(
     x: Floats, targets: Floats, directions: Floats, unit_variance: Floats, shrinkage: Floats, rank: Ints
 ) -> None:
     batch, k, n = x.shape
-    above = np.empty(k)
-    lengths = np.empty(k)
-    # Row j holds column j of inverse(R) or, for a collinear column, the dependence that it is part of.
-    inverse = np.empty((k, k))
+    # Row j of each holds column j of R, or of its inverse. For a collinear column, the inverse holds the
+    # linear dependence that it is part of.
+    upper, inverse = np.empty((k, k)), np.empty((k, k))
+    lengths, sizes = np.empty(k), np.empty(k)
     for b in range(batch):
         rank[b] = 0
         for j in range(k):
+            left = 0.0
+            for i in range(n):
+                left += x[b, j, i] * x[b, j, i]
+            whole = left
             for m in range(j):
-                above[m] = 0.0
-            left = whole = 0.0
-            for attempt in range(2):
-                for m in range(j):
-                    overlap = 0.0
-                    for i in range(n):
-                        overlap += x[b, m, i] * x[b, j, i]
-                    subtract(x[b, j], overlap, x[b, m])
-                    above[m] += overlap
-                left = 0.0
-                for i in range(n):
-                    left += x[b, j, i] * x[b, j, i]
-                if attempt == 0:
-                    whole = left
-                    for m in range(j):
-                        whole += above[m] * above[m]
-                if left > REPEAT**2 * whole:
-                    break
-            lengths[j] = np.sqrt(whole)
+                whole += upper[j, m] * upper[j, m]
+            if left < REPEAT**2 * whole:
+                left = orthogonalise_again(x[b], j, upper[j])
             independent = left > COLLINEAR**2 * whole
             scale = 1 / np.sqrt(left) if independent else 0.0
+            for m in range(j + 1, k):
+                overlap = 0.0
+                for i in range(n):
+                    overlap += x[b, j, i] * x[b, m, i]
+                upper[m, j] = overlap * scale
             for i in range(n):
                 x[b, j, i] *= scale
+            for m in range(j + 1, k):
+                overlap = upper[m, j]
+                for i in range(n):
+                    x[b, m, i] -= overlap * x[b, j, i]
+            lengths[j] = np.sqrt(whole)
             shrinkage[b, j] = lengths[j] * scale
             rank[b] += independent
             inverse[j, j] = scale if independent else 1.0
             for m in range(j):
                 entry = 0.0
                 for c in range(m, j):
-                    entry -= inverse[c, m] * above[c]
+                    entry -= inverse[c, m] * upper[j, c]
                 involved = independent or abs(entry) * lengths[m] > UNINVOLVED * lengths[j]
                 inverse[j, m] = entry * inverse[j, j] if involved else 0.0
         for t in range(len(targets)):
+            for j in range(k):
+                directions[b, t, j] = sizes[j] = 0.0
+            for m in range(k):
+                if targets[t, m] != 0:
+                    for j in range(m, k):
+                        directions[b, t, j] += targets[t, m] * inverse[j, m]
+                        sizes[j] += abs(targets[t, m] * inverse[j, m])
             variance = 0.0
             for j in range(k):
-                entry = size = 0.0
-                for m in range(j + 1):
-                    entry += targets[t, m] * inverse[j, m]
-                    size += abs(targets[t, m] * inverse[j, m])
                 if shrinkage[b, j] == 0:
-                    variance += np.nan if abs(entry) > UNINVOLVED * size else 0.0
-                    entry = 0.0
-                directions[b, t, j] = entry
-                variance += entry * entry
+                    variance += np.nan if abs(directions[b, t, j]) > UNINVOLVED * sizes[j] else 0.0
+                    directions[b, t, j] = 0.0
+                variance += directions[b, t, j] * directions[b, t, j]
             unit_variance[b, t] = variance
 
 
 @kernel
-def subtract(target: Floats, multiple: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] -= multiple * source[i]
+def orthogonalise_again(x: Floats, j: int, overlaps: Floats) -> float:
+    """Returns the squared length that is left of column j."""
+    n = x.shape[1]
+    for m in range(j):
+        overlap = 0.0
+        for i in range(n):
+            overlap += x[m, i] * x[j, i]
+        for i in range(n):
+            x[j, i] -= overlap * x[m, i]
+        overlaps[m] += overlap
+    left = 0.0
+    for i in range(n):
+        left += x[j, i] * x[j, i]
+    return left
 
 
 @kernel
@@ -168,7 +182,8 @@ def project(
             overlap = 0.0
             for i in range(n):
                 overlap += q[f, j, i] * residual[b, i]
-            subtract(residual[b], overlap, q[f, j])
+            for i in range(n):
+                residual[b, i] -= overlap * q[f, j, i]
             coordinates[b, j] = overlap
             size += abs(overlap) * shrinkage[f, j]
         squares = 0.0
@@ -194,8 +209,9 @@ def spread(out: Floats, directions: Floats, q: Floats) -> None:
     for b in range(len(out)):
         for t in range(out.shape[1]):
             for j in range(q.shape[1]):
-                if directions[b, t, j] != 0:
-                    subtract(out[b, t], -directions[b, t, j], q[b, j])
+                weight = directions[b, t, j]
+                for i in range(q.shape[2] if weight else 0):
+                    out[b, t, i] += weight * q[b, j, i]
 
 
 @kernel

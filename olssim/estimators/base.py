@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -79,6 +79,6 @@ def register(method: Method) -> None:
     METHODS[method.name] = method
 
 
-def failing(condition: np.ndarray, failure: Failure) -> Codes:
+def failing(condition: Any, failure: Failure) -> Codes:
     """A failure of every term, in the replications where the condition (B or 1,) holds."""
     return (condition * np.uint8(failure))[:, None]

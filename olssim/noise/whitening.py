@@ -25,7 +25,7 @@ class Diagonal:
     def __init__(self, variances: Floats, rows: Rows) -> None:
         self.variances = rows.compact(variances)
         positive = self.variances > 0
-        self.singular: Flags = (rows.present & ~positive).any(axis=1)
+        self.singular = (rows.present & ~positive).any(axis=1)
         self.weights = 1 / np.sqrt(
             self.variances if positive.all() else np.maximum(self.variances, floors(self.variances))
         )
@@ -72,7 +72,7 @@ class Recursive:
         least = floors(prior)
         remaining = predict(rows.kept, least)
         self.variances = rows.compact(prior)
-        self.singular: Flags = ((remaining <= least) & rows.kept).any(axis=1)
+        self.singular = ((remaining <= least) & rows.kept).any(axis=1)
         self.weights = rows.kept / np.sqrt(remaining)
 
     def __call__(self, columns: Floats) -> Floats:
@@ -90,7 +90,7 @@ class Dense:
         least = floors(self.variances)
         matrix[:, index, index] += least
         self.lower = np.ascontiguousarray(np.linalg.cholesky(matrix))
-        self.singular: Flags = ((self.lower[:, index, index] ** 2 <= 1e4 * least) & rows.present).any(axis=1)
+        self.singular = ((self.lower[:, index, index] ** 2 <= 1e4 * least) & rows.present).any(axis=1)
 
     def __call__(self, columns: Floats) -> Floats:
         out = np.array(

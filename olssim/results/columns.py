@@ -16,7 +16,7 @@ from olssim.results.store import Part, Store
 
 OK = REASONS[Failure.NONE]
 # Smaller results are read whole and once; larger ones a column at a time.
-WHOLE_CELLS = 8_000_000
+WHOLE_CELLS = 500_000
 
 
 def column_name(*parts: str) -> str:
@@ -35,6 +35,7 @@ class Replications:
         self.pieces = [(part, start, stop) for part, start, stop in store.cover(key, count) if part]
         self.whole = count * width <= WHOLE_CELLS
         self.tables: dict[Part, pa.Table] = {}
+        self.constant_df: dict[str, float] = {}
 
     @property
     def numbers(self) -> np.ndarray:
@@ -65,8 +66,12 @@ class Replications:
 
     def df(self, inference: str) -> Floats | float:
         """One number, where every replication has the same."""
-        values = self.numeric("df", inference)
-        return float(values[0]) if (values == values[0]).all() else values
+        if inference not in self.constant_df:
+            values = self.numeric("df", inference)
+            if not (values == values[0]).all():
+                return values
+            self.constant_df[inference] = float(values[0])
+        return self.constant_df[inference]
 
     def status(self, inference: str, term: str) -> np.ndarray:
         """With an empty inference, that of the estimate."""

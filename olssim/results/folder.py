@@ -29,8 +29,8 @@ class Folder:
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             return None
         if content["format_version"] > FORMAT_VERSION:
-            message = f"has results in format {content['format_version']}, and this olssim reads up to {FORMAT_VERSION}"
-            raise InputError(f"{message}; upgrade olssim", self.place)
+            found = f"has results in format {content['format_version']}"
+            raise InputError(f"{found}, and this olssim reads up to {FORMAT_VERSION}; upgrade it", self.place)
         return content
 
     def check_writable(self) -> None:

@@ -44,10 +44,8 @@ class Summariser:
             count = self.manifest.replications
             stored = self.baseline if fit is self.first else replications_of(self.store, fit, count)
             theory = theories.get(fit.label)
-            biases = {
-                term: self.add_term(fit, term, stored, theory and theory.terms.get(term))
-                for term in fit.terms
-            }
+            exacts = theory.terms if theory else {}
+            biases = {term: self.add_term(fit, term, stored, exacts.get(term)) for term in fit.terms}
             if fit.method == "ols" and theory:
                 judge = Judge(
                     estimator, theory, {term: biases[term] for term in fit.terms if term in fit.truth}
@@ -113,8 +111,9 @@ class Summariser:
         exacts = theory.terms.values() if theory and fit.method == "ols" else ()
         if any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):
             notes.append(
-                "The Gauss-Markov bound and gls are left out: this error covariance has to be factored in full, "
-                f"which is done up to n = {DENSE_LIMIT:,}, or n = {VARYING_DENSE_LIMIT} if it changes between samples."
+                "The Gauss-Markov bound and gls are left out: this error covariance has to be factored in "
+                f"full, which is done up to n = {DENSE_LIMIT:,}, or n = {VARYING_DENSE_LIMIT} if it changes "
+                "between samples."
             )
 
 
@@ -123,8 +122,8 @@ def missing_truth_notes(fit: FitRecord) -> list[str]:
     if not terms:
         return []
     return [
-        f"The equation gives no truth for {listing(terms)} in {fit.model}, so bias and coverage are left out. "
-        f"To have them, add `truth: {{{terms[0]}: VALUE}}` to the config."
+        f"The equation gives no truth for {listing(terms)} in {fit.model}, so bias and coverage are left "
+        f"out. To have them, add `truth: {{{terms[0]}: VALUE}}` to the config."
     ]
 
 

@@ -51,8 +51,8 @@ def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.
         while renamed in taken:
             renamed += "_parameter"
         grid = grid.rename(columns={name: renamed})
-    values = grid.take(frame["scenario"].to_numpy() - 1).set_axis(frame.index)
-    return pd.concat([frame[["scenario"]], values, frame.drop(columns="scenario")], axis=1)
+    repeated = grid.take(frame["scenario"].to_numpy() - 1).set_axis(frame.index)
+    return pd.concat([frame[["scenario"]], repeated, frame.drop(columns="scenario")], axis=1)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

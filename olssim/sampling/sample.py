@@ -53,7 +53,7 @@ class Sample:
 
 
 def batches(seed: int, n: int, start: int, stop: int) -> Iterator[tuple[int, Sample]]:
-    """The batches that hold replications start to stop - 1, counted from 0, each with its first replication."""
+    """The batches that hold replications start to stop - 1 (from 0), each with its first replication."""
     size = block_size(n)
     lasting: dict[Any, Any] = {}
     for block in range(start // size, -(-stop // size)):
@@ -70,9 +70,9 @@ def elementwise(sample: Sample, node: Node) -> Floats:
 @kernel
 def add_multiple(out: Floats, coefficient: float, values: Floats) -> None:
     for b in range(out.shape[0]):
-        target, source = out[b], values[shared(len(values), b)]
-        for i in range(len(target)):
-            target[i] += coefficient * source[i]
+        v = shared(len(values), b)
+        for i in range(out.shape[1]):
+            out[b, i] += coefficient * values[v, i]
 
 
 def linear_combination(sample: Sample, node: Node) -> Floats:

@@ -9,7 +9,7 @@ from numpy.random import SFC64, Generator
 from olssim.language.graph import Stream
 
 # A block's columns fit the processor's cache. Changing this changes every simulated number.
-BLOCK_CELLS = 32_768
+BLOCK_CELLS = 65_536
 
 generators = threading.local()
 

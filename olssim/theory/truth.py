@@ -119,7 +119,7 @@ class Reader:
         self.term_atoms = {atom for monomial in self.wanted for atom in atoms(monomial)}
 
     def add_alias(self, name: str, node: Node) -> None:
-        """With `z: x^2` in the model, x^2 in the equation is z. A copy of another variable is only a proxy."""
+        """With `z: x^2` in the model, x^2 in the equation is z. A copy of a variable is only a proxy."""
         definition = expand(node.args[0], self.whole) if is_variable(node) else {}
         if len(definition) == 1:
             [(monomial, scale)] = definition.items()

@@ -24,7 +24,7 @@ class Simulated(NamedTuple):
 
     value: float = nan
     mcse: float = nan
-    count: int = 0
+    replications: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Judge:
         subject = self.subject(term)
         if self.infinite:
             return "undefined", "The errors have infinite variance, so the theorem does not apply."
-        if not exact.count and not self.simulated[term].count:
+        if not exact.count and not self.simulated[term].replications:
             return "undefined", f"No sample identifies {subject}: {self.why_unidentified()}."
         if exact.biased and self.mean_is_known:
             assert exact.bias is not None
@@ -182,14 +182,14 @@ class Judge:
                 return f"The error depends on {name}"
             if shared:
                 left_out = [n.data for n in walk(errors) if is_variable(n) and shared[0] in n.draws]
-                return f"{name} is correlated with {left_out[0] if left_out else 'a draw'}, which the model leaves out"
+                return f"{name} is correlated with {[*left_out, 'a draw'][0]}, which the model leaves out"
         if self.outcome.form is None:
             return "The error's mean cannot be derived"
         return "The error's mean is not zero in every row"
 
     def obstacle(self, exact: Exact) -> str:
         if self.outcome.form is None:
-            return "The outcome is not a linear combination of draws with known moments, so the bias cannot be derived"
+            return "The outcome is not linear in draws with known moments, so the bias cannot be derived"
         if not exact.count:
             return "Too few samples identify the term to derive its bias"
         return f"{self.cause()}, so the bias cannot be derived"

@@ -1,0 +1,61 @@
+"""The peers' versions of the benchmark jobs: python peers.py PEER N REPLICATIONS.
+
+Each draws four standard normal regressors and a normal error, fits OLS, and counts rejections.
+"""
+
+import sys
+
+import numpy as np
+
+SLOPE = 0.2
+
+
+def mcpower(n: int, replications: int) -> None:
+    from mcpower import MCPower
+
+    model = MCPower("y = x1 + x2 + x3 + x4")
+    model.set_effects(", ".join(f"x{j}={SLOPE}" for j in range(1, 5)))
+    model.set_simulations(replications)
+    model.find_power(sample_size=n, verbose=False, progress_callback=False)
+
+
+def numpy_batches(n: int, replications: int) -> None:
+    """Normal equations on cache-sized batches: the fastest way that we know in plain NumPy."""
+    from scipy.special import stdtrit
+
+    rng = np.random.Generator(np.random.SFC64(0))
+    critical, size = stdtrit(n - 5, 0.975), max(32_768 // n, 1)
+    rejections = np.zeros((2, 5))
+    for start in range(0, replications, size):
+        batch = min(size, replications - start)
+        x = np.ones((batch, 5, n))
+        x[:, 1:] = rng.standard_normal((batch, 4, n))
+        y = SLOPE * x[:, 1:].sum(axis=1) + rng.standard_normal((batch, n))
+        influence = np.linalg.inv(x @ x.transpose(0, 2, 1)) @ x
+        estimate = influence @ y[:, :, None]
+        squares = (y - (estimate.transpose(0, 2, 1) @ x)[:, 0]) ** 2
+        leverage = np.einsum("bkn,bkn->bn", influence, x)
+        middles = np.stack([squares * (n / (n - 5)), squares / (1 - leverage) ** 2], axis=2)
+        se = np.sqrt(influence**2 @ middles)
+        rejections += (np.abs(estimate) > critical * se).sum(axis=0).T
+    print(rejections / replications)
+
+
+def statsmodels_loop(n: int, replications: int) -> None:
+    from scipy.special import stdtrit
+    from statsmodels.regression.linear_model import OLS
+
+    rng = np.random.Generator(np.random.SFC64(0))
+    critical = stdtrit(n - 5, 0.975)
+    rejections = np.zeros((2, 5))
+    for _ in range(replications):
+        x = np.column_stack([np.ones(n), rng.standard_normal((n, 4))])
+        fit = OLS(SLOPE * x[:, 1:].sum(axis=1) + rng.standard_normal(n), x).fit()
+        rejections += np.abs(fit.params) > critical * np.array([fit.HC1_se, fit.HC3_se])
+    print(rejections / replications)
+
+
+PEERS = {"mcpower": mcpower, "numpy": numpy_batches, "statsmodels": statsmodels_loop}
+
+if __name__ == "__main__":
+    PEERS[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]))

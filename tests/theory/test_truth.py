@@ -1,0 +1,74 @@
+import pytest
+from helpers import config
+from pytest import approx
+
+from olssim.study.reader import read_study
+from olssim.theory.truth import truths
+
+NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "model", "wanted"),
+    [
+        ({"y": "1 + 2*(x + z/4) + normal()"}, "x + z", [1, 2, 0.5]),
+        ({"y": "(1 + x)^2 + normal()"}, "x + I(x^2)", [1, 2, 1]),
+        ({"y": "3*x*z - x + normal()"}, "x*z", [0, -1, 0, 3]),
+        ({"y": "1 + 2*x + normal()"}, "I(x/10)", [1, 20]),
+        ({"y": "1 + 2*(x - 5) + normal()"}, "I(x - 5)", [1, 2]),
+        ({"y": "1 + 2*log(abs(x)) + normal()"}, "log(abs(x))", [1, 2]),
+        ({"w": "x^2", "y": "1 + 3*x^2 + normal()"}, "w", [1, 3]),
+        ({"w": "x^2", "y": "1 + 3*w + normal()"}, "I(x^2)", [1, 3]),
+        ({"v": "mvnormal(2, corr=0.5)", "y": "dot(v, [2, 3]) + normal()"}, "v", [0, 2, 3]),
+        ({"y": "normal(1 + 2*x, exp(z))"}, "x + z", [1, 2, 0]),
+        ({"y": "bernoulli(0.2 + 0.5*(x > 0))"}, "I(x > 0)", [0.2, 0.5]),
+        ({"y": "lognormal()"}, "x", [1.6487212707, 0]),
+        ({"y": "1 + 2*x + exponential()"}, "x", [1, 2]),
+        ({"y": "1 + (2 + exponential())*x + normal()"}, "x", [1, 3]),
+        ({"b": "normal(2, 1)", "y": "b*x + normal()"}, "x", [0, 2]),
+        ({"b": "2 + 0.5*z + normal()", "y": "b*x + normal()"}, "x + x:z", [0, 2, 0.5]),
+        ({"mu": "1 + 2*x", "y": "3 + mu + x*normal()"}, "x", [4, 2]),
+        ({"a": "1", "b": "2", "y": "a + b*x + normal()"}, "x", [1, 2]),
+        ({"e": "5 + normal()", "y": "1 + 2*x + e"}, "x", [1, 2]),
+        ({"e": "normal(0, exp(x))", "y": "1 + e"}, "x", [1, 0]),
+        ({"m": "0.5*x + normal()", "y": "2*x + 4*m"}, "x", [0, 2]),
+        ({"m": "1 + 0.5*x + normal()", "y": "4*m"}, "x", [4, 2]),
+        ({"x": "u + normal()", "y": "0*x + 3*u"}, "x", [0, 0]),
+        ({"x": "u + normal()", "y": "0*u + normal()"}, "x", [0, 0]),
+        ({"d": "bernoulli(0.5)", "a": "normal(5)", "b": "a + 2", "y": "where(d, b, a)"}, "d", [0, 2]),
+        ({"y": "mixture(normal(1 + 2*x), normal(1 + 2*x, 9), 0.1)"}, "x", [1, 2]),
+        # The equation does not say.
+        ({"x": "u + normal()", "y": "1 + 2*u + normal()"}, "x", [1, None]),
+        ({"y": "1 + 2*x + normal()", "w": "y + normal()"}, "x + w", [1, 2, None]),
+        ({"v": "mvnormal(2, corr=0.5)", "y": "1 + v2 + normal()"}, "v1", [1, None]),
+        ({"y": "round(1 + 2*x + normal())"}, "x", [None, None]),
+        ({"y": "bernoulli(expit(1 + x))"}, "x", [None, None]),
+        ({"y": "1 + exp(x) + normal()"}, "x + z", [1, None, 0]),
+        ({"y": "1 + (i > 20)*x + normal()"}, "x", [1, None]),
+        ({"y": "mixture(1 + 2*x + normal(), normal(50), 0.1)"}, "x", [None, None]),
+    ],
+    ids=str,
+)
+def test_truth_is_read_off_the_equation(variables, model, wanted):
+    [estimator] = read_study(config(model=f"y ~ {model}", **NORMALS | variables)).scenarios[0].estimators
+    found = {name: node.data for name, node in truths(estimator).items()}
+    assert [found.get(name) for name in estimator.layout.model.names] == approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("equation", "model", "wanted"),
+    [
+        ("exp(1 + 2*x + normal())", "log(y) ~ x", [1, 2]),
+        ("lognormal(1 + 2*x, 3)", "log(y) ~ x", [1, 2]),
+        ("1 + 2*x + normal()", "I(y/2 - x) ~ x", [0.5, 0]),
+    ],
+)
+def test_a_transformed_outcome(equation, model, wanted):
+    [estimator] = read_study(config(model=model, x="normal()", y=equation)).scenarios[0].estimators
+    assert [node.data for node in truths(estimator).values()] == approx(wanted)
+
+
+def test_the_config_overrules_the_equation():
+    study = config(x="normal()", y="1 + 2*x", top={"truth": {"x": "n/8"}})
+    [estimator] = read_study(study).scenarios[0].estimators
+    assert {name: node.data for name, node in truths(estimator).items()} == {"Intercept": 1, "x": 5}
