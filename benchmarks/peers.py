@@ -4,6 +4,8 @@ Each draws four standard normal regressors and a normal error, fits OLS, and cou
 """
 
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -41,21 +43,35 @@ def numpy_batches(n: int, replications: int) -> None:
     print(rejections / replications)
 
 
-def statsmodels_loop(n: int, replications: int) -> None:
-    from scipy.special import stdtrit
+def statsmodels_fits(n: int, replications: int) -> Iterator[Any]:
     from statsmodels.regression.linear_model import OLS
 
     rng = np.random.Generator(np.random.SFC64(0))
-    critical = stdtrit(n - 5, 0.975)
-    rejections = np.zeros((2, 5))
     for _ in range(replications):
         x = np.column_stack([np.ones(n), rng.standard_normal((n, 4))])
-        fit = OLS(SLOPE * x[:, 1:].sum(axis=1) + rng.standard_normal(n), x).fit()
+        yield OLS(SLOPE * x[:, 1:].sum(axis=1) + rng.standard_normal(n), x).fit()
+
+
+def statsmodels_tests(n: int, replications: int) -> None:
+    """The usual loop: one fit, and statsmodels' own tests under each covariance."""
+    rejections = np.zeros((2, 5))
+    for fit in statsmodels_fits(n, replications):
+        rejections += [fit.get_robustcov_results(kind).pvalues < 0.05 for kind in ("HC1", "HC3")]
+    print(rejections / replications)
+
+
+def statsmodels_bare(n: int, replications: int) -> None:
+    """The leanest loop: standard errors alone, against one critical value."""
+    from scipy.special import stdtrit
+
+    critical = stdtrit(n - 5, 0.975)
+    rejections = np.zeros((2, 5))
+    for fit in statsmodels_fits(n, replications):
         rejections += np.abs(fit.params) > critical * np.array([fit.HC1_se, fit.HC3_se])
     print(rejections / replications)
 
 
-PEERS = {"mcpower": mcpower, "numpy": numpy_batches, "statsmodels": statsmodels_loop}
+PEERS = {peer.__name__: peer for peer in (mcpower, numpy_batches, statsmodels_tests, statsmodels_bare)}
 
 if __name__ == "__main__":
     PEERS[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]))

@@ -12,7 +12,12 @@ JOBS = [
     ("classical", 30, 3_000_000, {"mcpower": 1_500_000}),
     ("classical", 100, 2_000_000, {"mcpower": 1_000_000}),
     ("classical", 1000, 300_000, {"mcpower": 200_000}),
-    ("robust", 100, 1_500_000, {"numpy": 500_000, "statsmodels": 30_000}),
+    (
+        "robust",
+        100,
+        1_500_000,
+        {"numpy_batches": 500_000, "statsmodels_tests": 15_000, "statsmodels_bare": 30_000},
+    ),
 ]
 
 
@@ -25,7 +30,9 @@ def main() -> None:
     print("| Job | n | Peer | olssim, µs | Peer, µs | Ratio | olssim start-up, s | Peer start-up, s |")
     print("| --- " * 8 + "|")
     for study, n, replications, peers in JOBS:
-        installed = {name: (peer(name, n), count) for name, count in peers.items() if find_spec(name)}
+        installed = {
+            name: (peer(name, n), count) for name, count in peers.items() if find_spec(name.partition("_")[0])
+        }
         command = olssim(HERE / f"{study}.yaml", "--set", f"n={n}")
         timings = side_by_side({"olssim": (command, replications)} | installed)
         ours = timings["olssim"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.kernels import Floats, Ints, kernel, shared
+from olssim.kernels import Flags, Floats, Ints, kernel, shared
 
 # A column is collinear when this share of its length, or less, is left beside the earlier columns.
 COLLINEAR = 1e-11
@@ -19,6 +19,7 @@ REPEAT = 1e-2
 # A column with less than this share in a linear dependence takes no part in it.
 UNINVOLVED = 1e-7
 ROUNDING = 1e-14
+FULL_LEVERAGE = 1 - 1e-10
 
 
 class Projection(NamedTuple):
@@ -71,15 +72,16 @@ class Factor:
     @cached_property
     def influence(self) -> Floats:
         """(B, t, n): each estimate is these weights times the outcome."""
-        out = np.zeros((*self.directions.shape[:2], self.q.shape[2]))
+        out = np.empty((*self.directions.shape[:2], self.q.shape[2]))
         spread(out, self.directions, self.q)
         return out
 
     @cached_property
-    def leverage(self) -> Floats:
-        out = np.zeros((len(self.q), self.q.shape[2]))
-        add_squares(out, self.q)
-        return out
+    def leverage(self) -> tuple[Floats, Flags]:
+        """Each row's leverage (B, n), and whether one of them is 1."""
+        out, full = np.empty((len(self.q), self.q.shape[2])), np.empty(len(self.q), bool)
+        row_squares(out, full, self.q)
+        return out, full
 
 
 # The loops below index whole arrays: a slice or a call for each short column would double their time.
@@ -206,17 +208,29 @@ def combine(out: Floats, directions: Floats, unit_variance: Floats, coordinates:
 
 @kernel
 def spread(out: Floats, directions: Floats, q: Floats) -> None:
+    k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
         for t in range(out.shape[1]):
-            for j in range(q.shape[1]):
-                weight = directions[b, t, j]
-                for i in range(q.shape[2] if weight else 0):
-                    out[b, t, i] += weight * q[b, j, i]
+            last = directions[b, t, k - 1]
+            for i in range(n):
+                out[b, t, i] = last * q[b, k - 1, i]
+            for j in range(k - 2, -1, -2):  # two columns a pass, of which the second may not exist
+                m = max(j - 1, 0)
+                one, other = directions[b, t, j], directions[b, t, m] if j else 0.0
+                for i in range(n if one or other else 0):
+                    out[b, t, i] += one * q[b, j, i] + other * q[b, m, i]
 
 
 @kernel
-def add_squares(out: Floats, q: Floats) -> None:
+def row_squares(out: Floats, full: Flags, q: Floats) -> None:
+    k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
-        for j in range(q.shape[1]):
-            for i in range(q.shape[2]):
+        for i in range(n):
+            out[b, i] = q[b, 0, i] * q[b, 0, i]
+        for j in range(1, k):
+            for i in range(n):
                 out[b, i] += q[b, j, i] * q[b, j, i]
+        reached = 0
+        for i in range(n):
+            reached += out[b, i] > FULL_LEVERAGE
+        full[b] = reached > 0

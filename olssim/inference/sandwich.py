@@ -12,8 +12,6 @@ from olssim.kernels import Floats, kernel, shared, sum_of_squares
 from olssim.language.domains import Domain
 from olssim.language.graph import Node
 
-FULL_LEVERAGE = 1 - 1e-10
-
 
 def solution_of(fit: Fit) -> Solution:
     assert fit.solution is not None
@@ -25,15 +23,17 @@ def scores(solution: Solution) -> Floats:
 
 
 @kernel
-def diagonal_sandwich(influence: Floats, residual: Floats, inflation: Floats) -> Floats:
-    out = np.empty((len(residual), influence.shape[1]))
-    for b in range(len(residual)):
-        f, w = shared(len(influence), b), shared(len(inflation), b)
+def diagonal_sandwich(influence: Floats, residual: Floats, deflation: Floats) -> Floats:
+    batch, n = residual.shape
+    out, middle = np.empty((batch, influence.shape[1])), np.empty(n)
+    for b in range(batch):
+        f, w = shared(len(influence), b), shared(len(deflation), b)
+        for i in range(n):
+            middle[i] = residual[b, i] * residual[b, i] / deflation[w, i]
         for t in range(influence.shape[1]):
             variance = 0.0
-            for i in range(residual.shape[1]):
-                score = influence[f, t, i] * residual[b, i]
-                variance += score * score * inflation[w, i]
+            for i in range(n):
+                variance += influence[f, t, i] * influence[f, t, i] * middle[i]
             out[b, t] = variance
     return out
 
@@ -65,22 +65,22 @@ def hc1(design: Design, fit: Fit) -> Variance:
     return Variance(variance * (design.count[:, None] / df), df)
 
 
-def leverage_corrected(inflate: Callable[[Floats, Floats], Floats]) -> Callable[..., Variance]:
-    """`inflate` takes the leverages (B, n) and their mean (B, 1) to each squared residual's factor."""
+def leverage_corrected(deflate: Callable[[Floats, Floats], Floats]) -> Callable[..., Variance]:
+    """`deflate` takes the leverages (B, n) and their mean (B, 1) to each squared residual's divisor."""
 
     def variance(design: Design, fit: Fit) -> Variance:
         factor, projection, df = solution_of(fit)
         mean = ((design.count - df) / design.count)[:, None]
-        value = diagonal_sandwich(factor.influence, projection.residual, inflate(factor.leverage, mean))
-        full = factor.leverage.max(axis=1) > FULL_LEVERAGE
+        leverage, full = factor.leverage
+        value = diagonal_sandwich(factor.influence, projection.residual, deflate(leverage, mean))
         return Variance(value, df[:, None], failing(full, Failure.FULL_LEVERAGE))
 
     return variance
 
 
-def hc5_inflation(h: Floats, mean: Floats) -> Floats:
+def hc5_deflation(h: Floats, mean: Floats) -> Floats:
     cap = np.maximum(4, 0.7 * h.max(axis=1, keepdims=True) / mean)
-    return (1 - h) ** (-np.minimum(h / mean, cap) / 2)
+    return (1 - h) ** (np.minimum(h / mean, cap) / 2)
 
 
 def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
@@ -111,18 +111,18 @@ CLUSTERS = Option("column", required=True)
 
 register(Kind("hc0", "Squared residuals in the middle.", "n - k", "White 1980", hc0))
 register(Kind("hc1", "hc0 times n / (n - k).", "n - k", "MacKinnon and White 1985", hc1))
-for name, formula, citation, inflate in [
-    ("hc2", "1 - h, where h is the leverage", "MacKinnon and White 1985", lambda h, mean: 1 / (1 - h)),
-    ("hc3", "(1 - h)^2", "MacKinnon and White 1985", lambda h, mean: 1 / (1 - h) ** 2),
-    ("hc4", "(1 - h)^min(4, nh/k)", "Cribari-Neto 2004", lambda h, mean: (1 - h) ** -np.minimum(4, h / mean)),
+for name, formula, citation, deflate in [
+    ("hc2", "1 - h, where h is the leverage", "MacKinnon and White 1985", lambda h, mean: 1 - h),
+    ("hc3", "(1 - h)^2", "MacKinnon and White 1985", lambda h, mean: (1 - h) ** 2),
+    ("hc4", "(1 - h)^min(4, nh/k)", "Cribari-Neto 2004", lambda h, mean: (1 - h) ** np.minimum(4, h / mean)),
     (
         "hc5",
         "(1 - h)^(d/2), where d = min(nh/k, max(4, 0.7 n max(h)/k))",
         "Cribari-Neto, Souza and Vasconcellos 2007",
-        hc5_inflation,
+        hc5_deflation,
     ),
 ]:
-    register(Kind(name, f"Squared residuals over {formula}.", "n - k", citation, leverage_corrected(inflate)))
+    register(Kind(name, f"Squared residuals over {formula}.", "n - k", citation, leverage_corrected(deflate)))
 register(
     Kind(
         "newey_west",

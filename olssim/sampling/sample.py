@@ -9,7 +9,7 @@ from olssim.errors import InputError
 from olssim.kernels import Flags, Floats, kernel, shared
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.elementwise import ELEMENTWISE
-from olssim.language.graph import ROWS, Node, unwrapped, walk
+from olssim.language.graph import ROWS, ZERO, Node, unwrapped, walk
 from olssim.sampling.filtering import run_filter
 from olssim.sampling.groups import Groups
 from olssim.sampling.streams import block_size, generator
@@ -68,19 +68,25 @@ def elementwise(sample: Sample, node: Node) -> Floats:
 
 
 @kernel
-def add_multiple(out: Floats, coefficient: float, values: Floats) -> None:
+def add_multiples(out: Floats, offset: float, fresh: bool, a: float, x: Floats, c: float, z: Floats) -> None:
+    """out += a x + c z or, if it is fresh, out = offset + a x + c z."""
     for b in range(out.shape[0]):
-        v = shared(len(values), b)
-        for i in range(out.shape[1]):
-            out[b, i] += coefficient * values[v, i]
+        first, second = shared(len(x), b), shared(len(z), b)
+        if not fresh:
+            for i in range(out.shape[1]):
+                out[b, i] += a * x[first, i] + c * z[second, i]
+        else:
+            for i in range(out.shape[1]):
+                out[b, i] = offset + (a * x[first, i] + c * z[second, i])
 
 
 def linear_combination(sample: Sample, node: Node) -> Floats:
     offset, coefficients = node.data
-    columns = [sample[arg] for arg in node.args]
-    out = np.full((sample.size if node.draws else 1, sample.n), offset)
-    for coefficient, column in zip(coefficients, columns, strict=True):
-        add_multiple(out, coefficient, column)
+    pairs = [(c, sample[arg]) for c, arg in zip(coefficients, node.args, strict=True)]
+    pairs += [(0.0, sample[ZERO])] * (len(pairs) % 2)
+    out = np.empty((sample.size if node.draws else 1, sample.n))
+    for j in range(0, len(pairs), 2):
+        add_multiples(out, offset, j == 0, *pairs[j], *pairs[j + 1])
     return out
 
 
