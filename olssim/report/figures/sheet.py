@@ -1,0 +1,150 @@
+"""A figure laid out in inches from its top left corner. Automatic layout would take most of the time."""
+
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+from itertools import pairwise
+from math import ceil, floor, log10
+from textwrap import wrap
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+
+from olssim.report.figures.style import MUTED
+from olssim.report.rounding import place_of, trimmed
+
+WIDTH = 11.0
+MARGIN = 0.25
+DPI = 130
+# The height of a line of text, and the width of a tick label's digit.
+LINE = 0.17
+DIGIT = 0.08
+
+
+class Key(NamedTuple):
+    """An entry of the legend, with the options of its line or marker."""
+
+    label: str
+    style: dict[str, Any]
+
+
+class Picture(NamedTuple):
+    title: str
+    figure: Figure
+
+    def png(self) -> bytes:
+        content = BytesIO()
+        self.figure.savefig(content, format="png", pil_kwargs={"compress_level": 3})
+        return content.getvalue()
+
+
+def text_width(text: str, size: float = 10, weight: str = "normal") -> float:
+    font = FontProperties(size=size, weight=weight)
+    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n"))
+    return 1.03 * max(widths) / 72  # drawn letters are fitted to pixels, and come out a little wider
+
+
+def fitted(text: str, width: float, most_lines: int, size: float = 10, weight: str = "normal") -> str:
+    """Wrapped to a width, and cut with an ellipsis if it needs more lines."""
+    text = " ".join(text.split())
+    wrapped, characters = text, len(text)
+    while (needed := text_width(wrapped, size, weight)) > width and characters > 2:
+        characters = max(min(int(characters * width / needed), characters - 1), 2)
+        lines = wrap(text, characters, break_on_hyphens=False)
+        if len(lines) > most_lines:
+            lines[most_lines - 1 :] = [" ".join(lines[most_lines - 1 :])[: characters - 1].rstrip() + "…"]
+        wrapped = "\n".join(lines)
+    return wrapped
+
+
+def text_height(text: str) -> float:
+    return LINE * (text.count("\n") + 1)
+
+
+class Sheet:
+    """A title and a legend, then `body` inches for the panels from `top` down, then a caption."""
+
+    def __init__(self, title: str, keys: Sequence[Key], body: float, caption: Sequence[str]) -> None:
+        room = WIDTH - 2 * MARGIN
+        heading = fitted(title, room, 1, 13, "bold")
+        footer = fitted(" ".join(caption), room, 12, 9)
+        placed, left, top = [], MARGIN, 0.68
+        for key in keys:
+            label = fitted(key.label, 4.5, 1)
+            width = text_width(label) + 0.65
+            if left + width > WIDTH:
+                left, top = MARGIN, top + 0.24
+            placed.append((left, top, label, key.style))
+            left += width
+
+        self.title = title
+        self.top = top + 0.28
+        self.height = self.top + body + text_height(footer) + MARGIN
+        self.figure = Figure((WIDTH, self.height), dpi=DPI)
+        self.text(MARGIN, 0.2, heading, size=13, weight="bold", va="top")
+        self.text(MARGIN, self.top + body + 0.05, footer, size=9, color=MUTED, va="top")
+        for left, top, label, style in placed:
+            x, y = (left + np.array([0, 0.14, 0.28])) / WIDTH, [1 - top / self.height] * 3
+            self.figure.add_artist(Line2D(x, y, markevery=[1], **style))
+            self.text(left + 0.35, top, label, va="center")
+
+    def text(self, left: float, top: float, text: str, **options: Any) -> None:
+        self.figure.text(left / WIDTH, 1 - top / self.height, text, **options)
+
+    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        bottom = 1 - (top + height) / self.height
+        axes = self.figure.add_axes((left / WIDTH, bottom, width / WIDTH, height / self.height))
+        axes.yaxis.set_visible(False)
+        axes.set_title("", y=1)  # a given height spares a search for one at each draw
+        return axes
+
+    def picture(self) -> Picture:
+        return Picture(self.title, self.figure)
+
+
+def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = False) -> None:
+    """Limits, and as many round ticks as `width` inches have room for. Each label is a whole value."""
+    if log:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    position = log10 if log else float
+    inches = width / (position(high) - position(low))
+    shown: dict[float, str] = {}
+    for ticks, digits in log_ticks(low, high) if log else linear_ticks(low, high):
+        labels = {tick: trimmed(tick, digits).replace("-", "\N{MINUS SIGN}") for tick in ticks}
+        size = DIGIT * max(map(len, labels.values()), default=0)
+        places = [(position(tick) - position(low)) * inches for tick in ticks]
+        if all(right - left > max(size + 0.12, 0.4) for left, right in pairwise(places)):
+            overhang = size / 2 - 0.2
+            inside = [t for t, at in zip(ticks, places, strict=True) if overhang <= at <= width - overhang]
+            shown = {tick: labels[tick] for tick in inside}
+            break
+    axes.set_xticks(list(shown), list(shown.values()))
+    axes.set_xlim(low, high)
+
+
+def linear_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
+    """Ever sparser ticks, with the digits that tell them apart."""
+    for multiple in (0.1, 0.2, 0.5, 1, 2, 5, 10):
+        step = multiple * 10.0 ** place_of(high - low)
+        digits = min(place_of(max(abs(low), abs(high))) - place_of(step) + 2, 15)
+        yield [step * count for count in range(ceil(low / step), floor(high / step) + 1)], digits
+
+
+def log_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
+    powers = range(place_of(low), place_of(high) + 1)
+    choices = [[first * 10.0**power for power in powers for first in (1, 3)]]
+    choices += [[10.0**power for power in powers if power % gap == 0] for gap in (1, 2, 5, 10, 20, 50, 200)]
+    for ticks in choices:
+        yield [tick for tick in ticks if low <= tick <= high], 1
+
+
+def with_room(low: float, high: float, share: float) -> tuple[float, float]:
+    """Limits around a range. One that is a point, up to rounding, gets a width from its size."""
+    size = max(abs(low), abs(high))
+    room = share * (high - low) if high - low > 1e-13 * size else 0.1 * size or 1.0
+    return low - room, high + room

@@ -1,0 +1,124 @@
+"""report.html, with its figures and tables as files of their own."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from olssim.errors import InputError
+from olssim.report.figures.by_scenario import bias_and_variance, median_and_iqr
+from olssim.report.figures.distributions import distributions
+from olssim.report.figures.style import house_style
+from olssim.report.messages import at_most, failure_messages, note_messages
+from olssim.report.performance import performance_tables, range_tables, theory_tables
+from olssim.report.spreadsheets import spreadsheets
+from olssim.report.table import Table
+from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
+from olssim.report.view import View
+from olssim.report.wording import study_size
+from olssim.results.folder import Folder
+from olssim.results.results import Results
+from olssim.results.store import replacing
+from olssim.results.tables import write_csv
+
+FIGURES = {"distributions": distributions, "bias_variance": bias_and_variance, "median_iqr": median_and_iqr}
+MOST_SCENARIOS = 40
+MOST_ROWS = 500
+MOST_MESSAGES = 100
+
+
+class Image(NamedTuple):
+    title: str
+    png: bytes
+
+    @property
+    def address(self) -> str:
+        return "data:image/png;base64," + b64encode(self.png).decode()
+
+
+def write_report(results: Results) -> None:
+    if results.folder is None:
+        raise InputError("these results have no folder to hold a report; run the study with out=FOLDER")
+    folder, view = Folder(results.folder), View(results)
+    images, frames = draw_figures(view), spreadsheets(view)
+    page = render_page(view, images, list(frames))
+    made: list[str] = []
+
+    @contextmanager
+    def creating(name: str) -> Iterator[Path]:
+        (folder.path / name).parent.mkdir(exist_ok=True)
+        with replacing(folder.path / name) as path:
+            yield path
+        made.append(name)
+
+    folder.remove_report()
+    try:
+        for name, image in images.items():
+            with creating(f"figures/{name}.png") as path:
+                path.write_bytes(image.png)
+        for name, frame in frames.items():
+            with creating(f"tables/{name}.csv") as path:
+                write_csv(frame, path)
+        with creating("report.html") as path:
+            path.write_text(page, encoding="utf-8")
+    finally:
+        # A report that stops halfway is listed too, so that the next run clears it away.
+        results.manifest.report_files = made
+        folder.write_manifest(results.manifest)
+
+
+def draw_figures(view: View) -> dict[str, Image]:
+    """By file name. A figure that would be empty is left out."""
+    with house_style():
+        pictures = ((name, draw(view)) for name, draw in FIGURES.items())
+        return {name: Image(picture.title, picture.png()) for name, picture in pictures if picture}
+
+
+def shortened(tables: list[Table]) -> list[Table]:
+    return [
+        replace(
+            table,
+            rows=table.rows[:MOST_ROWS],
+            footnotes=[f"These are the first {MOST_ROWS} rows; tables/ has them all.", *table.footnotes],
+        )
+        if len(table.rows) > MOST_ROWS
+        else table
+        for table in tables
+    ]
+
+
+def render_page(view: View, images: dict[str, Image], table_names: list[str]) -> str:
+    results, manifest = view.results, view.manifest
+    shown = view.selection(view.scenarios, MOST_SCENARIOS)
+    condensed = len(shown) < len(view.scenarios)
+    focal, others = view.focal(shown), view.others(shown)
+    verdicts = [verdict_counts(view)] if condensed else []
+    other_terms = performance_tables(view, others, "the other terms", with_mcse=True)
+    environment = Environment(
+        loader=PackageLoader("olssim.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html.jinja").render(
+        manifest=manifest,
+        size=study_size(manifest),
+        shown=len(shown),
+        condensed=condensed,
+        no_verdict=why_no_verdict(view) if results.verdicts.empty else "",
+        verdicts=shortened([*verdicts, all_verdicts(view, shown)]),
+        ranges=shortened(range_tables(view)) if condensed else [],
+        performance=shortened(performance_tables(view, focal, view.subject, with_mcse=True)),
+        theory=shortened(theory_tables(view, focal, view.subject)),
+        other_terms=shortened(other_terms + theory_tables(view, others, "the other terms")),
+        images=images,
+        failures=at_most(failure_messages(results), MOST_MESSAGES, "tables/failures.csv"),
+        notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json"),
+        table_names=table_names,
+        config=results.config,
+    )

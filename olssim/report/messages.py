@@ -1,0 +1,36 @@
+"""Failures and notes, as sentences."""
+
+from olssim.errors import listing
+from olssim.report.wording import counted, which_scenarios
+from olssim.results.manifest import Manifest, Note
+from olssim.results.results import Results
+
+
+def failure_messages(results: Results) -> list[str]:
+    """One for each estimator, reason and kind of standard error; kinds that fail alike share one."""
+    manifest = results.manifest
+    kinds: dict[tuple[str, str], list[str]] = {}
+    for key, rows in results.failures.groupby(["estimator", "inference", "reason"], sort=False):
+        estimator, inference, reason = map(str, key)
+        fewest, most = rows["count"].min(), rows["count"].max()
+        share = f"{fewest:,} of" if fewest == most else f"{fewest:,} to {most:,} of"
+        share = "any of the" if fewest == manifest.replications else share
+        start = f"{estimator} failed in {which_scenarios(manifest, rows['scenario'])}: no"
+        end = (
+            f"{'SE' if inference else 'estimate'} of {listing(rows['term'].unique(), 'or', most=4)} "
+            f"in {share} {counted(manifest.replications, 'replication')}, because {reason}."
+        )
+        kinds.setdefault((start, end), []).append(inference)
+    return [" ".join(filter(None, [start, listing(own, "or"), end])) for (start, end), own in kinds.items()]
+
+
+def note_messages(manifest: Manifest, notes: list[Note]) -> list[str]:
+    if len(manifest.scenarios) == 1:
+        return [f"Note: {note.text}" for note in notes]
+    return [f"Note on {which_scenarios(manifest, note.scenarios)}: {note.text}" for note in notes]
+
+
+def at_most(messages: list[str], most: int, where: str) -> list[str]:
+    if len(messages) <= most:
+        return messages
+    return [*messages[: most - 1], f"And {len(messages) - most + 1:,} more, in {where}."]

@@ -1,0 +1,134 @@
+"""Tables of the estimators' bias, spread and coverage."""
+
+from typing import NamedTuple
+
+from olssim.report.rounding import ROUGH, is_exact, percent, rounded, significant, trimmed
+from olssim.report.table import ABSENT, Row, Table
+from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, View, leads_with_median
+from olssim.report.wording import counted
+
+POSITIVE = {"variance", "exact_variance", "sd", "rmse", "iqr"}
+FAILED = "failed"
+PARTIAL = "*"
+MARKS = {
+    ROUGH: "Rough: the value has no Monte Carlo SE (heavy tails, or too few replications).",
+    PARTIAL: "Some replications failed, and the values are from the rest.",
+}
+
+
+class Column(NamedTuple):
+    measure: str
+    inference: str = ""
+
+
+def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
+    found = estimate.get(*column)
+    if found is None:
+        return FAILED if estimate.get("se_failure_rate", column.inference) == (1, 0) else ABSENT
+    if column.measure == "truth":
+        return trimmed(found.value, 10)
+    is_rate = column.measure == "coverage"
+    text = percent(*found) if is_rate else rounded(*found, positive=column.measure in POSITIVE)
+    if with_mcse and found.mcse > 0 and not is_exact(*found):
+        text += f" ({significant(found.mcse * (100 if is_rate else 1), 1)})"
+    return text
+
+
+def columns_for(estimates: list[Estimate], by_median: bool) -> list[Column]:
+    """Without a truth there is no bias, so the centre of the estimates stands in."""
+    centre, *measures = ["median", "median_bias", "iqr"] if by_median else ["mean", "bias", "sd", "rmse"]
+    if any(estimate.term not in estimate.fit.truth for estimate in estimates):
+        measures.insert(0, centre)
+    columns = [Column(name) for name in measures if any(estimate.get(name) for estimate in estimates)]
+    kinds = dict.fromkeys(kind for e in estimates if e.term in e.fit.truth for kind in e.fit.inference)
+    return (columns or [Column(centre)]) + [Column("coverage", kind) for kind in kinds]
+
+
+def split_by_lead(estimates: list[Estimate]) -> list[tuple[bool, list[Estimate]]]:
+    """The scenarios that lead with the mean, then those that lead with the median."""
+    parts = [
+        (lead, [e for e in estimates if leads_with_median(e.scenario) == lead]) for lead in (False, True)
+    ]
+    return [(by_median, part) for by_median, part in parts if part]
+
+
+def explained_marks(rows: list[Row], text_cells: int) -> list[str]:
+    numbers = "".join(text for row in rows for text in row.cells[text_cells:])
+    return [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in numbers]
+
+
+def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], with_mcse: bool) -> list[Row]:
+    rows = []
+    for estimate in estimates:
+        cells = [cell(estimate, column, with_mcse) for column in columns]
+        simulated = next(at for at, column in enumerate(columns) if column.measure != "truth")
+        if estimate.always_fails:
+            cells[simulated] = FAILED
+        for at, column in enumerate(columns):
+            if cells[at] not in (ABSENT, FAILED) and estimate.is_partial(*column):
+                cells[at] += PARTIAL
+        rows.append(Row(view.label(estimate.scenario), [view.name(estimate), *cells]))
+    return rows
+
+
+def performance_tables(view: View, estimates: list[Estimate], subject: str, with_mcse: bool) -> list[Table]:
+    tables: list[Table] = []
+    for by_median, part in split_by_lead(estimates):
+        columns = columns_for(part, by_median)
+        rows = estimate_rows(view, part, columns, with_mcse)
+        title = f"Estimates of {subject}"
+        if any(column.inference for column in columns):
+            title += f"; coverage of {level_text(view)} intervals by kind of SE"
+        if by_median:
+            title = f"{title}. {WHY_MEDIANS}" if not tables else WHY_MEDIANS
+        headers = [column.inference or HEADINGS[column.measure] for column in columns]
+        tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, explained_marks(rows, 1)))
+    return tables
+
+
+def theory_tables(view: View, estimates: list[Estimate], subject: str) -> list[Table]:
+    """Empty where no estimator has an exact value."""
+    estimates = [estimate for estimate in estimates if not leads_with_median(estimate.scenario)]
+    if not any(estimate.get("exact_bias") or estimate.get("exact_variance") for estimate in estimates):
+        return []
+    columns = [Column(name) for name in ("truth", "bias", "exact_bias", "variance", "exact_variance")]
+    rows = estimate_rows(view, estimates, columns, with_mcse=True)
+    headers = ["Scenario", "Estimator", *(HEADINGS[column.measure] for column in columns)]
+    return [Table(f"Simulated and exact values for {subject}", headers, rows, 1, explained_marks(rows, 1))]
+
+
+def range_tables(view: View) -> list[Table]:
+    """Each estimator's lowest and highest values over the grid."""
+    tables = []
+    for by_median, part in split_by_lead(view.focal(view.scenarios)):
+        by_name: dict[str, list[Estimate]] = {}
+        for estimate in part:
+            by_name.setdefault(view.name(estimate), []).append(estimate)
+        rows = [
+            Row(name, range_cells(view, own, column))
+            for name, own in by_name.items()
+            for column in columns_for(own, by_median)
+        ]
+        count = len({estimate.scenario.number for estimate in part})
+        title = f"Estimates of {view.subject}: the range over {counted(count, 'scenario')}"
+        title += f". {WHY_MEDIANS}" if by_median else ""
+        headers = ["Estimator", "Measure", "Lowest", "Scenario", "Highest", "Scenario"]
+        tables.append(Table(title, headers, rows, 1, explained_marks(rows, 1)))
+    return tables
+
+
+def range_cells(view: View, estimates: list[Estimate], column: Column) -> list[str]:
+    heading = HEADINGS[column.measure]
+    cells = [f"{level_text(view)} coverage, {column.inference}" if column.inference else heading]
+    present = [estimate for estimate in estimates if estimate.get(*column)]
+    if not present:
+        return [*cells, FAILED, ABSENT, FAILED, ABSENT]
+    for extreme in (min, max):
+        estimate = extreme(present, key=lambda estimate: estimate.values[column].value)
+        mark = PARTIAL if estimate.is_partial(*column) else ""
+        cells += [cell(estimate, column) + mark, str(estimate.scenario.number)]
+    return cells
+
+
+def level_text(view: View) -> str:
+    return f"{100 * view.manifest.level:.10g}%"

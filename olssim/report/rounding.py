@@ -1,0 +1,67 @@
+"""Numbers as text, with no more digits than the Monte Carlo error supports."""
+
+from math import floor, isnan, log10
+
+# Marks a simulated value whose Monte Carlo SE does not exist.
+ROUGH = "~"
+ROUGH_DIGITS = 2
+EXACT_DIGITS = 4
+MOST_DIGITS = 7
+
+
+def place_of(value: float) -> int:
+    """The power of ten of the first digit."""
+    return floor(log10(abs(value)))
+
+
+def supported_place(mcse: float) -> int:
+    """The coarsest power of ten at which rounding moves a value by at most one Monte Carlo SE."""
+    return place_of(2 * mcse)
+
+
+def rounded(value: float, mcse: float, positive: bool = False) -> str:
+    """A `positive` measure, such as an SD, keeps its first digit: zero would be a claim of its own."""
+    if isnan(mcse):
+        return ROUGH + significant(value, ROUGH_DIGITS)
+    if is_exact(value, mcse):
+        return trimmed(value, EXACT_DIGITS)
+    place = supported_place(mcse)
+    if value:
+        place = max(place, place_of(value) - MOST_DIGITS + 1)
+        place = min(place, place_of(value)) if positive else place
+    return at_place(value, place)
+
+
+def is_exact(value: float, mcse: float) -> bool:
+    return mcse <= 1e-12 * abs(value)
+
+
+def percent(share: float, mcse: float) -> str:
+    decimals = max(-supported_place(100 * mcse), 0) if mcse > 0 else 0
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100):
+        decimals += 1
+    return f"{100 * share:.{decimals}f}%"
+
+
+def significant(value: float, digits: int) -> str:
+    if not value:
+        return "0"
+    # Rounding comes first, since it can move the first digit: 0.0996 is 0.10.
+    return at_place(value, place_of(float(f"{value:.{digits - 1}e}")) - digits + 1)
+
+
+def trimmed(value: float, digits: int) -> str:
+    """Without trailing zeros, and without losing a digit of a whole number that is written out."""
+    if 10**digits <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    mantissa, e, exponent = significant(value, digits).partition("e")
+    return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + e + exponent
+
+
+def at_place(value: float, place: int) -> str:
+    """Rounded to a multiple of 10 ** place; very large and very small sizes get an exponent."""
+    value = round(float(value), -place) + 0.0  # adding zero clears the sign of -0.0
+    size = int(f"{value:e}".partition("e")[2]) if value else place
+    if -5 <= size < 7:
+        return f"{value:.{max(-place, 0)}f}"
+    return f"{f'{value:.{size - place}e}'.partition('e')[0]}e{size}"

@@ -1,0 +1,132 @@
+"""A study's results, indexed for the tables and figures."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from olssim.language.formula import INTERCEPT
+from olssim.report.wording import scenario_label
+from olssim.results.manifest import FitRecord, ScenarioRecord
+from olssim.results.results import Results
+
+HEADINGS = {
+    "truth": "Truth",
+    "mean": "Mean",
+    "bias": "Bias",
+    "exact_bias": "Exact bias",
+    "variance": "Variance",
+    "exact_variance": "Exact variance",
+    "sd": "SD",
+    "rmse": "RMSE",
+    "median": "Median",
+    "median_bias": "Median bias",
+    "iqr": "IQR",
+    "coverage": "Coverage",
+}
+FAILURE_RATES = ("failure_rate", "se_failure_rate")
+NOT_SIMULATED = ("truth", "exact_bias", "exact_variance")
+WHY_MEDIANS = "Where linear estimators have no finite variance, read the median and the IQR"
+
+
+class Value(NamedTuple):
+    value: float
+    mcse: float
+
+
+class Verdict(NamedTuple):
+    estimator: str
+    term: str
+    verdict: str
+    efficiency: float
+    classical_se: str
+    broken: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One estimator's results for one term in one scenario. `values` is keyed by measure and inference."""
+
+    scenario: ScenarioRecord
+    fit: FitRecord
+    term: str
+    values: dict[tuple[str, str], Value]
+
+    def get(self, measure: str, inference: str = "") -> Value | None:
+        return self.values.get((measure, inference))
+
+    @property
+    def always_fails(self) -> bool:
+        return self.get("median") is None
+
+    def is_partial(self, measure: str, inference: str = "") -> bool:
+        """Whether failures kept some replications out of this measure."""
+        if measure in NOT_SIMULATED:
+            return False
+        rates = self.get("failure_rate"), self.get("se_failure_rate", inference)
+        return any(rate and rate.value > 0 for rate in rates)
+
+
+def first_slope(terms: Iterable[str]) -> str:
+    return next((term for term in terms if term != INTERCEPT), INTERCEPT)
+
+
+def leads_with_median(scenario: ScenarioRecord) -> bool:
+    return any(fit.lacks_variance for fit in scenario.fits)
+
+
+class View:
+    """`term` is the focal term: the one whose numbers come first."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.manifest = results.manifest
+        self.scenarios = self.manifest.scenarios
+        fits = [fit for scenario in self.scenarios for fit in scenario.fits]
+        self.methods = {fit.label: fit.method for fit in fits}
+        self.term = first_slope(term for fit in fits for term in fit.terms)
+        self.subject = "the intercept" if self.term == INTERCEPT else f"the coefficient of {self.term}"
+
+        self.values: dict[tuple[int, str, str], dict[tuple[str, str], Value]] = {}
+        shown = results.summary[results.summary["measure"].isin([*HEADINGS, *FAILURE_RATES])]
+        names = ["scenario", "estimator", "term", "measure", "inference", "value", "mcse"]
+        for row in zip(*(shown[name].tolist() for name in names), strict=True):
+            self.values.setdefault(row[:3], {})[row[3:5]] = Value(*row[5:])
+
+        self.verdicts: dict[int, list[Verdict]] = {scenario.number: [] for scenario in self.scenarios}
+        for number, *fields in results.verdicts[["scenario", *Verdict._fields]].itertuples(index=False):
+            self.verdicts[number].append(Verdict(*fields))
+
+    def label(self, scenario: ScenarioRecord) -> str:
+        return scenario_label(self.manifest, scenario)
+
+    def focal_term(self, fit: FitRecord) -> str:
+        """A model without the study's focal term is shown by its own first slope."""
+        return self.term if self.term in fit.terms else first_slope(fit.terms)
+
+    def estimate(self, scenario: ScenarioRecord, fit: FitRecord, term: str) -> Estimate:
+        return Estimate(scenario, fit, term, self.values.get((scenario.number, fit.label, term), {}))
+
+    def focal(self, scenarios: Iterable[ScenarioRecord]) -> list[Estimate]:
+        return [self.estimate(s, fit, self.focal_term(fit)) for s in scenarios for fit in s.fits]
+
+    def others(self, scenarios: Iterable[ScenarioRecord]) -> list[Estimate]:
+        fits = [(scenario, fit) for scenario in scenarios for fit in scenario.fits]
+        return [self.estimate(s, f, term) for s, f in fits for term in f.terms if term != self.focal_term(f)]
+
+    def name(self, estimate: Estimate) -> str:
+        """The estimator, with its term where that is not the focal one."""
+        return estimate.fit.label + ("" if estimate.term == self.term else f" ({estimate.term})")
+
+    def selection(self, scenarios: list[ScenarioRecord], most: int) -> list[ScenarioRecord]:
+        """At most `most`: one for each combination of verdicts, and the rest spread over the grid."""
+        if len(scenarios) <= most:
+            return scenarios
+        kinds: dict[frozenset[str], int] = {}
+        for position, scenario in enumerate(scenarios):
+            kinds.setdefault(frozenset(v.verdict for v in self.verdicts[scenario.number]), position)
+        chosen = list(kinds.values())[:most]
+        rest = [position for position in range(len(scenarios)) if position not in chosen]
+        room = most - len(chosen)
+        chosen += [rest[(step + 1) * len(rest) // room - 1] for step in range(room)]
+        return [scenarios[position] for position in sorted(chosen)]

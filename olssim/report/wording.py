@@ -1,0 +1,82 @@
+"""Names for scenarios, and for sets of them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from olssim.errors import listing
+from olssim.report.rounding import trimmed
+from olssim.results.manifest import Manifest, ScenarioRecord
+
+MOST_RUNS = 6
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def study_size(manifest: Manifest) -> str:
+    scenarios = counted(len(manifest.scenarios), "scenario")
+    return f"{scenarios} of {counted(manifest.replications, 'replication')}, seed {manifest.seed}"
+
+
+def value_text(value: float | str) -> str:
+    return value if isinstance(value, str) else trimmed(value, 6)
+
+
+def scenario_label(manifest: Manifest, scenario: ScenarioRecord) -> str:
+    """Its number, padded to line up with the others, and what sets it apart."""
+    names = [name for name in manifest.axes or scenario.values if name in scenario.values]
+    parts = [("" if name == "case" else f"{name}=") + value_text(scenario.values[name]) for name in names]
+    return f"{scenario.number:>{len(str(len(manifest.scenarios)))}}. {', '.join(parts)}"
+
+
+def numbered(numbers: Iterable[int]) -> str:
+    """Such as "scenarios 1-4, 7 and 9"."""
+    ordered = sorted(set(numbers))
+    runs = []
+    for _, pairs in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        runs += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
+    if len(runs) > MOST_RUNS:
+        return f"{len(ordered):,} scenarios ({', '.join(runs[: MOST_RUNS - 2])}, ...)"
+    return f"scenario{'s' if len(ordered) > 1 else ''} {listing(runs)}"
+
+
+def which_scenarios(manifest: Manifest, numbers: Iterable[int]) -> str:
+    chosen = set(numbers)
+    return "every scenario" if len(chosen) == len(manifest.scenarios) > 1 else numbered(chosen)
+
+
+def axis_values(scenarios: Sequence[ScenarioRecord], axis: str) -> list[float | str]:
+    """In the order of the grid, or of size where all are numbers."""
+    values = list(dict.fromkeys(s.values[axis] for s in scenarios if axis in s.values))
+    return values if any(isinstance(value, str) for value in values) else sorted(values)
+
+
+def values_text(values: list[float | str], among: list[float | str], conjunction: str) -> str:
+    """A range stands for numbers only where it skips none of the grid's."""
+    start = among.index(values[0])
+    numeric = not any(isinstance(value, str) for value in among)
+    if numeric and len(values) > 6 and values == among[start : start + len(values)]:
+        return f"{value_text(values[0])} to {value_text(values[-1])}"
+    return listing(map(value_text, values), conjunction, most=12)
+
+
+def where_in_grid(manifest: Manifest, numbers: Sequence[int]) -> str:
+    """The axis values that give these scenarios. It says so if other scenarios have those values too."""
+    members = [manifest.scenarios[number - 1] for number in numbers]
+    matching = manifest.scenarios
+    conditions = []
+    for axis in manifest.axes:
+        if all(axis in scenario.values for scenario in members):
+            values = axis_values(members, axis)
+            narrower = [scenario for scenario in matching if scenario.values.get(axis) in values]
+            if len(narrower) < len(matching):
+                among = axis_values(manifest.scenarios, axis)
+                conditions.append(f"{axis} = {values_text(values, among, 'or')}")
+                matching = narrower
+    if not conditions:
+        return f"in {which_scenarios(manifest, numbers)}"
+    if len(matching) == len(members):
+        return f"wherever {', and '.join(conditions)}"
+    return f"in {len(members):,} of the {len(matching):,} scenarios where {', and '.join(conditions)}"

@@ -1,0 +1,74 @@
+import pytest
+
+import olssim
+
+BASE = {
+    "replications": 400,
+    "parameters": {"n": 30},
+    "variables": {"x": "normal()", "e": "normal()", "y": "1 + 2*x + e"},
+    "model": "y ~ x",
+}
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs the base study with some of its keys replaced."""
+
+    def run_study(out=None, **changes):
+        return olssim.run(BASE | changes, out, jobs=1, report=False)
+
+    return run_study
+
+
+@pytest.fixture(scope="session")
+def mixed(run, tmp_path_factory):
+    errors = {"textbook": "normal()", "shifted": "normal(3, 1)", "wild": "cauchy()"}
+    return run(
+        tmp_path_factory.mktemp("mixed"),
+        cases={label: {"variables": {"e": error}} for label, error in errors.items()},
+        estimators={"ols": {"inference": ["classical", "hc3"]}, "gls": None},
+    )
+
+
+@pytest.fixture(scope="session")
+def grid(run, tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("grid"),
+        replications=50,
+        parameters={"n": [20, 30, 40], "gamma": "linspace(0, 1.4, 15)"},
+        variables={"x": "fixed(normal())", "y": "1 + 2*x + normal(0, exp(gamma*x))"},
+    )
+
+
+@pytest.fixture(scope="session")
+def labels():
+    return ["<script>", "$x_1 & 5%$", "=1+1", "../a", "[bold]x[/bold]", "_:smile:"]
+
+
+@pytest.fixture(scope="session")
+def labelled(run, labels, tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("labelled") / "out",
+        title="<script>alert(1)</script>",
+        cases=dict.fromkeys([*labels, "a long label that goes on " * 5]),
+        estimators={label: {"method": "ols"} for label in labels},
+    )
+
+
+@pytest.fixture(scope="session")
+def awkward(run, tmp_path_factory):
+    cases = {
+        "tiny": {"variables": {"y": "1e-9*(1 + 2*x + e)"}},
+        "offset": {"variables": {"y": "1e9*x + e"}},
+        "noiseless": {"variables": {"y": "1 + 2*x"}},
+        "rounded": {"variables": {"y": "round(1 + 2*x + e)"}},
+        "collinear": {"variables": {"z": "2*x"}, "model": "y ~ x + z"},
+        "rare": {"variables": {"x": "bernoulli(0.05)"}},
+        "other": {
+            "parameters": {"b": [1, 2]},
+            "variables": {"w": "normal()", "y": "b*w + e"},
+            "model": "y ~ w",
+        },
+    }
+    inference = ["classical", "hc0", "hc1", "hc2", "hc3", "hc4", "hc5", "newey_west"]
+    return run(tmp_path_factory.mktemp("awkward"), cases=cases, estimators={"ols": {"inference": inference}})
