@@ -5,6 +5,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+# What R, NumPy and textbooks call things. By spelling alone, rnorm would be nearest to pnorm.
+FOREIGN_NAMES = {
+    "normal": ("n", "norm", "rnorm", "randn", "gaussian"),
+    "uniform": ("u", "runif", "rand"),
+    "t": ("rt", "student", "standard_t"),
+    "exponential": ("rexp",),
+    "lognormal": ("rlnorm",),
+    "poisson": ("rpois",),
+    "log": ("ln",),
+    "where": ("if", "ifelse"),
+    "mean": ("mu", "loc"),
+    "sd": ("sigma", "scale", "std"),
+    "penalty": ("lambda", "alpha"),
+    "model": ("formula",),
+    "inference": ("se", "vcov", "cov_type"),
+    "replications": ("nsim", "iterations", "simulations"),
+}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -15,7 +33,7 @@ class Place:
     key: str = ""
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self.file, self.line and f"line {self.line}", self.key]))
+        return ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else "", self.key]))
 
 
 class InputError(ValueError):
@@ -44,11 +62,16 @@ def located(place: Place | None) -> Iterator[None]:
 
 def unknown(kind: str, found: str, valid: Iterable[str], place: Place | None = None) -> InputError:
     names = list(dict.fromkeys(valid))
-    by_lower_case = {name.lower(): name for name in names}
-    nearest = get_close_matches(found.lower(), by_lower_case, n=1, cutoff=0.5)
-    hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
     expected = f"expected one of {listing(names, 'or', most=24)}" if names else "none is available here"
-    return InputError(f"unknown {kind} '{found}'; {expected}.{hint}", place)
+    return InputError(f"unknown {kind} '{found}'; {expected}.{suggestion(found, names)}", place)
+
+
+def suggestion(found: str, valid: Iterable[str]) -> str:
+    """A sentence to add to a message, or nothing if no valid name is near."""
+    by_spelling = {name.lower(): name for name in valid}
+    nearest = [name for name in by_spelling if found.lower() in FOREIGN_NAMES.get(name, ())]
+    nearest += get_close_matches(found.lower(), by_spelling, n=1, cutoff=0.5)
+    return f" Did you mean '{by_spelling[nearest[0]]}'?" if nearest else ""
 
 
 def listing(names: Iterable[str], conjunction: str = "and", most: int = 8) -> str:

@@ -1,13 +1,17 @@
 """The commands. Each imports what it needs when it runs, so that --help is quick."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from olssim import __version__
 from olssim.errors import InputError
+
+if TYPE_CHECKING:
+    from olssim.study.model import Study
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -34,6 +38,19 @@ def parameter_changes(changes: list[str] | None) -> dict[str, str]:
             raise InputError(f"found --set {change}; expected NAME=VALUE, once for each name")
         found[name] = value
     return found
+
+
+def read(config: Path, replications: str | None, seed: str | None, changes: list[str] | None) -> "Study":
+    from olssim.study.reader import read_study
+
+    study = read_study(config, replications, seed, parameter_changes(changes))
+    print_notes(study.notes)
+    return study
+
+
+def print_notes(notes: Iterable[object]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
 
 
 def show_version(wanted: bool) -> None:
@@ -69,17 +86,15 @@ def run(
 ) -> None:
     """Run a study. Running it again computes only what is new."""
     from olssim.runner.run import run_study
-    from olssim.study.reader import read_study
 
-    study = read_study(config, replications, seed, parameter_changes(changes))
+    study = read(config, replications, seed, changes)
     results = run_study(study, out or Path("results") / study.name, jobs, progress=not quiet)
     if not no_report:
         from olssim.report.html import write_report
 
         write_report(results)
     if quiet:
-        for note in results.notes:
-            print(f"note: {note}", file=sys.stderr)
+        print_notes(results.notes)
     else:
         from olssim.report.terminal import print_results
 
@@ -94,9 +109,8 @@ def check(
     from olssim.report.terminal import print_plan
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of
-    from olssim.study.reader import read_study
 
-    study = read_study(config, replications, seed, parameter_changes(changes))
+    study = read(config, replications, seed, changes)
     try_drawing(study)
     print_plan(manifest_of(study))
 
@@ -125,11 +139,11 @@ def sample(
 ) -> None:
     """Print one replication's sample as CSV."""
     from olssim.runner.preview import one_sample
-    from olssim.study.reader import read_study
 
-    frame = one_sample(read_study(config, None, seed, parameter_changes(changes)), scenario, replication)
+    frame = one_sample(read(config, None, seed, changes), scenario, replication)
     frame.to_csv(sys.stdout, index=False, lineterminator="\n", float_format=shortest)
 
 
-def shortest(value: float) -> str:
+def shortest(value: Any) -> str:
+    """The fewest digits that read back as the same number."""
     return repr(float(value)).removesuffix(".0")

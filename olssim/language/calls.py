@@ -88,7 +88,7 @@ class Function:
         if len(positional) > len(slots):
             expected = f"at most {len(slots)} ({listing(slots)})" if slots else "none"
             hint = ". Shift and scale a draw by arithmetic, as in 1 + 2*t(5)" if self.random else ""
-            raise InputError(f"{self.name}() has {len(positional)} arguments; expected {expected}{hint}")
+            raise InputError(f"{self.name}() has too many arguments; expected {expected}{hint}")
         given = dict(zip(slots, positional, strict=False))
         for name, value in named.items():
             if name not in self.parameters:
@@ -103,6 +103,12 @@ class Function:
         return given
 
     def convert(self, name: str, value: Value) -> Any:
+        if name in ("per", "within") and isinstance(value, Node) and value.op == "constant":
+            # per=G, with G the number of groups, would make all rows one group.
+            raise InputError(
+                f"{name} in {self.name}() is the number {value.data:g}; "
+                "expected a variable that labels the groups, such as groups(10)"
+            )
         converter = CONVERTERS[options(self.parameters[name].annotation)[0]]
         return converter(f"{name} in {self.name}()", value)
 
@@ -157,12 +163,13 @@ def as_count(what: str, value: Value) -> int:
 
 
 def as_nodes(what: str, value: Value) -> Nodes:
-    items = [value] if isinstance(value, Node) else value
-    return tuple(as_node(f"an item of {what}", item) for item in items)
+    if isinstance(value, Node):
+        raise InputError(f"{what} is one value; expected a list such as [1, 2, 3], or a block")
+    return tuple(as_node(f"an item of {what}", item) for item in value)
 
 
 def as_numbers(what: str, value: Value) -> Numbers:
-    return tuple(as_number(what, item) for item in as_nodes(what, value))
+    return tuple(as_number(what, item) for item in ([value] if isinstance(value, Node) else value))
 
 
 def as_matrix(what: str, value: Value) -> Matrix:

@@ -1,5 +1,6 @@
 """R's formula notation, to an outcome and a list of named columns."""
 
+import re
 from dataclasses import dataclass
 from functools import reduce
 from operator import mul
@@ -43,6 +44,8 @@ def read_model(text: str, scope: Scope) -> Model:
     if not (tilde and left.strip() and right.strip()):
         raise InputError(f"found '{text}'; expected a formula such as y ~ x")
     outcome = scope.column("the outcome", parse(left))
+    if outcome.op == "constant":
+        raise InputError(f"the outcome in '{text}' is one number; expected a variable")
     algebra = Algebra(scope)
     terms = algebra.terms(parse(right, formula=True))
     columns = {INTERCEPT: ONE} if algebra.intercept else {}
@@ -67,41 +70,61 @@ class Algebra:
         self.intercept = True
         self.factors: dict[str, Factor] = {}
 
-    def terms(self, syntax: Syntax) -> list[Term]:
+    def terms(self, syntax: Syntax, nested: bool = False) -> list[Term]:
         terms: list[Term] = []
-        for part in syntax.parts if (syntax.kind, syntax.head) == ("operator", "+") else [syntax]:
-            removed = (part.kind, part.head) == ("operator", "negate")
+        for part in syntax.parts if syntax.is_operator("+") else [syntax]:
+            removed = part.is_operator("negate")
             part = part.parts[0] if removed else part
+            if part.kind == "number" and nested:
+                raise arithmetic(syntax)
             if part.kind == "number" and float(part.head) in (0, 1):
                 self.intercept = bool(float(part.head)) != removed
             elif removed:
                 unwanted = self.product(part)
+                if not set(unwanted) & set(terms):
+                    raise InputError(
+                        f"'{syntax.source}' removes {part.source}, which is not among the terms before it; "
+                        "add a term with +, or write arithmetic inside I()"
+                    )
                 terms = [term for term in terms if term not in unwanted]
             else:
                 terms += self.product(part)
         return list(dict.fromkeys(terms))
 
     def product(self, syntax: Syntax) -> list[Term]:
+        """R reads x*x, x^2 and (x + 1)^2 as x. Nobody means that, so they are errors here."""
         if syntax.kind in ("name", "call"):
             return [frozenset([factor]) for factor in self.factor(syntax)]
-        if syntax.kind == "operator" and syntax.head == "+":
-            return self.terms(syntax)
-        numeric = any(part.kind == "number" for part in syntax.parts)
-        if syntax.kind == "operator" and syntax.head in ("*", ":") and not numeric:
-            left, right = map(self.product, syntax.parts)
-            return crossed(left, right, keep=syntax.head == "*")
-        if syntax.head == "^" and syntax.parts[0].head == "+" and syntax.parts[1].head.isdigit():
-            terms = base = self.terms(syntax.parts[0])
-            for _ in range(min(int(syntax.parts[1].head), len(base)) - 1):
-                terms = crossed(terms, base, keep=True)
-            return terms
-        raise InputError(
-            f"found '{syntax.source}' in a formula; expected a term. For arithmetic, write I({syntax.source})"
-        )
+        if syntax.is_operator("+"):
+            return self.terms(syntax, nested=True)
+        if syntax.is_operator("|"):
+            raise InputError(f"found '|' in '{syntax.source}'; expected terms joined by +, * or :")
+        if syntax.is_operator("^"):
+            return self.power(syntax)
+        if not syntax.is_operator("*", ":") or any(map(is_arithmetic, syntax.parts)):
+            raise arithmetic(syntax)
+        left, right = map(self.product, syntax.parts)
+        if len(left) == len(right) == 1 and left[0] & right[0]:
+            raise InputError(f"'{syntax.source}' crosses a term with itself; write a square as I(x^2)")
+        return crossed(left, right, keep=syntax.head == "*")
+
+    def power(self, syntax: Syntax) -> list[Term]:
+        """(a + b + c)^2 is the terms and their interactions in pairs."""
+        inner, order = syntax.parts
+        if (
+            not inner.is_operator("+")
+            or is_arithmetic(inner)
+            or not re.fullmatch("[1-9][0-9]?", order.source)
+        ):
+            raise arithmetic(syntax)
+        terms = base = self.terms(inner, nested=True)
+        for _ in range(min(int(order.source), len(base)) - 1):
+            terms = crossed(terms, base, keep=True)
+        return terms
 
     def factor(self, syntax: Syntax) -> list[Factor]:
         inner = syntax
-        if (syntax.kind, syntax.head) == ("call", "I"):
+        if syntax.is_call("I"):
             if len(syntax.parts) != 1 or syntax.keywords:
                 raise InputError(f"found '{syntax.source}'; expected one expression inside I()")
             inner = syntax.parts[0]
@@ -118,6 +141,19 @@ class Algebra:
         """The name of a block's term, with the block's name numbered: log(x) gives log(x1)."""
         blocks = [name for name in syntax.names() if isinstance(self.scope.lookup(name), Block)]
         return NAME.sub(lambda match: match[0] + str(j) * (match[0] in blocks), syntax.source)
+
+
+def is_arithmetic(syntax: Syntax) -> bool:
+    """A number, or a sum with a number in it."""
+    return syntax.kind == "number" or (
+        syntax.is_operator("+", "negate") and any(map(is_arithmetic, syntax.parts))
+    )
+
+
+def arithmetic(syntax: Syntax) -> InputError:
+    return InputError(
+        f"found '{syntax.source}' in a formula; expected a term. For arithmetic, write I({syntax.source})"
+    )
 
 
 def crossed(left: list[Term], right: list[Term], keep: bool) -> list[Term]:

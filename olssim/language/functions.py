@@ -20,6 +20,7 @@ for unary in UNARY:
 
 @function
 def round_(site: Site, x: Node, digits: float = 0) -> Node:
+    Domain.WHOLE.check("the number of digits in round()", abs(digits))
     scale = apply("^", 10, digits)
     return apply("round", x * scale) / scale if digits else apply("round", x)
 
@@ -36,8 +37,9 @@ def max_(site: Site, a: Node, b: Node) -> Node:
 
 @function
 def clip(site: Site, x: Node, low: Node, high: Node) -> Node:
-    Domain.NON_NEGATIVE.guard("high - low in clip()", high - low)
-    return apply("min", apply("max", x, low), high)
+    width = Domain.NON_NEGATIVE.guard("high - low in clip()", high - low)
+    # A guard acts only where its value is used.
+    return apply("where", width, apply("min", apply("max", x, low), high), low)
 
 
 @function

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -92,6 +92,7 @@ class Scope:
                     if j > len(block):
                         raise InputError(f"found '{name}'; expected {stem}1 to {stem}{len(block)}")
                     return block[j - 1]
+        # These few are more likely a parameter that was never defined.
         if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd"):
             raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
         raise unknown("name", name, [*self.definitions, *self.parameters, *BUILT_IN])
@@ -111,6 +112,8 @@ class Scope:
         raise InputError(f"found the text {syntax.source}; expected a number or a name")
 
     def call(self, syntax: Syntax, site: Site) -> Value:
+        if syntax.head == "linspace":
+            raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
         if syntax.head not in FUNCTIONS:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]
@@ -134,7 +137,7 @@ def named(name: str, node: Node) -> Node:
     return Node("variable", (node,), name)
 
 
-def operate(syntax: Syntax, values: list[Value]) -> Value:
+def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
     blocks = [value for value in values if isinstance(value, Block)]
     if blocks:
         rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))

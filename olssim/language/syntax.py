@@ -1,18 +1,20 @@
 """Text to a syntax tree, for expressions and for the right side of formulas. Nothing here runs code."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from olssim.errors import InputError
+from olssim.language.numerals import NUMBER, refuse_lost_comma, refuse_number_commas
 
 MAX_DEPTH = 60
 MAX_LENGTH = 100_000
 
 NAME = re.compile(r"[^\W\d]\w*")
 TOKEN = re.compile(
-    rf"""\s*(?:(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    rf"""\s*(?:(?P<number>{NUMBER})
     |(?P<name>{NAME.pattern})|(?P<text>"[^"]*"|'[^']*')|(?P<symbol>\*\*|[<>=!]=|\S))""",
     re.VERBOSE,
 )
@@ -35,6 +37,12 @@ class Syntax:
     parts: tuple["Syntax", ...] = ()
     keywords: tuple[tuple[str, "Syntax"], ...] = ()
     depth: int = 1
+
+    def is_operator(self, *heads: str) -> bool:
+        return self.kind == "operator" and self.head in heads
+
+    def is_call(self, head: str) -> bool:
+        return self.kind == "call" and self.head == head
 
     @property
     def children(self) -> tuple["Syntax", ...]:
@@ -59,6 +67,7 @@ def parse(text: str, formula: bool = False) -> Syntax:
     tree = parser.expression(FORMULA if formula else ARITHMETIC, 0)
     if parser.next.kind != "end":
         raise parser.unexpected("an operator or the end")
+    refuse_lost_comma(tree.source)
     return tree
 
 
@@ -137,7 +146,9 @@ class Parser:
     def arguments(self, kind: str, head: Token, closing: str) -> Syntax:
         parts: list[Syntax] = []
         keywords: dict[str, Syntax] = {}
+        spans = []
         while self.next.text != closing:
+            start = self.next.start
             if kind == "call" and self.next.kind == "name" and self.tokens[self.at + 1].text == "=":
                 name = self.take().text
                 self.take()
@@ -145,13 +156,17 @@ class Parser:
                     raise InputError(f"found {name}= twice in '{self.text}'; expected it once")
                 keywords[name] = self.expression(ARITHMETIC, 0)
             elif keywords and self.next.kind != "end":
-                raise self.unexpected("name=value, since a named argument came before it")
+                raise self.unexpected("name=value, as before it. Write a list as [1, 2] and a decimal as 0.5")
             else:
                 parts.append(self.expression(ARITHMETIC, 0))
-            if self.next.text != "," or self.at_thousands_separator():
+            spans.append((start, self.tokens[self.at - 1].end))
+            if self.next.text != ",":
                 break
             self.take()
         self.expect(closing)
+        refuse_number_commas(self.text, spans, is_list=kind == "list")
+        for part in parts:
+            refuse_lost_comma(part.source)
         return self.tree(kind, head.text, head.start, *parts, keywords=tuple(keywords.items()))
 
     def expect(self, symbol: str) -> None:
@@ -167,25 +182,31 @@ class Parser:
         source = " ".join(self.text[start : self.tokens[self.at - 1].end].split())
         return Syntax(kind, head, source, parts, keywords, depth)
 
-    def at_thousands_separator(self) -> bool:
-        return bool(re.match(r"\d,0\d\d(?![\d.])", self.text[self.next.start - 1 : self.next.start + 5]))
-
     def unexpected(self, expected: str) -> InputError:
         token = self.next
-        found = "the end" if token.kind == "end" else f"'{self.text[token.start : token.end]}'"
-        hint = ""
-        if token.text == ",":
-            found = "a comma"
-            hint = ". Write numbers without a comma, as in 10000 or 0.5, and lists in square brackets"
-        elif token.text == "=":
-            hint = ". Compare with =="
-        elif token.kind == "end" and self.text.rstrip().endswith("%"):
-            hint = ". Write a percentage as a share, as in 0.95"
-        elif self.at and self.tokens[self.at - 1].kind == "number":
-            if token.kind == "name" or token.text == "(":
-                hint = ". Multiply with *, as in 2*x"
+        found = {"": "the end", ",": "a comma"}.get(token.text, f"'{self.text[token.start : token.end]}'")
         shown = self.text if len(self.text) <= 80 else self.text[max(token.start - 40, 0) : token.end + 30]
-        return InputError(f"found {found} in '{shown}'; expected {expected}{hint}")
+        return InputError(f"found {found} in '{' '.join(shown.split())}'; expected {expected}{self.hint()}")
+
+    def hint(self) -> str:
+        """What the next token was probably meant to be."""
+        token, previous = self.next, self.tokens[self.at - 1]
+        if token.text == ",":
+            return ". Write numbers without a comma, as in 10000 or 0.5, and lists in square brackets"
+        if token.text == "=":
+            return ". Compare with =="
+        if token.kind == "end" and previous.text == "%":
+            return ". Write a percentage as a share, as in 0.95"
+        if token.text == previous.text and token.text in ("&", "|", "%"):
+            return f". Write {token.text} once"
+        if token.kind == "symbol" and not token.text.isascii():
+            name = unicodedata.name(token.text, "special character").lower()
+            return f". That is the {name}, as in pasted text; type the plain character"
+        if previous.kind == token.kind == "number":
+            return ". Write numbers without spaces, and lists with commas, as in [25, 1000]"
+        if previous.kind == "number" and (token.kind == "name" or token.text == "("):
+            return ". Multiply with *, as in 2*x"
+        return ""
 
 
 def refuse_deep(depth: int) -> None:

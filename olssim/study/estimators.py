@@ -9,10 +9,11 @@ from olssim.estimators import METHODS
 from olssim.estimators.base import Method, Option
 from olssim.inference import KINDS, Request
 from olssim.inference.base import DF
+from olssim.language.domains import Domain
 from olssim.language.graph import Node
 from olssim.language.scope import Scope
 from olssim.language.syntax import Syntax
-from olssim.study.document import Entry
+from olssim.study.document import Entry, refuse_repeats
 
 COMMON_KEYS = ("method", "model", "truth", "inference")
 FLAGS = {"true": True, "false": False}
@@ -33,7 +34,7 @@ class Draft:
         for name, option in self.method.options.items():
             entry = self.settings.get(name)
             with located(entry.place if entry else self.place):
-                values.append((name, option_value(name, option, entry and entry.syntax(), scope)))
+                values.append((name, option_value(name, option, entry.syntax() if entry else None, scope)))
         return tuple(values)
 
     def requests(self, scope: Scope) -> tuple[Request, ...]:
@@ -55,18 +56,13 @@ def read_drafts(section: Entry | None, place: Place) -> list[Draft]:
     ]
 
 
-def refuse_repeats(texts: list[str], entry: Entry) -> None:
-    for text in texts:
-        if texts.count(text) > 1:
-            raise InputError(f"'{text}' is given twice; expected it once", entry.place)
-
-
 def read_draft(label: str, entry: Entry) -> Draft:
     chosen = entry.map("a map of options, such as {method: ols}").get("method")
     name = chosen.text("a method's name") if chosen else label
     if name not in METHODS:
         error = unknown("method", name, METHODS, (chosen or entry).place)
         hint = "" if chosen else " A label of your own needs `method`, as in {method: ols}."
+        hint = " Write a list in square brackets, as in [ols, gls]." if "," in name else hint
         raise InputError(error.message + hint, error.place)
     method = METHODS[name]
     settings = entry.map("a map of options", [*method.options, *COMMON_KEYS], f"option of {name}")
@@ -112,9 +108,8 @@ def read_request(entry: Entry, scope: Scope) -> Request:
 def option_value(name: str, option: Option, syntax: Syntax | None, scope: Scope) -> Any:
     if syntax is None:
         if option.required:
-            raise InputError(
-                f"found no {name}; expected {'a variable' if option.kind == 'column' else 'it'} here"
-            )
+            expected = "a variable that labels the groups" if option.kind == "column" else "an expression"
+            raise InputError(f"found no {name}, which is required; expected {expected}")
         return option.default
     word = syntax.head if syntax.kind in ("name", "text") else ""
     if word in option.words:
@@ -130,4 +125,6 @@ def option_value(name: str, option: Option, syntax: Syntax | None, scope: Scope)
     column = scope.column(name, syntax)
     if option.kind == "column" and column.op == "constant":
         raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")
-    return Node("variable", (option.domain.guard(name, column),), syntax.source)
+    if option.kind == "weights" and column.op == "constant":
+        Domain.POSITIVE.check(name, column.data)
+    return Node("variable", (option.domain.guard(name, column),), f"{name}={syntax.source}")

@@ -44,7 +44,8 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Study:
-    """`config` is the config as YAML, with the command line's changes applied."""
+    """`config` is the config as YAML, with its defaults and the command line's changes written in.
+    `notes` are about likely slips in it that are not errors."""
 
     name: str
     title: str
@@ -55,6 +56,7 @@ class Study:
     quantiles: tuple[float, ...]
     scenarios: tuple[Scenario, ...]
     config: str
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def columns(self) -> list[str]:

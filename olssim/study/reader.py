@@ -8,11 +8,14 @@ from typing import Any
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
-from olssim.study.document import Entry, from_file, from_python, from_text
+from olssim.study.document import Entry, from_python
 from olssim.study.estimators import read_drafts
-from olssim.study.grid import points, read_cases, refuse_thousands_point
-from olssim.study.model import Study, describe
+from olssim.study.grid import points, read_cases
+from olssim.study.model import Scenario, Study, describe
+from olssim.study.parameters import refuse_thousands_point
 from olssim.study.scenario import Names, build_scenario
+from olssim.study.unused import unused_names
+from olssim.study.yaml_text import from_file, from_text, to_yaml
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -20,6 +23,7 @@ KEYS = (
     *("title", "description", "seed", "replications", "level", "parameters", "variables"),
     *("cases", "exclude", "model", "truth", "quantiles", "estimators"),
 )
+DEFAULTS = {"title": None, "seed": "0", "replications": "10000", "level": "0.95"}
 MAX_REPLICATIONS = 1_000_000_000
 
 
@@ -34,12 +38,39 @@ def read_study(
         name, top = "study", from_python(config, Place("config"))
     else:
         name, top = Path(config).stem, from_file(Path(config))
-    settings = dict(top.map("a study: a map with `parameters`, `variables` and `model`", KEYS))
+    settings = read_settings(top)
     for key, value in (("replications", replications), ("seed", seed)):
         if value is not None:
             settings[key] = from_python(value, Place(f"--{key}"))
+    title = text_setting(settings.get("title")) or name
+    settings["title"] = Entry(title, top.place)
     top = with_parameters(Entry(settings, top.place), parameters or {})
-    drafts = read_drafts(settings.get("estimators"), top.place)
+    quantiles = settings["quantiles"].items() if "quantiles" in settings else []
+    return Study(
+        name,
+        title,
+        text_setting(settings.get("description")),
+        read_seed(settings["seed"]),
+        read_replications(settings["replications"]),
+        read_level(settings["level"]),
+        tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
+        read_scenarios(top),
+        to_yaml(top),
+        unused_names(top),
+    )
+
+
+def read_settings(top: Entry) -> dict[str, Entry]:
+    """With the defaults filled in, so that the stored config reruns alike whatever they later become."""
+    expected = "a study: a map with `parameters`, `variables` and `model`"
+    if misplaced := top.map(expected).get("n"):
+        raise InputError("found n at the top level; expected it indented under `parameters`", misplaced.place)
+    defaults = {key: Entry(text, top.place) for key, text in DEFAULTS.items()}
+    return defaults | top.map(expected, KEYS)
+
+
+def read_scenarios(top: Entry) -> tuple[Scenario, ...]:
+    drafts = read_drafts(top.map("a study").get("estimators"), top.place)
     grid, names = points(top), Names()
     scenarios = []
     for number, point in enumerate(grid, 1):
@@ -48,27 +79,17 @@ def read_study(
         except InputError as error:
             where = f" (where {describe(point.values)})" if len(grid) > 1 else ""
             raise InputError(error.message + where, error.place or top.place) from None
+        except RecursionError:
+            message = "found definitions nested too deep; expected shorter chains of variables"
+            raise InputError(message, top.place) from None
     names.check()
-    quantiles = settings["quantiles"].items() if "quantiles" in settings else []
-    return Study(
-        name,
-        text_setting(settings.get("title")) or name,
-        text_setting(settings.get("description")),
-        read_seed(settings.get("seed")),
-        read_replications(settings.get("replications")),
-        number_setting("level", settings["level"], Domain.SHARE) if "level" in settings else 0.95,
-        tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
-        tuple(scenarios),
-        top.to_yaml(),
-    )
+    return tuple(scenarios)
 
 
 def text_setting(entry: Entry | None) -> str:
-    return (
-        ""
-        if entry is None or entry.value is None
-        else entry.text("text; quote it if it has brackets").strip()
-    )
+    if entry is None or entry.value is None:
+        return ""
+    return entry.text("text; quote it if it has brackets").strip()
 
 
 def number_setting(name: str, entry: Entry, domain: Domain) -> float:
@@ -76,21 +97,23 @@ def number_setting(name: str, entry: Entry, domain: Domain) -> float:
         return domain.check(name, Scope({}).number(name, entry.syntax(domain.value)))
 
 
-def read_seed(entry: Entry | None) -> int:
-    if entry is None:
-        return 0
+def read_level(entry: Entry) -> float:
+    level = number_setting("level", entry, Domain.SHARE)
+    if level < 0.5:
+        message = f"level is {level:g}; expected the confidence level, of at least 0.5"
+        raise InputError(f"{message}. For tests at {level:g}, write {1 - level:g}", entry.place)
+    return level
+
+
+def read_seed(entry: Entry) -> int:
     text = entry.text("a whole number")
     # A long seed would lose digits as a float.
-    return (
-        int(text)
-        if text.isdecimal() and len(text) < 100
-        else int(number_setting("seed", entry, Domain.WHOLE))
-    )
+    if text.isdecimal() and len(text) < 100:
+        return int(text)
+    return int(number_setting("seed", entry, Domain.WHOLE))
 
 
-def read_replications(entry: Entry | None) -> int:
-    if entry is None:
-        return 10_000
+def read_replications(entry: Entry) -> int:
     refuse_thousands_point(entry)
     count = int(number_setting("replications", entry, Domain.COUNT))
     if count > MAX_REPLICATIONS:

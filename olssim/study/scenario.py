@@ -30,6 +30,8 @@ class Names:
         found = {}
         for name, entry in entries.items():
             self.mentioned[entry.place] = name
+            if by_spelling.get(spelling(name)) in found:
+                raise InputError(f"the term '{name}' is given twice; expected it once", entry.place)
             if spelling(name) in by_spelling:
                 self.matched.add(entry.place)
                 found[by_spelling[spelling(name)]] = entry
@@ -61,9 +63,7 @@ def build_scenario(number: int, point: Point, drafts: list[Draft], names: Names)
         model = models[entry.place]
         estimator = build_estimator(draft, model, point, scope, names)
         places = dict.fromkeys([model.outcome_name, *model.names], entry.place) | places
-        places = {
-            v.data: draft.settings[k].place for k, v in estimator.options if isinstance(v, Node)
-        } | places
+        places = option_places(draft, estimator) | places
         estimators.append(estimator)
     width = max(len(variables), *(len(model.columns) for model in models.values()))
     if scope.n * width > MAX_CELLS:
@@ -73,6 +73,14 @@ def build_scenario(number: int, point: Point, drafts: list[Draft], names: Names)
         raise InputError(message, point.case.parameters["n"].place)
     equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
     return Scenario(number, scope.n, point.values, equations, variables, tuple(estimators), places)
+
+
+def option_places(draft: Draft, estimator: Estimator) -> dict[str, Place]:
+    """Where each column that an option names is written, for errors that show only once it is drawn."""
+    written = [(value, draft.settings.get(name, draft).place) for name, value in estimator.options]
+    for entry, request in zip(draft.inference, estimator.inference, strict=True):
+        written += [(value, entry.place) for _, value in request.options]
+    return {value.data: place for value, place in written if isinstance(value, Node)}
 
 
 def build_estimator(draft: Draft, model: Model, point: Point, scope: Scope, names: Names) -> Estimator:

@@ -1,0 +1,95 @@
+"""The values of a case's parameters, and their combinations."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from olssim.errors import InputError, located
+from olssim.language.domains import Domain
+from olssim.language.scope import Scope
+from olssim.language.syntax import Syntax
+from olssim.study.document import Entry, refuse_repeats
+
+MAX_SCENARIOS = 100_000
+MAX_ROWS = 10_000_000
+FOREIGN_LISTS = ("c", "list", "seq", "range", "arange")
+
+
+def in_dependency_order(parameters: dict[str, Entry]) -> list[str]:
+    """The written order, except that a parameter follows those that it uses: a case may add them later."""
+    uses = {
+        name: set().union(*(item.syntax("a number").names() for item in entry.items())) & set(parameters)
+        for name, entry in parameters.items()
+    }
+    order: list[str] = []
+    while waiting := [name for name in parameters if name not in order]:
+        ready = next((name for name in waiting if uses[name] <= set(order)), None)
+        if ready is None:
+            message = f"'{waiting[0]}' is defined in a circle; expected an expression in earlier parameters"
+            raise InputError(message, parameters[waiting[0]].place)
+        order.append(ready)
+    return order
+
+
+def combinations(
+    entries: dict[str, Entry], order: list[str], known: dict[str, float]
+) -> Iterator[dict[str, float]]:
+    for position, name in enumerate(order):
+        values = parameter_values(name, entries[name], known)
+        if len(values) > 1:
+            for value in values:
+                yield from combinations(entries, order[position + 1 :], known | {name: value})
+            return
+        known = known | {name: values[0]}
+    yield known
+
+
+def parameter_values(name: str, entry: Entry, known: dict[str, float]) -> list[float]:
+    scope = Scope(known)
+    values: list[float] = []
+    for item in entry.items():
+        syntax = item.syntax("a number")
+        if name == "n":
+            refuse_thousands_point(item)
+        with located(item.place):
+            if syntax.kind == "call" and syntax.head in FOREIGN_LISTS:
+                expected = "a list such as [10, 20], or linspace(first, last, count)"
+                raise InputError(f"found '{syntax.source}'; expected {expected}")
+            values += linspace(syntax, scope) if syntax.is_call("linspace") else [scope.number(name, syntax)]
+    if name == "n":
+        with located(entry.place):
+            values = [row_count(value) for value in values]
+    refuse_repeats([item.text() for item in entry.items()], entry)
+    # Different expressions may agree in some scenarios, as [10, n] does where n is 10.
+    return list(dict.fromkeys(values))
+
+
+def refuse_thousands_point(count: Entry) -> None:
+    if re.fullmatch(r"\d{1,3}\.000", count.text("a whole number")):
+        raise InputError(
+            f"found '{count.value}'; write a count without a point, as in 10 or 10000", count.place
+        )
+
+
+def row_count(value: float) -> float:
+    value = Domain.COUNT.check("n", value)
+    if value == 1:
+        raise InputError("n is 1; expected at least 2 rows. Write thousands without a comma")
+    if value > MAX_ROWS:
+        raise InputError(f"n is {value:,.0f}; the limit is {MAX_ROWS:,}")
+    return float(value)
+
+
+def linspace(syntax: Syntax, scope: Scope) -> list[float]:
+    if len(syntax.parts) != 3 or syntax.keywords:
+        raise InputError(f"found '{syntax.source}'; expected linspace(first, last, count)")
+    first, last, count = (scope.number("an argument of linspace()", part) for part in syntax.parts)
+    if Domain.COUNT.check("count in linspace()", count) > MAX_SCENARIOS:
+        raise InputError(f"linspace() has more than {MAX_SCENARIOS:,} values, which is the limit")
+    Domain.FINITE.check("the range of linspace()", last - first)
+    # Without rounding, the middle of linspace(-0.9, 0.9, 7) would not be exactly zero.
+    digits = 13 - math.ceil(math.log10(max(abs(first), abs(last)) or 1))
+    values = np.linspace(first, last, round(count)).tolist()
+    return [value if value in (first, last) else round(value, digits) + 0.0 for value in values]
