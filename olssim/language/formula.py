@@ -43,7 +43,7 @@ def read_model(text: str, scope: Scope) -> Model:
     left, tilde, right = text.partition("~")
     if not (tilde and left.strip() and right.strip()):
         raise InputError(f"found '{text}'; expected a formula such as y ~ x")
-    outcome = scope.column("the outcome", parse(left))
+    outcome = scope.column("the outcome", without_i(parse(left)))
     if outcome.op == "constant":
         raise InputError(f"the outcome in '{text}' is one number; expected a variable")
     algebra = Algebra(scope)
@@ -123,12 +123,7 @@ class Algebra:
         return terms
 
     def factor(self, syntax: Syntax) -> list[Factor]:
-        inner = syntax
-        if syntax.is_call("I"):
-            if len(syntax.parts) != 1 or syntax.keywords:
-                raise InputError(f"found '{syntax.source}'; expected one expression inside I()")
-            inner = syntax.parts[0]
-        value = self.scope.without_draws("a formula", inner)
+        value = self.scope.without_draws("a formula", without_i(syntax))
         if isinstance(value, Block):
             found = [Factor(self.column_name(syntax, j), node) for j, node in enumerate(value, 1)]
         else:
@@ -141,6 +136,14 @@ class Algebra:
         """The name of a block's term, with the block's name numbered: log(x) gives log(x1)."""
         blocks = [name for name in syntax.names() if isinstance(self.scope.lookup(name), Block)]
         return NAME.sub(lambda match: match[0] + str(j) * (match[0] in blocks), syntax.source)
+
+
+def without_i(syntax: Syntax) -> Syntax:
+    if not syntax.is_call("I"):
+        return syntax
+    if len(syntax.parts) != 1 or syntax.keywords:
+        raise InputError(f"found '{syntax.source}'; expected one expression inside I()")
+    return syntax.parts[0]
 
 
 def is_arithmetic(syntax: Syntax) -> bool:

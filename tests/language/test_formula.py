@@ -45,6 +45,10 @@ def test_terms_are_named_and_ordered_as_in_r(right, names):
     assert model_of(f"y ~ {right}").names == tuple(names.split())
 
 
+def test_the_outcome_may_be_inside_i():
+    assert model_of("I(y - a) ~ b").outcome == model_of("y - a ~ b").outcome
+
+
 def test_columns_hold_what_their_names_say():
     scenario = scenario_of(model="log(y) ~ a:b + I(a^2 - 1) + I(b > 1.5) + sqrt(x)", **VARIABLES)
     sample, model = Sample(0, 6, 0, 1), scenario.estimators[0].layout.model
