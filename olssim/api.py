@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ def run(
     `parameters` replace what the config says. Bad input raises `InputError`.
     """
     study = read_study(config, replications, seed, parameters)
+    for note in study.notes:
+        warnings.warn(str(note), stacklevel=2)
     results = run_study(study, None if out is None else Path(out), jobs, progress)
     if report and out is not None:
         from olssim.report.html import write_report  # matplotlib is slow to import

@@ -1,4 +1,4 @@
-"""How large must a sample be before robust intervals reach their level? Run: python sims/robust_coverage.py"""
+"""How large must a sample be before robust intervals reach their level?"""
 
 import olssim
 

@@ -116,7 +116,7 @@ DISTRIBUTIONS = {
         {"p": Domain.PROBABILITY},
     ),
     "binomial": Distribution(
-        lambda rng, shape, size, p: rng.binomial(np.asarray(size, np.int64), p, shape),
+        lambda rng, shape, size, p: rng.binomial(np.minimum(size, 2.0**62).astype(np.int64), p, shape),
         lambda size, p: size * p,
         lambda size, p: size * p * (1 - p),
         {"size": Domain.WHOLE, "p": Domain.PROBABILITY},

@@ -3,7 +3,18 @@
 from functools import lru_cache
 
 from olssim.language.distributions import DISTRIBUTIONS
-from olssim.language.graph import ONE, WRAPPERS, ZERO, Node, combination, lift, rebuilt
+from olssim.language.graph import (
+    ONE,
+    WRAPPERS,
+    ZERO,
+    Node,
+    apply,
+    combination,
+    lift,
+    multiple,
+    rebuilt,
+    unwrapped,
+)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -33,3 +44,22 @@ def number(node: Node) -> float | None:
     """The expression's value, if it is one number."""
     node = folded(node)
     return node.data if node.op == "constant" else None
+
+
+def without_logarithm(node: Node) -> Node:
+    """log(a * exp(b)) as log(a) + b, so that a log-linear outcome is linear. Anything else stays."""
+
+    def split(positive: Node) -> Node | None:
+        inner = unwrapped(positive)
+        scale, scaled = multiple(inner)
+        if inner.op == "exp":
+            return inner.args[0]
+        if scaled is not inner and scale > 0 and (rest := split(scaled)):
+            return rest + apply("log", scale)
+        if inner.op == "*" and any(parts := [split(factor) for factor in inner.args]):
+            left, right = (part or apply("log", arg) for part, arg in zip(parts, inner.args, strict=True))
+            return left + right
+        return None
+
+    outer = unwrapped(node)
+    return (split(outer.args[0]) if outer.op == "log" else None) or node

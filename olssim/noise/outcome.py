@@ -6,14 +6,15 @@ from functools import cached_property, lru_cache
 from math import inf
 
 from olssim.design.design import Layout
-from olssim.language.distributions import DISTRIBUTIONS
-from olssim.language.folding import folded, number
-from olssim.language.graph import WRAPPERS, Node, lift, walk
+from olssim.language.distributions import DISTRIBUTIONS, is_draw
+from olssim.language.folding import folded, number, without_logarithm
+from olssim.language.graph import ONE, ROWS, WRAPPERS, Node, lift, walk
 from olssim.language.linear import Form, Noise, NotLinear, Step
 from olssim.language.moments import MIXERS, Moments
-from olssim.noise.conditioning import Conditions
+from olssim.noise.conditioning import Conditions, summands
 
 Route = tuple[tuple[Step, ...], Node]
+NO_MOMENTS = 1e-9
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def outcome_of(layout: Layout) -> Outcome:
 
 @lru_cache(maxsize=1024)
 def condition(outcome: Node, regressors: Sequence[Node], others: Sequence[Node]) -> Outcome:
-    outcome = folded(outcome)
+    outcome = folded(without_logarithm(outcome))
     regressors = [folded(node) for node in regressors]
     # Who shares a cluster is part of the design, even where the clusters are drawn.
     groupings = [node.args[-1] for node in walk([outcome]) if node.op in ("draw", *MIXERS)]
@@ -85,6 +86,10 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
         tail = inf
         if node.op == "draw":
             tail = number(lift(DISTRIBUTIONS[node.data.distribution].tail(*node.args[:-1]))) or inf
+        elif node.op == "/" and is_free_normal(node.args[1], held):
+            tail = min(tail_of(node.args[0], held, done), 1)
+        elif node.op == "exp":
+            tail = exponential_tail(node.args[0], held)
         elif node.op in (*WRAPPERS, *MIXERS, "abs", "/"):
             tail = tail_of(node.args[0], held, done)
         elif node.op in ("sum", "*", "where"):
@@ -93,3 +98,30 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
             tail = tail_of(node.args[0], held, done) / power
         done[node] = tail
     return done[node]
+
+
+def is_free_normal(node: Node, held: frozenset[Node]) -> bool:
+    return any(is_draw(part, "normal") and part not in held for part in summands(node))
+
+
+def exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
+    tail = inf
+    for part, weight in summands(exponent).items():
+        name = part.data.distribution if part.op == "draw" and part not in held else ""
+        if name in ("t", "cauchy") or (name == "pareto" and weight > 0):
+            tail = NO_MOMENTS
+        elif name in ("laplace", "logistic") or (name in ("exponential", "gamma") and weight > 0):
+            tail = min(tail, 1 / abs(weight))
+    return tail
+
+
+def estimate_tail(layout: Layout, n: int) -> float:
+    """The same for least-squares estimates. With k coefficients and normal regressors, inverse(X'X) lacks
+    moments too: an estimate has those below order n - k + 1."""
+    slopes = [summands(folded(node)) for node in layout.model.columns if node != ONE]
+    normal = all(
+        parts and all(is_draw(p, "normal") and p.args[-1] == ROWS for p in parts) for parts in slopes
+    )
+    outcome = outcome_of(layout)
+    spare = n - len(layout.model.columns)
+    return min(outcome.tail, spare + 1 if slopes and normal and outcome.sources and 0 <= spare < 4 else inf)

@@ -105,8 +105,8 @@ class Summariser:
             )
         if fit.lacks_variance:
             notes.append(
-                "The errors have no finite variance, and neither has any linear estimator. "
-                "Its simulated SD and RMSE never settle, so read the median and the IQR."
+                "With errors this heavy-tailed, or rows this few, linear estimators have no finite variance. "
+                "Their simulated SD and RMSE never settle, so read the median and the IQR."
             )
         exacts = theory.terms.values() if theory and fit.method == "ols" else ()
         if any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):

@@ -6,10 +6,9 @@ from math import isfinite
 import numba
 import numpy as np
 
-from olssim.estimators import METHODS
-from olssim.noise.outcome import outcome_of
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.study.model import Estimator, Scenario, Study
+from olssim.theory.exact import tail_index
 from olssim.theory.truth import reported_truths
 
 # Raise this with any change to the streams or to a stored number, so that no run mixes old and new parts.
@@ -29,8 +28,7 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRec
     # NumPy promises the same random numbers only within one version.
     inputs = (NUMERICS_VERSION, np.__version__, numba.__version__, study.seed, scenario.n, estimator.digest)
     layout = estimator.layout
-    tail = outcome_of(layout).tail
-    linear = METHODS[estimator.method].exact_variance is not None
+    tail = tail_index(estimator, scenario.n)
     return FitRecord(
         estimator.label,
         estimator.method,
@@ -39,5 +37,5 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRec
         list(layout.terms),
         [request.label for request in estimator.inference],
         {term: node.data for term, node in reported_truths(estimator).items()},
-        tail if linear and isfinite(tail) else None,
+        tail if isfinite(tail) else None,
     )

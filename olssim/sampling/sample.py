@@ -9,7 +9,7 @@ from olssim.errors import InputError
 from olssim.kernels import Flags, Floats, kernel, shared
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.elementwise import ELEMENTWISE
-from olssim.language.graph import ROWS, ZERO, Node, unwrapped, walk
+from olssim.language.graph import ROWS, ZERO, Node, walk
 from olssim.sampling.filtering import run_filter
 from olssim.sampling.groups import Groups
 from olssim.sampling.streams import block_size, generator
@@ -142,7 +142,8 @@ def within_domain(sample: Sample, node: Node) -> Floats:
 
 def variable(sample: Sample, node: Node) -> Floats:
     values = sample[node.args[0]]
-    if not is_draw(unwrapped(node), "normal"):
+    inner = node.args[0].args[0] if node.args[0].op == "drawn" else node.args[0]
+    if not (is_draw(inner, "normal") and inner.args[-1] == ROWS):
         require_defined(sample, node.args[0], node.data)
     return values
 

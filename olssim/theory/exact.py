@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from olssim.estimators.least_squares import gls_variance
 from olssim.kernels import Flags, Floats, sum_of_squares
 from olssim.language.graph import Node, total
 from olssim.noise.covariance import Covariance
-from olssim.noise.outcome import outcome_of
+from olssim.noise.outcome import estimate_tail, outcome_of
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.truth import read_equation, reported_truths, truths
@@ -36,7 +36,8 @@ class Average(NamedTuple):
 class Exact:
     """What theory says of one term, over the `count` samples that identify it. None is "not derived".
 
-    `biased` says that the bias given the regressors is not zero in some sample.
+    `biased` says that the bias given the regressors is not zero in some sample, and `either_sign` that
+    it is often above zero and often below.
     `efficiency` is the bound over the variance, `se_ratio` the expected classical variance over the variance.
     """
 
@@ -46,6 +47,7 @@ class Exact:
     biased: bool | None = None
     efficiency: Average | None = None
     se_ratio: Average | None = None
+    either_sign: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,18 @@ class Theory:
     terms: dict[str, Exact]
     facts: frozenset[str]
     error_mean: float | None = None
+
+
+def tail_index(estimator: Estimator, n: int) -> float:
+    """The estimates' moments of this order and above are known not to exist."""
+    method = METHODS[estimator.method]
+    if method.exact_variance is None:
+        return inf
+    return (
+        estimate_tail(estimator.layout, n)
+        if method.inference == "robust"
+        else outcome_of(estimator.layout).tail
+    )
 
 
 def scenario_theory(scenario: Scenario, seed: int) -> dict[str, Theory]:
@@ -75,6 +89,7 @@ class Collector:
         self.estimator = estimator
         self.layout = estimator.layout
         self.outcome = outcome_of(self.layout)
+        self.tail = tail_index(estimator, n)
         self.truths = reported_truths(estimator)
         self.values: dict[str, list[Floats]] = defaultdict(list)
         self.facts: set[str] = set()
@@ -146,7 +161,7 @@ class Collector:
             line = total(known[name] * node for name, node in zip(model.names, model.columns, strict=True))
             error = design.y - design.column(line)
             scale = SLACK * mean.rounding + 1e-12 * length(design.y)
-            self.note("curved", length(design.column(curve)) > scale)
+            self.note("curved", np.minimum(length(error), length(design.column(curve))) > scale)
             self.note("endogenous", np.minimum(length(error), length(error - design.column(curve))) > scale)
             if len(means := error[np.broadcast_to(rows.present, error.shape)]):
                 self.error_means += [means.min(), means.max()]
@@ -178,10 +193,11 @@ class Collector:
         return Exact(
             count,
             bias,
-            self.average(variance + wander),
+            self.average(variance + wander) if self.tail > 2 else None,
             biased,
             self.ratio(values.get("bound"), variance),
-            self.ratio(values.get("classical"), variance),
+            self.ratio(values.get("classical"), variance + wander),
+            min((centre > 0).mean(), (centre < 0).mean()) > 0.1,
         )
 
     def average(self, values: Floats) -> Average:

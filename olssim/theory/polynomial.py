@@ -1,12 +1,13 @@
 """An equation multiplied out into a sum of products of atoms: variables, draws and nonlinear functions."""
 
+import math
 from collections.abc import Collection
 from functools import reduce
 from operator import mul
 
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.folding import folded, number
-from olssim.language.graph import ONE, Node, indicator, lift
+from olssim.language.graph import ONE, Node, apply, indicator, lift
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]
@@ -73,6 +74,11 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
         right = expand(args[1], whole) if node.op == "*" else raised(args[1], -1, whole)
         if len(left) * len(right) <= MAX_TERMS:
             return times(left, right)
+    if node.op == "log" and len(inner := expand(args[0], whole)) == 1:
+        [(monomial, scale)] = inner.items()
+        if scale > 0 and all(atom.op == "variable" for atom, _ in monomial):
+            logs = [(power, single(folded(apply("log", atom)))) for atom, power in sorted(monomial, key=hash)]
+            return plus(*logs, (math.log(scale), {UNIT: 1.0} if scale != 1 else {}))
     if node.op == "^" and (power := number(args[1])) is not None:
         return raised(args[0], power, whole)
     if (value := number(node)) is not None:

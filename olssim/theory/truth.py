@@ -1,28 +1,19 @@
 """The true coefficients, read off the outcome's equation. Where the equation does not say, there is none."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 from olssim.language.distributions import DISTRIBUTIONS
-from olssim.language.folding import folded, number
+from olssim.language.folding import folded, number, without_logarithm
 from olssim.language.formula import INTERCEPT, Model
-from olssim.language.graph import (
-    Node,
-    combination,
-    constant,
-    is_variable,
-    unwrapped,
-    variables_in,
-    walk,
-)
-from olssim.language.linear import NotLinear
-from olssim.language.moments import Moments
+from olssim.language.graph import Node, combination, constant, is_variable, unwrapped, variables_in, walk
 from olssim.study.model import Estimator
-from olssim.theory.polynomial import UNIT, Monomial, Polynomial, as_node, atoms, expand, plus, times
+from olssim.theory.polynomial import UNIT, Monomial, Polynomial, as_node, atoms, plus
+from olssim.theory.search import Findings, Search, mean_given
+from olssim.theory.terms import Terms
 
-MAX_SUBSTITUTIONS = 2000
+STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "filter", "*", "/")
 
 
 @dataclass(frozen=True)
@@ -60,7 +51,7 @@ def reported_truths(estimator: Estimator) -> dict[str, Node]:
 @lru_cache(maxsize=1024)
 def read_equation(model: Model) -> Equation:
     reader = Reader(model)
-    first, *others = [reader.read(side) for side in right_sides(model.outcome, reader.variables)]
+    first, *others = [reader.read(side) for side in right_sides(model.outcome, reader.terms.variables)]
     agreed = {
         term: value
         for term, value in first.coefficients.items()
@@ -74,8 +65,8 @@ def right_sides(node: Node, model_variables: set[Node]) -> list[Node]:
     """The outcome's definition. A mixture has one for each component, and the truth is what they share."""
     while is_variable(node) and node not in model_variables:
         node = node.args[0]
-    if node.op == "log" and unwrapped(node.args[0]).op == "exp":
-        return right_sides(unwrapped(node.args[0]).args[0], model_variables)
+    if (plain := without_logarithm(node)) != node:
+        return right_sides(plain, model_variables)
     if node.op == "drawn" and node.data == "mixture" and (chosen := node.args[0]).op == "where":
         share = number(chosen.args[0])
         components = chosen.args[:0:-1] if share is None else [chosen.args[1 if share else 2]]
@@ -83,198 +74,73 @@ def right_sides(node: Node, model_variables: set[Node]) -> list[Node]:
     return [node]
 
 
-def mean_given(node: Node, held: Iterable[Node] = ()) -> Node | None:
-    try:
-        return Moments(held).of(node).known
-    except NotLinear:
-        return None
-
-
-@dataclass
-class Search:
-    found: dict[Monomial, float] = field(default_factory=dict)
-    constant: float | None = None
-    leftovers: Polynomial = field(default_factory=dict)
-    random_slopes: list[Node] = field(default_factory=list)
-
-
 class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.terms = {
-            name: node for name, node in zip(model.names, model.columns, strict=True) if name != INTERCEPT
-        }
-        self.variables = set(variables_in(self.terms.values()))
-        self.held = frozenset().union(*(folded(node).draws for node in self.terms.values()))
-        self.whole = self.variables | {n for n in self.terms.values() if len(expand(n, self.variables)) > 1}
-        self.substitutions = 0
-        # The monomials that stand for each term, and the multiple of them that the term is.
-        self.wanted: dict[Monomial, tuple[str, float]] = {}
-        for name, node in self.terms.items():
-            [(monomial, scale)] = expand(node, self.whole).items() or [(UNIT, 0.0)]
-            if monomial and scale:
-                self.wanted.setdefault(monomial, (name, scale))
-        for name, node in self.terms.items():
-            self.add_alias(name, node)
-        self.term_atoms = {atom for monomial in self.wanted for atom in atoms(monomial)}
-
-    def add_alias(self, name: str, node: Node) -> None:
-        """With `z: x^2` in the model, x^2 in the equation is z. A copy of a variable is only a proxy."""
-        definition = expand(node.args[0], self.whole) if is_variable(node) else {}
-        if len(definition) == 1:
-            [(monomial, scale)] = definition.items()
-            copy = len(monomial) == 1 and all(p == 1 and x.op in ("variable", "drawn") for x, p in monomial)
-            if monomial and scale and not copy:
-                self.wanted.setdefault(monomial, (name, scale))
+        self.terms = Terms(model)
 
     def read(self, side: Node) -> Equation:
-        polynomial = self.right_side(side)
-        if not is_variable(self.model.outcome):
-            for variable in variables_in([self.model.outcome]):
-                polynomial = self.substituted(polynomial, variable)
-        search = self.search(polynomial, set(self.wanted))
-        values: dict[str, float] = {}
-        for monomial, coefficient in search.found.items():
-            name, scale = self.wanted[monomial]
-            values[name] = values.get(name, 0.0) + coefficient / scale
-        leftovers = {monomial: c for monomial, c in search.leftovers.items() if c}
-        curves = {m: c for m, c in leftovers.items() if all(map(self.is_modelled, atoms(m)))}
-        for name, node in self.terms.items():
-            if name not in values:
-                related = self.is_built_from_outcome(node) or any(self.touches(node, m) for m in leftovers)
-                values[name] = math.nan if related else 0.0
-        errors = [m for m in leftovers if m not in curves]
+        findings = Search(self.terms).of(side)
+        leftovers = {monomial: c for monomial, c in findings.leftovers.items() if c}
+        errors = [m for m in leftovers if not all(map(self.terms.is_modelled, atoms(m)))]
+        values, curves = self.coefficients(findings, {m: c for m, c in leftovers.items() if m not in errors})
+        unread = [
+            name
+            for name, node in self.terms.slopes.items()
+            if name not in values and self.could_stand_in(node, [*curves, *errors])
+        ]
         bent = any(self.bends(atom) for monomial in errors for atom in atoms(monomial))
-        if self.model.has_intercept:
-            unread = any(map(math.isnan, values.values())) or (len(leftovers) == 1 and is_curved(side))
-            blank = (
-                search.constant is None
-                and not search.found
-                and unread
-                and (bent or curves or is_curved(side))
-            )
-            values[INTERCEPT] = math.nan if blank else search.constant or 0.0
+        # A nonlinear function may hold the constant, and a shifted copy of a variable moves it.
+        enclosed = side.op not in STRAIGHT or (unread and (bent or curves))
+        shifted = any(is_copy(self.terms.slopes[name]) for name in unread)
+        if shifted or (enclosed and findings.constant is None and not findings.found):
+            unread.append(INTERCEPT)
+        known = {name: values.get(name, 0.0) + 0.0 for name in self.model.names if name not in unread}
+        noises = [atom for m in errors for atom in atoms(m) if not self.terms.is_modelled(atom)]
         return Equation(
-            {name: values[name] + 0.0 for name in self.model.names if math.isfinite(values[name])},
+            {name: value for name, value in known.items() if math.isfinite(value)},
             combination(0, [(c, as_node(monomial)) for monomial, c in curves.items()]),
-            (
-                *(atom for m in errors for atom in atoms(m) if not self.is_modelled(atom)),
-                *search.random_slopes,
-            ),
+            (*noises, *findings.random_slopes),
             bent,
         )
 
-    def right_side(self, node: Node) -> Polynomial:
-        """A right side that is one draw stands for its mean."""
-        if node.op == "drawn" and node.data in (*DISTRIBUTIONS, "mvnormal"):
-            return expand(node.args[0], self.whole)
-        if node.op == "drawn" and node.data != "mixture":
-            held = frozenset().union(*(folded(variable).draws for variable in variables_in([node])))
-            if (mean := mean_given(node, held)) is not None:
-                return plus((1, expand(mean, self.whole)), (1, expand(Node("noise", (node,)), self.whole)))
-        return expand(node, self.whole)
-
-    def substituted(self, polynomial: Polynomial, variable: Node) -> Polynomial:
-        if variable in self.whole:
-            return polynomial
-        self.substitutions += 1
-        definition = self.right_side(variable.args[0])
-        parts = []
-        for monomial, coefficient in polynomial.items():
-            power = dict(monomial).get(variable, 0)
-            part = {monomial - {(variable, power)} if power in (1, 2, 3) else monomial: 1.0}
-            for _ in range(int(power) if power in (1, 2, 3) else 0):
-                part = times(part, definition)
-            parts.append((coefficient, part))
-        return plus(*parts)
-
-    def search(self, polynomial: Polynomial, wanted: set[Monomial]) -> Search:
-        """Take the terms that are written here, then look for the others inside the variables left out."""
-        result, rest = Search(), {}
-        pending = list(polynomial.items())
-        while pending:
-            monomial, coefficient = pending.pop(0)
-            modelled = frozenset(pair for pair in monomial if self.is_modelled(pair[0]))
-            if not monomial:
-                result.constant = (result.constant or 0.0) + coefficient
-            elif monomial in wanted:
-                result.found[monomial] = result.found.get(monomial, 0.0) + coefficient
-            elif coefficient and modelled in wanted:
-                # A slope that varies with another term of the model is an interaction.
-                opened = self.opened(monomial, coefficient)
-                if opened and self.search(opened, wanted - {modelled}).found:
-                    pending += opened.items()
-                elif (slope := self.mean_slope(monomial - modelled)) != 0:
-                    result.found[modelled] = result.found.get(modelled, 0.0) + coefficient * slope
-                    result.random_slopes += atoms(monomial - modelled)
-                else:
-                    rest[monomial] = coefficient
-            elif coefficient:
-                rest[monomial] = rest.get(monomial, 0.0) + coefficient
-        written = {self.wanted[monomial][0] for monomial in result.found}
-        remaining = {monomial for monomial in wanted if self.wanted[monomial][0] not in written}
-        for monomial, coefficient in rest.items():
-            opened = self.opened(monomial, coefficient) if remaining else None
-            inner = self.search(opened, remaining) if opened else Search()
-            if not inner.found:
-                inner = Search(leftovers={monomial: coefficient})
-            result.found = plus((1, result.found), (1, inner.found))
-            result.leftovers = plus((1, result.leftovers), (1, inner.leftovers))
-            result.random_slopes += inner.random_slopes
-            if inner.constant is not None:
-                result.constant = (result.constant or 0.0) + inner.constant
-        return result
-
-    def opened(self, monomial: Monomial, coefficient: float) -> Polynomial | None:
-        """The monomial with a variable replaced by its definition, if that could reveal a term."""
-        for atom, power in sorted(monomial, key=hash):
-            closed = is_variable(atom) and atom not in self.whole and power in (1, 2, 3)
-            if (
-                closed
-                and self.substitutions < MAX_SUBSTITUTIONS
-                and not self.term_atoms.isdisjoint(walk([atom]))
-            ):
-                return self.substituted({monomial: coefficient}, atom)
-        return None
-
-    def mean_slope(self, monomial: Monomial) -> float:
-        """NaN where the slope has no one mean."""
-        if any(atom.op == "noise" for atom in atoms(monomial)):
-            return 0.0
-        mean = mean_given(as_node(monomial))
-        return mean.data if mean is not None and mean.op == "constant" else math.nan
-
-    def is_modelled(self, atom: Node) -> bool:
-        """Whether the atom is a function of the model's own variables."""
-        leaves = [n for n in walk([atom], self.is_leaf) if self.is_leaf(n) and n.op != "constant"]
-        return all(leaf in self.whole or leaf in self.term_atoms for leaf in leaves)
-
-    def is_leaf(self, node: Node) -> bool:
-        return node in self.term_atoms or node.op in ("variable", "draw") or not node.args
+    def coefficients(self, findings: Findings, curves: Polynomial) -> tuple[dict[str, float], Polynomial]:
+        """The coefficients that the equation gives, and the curves that no term accounts for."""
+        values = {INTERCEPT: findings.constant or 0.0}
+        for monomial, coefficient in findings.found.items():
+            name, scale = self.terms.wanted[monomial]
+            values[name] = values.get(name, 0.0) + coefficient / scale
+        if not (curves and self.terms.sums):
+            return values, curves
+        solved = self.terms.solve(plus((1, findings.found), (1, curves), (values[INTERCEPT], {UNIT: 1.0})))
+        if solved is None:
+            return values, curves
+        return {name: value for name, value in solved[0].items() if value or name in values}, solved[1]
 
     def bends(self, atom: Node) -> bool:
-        inside = walk([atom], self.variables.__contains__)
-        involved = is_curved(unwrapped(atom) if is_variable(atom) else atom) and not self.is_modelled(atom)
-        return involved and not self.variables.isdisjoint(inside) and mean_given(atom, self.held) is None
+        inner = unwrapped(atom) if is_variable(atom) else atom
+        if inner.op in STRAIGHT or self.terms.is_modelled(atom):
+            return False
+        return not self.terms.variables.isdisjoint(walk([atom])) and not mean_given(atom, self.terms.held)
 
-    def is_built_from_outcome(self, term: Node) -> bool:
-        outcomes = set(variables_in([self.model.outcome])) - self.variables
-        return not set(map(folded, outcomes)).isdisjoint(walk([folded(term)]))
+    def could_stand_in(self, term: Node, leftovers: list[Monomial]) -> bool:
+        """Whether an absent term is tied to the outcome, or to a part of it that the model leaves out."""
+        behind = set(walk([folded(term)]))
+        outcomes = [node for node in variables_in([self.model.outcome]) if node not in self.model.columns]
+        return any(folded(node) in behind for node in outcomes) or any(
+            self.touches(term, behind, leftover) for leftover in leftovers
+        )
 
-    def touches(self, term: Node, leftover: Monomial) -> bool:
-        """Whether the term could stand in for a part of the equation that the model leaves out."""
-        parts, behind = atoms(leftover), set(walk([folded(term)]))
-        if all(map(self.is_modelled, parts)):
-            return not set(walk([term], self.is_leaf)).isdisjoint(
-                node for node in walk(parts, self.is_leaf) if self.is_leaf(node) and node.op != "constant"
-            )
+    def touches(self, term: Node, behind: set[Node], leftover: Monomial) -> bool:
+        parts = atoms(leftover)
+        if all(map(self.terms.is_modelled, parts)):
+            return not inputs([term]).isdisjoint(inputs(parts))
         added_draw = len(parts) == 1 and parts[0].op == "drawn" and parts[0].data in DISTRIBUTIONS
         noises = parts if added_draw else [atom for atom in parts if atom.op == "noise"]
         if noises:
             return any(folded(node) in behind for node in walk(noises, is_variable) if node.op == "draw")
         node = as_node(leftover)
-        mean = mean_given(node, self.held) or node
-        reach = set(walk([mean]))
+        reach = set(walk([mean_given(node, self.terms.held) or node]))
         return (
             any(folded(variable) in reach for variable in variables_in([term]))
             or any(is_variable(atom) and folded(atom) in behind for atom in parts)
@@ -282,16 +148,11 @@ class Reader:
         )
 
 
-def is_curved(node: Node) -> bool:
-    return node.op not in (
-        "variable",
-        "drawn",
-        "noise",
-        "sum",
-        "constant",
-        "row",
-        "groups",
-        "filter",
-        "*",
-        "/",
-    )
+def inputs(nodes: list[Node]) -> set[Node]:
+    return {node for node in walk(nodes, is_variable) if node.op in ("variable", "row", "groups")}
+
+
+def is_copy(term: Node) -> bool:
+    """Whether the term is a function of other variables, with no draw of its own."""
+    inside = list(walk([term.args[0] if is_variable(term) else term], is_variable))
+    return any(map(is_variable, inside)) and not any(node.op == "draw" for node in inside)

@@ -76,20 +76,18 @@ class Judge:
             return "undefined", f"No sample identifies {subject}: {self.why_unidentified()}."
         if exact.biased and self.mean_is_known:
             assert exact.bias is not None
-            cause = self.cause()
-            if exact.bias.mcse == 0 or beyond_chance(*exact.bias, exact.count):
+            cause = self.cause(term)
+            if not exact.either_sign or beyond_chance(*exact.bias, exact.count):
                 about = "about " if exact.bias.mcse else ""
                 return "biased", f"{cause}, so {subject} is biased by {about}{short(exact.bias.value)}."
-            return (
-                "biased",
-                f"{cause}, so {subject} is biased given the regressors, though that averages to about zero.",
-            )
+            average = "though that averages to zero within Monte Carlo error"
+            return "biased", f"{cause}, so {subject} is biased given the regressors, {average}."
         if exact.biased is not False:
             if self.shows_bias(term):
-                bias, cause = self.simulated[term], self.cause()
+                bias, cause = self.simulated[term], self.cause(term)
                 evidence = "the evidence is the simulation, beyond four Monte Carlo SEs"
                 return "biased", f"{cause}, so {subject} is biased by about {short(bias.value)} ({evidence})."
-            return "undetermined", f"{self.obstacle(exact)}, and the simulation shows no clear bias."
+            return "undetermined", f"{self.obstacle(term, exact)}, and the simulation shows no clear bias."
         if exact.efficiency is None:
             return (
                 "undetermined",
@@ -100,12 +98,15 @@ class Judge:
             share = percent(exact.efficiency.value)
             return (
                 "inefficient",
-                f"The errors {trouble}, so OLS is unbiased but GLS needs only {share} of its variance.",
+                f"The errors {trouble}, so OLS is unbiased but GLS needs {share} of its variance.",
             )
         if trouble:
             return "blue", f"The errors {trouble}, but for this design OLS equals GLS, so it is still BLUE."
         if self.facts & {"curved", "endogenous", "misfit"}:
-            return "blue", f"{self.cause()}, but that does not reach {subject}, for which OLS is still BLUE."
+            return (
+                "blue",
+                f"{self.cause(term)}, but that does not reach {subject}, for which OLS is still BLUE.",
+            )
         return "blue", "The errors have mean zero, one variance and no correlation, so OLS is BLUE."
 
     def shows_bias(self, term: str) -> bool:
@@ -161,7 +162,7 @@ class Judge:
         outcomes -= set(map(folded, variables_in(self.model.columns)))
         return [name for name, behind in self.regressors().items() if behind & outcomes]
 
-    def cause(self) -> str:
+    def cause(self, term: str) -> str:
         """Why the error's mean is not zero given the regressors."""
         if users := self.users_of_outcome():
             return f"{listing(users)} {'is' if len(users) == 1 else 'are'} built from the outcome's own error"
@@ -174,7 +175,7 @@ class Judge:
             return f"The error's mean is {short(self.theory.error_mean)}, not zero"
         errors = [folded(node) for node in self.equation.errors]
         behind_errors = [node for node in walk(errors) if is_variable(node) or node.op == "draw"]
-        for name, behind in self.regressors().items():
+        for name, behind in sorted(self.regressors().items(), key=lambda item: item[0] != term):
             shared = [node for node in behind_errors if node in behind]
             if shared and is_variable(shared[0]) and shared[0].data != name:
                 return f"{name} and the error both depend on {shared[0].data}"
@@ -187,12 +188,12 @@ class Judge:
             return "The error's mean cannot be derived"
         return "The error's mean is not zero in every row"
 
-    def obstacle(self, exact: Exact) -> str:
+    def obstacle(self, term: str, exact: Exact) -> str:
         if self.outcome.form is None:
             return "The outcome is not linear in draws with known moments, so the bias cannot be derived"
         if not exact.count:
             return "Too few samples identify the term to derive its bias"
-        return f"{self.cause()}, so the bias cannot be derived"
+        return f"{self.cause(term)}, so the bias cannot be derived"
 
 
 TROUBLES = {"heteroscedastic": "have unequal variances", "correlated": "are correlated"}

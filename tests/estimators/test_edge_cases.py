@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pytest import approx
 
+from olssim import InputError
 from olssim.estimators import METHODS
 from olssim.inference import KINDS
 
@@ -109,3 +110,8 @@ def test_one_estimators_failure_does_not_touch_another():
     assert value(results, "failure_rate", estimator="gls") == 1
     assert value(results, "failure_rate", estimator="lad") == 0
     assert set(pick(results.failures, estimator="gls").reason) == {"the error variance is infinite"}
+
+
+def test_negative_weights_are_an_error():
+    with pytest.raises(InputError, match="weights is -"):
+        run(x="normal()", y="x + normal()", estimators={"wls": {"weights": "x"}})

@@ -92,7 +92,7 @@ def test_a_run_without_a_folder_leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_a_parameter_named_like_a_column_gets_a_suffix():
-    results = olssim.run(STUDY | {"parameters": {"n": 20, "count": 3, "p": 0.5}})
+    results = olssim.run(STUDY | {"parameters": {"n": "count*p", "count": 40, "p": 0.5}})
     assert {"count_parameter", "p", "count"} <= set(results.summary)
     assert {"count", "p_parameter", "p"} <= set(results.estimates())
 

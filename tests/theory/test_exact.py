@@ -95,7 +95,7 @@ def test_the_exact_variance_includes_that_of_the_conditional_bias():
     exact, simulated = measured(results, "exact_variance"), measured(results, "variance")
     assert abs(exact["value"] - simulated["value"]) < 4 * np.hypot(exact["mcse"], simulated["mcse"])
     assert verdict(results).verdict == "biased"
-    assert "averages to about zero" in verdict(results).reason
+    assert "averages to zero" in verdict(results).reason
 
 
 def test_a_singular_covariance_has_a_bound_in_the_limit():

@@ -37,7 +37,15 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
         ({"x": "u + normal()", "y": "0*u + normal()"}, "x", [0, 0]),
         ({"d": "bernoulli(0.5)", "a": "normal(5)", "b": "a + 2", "y": "where(d, b, a)"}, "d", [0, 2]),
         ({"y": "mixture(normal(1 + 2*x), normal(1 + 2*x, 9), 0.1)"}, "x", [1, 2]),
+        ({"y": "1 + 2*x + normal()"}, "I(x - 5)", [11, 2]),
+        ({"y": "1 + 2*x + x^2 + normal()"}, "x + I((x - 5)^2)", [-24, 12, 1]),
+        ({"y": "2*x + 2*z + normal()"}, "I(x + z)", [0, 2]),
+        ({"y": "1 + x + z + x*z + normal()"}, "x*I(z - 1)", [2, 2, 1, 1]),
+        ({"x": "lognormal()", "y": "2*log(x) + normal()"}, "log(x/5)", [3.218875825, 2]),
+        ({"y": "1 + 2*x + (chisq(4) - 4)/sqrt(8)"}, "x", [1, 2]),
         # The equation does not say.
+        ({"y": "1 + 2*x + 3*z + normal()"}, "I(x + z)", [None, None]),
+        ({"c": "x - 3", "y": "1 + 2*x + normal()"}, "c", [None, None]),
         ({"x": "u + normal()", "y": "1 + 2*u + normal()"}, "x", [1, None]),
         ({"y": "1 + 2*x + normal()", "w": "y + normal()"}, "x + w", [1, 2, None]),
         ({"v": "mvnormal(2, corr=0.5)", "y": "1 + v2 + normal()"}, "v1", [1, None]),
@@ -60,6 +68,7 @@ def test_truth_is_read_off_the_equation(variables, model, wanted):
     [
         ("exp(1 + 2*x + normal())", "log(y) ~ x", [1, 2]),
         ("lognormal(1 + 2*x, 3)", "log(y) ~ x", [1, 2]),
+        ("3*exp(2*x)*lognormal()", "log(y) ~ x", [1.0986122887, 2]),
         ("1 + 2*x + normal()", "I(y/2 - x) ~ x", [0.5, 0]),
     ],
 )

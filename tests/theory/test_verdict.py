@@ -37,6 +37,16 @@ LINE = {"x": "normal()", "e": "normal()", "y": "1 + 2*x + e"}
             *("biased", "exogeneity", "unknown", "the evidence is the simulation"),
         ),
         ({"x": "i/n", "y": "1 + 2*x - 9*x^2 + e"}, "biased", "linearity", "too large", "leave out"),
+        (
+            {"y": "1 + 2*x + (exponential() - 1)*exp(x)"},
+            "inefficient",
+            "homoscedasticity",
+            "too small",
+            "GLS",
+        ),
+        ({"y": "1 + 2*x + x^3 + e"}, "biased", "linearity", "too small", "biased by about"),
+        ({"e": "normal()/normal()"}, "undefined", "finite_variance", "unknown", "infinite variance"),
+        ({"e": "exp(t(5))"}, "undefined", "finite_variance", "unknown", "infinite variance"),
         ({"e": "t(2)"}, "undefined", "finite_variance", "unknown", "infinite variance"),
         ({"e": "mixture(normal(), cauchy(), 0.001)"}, "undefined", "finite_variance", "unknown", "infinite"),
         ({"x": "i/i"}, "undefined", "full_rank", "unknown", "No sample identifies the slope"),
@@ -77,3 +87,15 @@ def test_a_term_without_truth_has_no_verdict_and_a_message():
 def test_a_tiny_bias_is_still_a_bias_and_a_large_offset_is_not():
     assert verdict(run(x="i/n", y="1 + 2*x + 1e-6*x^2 + normal()")).verdict == "biased"
     assert verdict(run(x="1e6 + normal()", y="1e9 + 2*x + normal()")).verdict == "blue"
+
+
+def test_a_log_linear_model_is_blue():
+    results = run(x="uniform(1, 3)", y="3*x^2*lognormal()", model="log(y) ~ log(x)")
+    assert verdict(results, "log(x)").verdict == "blue"
+    assert value(results, "truth", term="log(x)") == 2
+
+
+def test_three_rows_of_a_normal_regressor_leave_the_slope_without_a_variance():
+    results = run(n=3, **LINE)
+    assert value(results, "exact_variance") is None
+    assert "no finite variance" in results.notes[0]

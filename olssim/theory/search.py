@@ -1,0 +1,131 @@
+"""Finding a model's terms in the outcome's equation, and in the variables behind it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from olssim.language.distributions import DISTRIBUTIONS
+from olssim.language.folding import folded
+from olssim.language.graph import ZERO, Node, is_variable, variables_in, walk
+from olssim.language.linear import NotLinear
+from olssim.language.moments import Moments
+from olssim.theory.polynomial import Monomial, Polynomial, as_node, atoms, expand, plus, single, times
+from olssim.theory.terms import Terms
+
+MAX_SUBSTITUTIONS = 2000
+POWERS = (1, 2, 3)
+
+
+@dataclass
+class Findings:
+    """`constant` is None where none is written. `random_slopes` are the atoms of random coefficients."""
+
+    found: Polynomial = field(default_factory=dict)
+    constant: float | None = None
+    leftovers: Polynomial = field(default_factory=dict)
+    random_slopes: list[Node] = field(default_factory=list)
+
+    def include(self, other: "Findings") -> None:
+        self.found = plus((1, self.found), (1, other.found))
+        self.leftovers = plus((1, self.leftovers), (1, other.leftovers))
+        self.random_slopes += other.random_slopes
+        if other.constant is not None:
+            self.constant = (self.constant or 0.0) + other.constant
+
+
+def mean_given(node: Node, held: Iterable[Node] = ()) -> Node | None:
+    try:
+        return Moments(held).of(node).known
+    except NotLinear:
+        return None
+
+
+class Search:
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.substitutions = 0
+
+    def of(self, side: Node) -> Findings:
+        polynomial = self.right_side(side)
+        if not is_variable(outcome := self.terms.model.outcome):
+            for variable in variables_in([outcome]):
+                polynomial = self.substituted(polynomial, variable)
+        return self.find(polynomial, set(self.terms.wanted))
+
+    def right_side(self, node: Node) -> Polynomial:
+        """A right side that is one draw stands for its mean."""
+        if node.op == "drawn" and node.data in (*DISTRIBUTIONS, "mvnormal"):
+            return self.expand(node.args[0])
+        if node.op == "drawn" and node.data != "mixture":
+            held = frozenset().union(*(folded(variable).draws for variable in variables_in([node])))
+            if (mean := mean_given(node, held)) is not None:
+                return plus((1, self.expand(mean)), (1, single(Node("noise", (node,)))))
+        return self.expand(node)
+
+    def expand(self, node: Node) -> Polynomial:
+        """An error that is centred in brackets, (chisq(3) - 3), keeps its constant to itself."""
+        shifted = [part for part in walk([node], is_variable) if part.op == "sum" and part.data[0]]
+        centred = {part for part in shifted if part.draws and mean_given(part, self.terms.held) == ZERO}
+        return expand(node, self.terms.whole | centred)
+
+    def substituted(self, polynomial: Polynomial, variable: Node) -> Polynomial:
+        if variable in self.terms.whole:
+            return polynomial
+        self.substitutions += 1
+        definition = self.right_side(variable.args[0])
+        parts = []
+        for monomial, coefficient in polynomial.items():
+            power = dict(monomial).get(variable)
+            part = {monomial - {(variable, power)} if power in POWERS else monomial: 1.0}
+            for _ in range(int(power) if power in POWERS else 0):
+                part = times(part, definition)
+            parts.append((coefficient, part))
+        return plus(*parts)
+
+    def find(self, polynomial: Polynomial, wanted: set[Monomial]) -> Findings:
+        """Take the terms that are written here, then look for the others inside the variables left out."""
+        result = self.written(polynomial, wanted)
+        names = {self.terms.wanted[monomial][0] for monomial in result.found}
+        remaining = {monomial for monomial in wanted if self.terms.wanted[monomial][0] not in names}
+        rest, result.leftovers = result.leftovers, {}
+        for monomial, coefficient in rest.items():
+            opened = self.opened(monomial, coefficient) if remaining else None
+            inner = self.find(opened, remaining) if opened else Findings()
+            result.include(inner if inner.found else Findings(leftovers={monomial: coefficient}))
+        return result
+
+    def written(self, polynomial: Polynomial, wanted: set[Monomial]) -> Findings:
+        result = Findings(constant=polynomial.get(frozenset()))
+        for monomial, coefficient in polynomial.items():
+            if monomial in wanted:
+                result.found[monomial] = result.found.get(monomial, 0.0) + coefficient
+            elif monomial and coefficient:
+                result.include(self.random_slope(monomial, coefficient, wanted))
+        return result
+
+    def random_slope(self, monomial: Monomial, coefficient: float, wanted: set[Monomial]) -> Findings:
+        term = frozenset(pair for pair in monomial if self.terms.is_modelled(pair[0]))
+        if term in wanted:
+            # A slope that varies with another term of the model is an interaction.
+            opened = self.opened(monomial, coefficient)
+            if opened and self.find(opened, wanted - {term}).found:
+                return self.written(opened, wanted)
+            if (slope := mean_slope(monomial - term)) != 0:
+                return Findings({term: coefficient * slope}, random_slopes=atoms(monomial - term))
+        return Findings(leftovers={monomial: coefficient})
+
+    def opened(self, monomial: Monomial, coefficient: float) -> Polynomial | None:
+        """The monomial with a variable replaced by its definition, if that could reveal a term."""
+        for atom, power in sorted(monomial, key=hash) if self.substitutions < MAX_SUBSTITUTIONS else ():
+            closed = is_variable(atom) and atom not in self.terms.whole and power in POWERS
+            if closed and not self.terms.atoms.isdisjoint(walk([atom])):
+                return self.substituted({monomial: coefficient}, atom)
+        return None
+
+
+def mean_slope(monomial: Monomial) -> float:
+    """NaN where the slope has no one mean."""
+    if any(atom.op == "noise" for atom in atoms(monomial)):
+        return 0.0
+    mean = mean_given(as_node(monomial))
+    return mean.data if mean is not None and mean.op == "constant" else math.nan
