@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from olssim.design.absorb import Absorber, Transform, dummies, stacked
 from olssim.design.factor import Factor
 from olssim.design.rows import Rows
 from olssim.kernels import Floats, Ints
@@ -36,7 +37,7 @@ class Layout:
     @cached_property
     def regressors(self) -> Node:
         """One node that stands for all that the factorisation depends on."""
-        return Node("regressors", (*self.model.columns, self.kept), self.weights)
+        return Node("regressors", (*self.model.columns, self.kept, *self.model.absorbed), self.weights)
 
 
 class Design:
@@ -83,12 +84,44 @@ class Design:
             stacked[:, j] = column
         return stacked
 
+    def factors(self) -> list[Groups]:
+        """The absorbed effects, the one with the most groups first. Drawn groups keep their written order,
+        which must not depend on the batch."""
+        nodes = self.layout.model.absorbed
+        factors = [self.groups(node) for node in nodes]
+        return factors if any(node.draws for node in nodes) else sorted(factors, key=lambda g: -g.size)
+
+    def absorber(self, key: Node = ONE, transform: Transform | None = None) -> Absorber | None:
+        if not (nodes := self.layout.model.absorbed):
+            return None
+        return self.once("absorber", [*nodes, key], lambda: Absorber(self.factors(), self.rows, transform))
+
     @property
     def factor(self) -> Factor:
-        return self.once("factor", [self.layout.regressors], lambda: Factor.of(self.x(), self.layout.targets))
+        def factorise() -> Factor:
+            return Factor.of(self.x(), self.layout.targets, self.absorber())
 
-    def transformed(self, key: Node, transform: Callable[[Floats], Floats]) -> tuple[Factor, Floats]:
-        """The factor and the outcome after a linear map of the rows, which `key` identifies."""
-        nodes = [self.layout.regressors, key]
-        factor = self.once("transformed", nodes, lambda: Factor.of(transform(self.x()), self.layout.targets))
-        return factor, transform(self.y[:, None])[:, 0]
+        return self.once("factor", [self.layout.regressors], factorise)
+
+    @property
+    def explicit_factor(self) -> Factor:
+        """With absorbed effects as columns, for the methods that cannot project them out."""
+
+        def factorise() -> Factor:
+            x = stacked([*(dummies(groups, self.rows) for groups in self.factors()), self.x()])
+            targets = self.layout.targets
+            return Factor.of(x, np.pad(targets, [(0, 0), (x.shape[1] - targets.shape[1], 0)]))
+
+        return (
+            self.once("explicit", [self.layout.regressors], factorise)
+            if self.layout.model.absorbed
+            else self.factor
+        )
+
+    def transformed_factor(self, key: Node, transform: Transform) -> Factor:
+        """The factor after a linear map of the rows, which `key` identifies."""
+
+        def factorise() -> Factor:
+            return Factor.of(transform(self.x()), self.layout.targets, self.absorber(key, transform))
+
+        return self.once("transformed", [self.layout.regressors, key], factorise)

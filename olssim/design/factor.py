@@ -6,11 +6,11 @@ method and gives Q outright, which leverages and sandwiches need.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from olssim.kernels import Flags, Floats, Ints, kernel, shared
+from olssim.kernels import Flags, Floats, Ints, kernel, shared, sum_of_squares
 
 # A column is collinear when this share of its length, or less, is left beside the earlier columns.
 COLLINEAR = 1e-11
@@ -32,6 +32,17 @@ class Projection(NamedTuple):
     rounding: Floats
 
 
+class Effects(Protocol):
+    """Columns that are fitted but not part of X: see `Absorber`."""
+
+    rank: Ints
+
+    @property
+    def leverage(self) -> Floats: ...
+
+    def __call__(self, columns: Floats) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class Factor:
     """X = Q R, for t reported combinations T of the k coefficients. First axes have length B or 1.
@@ -40,6 +51,7 @@ class Factor:
     directions     (B, t, k)  T inverse(R), which takes coordinates to estimates
     unit_variance  (B, t)     the diagonal of T inverse(X'X) T', or NaN where T is not identified
     shrinkage      (B, k)     each column's length over the length that was left of it
+    rank           (B,)       with that of any absorbed `effects`, which are projected out of X and of y
     """
 
     q: Floats
@@ -47,21 +59,25 @@ class Factor:
     unit_variance: Floats
     shrinkage: Floats
     rank: Ints
+    effects: Effects | None = None
 
     @staticmethod
-    def of(x: Floats, targets: Floats) -> "Factor":
+    def of(x: Floats, targets: Floats, effects: Effects | None = None) -> "Factor":
         """x, of shape (B or 1, k, n), is overwritten."""
+        x = effects(x) if effects else x
         batch, k, _ = x.shape
         t = len(targets)
         parts = np.empty((batch, t, k)), np.empty((batch, t)), np.empty((batch, k)), np.empty(batch, np.int64)
         orthogonalise(x, targets, *parts)
-        return Factor(x, *parts)
+        return Factor(x, *parts[:3], parts[3] + effects.rank if effects else parts[3], effects)
 
     def project(self, y: Floats) -> Projection:
         batch = max(len(y), len(self.q))
         k, n = self.q.shape[1:]
         result = Projection(np.empty((batch, k)), np.empty((batch, n)), np.empty(batch), np.empty(batch))
-        project(self.q, self.shrinkage, y, *result)
+        project(self.q, self.shrinkage, self.effects(y[:, None])[:, 0] if self.effects else y, *result)
+        if self.effects:
+            result.rounding[:] += ROUNDING * np.sqrt(sum_of_squares(y[:, None])[:, 0])
         return result
 
     def estimates(self, coordinates: Floats) -> Floats:
@@ -81,6 +97,9 @@ class Factor:
         """Each row's leverage (B, n), and whether one of them is 1."""
         out, full = np.empty((len(self.q), self.q.shape[2])), np.empty(len(self.q), bool)
         row_squares(out, full, self.q)
+        if self.effects:
+            out += self.effects.leverage
+            np.any(out > FULL_LEVERAGE, axis=1, out=full)
         return out, full
 
 

@@ -39,18 +39,18 @@ def ols_variance(design: Design, covariance: Covariance) -> Floats:
     return covariance.variance(design.factor.influence)
 
 
-def weighted(design: Design, weights: Node) -> tuple[Factor, Floats, Floats]:
+def weighted(design: Design, weights: Node) -> tuple[Factor, Floats]:
     roots = np.sqrt(design.column(weights))[:, None]
-    return *design.transformed(weights, lambda columns: columns * roots), roots
+    return design.transformed_factor(weights, lambda columns: columns * roots), roots
 
 
 def wls(design: Design, weights: Node) -> Fit:
-    factor, y, _ = weighted(design, weights)
-    return least_squares(design, factor, y)
+    factor, roots = weighted(design, weights)
+    return least_squares(design, factor, design.y * roots[:, 0])
 
 
 def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
-    factor, _, roots = weighted(design, weights)
+    factor, roots = weighted(design, weights)
     return covariance.variance(factor.influence * roots)
 
 
@@ -60,9 +60,10 @@ def gls(design: Design) -> Fit:
     if not outcome.has_covariance:
         return Fit(nothing, Failure.INFINITE_COVARIANCE if outcome.tail <= 2 else Failure.UNKNOWN_COVARIANCE)
     covariance = Covariance(design, outcome)
-    if (whitener := covariance.whitener) is None:
+    if (whitener := covariance.usable_whitener) is None:
         return Fit(nothing, Failure.COVARIANCE_TOO_LARGE)
-    fit = least_squares(design, *design.transformed(covariance.key, whitener))
+    factor = design.transformed_factor(covariance.key, whitener)
+    fit = least_squares(design, factor, whitener(design.y[:, None])[:, 0])
     return replace(
         fit,
         failure=failing(covariance.infinite, Failure.INFINITE_COVARIANCE),
@@ -72,10 +73,10 @@ def gls(design: Design) -> Fit:
 
 def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
     """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
-    if (whitener := covariance.whitener) is None:
+    if (whitener := covariance.usable_whitener) is None:
         return None
     noisy = whitener.variances.any(axis=1, keepdims=True)
-    return design.transformed(covariance.key, whitener)[0].unit_variance * noisy
+    return design.transformed_factor(covariance.key, whitener).unit_variance * noisy
 
 
 register(

@@ -7,7 +7,7 @@ import numpy as np
 from olssim.design.design import Design
 from olssim.design.factor import COLLINEAR, Factor
 from olssim.estimators.base import Fit, Method, Option, register
-from olssim.kernels import Floats, sum_of_squares
+from olssim.kernels import Floats, Ints, sum_of_squares
 from olssim.language.domains import Domain
 from olssim.noise.covariance import Covariance
 
@@ -22,12 +22,26 @@ class Standardised(NamedTuple):
     scales: Floats
 
 
+def centred(design: Design, columns: Floats) -> Floats:
+    """Less what is fitted without a penalty: the intercept, or the absorbed effects."""
+    if absorber := design.absorber():
+        return absorber(columns)
+    if not design.layout.model.has_intercept:
+        return columns
+    means = columns.sum(axis=2, keepdims=True) / np.maximum(design.count, 1)[:, None, None]
+    return (columns - means) * design.rows.present[:, None]
+
+
+def unpenalised_count(design: Design) -> Ints:
+    absorber = design.absorber()
+    return absorber.rank if absorber else np.full(1, int(design.layout.model.has_intercept))
+
+
 def standardised(design: Design) -> Standardised:
     x = design.x()
     count = np.maximum(design.count, 1)[:, None]
     lengths = np.sqrt(sum_of_squares(x) / count)
-    if design.layout.model.has_intercept:
-        x = (x - (x.sum(axis=2) / count)[:, :, None]) * design.rows.present[:, None]
+    x = centred(design, x)
     scales = np.sqrt(sum_of_squares(x) / count)
     scales[scales <= COLLINEAR * lengths] = 0
     return Standardised(x / np.where(scales > 0, scales, np.inf)[:, :, None], scales)
@@ -35,17 +49,14 @@ def standardised(design: Design) -> Standardised:
 
 def best_penalty(design: Design, slopes: Floats) -> Floats:
     """The penalty with the least RSS / (n - 1 - trace of the smoother)^2."""
-    count, centred = design.count[:, None], design.layout.model.has_intercept
-    y = (
-        design.y - centred * design.y.sum(axis=1, keepdims=True) / np.maximum(count, 1)
-    ) * design.rows.present
+    count, y = design.count[:, None], centred(design, design.y[:, None])[:, 0]
     eigenvalues, vectors = np.linalg.eigh(slopes @ slopes.transpose(0, 2, 1))
     eigenvalues = np.maximum(eigenvalues, 0)[:, :, None]
     moments = (vectors.transpose(0, 2, 1) @ (slopes @ y[:, :, None])) ** 2
     penalties = np.maximum(count, 1) * GCV_PENALTIES
     inverse = 1 / (eigenvalues + penalties[:, None])
     explained = (moments * inverse * (2 - eigenvalues * inverse)).sum(axis=1)
-    df = count - centred - (eigenvalues * inverse).sum(axis=1)
+    df = count - unpenalised_count(design)[:, None] - (eigenvalues * inverse).sum(axis=1)
     with np.errstate(all="ignore"):
         score = (sum_of_squares(y[:, None]) - explained) / df**2
     return np.maximum(count, 1) * GCV_PENALTIES[score.argmin(axis=1)][:, None]
@@ -58,6 +69,7 @@ def penalised(design: Design, penalty: float | str) -> Factor:
         slopes, scales = design.once("standardised", [design.layout.regressors], lambda: standardised(design))
         pull = scales * np.sqrt(best_penalty(design, slopes) if isinstance(penalty, str) else penalty)
         x, n, k = design.x(), design.sample.n, scales.shape[1]
+        x = centred(design, x) if design.layout.model.absorbed else x
         longer = np.zeros((max(len(x), len(pull)), k, n + k))
         longer[:, :, :n] = x
         longer[:, np.arange(k), n + np.arange(k)] = pull

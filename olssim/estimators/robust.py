@@ -13,13 +13,13 @@ from olssim.language.domains import Domain
 
 def rounding(design: Design, coordinates: Floats) -> Floats:
     """From the fitted values alone, so that a wild outlier cannot make a sound standard error look tiny."""
-    factor = design.factor
+    factor = design.explicit_factor
     size = (np.abs(coordinates) * factor.shrinkage).sum(axis=1, keepdims=True)
     return ROUNDING * size * np.sqrt(factor.unit_variance)
 
 
 def huber(design: Design, k: float) -> Fit:
-    factor = design.factor
+    factor = design.explicit_factor
     coordinates, scale, failure = huber_kernel.huber(factor.q, design.y, design.count, k)
     df = design.count - factor.rank
     return Fit(
@@ -32,7 +32,7 @@ def huber(design: Design, k: float) -> Fit:
 
 
 def lad(design: Design, tau: float) -> Fit:
-    factor = design.factor
+    factor = design.explicit_factor
     coordinates, failure = quantile_kernel.quantile(factor.q, design.y, design.count, tau)
     df = design.count - factor.rank
 

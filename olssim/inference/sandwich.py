@@ -1,14 +1,17 @@
 """Sandwich standard errors. An estimate is a'y, so each variance is a'Ma for the kind's own middle M."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
 from olssim.design.design import Design
+from olssim.design.factor import Factor
 from olssim.estimators.base import Fit, Option, Solution, Variance, failing
 from olssim.failures import Failure
 from olssim.inference.base import Kind, register
-from olssim.kernels import Floats, kernel, shared, sum_of_squares
+from olssim.kernels import Floats, Ints, kernel, shared, sum_of_squares
 from olssim.language.domains import Domain
 from olssim.language.graph import Node
 
@@ -92,11 +95,7 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
 
 def cr0(design: Design, fit: Fit, g: Node, adjust: bool) -> Variance:
     groups = design.groups(g)
-
-    def count_clusters() -> Floats:
-        return np.count_nonzero(groups.sums(design.rows.present[:, None].astype(float)), axis=2).astype(float)
-
-    clusters = design.once("clusters", [g], count_clusters)
+    clusters = design.once("clusters", [g], lambda: groups.count(design.rows.present))[:, None]
     variance = sum_of_squares(groups.sums(scores(solution_of(fit))))
     factor = clusters / (clusters - 1) if adjust else 1
     return Variance(variance * factor, clusters - 1, failing(clusters[:, 0] < 2, Failure.ONE_CLUSTER))
@@ -104,7 +103,25 @@ def cr0(design: Design, fit: Fit, g: Node, adjust: bool) -> Variance:
 
 def cr1(design: Design, fit: Fit, g: Node) -> Variance:
     variance, df, failure = cr0(design, fit, g, adjust=True)
-    return Variance(variance * ((design.count - 1) / solution_of(fit).df)[:, None], df, failure)
+    spare = design.count - counted_coefficients(design, solution_of(fit).factor, [g])
+    return Variance(variance * ((design.count - 1) / spare)[:, None], df, failure)
+
+
+def counted_coefficients(design: Design, factor: Factor, clusters: list[Node]) -> Ints:
+    """k, without the absorbed effects that are nested in clusters: the G - 1 has allowed for those."""
+    if factor.effects is None:
+        return factor.rank
+
+    def count() -> Ints:
+        total = np.ones(1, np.int64)
+        for node in design.layout.model.absorbed:
+            groups = design.groups(node)
+            nested = reduce(or_, (groups.nested_in(design.groups(g), design.rows.present) for g in clusters))
+            total = total + np.where(nested, 0, groups.count(design.rows.present) - 1)
+        return total
+
+    absorbed = design.once(("counted", len(clusters)), [*design.layout.model.absorbed, *clusters], count)
+    return factor.rank - factor.effects.rank + absorbed
 
 
 CLUSTERS = Option("column", required=True)

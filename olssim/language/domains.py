@@ -1,7 +1,7 @@
 """The values that an argument or an option may take."""
 
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,3 +53,17 @@ class Domain(Enum):
         if node.op == "constant":
             return Node("constant", data=float(self.check(what, node.data)))
         return Node("domain", (node,), (what, self))
+
+
+class Levels(NamedTuple):
+    """The domain of a category."""
+
+    values: tuple[float, ...]
+
+    def holds(self, x: Any) -> Any:
+        return np.isin(x, self.values)
+
+    def complaint(self, what: str, found: float) -> str:
+        return (
+            f"{what} meets the rare level {found:.10g}; expected a fixed set of levels, so cap it with min()"
+        )

@@ -11,7 +11,11 @@ Operation = Callable[..., Any]
 
 def logical(test: Operation) -> Operation:
     def apply(a: Any, b: Any) -> Any:
-        return np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+        result = np.asarray(test(a, b), float)
+        for operand in (a, b):
+            undefined = np.isnan(operand)
+            result = np.where(undefined, np.nan, result) if undefined.any() else result
+        return result
 
     return apply
 

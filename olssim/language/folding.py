@@ -27,8 +27,14 @@ def folded(node: Node) -> Node:
     if node.op == "sum" and 0 in node.data[1]:
         offset, coefficients = node.data
         return combination(offset, [pair for pair in zip(coefficients, args, strict=True) if pair[0]])
-    if node.op in ("/", "filter") and args[0] == ZERO:
+    if node.op in ("/", "filter", "total", "recurrence") and args[0] == ZERO:
         return ZERO
+    if (
+        node.op in ("lag", "shuffle")
+        and args[0].op == "constant"
+        and (node.op != "lag" or args[2] == args[0])
+    ):
+        return args[0]
     if node.op == "^" and args[1] in (ZERO, ONE):
         return args[0] if args[1] == ONE else ONE
     if node.op == "where" and args[1] == args[2]:

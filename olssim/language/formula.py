@@ -1,14 +1,18 @@
 """R's formula notation, to an outcome and a list of named columns."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from operator import mul
 from typing import NamedTuple
 
 from olssim.errors import InputError
 from olssim.language.calls import MAX_COLUMNS, Block, as_node
-from olssim.language.graph import ONE, Node
+from olssim.language.domains import Levels
+from olssim.language.graph import ONE, Node, apply
 from olssim.language.scope import Scope
 from olssim.language.syntax import NAME, Syntax, parse
 
@@ -17,10 +21,15 @@ INTERCEPT = "Intercept"
 
 @dataclass(frozen=True)
 class Model:
+    """`absorbed` label the groups whose effects are fitted but not reported. `categories` has each variable
+    inside C() with its levels."""
+
     text: str
     outcome: Node
     names: tuple[str, ...]
     columns: tuple[Node, ...]
+    absorbed: tuple[Node, ...] = ()
+    categories: tuple[tuple[Node, Levels], ...] = ()
 
     @property
     def outcome_name(self) -> str:
@@ -34,29 +43,82 @@ class Model:
 class Factor(NamedTuple):
     name: str
     node: Node
+    levels: Levels | None = None
 
 
 Term = frozenset[Factor]
+LevelFinder = Callable[[Node], Levels]
 
 
-def read_model(text: str, scope: Scope) -> Model:
+def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     left, tilde, right = text.partition("~")
     if not (tilde and left.strip() and right.strip()):
         raise InputError(f"found '{text}'; expected a formula such as y ~ x")
     outcome = scope.column("the outcome", without_i(parse(left)))
     if outcome.op == "constant":
         raise InputError(f"the outcome in '{text}' is one number; expected a variable")
-    algebra = Algebra(scope)
-    terms = algebra.terms(parse(right, formula=True))
-    columns = {INTERCEPT: ONE} if algebra.intercept else {}
-    for term in sorted(terms, key=len):
-        factors = [factor for factor in algebra.factors.values() if factor in term]
-        columns[":".join(f.name for f in factors)] = reduce(mul, (f.node for f in factors))
+    syntax = parse(right, formula=True)
+    absorbed: tuple[Node, ...] = ()
+    if syntax.is_operator("|"):
+        syntax, effects = syntax.parts
+        absorbed = read_absorbed(effects, scope)
+    algebra = Algebra(scope, find_levels)
+    terms = sorted(algebra.terms(syntax), key=len)
+    columns = {INTERCEPT: ONE} if algebra.intercept and not absorbed else {}
+    spanned: set[Term] = {frozenset()} if algebra.intercept or absorbed else set()
+    for term in terms:
+        columns |= coded([factor for factor in algebra.factors.values() if factor in term], spanned)
+        if len(columns) > MAX_COLUMNS:
+            raise InputError(f"found a formula of more than {MAX_COLUMNS:,} columns; absorb effects with |")
     if not columns:
         raise InputError(f"'{text}' has no terms; expected at least one")
     if outcome in columns.values():
         raise InputError(f"'{text}' has its outcome on both sides; expected it on the left alone")
-    return Model(" ".join(text.split()), outcome, tuple(columns), tuple(columns.values()))
+    categories = tuple((f.node, f.levels) for f in algebra.factors.values() if f.levels)
+    return Model(
+        " ".join(text.split()), outcome, tuple(columns), tuple(columns.values()), absorbed, categories
+    )
+
+
+def read_absorbed(syntax: Syntax, scope: Scope) -> tuple[Node, ...]:
+    nodes = []
+    for part in syntax.parts if syntax.is_operator("+") else [syntax]:
+        if part.kind not in ("name", "call"):
+            raise InputError(
+                f"found '{part.source}' after |; expected variables that label groups, joined by +"
+            )
+        node = scope.column(
+            "an absorbed effect", only_argument(part) if part.is_call("C") else without_i(part)
+        )
+        if node.op == "constant":
+            raise InputError(f"'{part.source}' after | is one number; expected a variable that labels groups")
+        nodes.append(node if node.op == "variable" else Node("variable", (node,), part.source))
+    return tuple(dict.fromkeys(nodes))
+
+
+def coded(factors: list[Factor], spanned: set[Term]) -> dict[str, Node]:
+    """A term's columns. As in R, a category drops its first level where the term without it is spanned."""
+    term = frozenset(factors)
+    choices = []
+    for factor in factors:
+        reduced = term - {factor} in spanned
+        choices.append(dummies(factor, factor.levels, reduced) if factor.levels else [factor[:2]])
+    spanned.add(term)
+    spanned.update(term - {factor} for factor in factors if factor.levels)
+    if math.prod(map(len, choices)) > MAX_COLUMNS:
+        raise InputError(f"found a term of more than {MAX_COLUMNS:,} columns, which is the limit")
+    picks = (pick[::-1] for pick in product(*choices[::-1]))
+    return {":".join(name for name, _ in pick): reduce(mul, (node for _, node in pick)) for pick in picks}
+
+
+def dummies(factor: Factor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
+    # A level that turns up only in a later sample must not slip into the first one.
+    labels = Node("domain", (factor.node,), (factor.name, levels)) if factor.node.draws else factor.node
+    mark = "T." if reduced else ""
+    return [
+        (f"{factor.name}[{mark}{level:.12g}]", apply("==", labels, level))
+        for level in levels.values[reduced:]
+    ]
 
 
 def spelling(name: str) -> str:
@@ -65,8 +127,9 @@ def spelling(name: str) -> str:
 
 
 class Algebra:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, find_levels: LevelFinder) -> None:
         self.scope = scope
+        self.find_levels = find_levels
         self.intercept = True
         self.factors: dict[str, Factor] = {}
 
@@ -98,7 +161,7 @@ class Algebra:
         if syntax.is_operator("+"):
             return self.terms(syntax, nested=True)
         if syntax.is_operator("|"):
-            raise InputError(f"found '|' in '{syntax.source}'; expected terms joined by +, * or :")
+            raise InputError(f"found '|' in '{syntax.source}'; expected one, before the absorbed effects")
         if syntax.is_operator("^"):
             return self.power(syntax)
         if not syntax.is_operator("*", ":") or any(map(is_arithmetic, syntax.parts)):
@@ -123,13 +186,18 @@ class Algebra:
         return terms
 
     def factor(self, syntax: Syntax) -> list[Factor]:
-        value = self.scope.without_draws("a formula", without_i(syntax))
+        categorical = syntax.is_call("C")
+        value = self.scope.without_draws(
+            "a formula", only_argument(syntax) if categorical else without_i(syntax)
+        )
         if isinstance(value, Block):
             found = [Factor(self.column_name(syntax, j), node) for j, node in enumerate(value, 1)]
         else:
             found = [Factor(syntax.source, as_node(syntax.source, value))]
         if found[0].node.op == "constant":
             raise InputError(f"'{syntax.source}' in the formula is one number; expected a variable")
+        if categorical:
+            found = [factor._replace(levels=self.find_levels(factor.node)) for factor in found]
         return [self.factors.setdefault(spelling(factor.name), factor) for factor in found]
 
     def column_name(self, syntax: Syntax, j: int) -> str:
@@ -139,10 +207,12 @@ class Algebra:
 
 
 def without_i(syntax: Syntax) -> Syntax:
-    if not syntax.is_call("I"):
-        return syntax
+    return only_argument(syntax) if syntax.is_call("I") else syntax
+
+
+def only_argument(syntax: Syntax) -> Syntax:
     if len(syntax.parts) != 1 or syntax.keywords:
-        raise InputError(f"found '{syntax.source}'; expected one expression inside I()")
+        raise InputError(f"found '{syntax.source}'; expected one expression inside {syntax.head}()")
     return syntax.parts[0]
 
 

@@ -9,6 +9,14 @@ Besides the elementwise operations, `op` is one of:
     sum        data: (constant, coefficients), one coefficient for each argument
     draw       data: a Stream; args: the distribution's arguments, then the groups that share a draw
     filter     data: a Filter; args: the input, and the groups within which it runs
+    recurrence args: the input, the groups, and for each own lag a coefficient that varies by row
+    lag        data: how many rows; args: the input, the groups, and the value of the first rows
+    total      args: the input, and the groups over which it is summed
+    shuffle    args: the input, the groups within which it is shuffled, and a uniform draw
+    position   args: the groups in which the rows are counted
+    missing    no value
+    solved     data: an equation in its own lags; the value of its argument, which is the solution
+    difference the value of its argument, which is an expression less its lag
     variable   data: its name; the value of its argument, which must be defined
     drawn      data: the function's name; the value of its argument, which the user wrote as one draw
     domain     data: (what it is, Domain); the value of its argument, undefined outside the domain
@@ -24,7 +32,7 @@ from olssim.errors import InputError
 from olssim.language.elementwise import ELEMENTWISE, LOGICAL
 
 MAX_DEPTH = 200
-WRAPPERS = ("variable", "drawn", "domain")
+WRAPPERS = ("variable", "drawn", "domain", "solved", "difference")
 
 
 class Stream(NamedTuple):
@@ -39,7 +47,7 @@ class Stream(NamedTuple):
 
 
 class Node:
-    __slots__ = ("args", "data", "depth", "digest", "draws", "hash", "op")
+    __slots__ = ("args", "data", "depth", "digest", "draws", "has_missing", "hash", "op")
 
     def __init__(self, op: str, args: tuple["Node", ...] = (), data: Any = None) -> None:
         self.op = op
@@ -51,6 +59,7 @@ class Node:
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
         if self.depth > MAX_DEPTH:
             raise InputError(f"found definitions nested more than {MAX_DEPTH} operations deep")
+        self.has_missing: bool = op == "missing" or any(arg.has_missing for arg in args)
         # The draws that change from one replication to the next.
         own = [self] if op == "draw" and not data.fixed else []
         self.draws: frozenset[Node] = frozenset(own).union(*(arg.draws for arg in args))
@@ -106,6 +115,7 @@ def lift(value: Operand) -> Node:
 ZERO = constant(0)
 ONE = constant(1)
 ROWS = Node("row")
+MISSING = Node("missing")
 
 
 def combination(offset: float, pairs: Iterable[tuple[float, Node]]) -> Node:
@@ -156,11 +166,16 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
+def is_binary(node: Node) -> bool:
+    while node.op in (*WRAPPERS, "shuffle") and (node.op, node.data) != ("drawn", "assign"):
+        node = node.args[0]
+    bernoulli = node.op == "draw" and node.data.distribution == "bernoulli"
+    return bernoulli or node.op in LOGICAL or (node.op, node.data) == ("drawn", "assign")
+
+
 def indicator(condition: Node) -> Node:
     """1 where the condition holds, else 0."""
-    inner = unwrapped(condition)
-    binary = inner.op in LOGICAL or (inner.op == "draw" and inner.data.distribution == "bernoulli")
-    return condition if binary else apply("!=", condition, 0)
+    return condition if is_binary(condition) else apply("!=", condition, 0)
 
 
 def rebuilt(node: Node, args: tuple[Node, ...]) -> Node:

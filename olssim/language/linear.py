@@ -21,6 +21,7 @@ class Noise:
 
     It is the product of its `factors`, each a draw less its mean given all that it depends on, so two
     noises with different factors are uncorrelated. `support` holds every unknown that it depends on.
+    The exception is a shuffle, whose rows sum to zero in each of its `pool` groups.
     """
 
     factors: frozenset[Node]
@@ -28,10 +29,13 @@ class Noise:
     variance: Node = field(compare=False)
     support: frozenset[Node] = field(compare=False)
     normal: bool = field(compare=False, default=False)
+    pool: Node | None = field(compare=False, default=None)
 
     def times(self, other: "Noise") -> "Noise | None":
         """The product, where that is again a noise."""
         if self.support & other.support or (self.per != other.per and ROWS not in (self.per, other.per)):
+            return None
+        if (self.pool or other.pool) and not any(n.per == ROWS and not n.pool for n in (self, other)):
             return None
         return Noise(
             self.factors | other.factors,

@@ -5,6 +5,7 @@ from math import sqrt
 
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.folding import folded
+from olssim.language.gaps import gaps
 from olssim.language.graph import (
     ONE,
     ROWS,
@@ -19,7 +20,7 @@ from olssim.language.graph import (
 )
 from olssim.language.linear import Form, Noise, NotLinear, Path, added, product
 
-MIXERS = ("filter",)
+MIXERS = ("filter", "lag", "total")
 
 
 class Moments:
@@ -43,6 +44,8 @@ class Moments:
     def by_rule(self, node: Node) -> Form:
         if node.op == "draw":
             return self.draw(node)
+        if node.op == "shuffle" and self.derive(node.args[2]).loadings:
+            return self.shuffle(node)
         parts = [self.derive(arg) for arg in node.args]
         noisy = [bool(part.loadings) for part in parts]
         if node.op in WRAPPERS:
@@ -77,6 +80,20 @@ class Moments:
             normal=is_draw(node, "normal"),
         )
         return added([self.of(lift(distribution.mean(*arguments))), Form(ZERO, {Path(noise): ONE})])
+
+    def shuffle(self, node: Node) -> Form:
+        values, pool = self.derive(node.args[0]), self.derive(node.args[1])
+        if values.loadings or pool.loadings or gaps(values.known) != ZERO:
+            raise NotLinear(node)
+
+        def average(x: Node) -> Node:
+            return Node("total", (x, pool.known)) / Node("total", (ONE, pool.known))
+
+        mean, name = average(values.known), frozenset([node.args[2]])
+        variance = folded(average((values.known - mean) ** 2))
+        # Two shuffles with one draw behind them are not independent.
+        factor = frozenset([Node("curve", (node, node.args[2]))])
+        return Form(folded(mean), {Path(Noise(factor, ROWS, variance, name, pool=pool.known)): ONE})
 
     def where(self, node: Node, yes: Form, no: Form) -> Form:
         condition = self.derive(folded(indicator(node.args[0])))

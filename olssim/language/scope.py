@@ -7,12 +7,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
-from olssim.language import draws, functions, series  # noqa: F401 (they fill the registry)
+from olssim.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
-from olssim.language.graph import ROWS, Node, apply, constant, total
+from olssim.language.graph import MISSING, ROWS, Node, apply, constant, total, walk
+from olssim.language.recursion import mentions_own, own, solved
 from olssim.language.syntax import Syntax
 
-BUILT_IN = {"i": ROWS, "pi": constant(math.pi)}
+BUILT_IN = {"i": ROWS, "pi": constant(math.pi), "missing": MISSING}
 MAX_CHAIN = 60
 
 
@@ -34,10 +35,13 @@ class Scope:
         self.salt = salt
         self.values: dict[str, Node | Block] = {}
         self.open: list[str] = []
+        self.recursive = lagged_in_a_circle(self.definitions)
 
     def columns(self) -> dict[str, Node]:
         """Every variable in written order, with blocks spread out."""
         found: dict[str, Node] = {}
+        for name in self.recursive:
+            self.variable(name)
         for name, definition in self.definitions.items():
             value = self.variable(name)
             for column in value if isinstance(value, Block) else [value]:
@@ -63,6 +67,8 @@ class Scope:
     def variable(self, name: str) -> Node | Block:
         if name in self.values:
             return self.values[name]
+        if name in self.open and name in self.recursive:
+            return own(name)
         if name in self.open:
             circle = " -> ".join([*self.open[self.open.index(name) :], name])
             raise InputError(f"'{name}' is defined in terms of itself ({circle}); expected no circle")
@@ -71,12 +77,27 @@ class Scope:
         self.open.append(name)
         with located(self.definitions[name].place):
             value = self.value(self.definitions[name].syntax, Site(name, self.n, self.salt))
+            if name in self.recursive:
+                value = self.solve(name, as_node(f"'{name}', which has own lags,", value))
+            result: Node | Block
             if isinstance(value, Block):
-                self.values[name] = Block(named(f"{name}{j}", node) for j, node in enumerate(value, 1))
+                result = Block(named(f"{name}{j}", node) for j, node in enumerate(value, 1))
             else:
-                self.values[name] = named(name, as_node(name, value))
+                result = named(name, as_node(name, value))
         self.open.pop()
-        return self.values[name]
+        # A variable on the way to an own lag is built again once that is solved.
+        if not (self.recursive and any(map(mentions_own, result if isinstance(result, Block) else [result]))):
+            self.values[name] = result
+        return result
+
+    def solve(self, name: str, equation: Node) -> Node:
+        others = {node.data for node in walk([equation]) if node.op == "own"} - {name}
+        if others and own(name) in set(walk([equation])):
+            raise InputError(
+                f"'{name}' and '{others.pop()}' each use their own lags and each other; "
+                "expected feedback that substitutes into one equation in one variable's lags"
+            )
+        return solved(name, equation) if not others and mentions_own(equation) else equation
 
     def lookup(self, name: str) -> Node | Block:
         if name in self.definitions:
@@ -129,6 +150,25 @@ class Scope:
         if "columns" in keywords and (function.random or syntax.head in ("mixture", "standardize")):
             return site.columns(as_count("columns", self.value(keywords.pop("columns"), site)), build)
         return build()
+
+
+def lagged_in_a_circle(definitions: Mapping[str, Definition]) -> list[str]:
+    """The variables that depend on their own past."""
+
+    def lagged(syntax: Syntax) -> set[str]:
+        inside = syntax.names() if syntax.is_call("lag") else set()
+        return inside.union(*map(lagged, syntax.children))
+
+    def reaches(start: set[str], target: str) -> bool:
+        seen, pending = set(), list(start)
+        while pending and target not in seen:
+            if (name := pending.pop()) in definitions and name not in seen:
+                seen.add(name)
+                pending += definitions[name].syntax.names()
+        return target in seen
+
+    candidates = set().union(*(lagged(d.syntax) for d in definitions.values() if "lag" in d.syntax.source))
+    return [name for name, d in definitions.items() if name in candidates and reaches(d.syntax.names(), name)]
 
 
 def named(name: str, node: Node) -> Node:

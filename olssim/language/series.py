@@ -1,11 +1,12 @@
 """The functions that run along the rows."""
 
 from olssim.errors import InputError
-from olssim.language.calls import Numbers, Site, random_function
+from olssim.language.calls import Numbers, Site, function, random_function
 from olssim.language.draws import drawn, normal
 from olssim.language.filters import MAX_ORDER, Filter, largest_root
 from olssim.language.folding import number
-from olssim.language.graph import ONE, Node
+from olssim.language.gaps import filled, gaps, present, with_gaps
+from olssim.language.graph import MISSING, ONE, ZERO, Node, apply
 from olssim.language.linear import NotLinear
 from olssim.language.moments import Moments
 
@@ -34,9 +35,27 @@ def arma(
             "such as one between -1 and 1"
         )
     noise = noise or normal(site)
-    mean = constant_mean(noise)
-    process = filtered(noise - mean, within, Filter(ar, (1.0, *ma), stationary=True))
-    return drawn("arma", process + mean * (1 + sum(ma)) / (1 - sum(ar)))
+    mean = constant_mean(present(noise))
+    process = filtered(filled(noise - mean), within, Filter(ar, (1.0, *ma), stationary=True))
+    return drawn("arma", with_gaps(gaps(noise), process + mean * (1 + sum(ma)) / (1 - sum(ar))))
+
+
+@function
+def cumsum(site: Site, x: Node, *, within: Node = ONE) -> Node:
+    return with_gaps(gaps(x), filtered(filled(x), within, Filter((1.0,))))
+
+
+@function
+def lag(site: Site, x: Node, k: int = 1, *, within: Node = ONE, start: Node = MISSING) -> Node:
+    if start == MISSING or start.op == "constant":
+        return Node("lag", (x, within, start), k)
+    first_rows = apply("<=", Node("position", (within,)), k)
+    return Node("lag", (x, within, ZERO), k) + apply("where", first_rows, start, 0)
+
+
+@function
+def diff(site: Site, x: Node, *, within: Node = ONE) -> Node:
+    return Node("difference", (x - lag(site, x, within=within),))
 
 
 def constant_mean(noise: Node) -> float:

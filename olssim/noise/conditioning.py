@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from olssim.language.distributions import is_draw
+from olssim.language.elementwise import ELEMENTWISE
+from olssim.language.gaps import present
 from olssim.language.graph import (
     ONE,
     WRAPPERS,
     Node,
     combination,
     constant,
-    variables_in,
+    is_variable,
     walk,
 )
 from olssim.language.linear import Form, Noise, Path
@@ -66,9 +68,11 @@ class Conditions:
             self.known.setdefault(held, [])
             parts.append(held)
 
-    def observed(self, regressors: Sequence[Node]) -> set[Node]:
+    def observed(self, regressors: Sequence[Node], outcome: Node) -> set[Node]:
         """The held nodes whose values can be worked out from the regressors."""
-        seen = {*regressors, *variables_in(regressors)}
+        # A formula's variables count as seen, unless it uses only their other rows, or they hold the outcome.
+        named = walk(regressors, lambda node: node.op not in (*ELEMENTWISE, "sum", "domain"))
+        seen = {*regressors, *(node for node in named if is_variable(node) and node != outcome)}
         size = 0
         while size < len(seen):
             size = len(seen)
@@ -76,16 +80,17 @@ class Conditions:
                 parts = [part for part in self.known.get(node, ()) if part not in seen]
                 if node.op in WRAPPERS:
                     seen.add(node.args[0])
+                seen.add(present(node))
                 if len(parts) == 1 and is_invertible(node):
                     seen.add(parts[0])
         return seen
 
-    def seeds(self, outcome: Node, observed: set[Node]) -> dict[Node, Form]:
-        """The form of each held node, and of each partly held normal draw that the outcome uses."""
+    def seeds(self, roots: Sequence[Node], observed: set[Node]) -> dict[Node, Form]:
+        """The form of each held node, and of each partly held normal draw that the roots use."""
         forms = {node: Form(node) for node in self.known}
         for node in observed:
             forms[node] = Form(node)
-        used = {node for node in walk([outcome], forms.__contains__) if node not in forms}
+        used = {node for node in walk(roots, forms.__contains__) if node not in forms}
         for per, sums in self.sums.items():
             if any(draw in used for weights in sums.values() for draw in weights):
                 in_order = dict(sorted(sums.items(), key=lambda item: item[0] not in observed))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from olssim.design.absorb import dummies, stacked, stays_in_groups
 from olssim.design.design import Design
 from olssim.kernels import Flags, Floats, Ints, sum_of_squares
 from olssim.language.filters import state_space
@@ -12,8 +13,8 @@ from olssim.language.graph import ROWS, Node
 from olssim.language.linear import Noise
 from olssim.noise.outcome import Outcome, Route
 from olssim.noise.whitening import Dense, Diagonal, Process, Recursive, Whitener
-from olssim.sampling.filtering import run_filter
 from olssim.sampling.groups import Groups
+from olssim.sampling.mixing import mix
 
 # The most rows for a W without structure: where one factorisation serves all samples, and where not.
 DENSE_LIMIT = 2000
@@ -67,14 +68,14 @@ class Covariance:
             carried = columns * self.values(loading)[:, None]
             for scale, operator in reversed(steps):
                 groups = self.sample.groups(operator.args[1])
-                carried = run_filter(operator.data, carried, groups, transposed=True)
+                carried = mix(operator, carried, groups, transposed=True)
                 carried = carried * self.values(scale)[:, None]
             arrived.append(carried)
         return sum(arrived[1:], arrived[0])
 
-    def loadings(self, columns: Floats, outcome: Outcome | None = None) -> Iterator[tuple[Noise, Floats]]:
+    def loadings(self, columns: Floats) -> Iterator[tuple[Noise, Floats]]:
         """v L for each noise, where v is (B or 1, k, n) in the sample's order."""
-        for noise, routes in (outcome or self.outcome).sources.items():
+        for noise, routes in self.outcome.sources.items():
             carried = self.back(columns, routes) * self.sd(noise)[:, None]
             yield noise, carried if noise.per == ROWS else self.sample.groups(noise.per).sums(carried)
 
@@ -101,6 +102,46 @@ class Covariance:
     def whitener(self) -> Whitener | None:
         """None where W has no structure and is too large."""
         return self.design.once("whitener", [self.key], self.choose_whitener)
+
+    @property
+    def stays_in_absorbed_groups(self) -> bool:
+        """Whether W has no correlation between the groups of the largest absorbed effect."""
+        design, whitener = self.design, self.whitener
+
+        def test() -> bool:
+            return whitener is not None and stays_in_groups(whitener, design.factors()[0], design.rows)
+
+        return design.once("confined", [self.key, *design.layout.model.absorbed], test)
+
+    @property
+    def usable_whitener(self) -> Whitener | None:
+        """None also where the absorbed effects would have to be whitened one by one, and are too many."""
+        if self.design.layout.model.absorbed and not self.stays_in_absorbed_groups and self.too_many_effects:
+            return None
+        return self.whitener
+
+    @property
+    def too_many_effects(self) -> bool:
+        limit = VARYING_DENSE_LIMIT if self.varies else DENSE_LIMIT
+        return self.sample.n * self.design.factors()[0].size ** 2 > limit**3
+
+    def fitted_variance(self) -> Floats | None:
+        """trace(P W), for the projection P on all that OLS fits: (B or 1,)."""
+        design = self.design
+        trace = self.variance(design.factor.q).sum(axis=1)
+        if (absorber := design.absorber()) is None:
+            return trace
+
+        def of_effects() -> Floats | None:
+            units = absorber.unit[:, None]
+            if not self.stays_in_absorbed_groups:
+                if self.too_many_effects:
+                    return None
+                units = units * dummies(absorber.groups, design.rows)
+            return self.variance(stacked([units, absorber.basis])).sum(axis=1)
+
+        effects = design.once("absorbed variance", [self.key, *design.layout.model.absorbed], of_effects)
+        return None if effects is None else trace + effects
 
     def choose_whitener(self) -> Whitener | None:
         white = np.zeros((1, self.sample.n))

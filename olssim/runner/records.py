@@ -36,6 +36,6 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRec
         blake2b(repr(inputs).encode(), digest_size=16).hexdigest(),
         list(layout.terms),
         [request.label for request in estimator.inference],
-        {term: node.data for term, node in reported_truths(estimator).items()},
+        {term: None if node.draws else node.data for term, node in reported_truths(estimator).items()},
         tail if isfinite(tail) else None,
     )

@@ -18,6 +18,7 @@ from olssim.results.store import Part
 from olssim.runner.plan import Task
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario, describe
+from olssim.theory.truth import reported_truths
 
 
 class Fitted(NamedTuple):
@@ -52,10 +53,12 @@ class Buffer:
         self.values = np.empty((len(self.labels), len(self.terms), length))
         self.failures = np.zeros(self.values.shape, np.uint8)
         self.df = np.empty((len(self.labels) - 1, length))
+        varying = reported_truths(estimator).items() if estimator.varying_truth else ()
+        self.truths = {term: (node, np.empty(length)) for term, node in varying if node.draws}
 
-    def add(self, fitted: Fitted, at: int, skipped: int, size: int) -> None:
-        """The batch has `size` replications, of which the first `skipped` belong to an earlier part."""
-        place = slice(at, at + size - skipped)
+    def add(self, fitted: Fitted, at: int, skipped: int, sample: Sample) -> None:
+        """The first `skipped` replications of the batch belong to an earlier part."""
+        place = slice(at, at + sample.size - skipped)
 
         def wanted(array: np.ndarray) -> np.ndarray:
             return (array[skipped:] if len(array) > 1 else array).T
@@ -67,9 +70,11 @@ class Buffer:
                 self.failures[layer, :, place] = wanted(failure)
         for layer, uncertainty in enumerate(fitted.inference):
             self.df[layer, place] = wanted(uncertainty.df)[0]
+        for node, truths in self.truths.values():
+            truths[place] = sample[node][skipped:, 0]
 
     def table(self) -> pa.Table:
-        columns = {}
+        columns = {column_name("truth", term): values for term, (_, values) in self.truths.items()}
         for layer, label in enumerate(self.labels):
             for t, term in enumerate(self.terms):
                 columns[column_name("se" if layer else "estimate", label, term)] = self.values[layer, t]
@@ -97,7 +102,7 @@ def simulate(task: Task) -> list[tuple[Part, pa.Table]]:
         for job, buffer in zip(task.jobs, buffers, strict=True):
             with blaming(job.scenario):
                 fitted = fit_batch(job.estimator, sample)
-            buffer.add(fitted, first + skipped - task.start, skipped, sample.size)
+                buffer.add(fitted, first + skipped - task.start, skipped, sample)
     return [
         (Part(job.key, task.start, task.stop), b.table()) for job, b in zip(task.jobs, buffers, strict=True)
     ]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from olssim.kernels import Floats, Ints, kernel, shared
+from olssim.kernels import Flags, Floats, Ints, kernel, shared
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Groups:
 
     @staticmethod
     def of(labels: Floats) -> "Groups":
+        labels = np.where(np.isnan(labels), np.inf, labels)  # rows without a label are one more group
         order = np.argsort(labels, axis=1)
         ordered = np.take_along_axis(labels, order, axis=1)
         ranks = np.zeros(labels.shape, np.int64)
@@ -45,6 +46,17 @@ class Groups:
         out = np.zeros((max(len(values), len(self.codes)), values.shape[1], self.size))
         add_by_group(out, np.ascontiguousarray(values), self.codes)
         return out
+
+    def count(self, present: Flags) -> Ints:
+        """How many groups have a present row, (B or 1,)."""
+        return np.count_nonzero(self.sums(present[:, None].astype(float))[:, 0], axis=1)
+
+    def nested_in(self, outer: "Groups", present: Flags) -> Flags:
+        """Whether each group's present rows lie in one outer group, (B or 1,)."""
+        weights = present.astype(float)
+        labels = outer.codes * weights
+        means = self.sums(labels[:, None])[:, 0] / np.maximum(self.sums(weights[:, None])[:, 0], 1)
+        return np.asarray((self.spread(means) * weights == labels).all(axis=1))
 
     def spread(self, values: Floats) -> Floats:
         """One value for each group, (B or 1, size or more), to one for each row."""

@@ -9,8 +9,9 @@ from olssim.errors import InputError
 from olssim.kernels import Flags, Floats, kernel, shared
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.elementwise import ELEMENTWISE
+from olssim.language.gaps import gaps
 from olssim.language.graph import ROWS, ZERO, Node, walk
-from olssim.sampling.filtering import run_filter
+from olssim.sampling import mixing
 from olssim.sampling.groups import Groups
 from olssim.sampling.streams import block_size, generator
 
@@ -106,7 +107,6 @@ def draw(sample: Sample, node: Node) -> Floats:
     width, groups = sample.n, None
     if per != ROWS:
         groups = sample.groups(per)
-        undefined.append(np.isnan(sample[per]))
         # A stream must not depend on how many groups the other samples of the batch happen to have.
         width = sample.n if per.draws else groups.size
         arguments = [by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
@@ -117,7 +117,7 @@ def draw(sample: Sample, node: Node) -> Floats:
     except ValueError as error:
         message = f"{stream.distribution}() cannot be drawn: {error}"
         raise InputError(message, variable=stream.variable) from None
-    values = values if groups is None else groups.spread(values)
+    values = values if groups is None else in_groups(sample, per, groups.spread(values))
     for bad in undefined:
         values = np.where(bad, np.nan, values) if bad.any() else values
     return values
@@ -150,12 +150,11 @@ def variable(sample: Sample, node: Node) -> Floats:
 
 def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None = None) -> None:
     defined = np.isfinite(sample[node])
-    if defined.all():
+    if node.has_missing:
+        defined = defined | (sample[gaps(node)] == 1)
+    if defined.all() or (needed is not None and (defined := defined | ~needed).all()):
         return
-    faults = np.argwhere(~defined if needed is None else needed & ~defined)
-    if not len(faults):
-        return
-    b, i = faults[0]
+    b, i = np.argwhere(~defined)[0]
 
     def at(part: Node) -> float:
         return float(sample[part][min(b, len(sample[part]) - 1), i])
@@ -163,8 +162,8 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
     def is_sound(part: Node) -> bool:
         return bool(np.isfinite(at(part)))
 
-    causes = (p for p in walk([node], is_sound) if not is_sound(p) and all(map(is_sound, p.args)))
-    cause = next(causes)
+    suspects = (part for part in walk([node], is_sound) if part.args and not is_sound(part))
+    cause = next((part for part in suspects if all(map(is_sound, part.args))), node)
     found = [f"{at(arg):.6g}" for arg in cause.args]
     if cause.op == "domain":
         reason = cause.data[1].complaint(cause.data[0], at(cause.args[0]))
@@ -177,18 +176,41 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
     raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
 
 
-def filtered(sample: Sample, node: Node) -> Floats:
-    return run_filter(node.data, sample[node.args[0]][:, None], sample.groups(node.args[1]))[:, 0]
+def mixed(sample: Sample, node: Node) -> Floats:
+    values, groups = sample[node.args[0]], sample.groups(node.args[1])
+    batch = sample.size if node.draws else 1
+    if node.op == "lag":
+        out = mixing.run_lag(node.data, values[:, None], groups, sample[node.args[2]][0, 0])[:, 0]
+    elif node.op == "shuffle":
+        out = np.empty((batch, sample.n))
+        mixing.shuffle(out, values, sample[node.args[2]], groups.order, groups.position)
+    elif node.op == "recurrence":
+        out = np.empty((batch, sample.n))
+        coefficients = np.stack(np.broadcast_arrays(*(sample[arg] for arg in node.args[2:])), axis=1)
+        mixing.recur_varying(out, values, np.ascontiguousarray(coefficients), groups.order, groups.position)
+    else:
+        out = mixing.mix(node, values[:, None], groups)[:, 0]
+    return in_groups(sample, node.args[1], out)
+
+
+def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
+    """A row without a group has no value."""
+    unlabelled = sample.once(("unlabelled", labels), labels.draws, lambda: np.isnan(sample[labels]))
+    return np.where(unlabelled, np.nan, values) if unlabelled.any() else values
 
 
 OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
     "constant": lambda sample, node: np.full((1, sample.n), node.data),
+    "missing": lambda sample, node: np.full((1, sample.n), np.nan),
     "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
     "groups": group_labels,
+    "position": lambda sample, node: in_groups(
+        sample, node.args[0], sample.groups(node.args[0]).position.astype(float) + 1
+    ),
     "sum": linear_combination,
     "draw": draw,
-    "filter": filtered,
+    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),
+    **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),
     "variable": variable,
-    "drawn": lambda sample, node: sample[node.args[0]],
     "domain": within_domain,
 }

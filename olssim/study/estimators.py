@@ -15,7 +15,7 @@ from olssim.language.scope import Scope
 from olssim.language.syntax import Syntax
 from olssim.study.document import Entry, refuse_repeats
 
-COMMON_KEYS = ("method", "model", "truth", "inference")
+COMMON_KEYS = ("method", "model", "truth", "keep", "contrasts", "inference")
 FLAGS = {"true": True, "false": False}
 
 

@@ -11,8 +11,8 @@ from olssim.study.document import Entry
 from olssim.study.exclusion import excluded
 from olssim.study.parameters import MAX_SCENARIOS, combinations, in_dependency_order
 
-CASE_KEYS = ("parameters", "variables", "model", "truth")
-RESERVED = (*BUILT_IN, "missing", "case", "Intercept", *(word for word in SPELLINGS if word.isalpha()))
+CASE_KEYS = ("parameters", "variables", "model", "truth", "keep")
+RESERVED = (*BUILT_IN, "case", "Intercept", *(word for word in SPELLINGS if word.isalpha()))
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Case:
     variables: dict[str, Entry]
     truth: dict[str, Entry]
     model: Entry | None
+    keep: Entry | None
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ def read_case(label: str | None, settings: dict[str, Entry], owner: Entry) -> Ca
         maps = [source[key].map("a map of name: value") for source in (settings, layer) if key in source]
         return {name: entry for entries in maps for name, entry in entries.items()}
 
-    model = layer.get("model", settings.get("model"))
-    case = Case(label, merged("parameters"), merged("variables"), merged("truth"), model)
+    model, keep = ((settings | layer).get(key) for key in ("model", "keep"))
+    case = Case(label, merged("parameters"), merged("variables"), merged("truth"), model, keep)
     check_names(case, owner)
     return case
 

@@ -23,9 +23,14 @@ class Estimator:
     truth: dict[str, Node]
 
     @cached_property
+    def varying_truth(self) -> dict[str, Node]:
+        """The part of the given truth that differs between samples."""
+        return {term: node for term, node in self.truth.items() if node.draws}
+
+    @cached_property
     def digest(self) -> str:
         """Stands for all that its estimates depend on, besides the seed and n."""
-        described = repr((self.method, self.options, self.layout, self.inference))
+        described = repr((self.method, self.options, self.layout, self.inference, self.varying_truth))
         return blake2b(described.encode(), digest_size=16).hexdigest()
 
 

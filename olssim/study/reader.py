@@ -9,11 +9,10 @@ from olssim.errors import InputError, Place, located, unknown
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
 from olssim.study.document import Entry, from_python
-from olssim.study.estimators import read_drafts
 from olssim.study.grid import points, read_cases
 from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import refuse_thousands_point
-from olssim.study.scenario import Names, build_scenario
+from olssim.study.scenario import Builder
 from olssim.study.unused import unused_names
 from olssim.study.yaml_text import from_file, from_text, to_yaml
 
@@ -21,7 +20,8 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 
 KEYS = (
     *("title", "description", "seed", "replications", "level", "parameters", "variables"),
-    *("cases", "exclude", "model", "truth", "quantiles", "estimators"),
+    *("cases", "exclude", "keep", "model", "truth", "contrasts", "terms", "quantiles"),
+    *("estimators", "independent"),
 )
 DEFAULTS = {"title": None, "seed": "0", "replications": "10000", "level": "0.95"}
 MAX_REPLICATIONS = 1_000_000_000
@@ -46,15 +46,16 @@ def read_study(
     settings["title"] = Entry(title, top.place)
     top = with_parameters(Entry(settings, top.place), parameters or {})
     quantiles = settings["quantiles"].items() if "quantiles" in settings else []
+    seed_value = read_seed(settings["seed"])
     return Study(
         name,
         title,
         text_setting(settings.get("description")),
-        read_seed(settings["seed"]),
+        seed_value,
         read_replications(settings["replications"]),
         read_level(settings["level"]),
         tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
-        read_scenarios(top),
+        read_scenarios(top, seed_value),
         to_yaml(top),
         unused_names(top),
     )
@@ -69,20 +70,20 @@ def read_settings(top: Entry) -> dict[str, Entry]:
     return defaults | top.map(expected, KEYS)
 
 
-def read_scenarios(top: Entry) -> tuple[Scenario, ...]:
-    drafts = read_drafts(top.map("a study").get("estimators"), top.place)
-    grid, names = points(top), Names()
+def read_scenarios(top: Entry, seed: int) -> tuple[Scenario, ...]:
+    builder = Builder(top, seed)
+    grid = points(top)
     scenarios = []
     for number, point in enumerate(grid, 1):
         try:
-            scenarios.append(build_scenario(number, point, drafts, names))
+            scenarios.append(builder.scenario(number, point))
         except InputError as error:
             where = f" (where {describe(point.values)})" if len(grid) > 1 else ""
             raise InputError(error.message + where, error.place or top.place) from None
         except RecursionError:
             message = "found definitions nested too deep; expected shorter chains of variables"
             raise InputError(message, top.place) from None
-    names.check()
+    builder.names.check()
     return tuple(scenarios)
 
 

@@ -1,104 +1,177 @@
 """One point of the grid as a scenario."""
 
 from functools import reduce
+from typing import Any
 
 from olssim.design.design import Layout
-from olssim.errors import InputError, Place, located, unknown
-from olssim.language.calls import as_number
-from olssim.language.formula import Model, read_model, spelling
-from olssim.language.graph import ONE, Node, apply, constant, unwrapped
+from olssim.errors import InputError, Place, located
+from olssim.language.calls import Block, Site, as_node, as_number
+from olssim.language.formula import Model, read_model
+from olssim.language.gaps import any_gap
+from olssim.language.graph import ONE, Node, apply, constant, indicator, unwrapped, walk
 from olssim.language.scope import Scope
+from olssim.sampling.sample import Sample
 from olssim.study.document import Entry
-from olssim.study.estimators import Draft
+from olssim.study.estimators import FLAGS, Draft, read_drafts
 from olssim.study.grid import Point
+from olssim.study.levels import levels_of
 from olssim.study.model import Estimator, Scenario
+from olssim.study.terms import Names, Weights
 
 MAX_CELLS = 200_000_000
 
 
-class Names:
-    """Term names that the config mentions. One need not be in every model, but must be in some model."""
+class Builder:
+    """What the scenarios of one study have in common."""
 
-    def __init__(self) -> None:
-        self.mentioned: dict[Place, str] = {}
-        self.matched: set[Place] = set()
-        self.known: dict[str, None] = {}
+    def __init__(self, top: Entry, seed: int) -> None:
+        self.settings = top.map("a study")
+        self.seed = seed
+        self.drafts = read_drafts(self.settings.get("estimators"), top.place)
+        self.names = Names()
+        self.independent = False
+        if entry := self.settings.get("independent"):
+            if entry.text("true or false").lower() not in FLAGS:
+                raise entry.mismatch("true or false")
+            self.independent = FLAGS[entry.text().lower()]
 
-    def match(self, entries: dict[str, Entry], names: tuple[str, ...]) -> dict[str, Entry]:
-        self.known |= dict.fromkeys(names)
-        by_spelling = {spelling(name): name for name in names} if entries else {}
-        found = {}
-        for name, entry in entries.items():
-            self.mentioned[entry.place] = name
-            if by_spelling.get(spelling(name)) in found:
-                raise InputError(f"the term '{name}' is given twice; expected it once", entry.place)
-            if spelling(name) in by_spelling:
-                self.matched.add(entry.place)
-                found[by_spelling[spelling(name)]] = entry
-        return found
-
-    def check(self) -> None:
-        for place, name in self.mentioned.items():
-            if place not in self.matched:
-                raise unknown("term", name, self.known, place)
+    def scenario(self, number: int, point: Point) -> Scenario:
+        salt = repr(sorted(point.values.items())) if self.independent else ""
+        scope = Scope(point.parameters, point.definitions, salt)
+        variables = scope.columns()
+        check_size(scope.n, len(variables), point)
+        filler = Filler(self, point, scope)
+        estimators = tuple(map(filler.estimator, self.drafts))
+        check_size(scope.n, max(len(e.layout.model.columns) for e in estimators), point)
+        equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
+        return Scenario(number, scope.n, point.values, equations, variables, estimators, filler.places)
 
 
-def build_scenario(number: int, point: Point, drafts: list[Draft], names: Names) -> Scenario:
-    scope = Scope(point.parameters, point.definitions)
-    variables = scope.columns()
-    places = {name: definition.place for name, definition in point.definitions.items() if definition.place}
-    for name, value in scope.values.items():
-        places |= {} if isinstance(value, Node) else {column.data: places[name] for column in value}
-    models: dict[Place, Model] = {}
-    estimators = []
-    for draft in drafts:
-        entry = draft.settings.get("model", point.case.model)
-        if entry is None:
-            raise InputError(
-                f"found no model for {draft.label}; expected one such as `model: y ~ x`", draft.place
-            )
-        if entry.place not in models:
-            with located(entry.place):
-                models[entry.place] = read_model(entry.text("a formula such as y ~ x"), scope)
-        model = models[entry.place]
-        estimator = build_estimator(draft, model, point, scope, names)
-        places = dict.fromkeys([model.outcome_name, *model.names], entry.place) | places
-        places = option_places(draft, estimator) | places
-        estimators.append(estimator)
-    width = max(len(variables), *(len(model.columns) for model in models.values()))
-    if scope.n * width > MAX_CELLS:
-        message = (
-            f"{scope.n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
-        )
+def check_size(n: int, width: int, point: Point) -> None:
+    if n * width > MAX_CELLS:
+        message = f"{n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
         raise InputError(message, point.case.parameters["n"].place)
-    equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
-    return Scenario(number, scope.n, point.values, equations, variables, tuple(estimators), places)
 
 
-def option_places(draft: Draft, estimator: Estimator) -> dict[str, Place]:
-    """Where each column that an option names is written, for errors that show only once it is drawn."""
-    written = [(value, draft.settings.get(name, draft).place) for name, value in estimator.options]
-    for entry, request in zip(draft.inference, estimator.inference, strict=True):
-        written += [(value, entry.place) for _, value in request.options]
-    return {value.data: place for value, place in written if isinstance(value, Node)}
+class Filler:
+    """Fills in each estimator for one scenario. `places` collects where each column is written, for errors
+    that show only once it is drawn."""
 
+    def __init__(self, builder: Builder, point: Point, scope: Scope) -> None:
+        self.builder = builder
+        self.case = point.case
+        self.scope = scope
+        self.blocks = {
+            k: [c.data for c in value] for k, value in scope.values.items() if isinstance(value, Block)
+        }
+        self.places = {
+            column: definition.place
+            for name, definition in point.definitions.items()
+            for column in self.blocks.get(name, [name])
+            if definition.place
+        }
+        self.models: dict[tuple[Place, Node], Model] = {}
 
-def build_estimator(draft: Draft, model: Model, point: Point, scope: Scope, names: Names) -> Estimator:
-    options = draft.options(scope)
-    conditions = [
-        apply(">", value, 0)
-        for name, value in options
-        if draft.method.options[name].kind == "weights" and unwrapped(value).op != "constant"
-    ]
-    kept = reduce(lambda a, b: apply("&", a, b), conditions) if conditions else ONE
-    k = len(model.names)
-    weights = tuple(tuple(float(i == j) for j in range(k)) for i in range(k))
-    extras = tuple(value for _, value in options if isinstance(value, Node))
-    layout = Layout(model, model.names, weights, kept, extras)
-    own = draft.settings["truth"].map("a map of term: value") if "truth" in draft.settings else {}
-    given = names.match(point.case.truth, model.names) | names.match(own, model.names)
-    truth = {}
-    for term, entry in given.items():
+    def estimator(self, draft: Draft) -> Estimator:
+        keep = self.keep(draft.settings.get("keep", self.case.keep))
+        model = self.model(draft, keep)
+        options = tuple((name, only_where(keep, value)) for name, value in draft.options(self.scope))
+        requests = draft.requests(self.scope)
+        written = [(value, draft.settings.get(name, draft).place) for name, value in options]
+        for entry, request in zip(draft.inference, requests, strict=True):
+            written += [(value, entry.place) for _, value in request.options]
+        columns = {value: place for value, place in written if isinstance(value, Node)}
+        self.places = {node.data: place for node, place in columns.items()} | self.places
+        weights = [value for name, value in options if draft.method.options[name].kind == "weights"]
+        kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
+        targets = self.targets(draft, model)
+        extras = tuple(value for _, value in options if isinstance(value, Node))
+        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, extras)
+        truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
+        return Estimator(draft.label, draft.method.name, options, layout, requests, truth)
+
+    def keep(self, entry: Entry | None) -> Node:
+        if entry is None or entry.value is None or str(entry.value).lower() == "true":
+            return ONE
+        syntax = entry.syntax("a condition, such as x > 0")
         with located(entry.place):
-            truth[term] = constant(as_number(f"the truth of {term}", scope.column("truth", entry.syntax())))
-    return Estimator(draft.label, draft.method.name, options, layout, draft.requests(scope), truth)
+            site = Site("keep", self.scope.n, self.scope.salt)
+            condition = indicator(as_node("keep", self.scope.value(syntax, site)))
+            if condition.op == "constant" and condition != ONE:
+                raise InputError(f"'{syntax.source}' keeps no rows; expected a condition that some rows meet")
+        self.places[f"keep: {syntax.source}"] = entry.place
+        return condition if condition == ONE else Node("variable", (condition,), f"keep: {syntax.source}")
+
+    def model(self, draft: Draft, keep: Node) -> Model:
+        entry = draft.settings.get("model", self.case.model)
+        if entry is None:
+            message = f"found no model for {draft.label}; expected one such as `model: y ~ x`"
+            raise InputError(message, draft.place)
+        if (entry.place, keep) not in self.models:
+            with located(entry.place):
+                text, seed = entry.text("a formula such as y ~ x"), self.builder.seed
+                model = read_model(text, self.scope, lambda node: levels_of(node, keep, seed, self.scope.n))
+            names = [model.outcome_name, *model.names, *(node.data for node in model.absorbed)]
+            self.places = dict.fromkeys(names, entry.place) | self.places
+            self.models[entry.place, keep] = model
+        return self.models[entry.place, keep]
+
+    def targets(self, draft: Draft, model: Model) -> dict[str, Weights]:
+        """The terms to report, and then the contrasts."""
+        settings, names = self.builder.settings, self.builder.names
+        entries: dict[str, Entry] = {}
+        for source in (settings, draft.settings):
+            entries |= (
+                source["contrasts"].map("a map of label: sum of terms") if "contrasts" in source else {}
+            )
+        contrasts = names.contrasts(entries, model, self.scope)
+        shown = set(model.names)
+        if "terms" in settings:
+            shown = names.select(settings["terms"], (*model.names, *contrasts), self.blocks)
+        k = len(model.names)
+        targets = {
+            name: tuple(float(i == j) for j in range(k))
+            for i, name in enumerate(model.names)
+            if name in shown
+        }
+        if not targets and not contrasts:
+            message = f"{model.text} has none of these terms; expected one of {', '.join(model.names[:9])}"
+            raise InputError(message, settings["terms"].place)
+        return targets | contrasts
+
+    def truth(self, draft: Draft, terms: tuple[str, ...]) -> dict[str, Node]:
+        names = self.builder.names
+        own = draft.settings["truth"].map("a map of term: value") if "truth" in draft.settings else {}
+        truth = {}
+        for term, entry in (names.match(self.case.truth, terms) | names.match(own, terms)).items():
+            what = f"the truth of {term}"
+            with located(entry.place):
+                node = self.scope.column("truth", entry.syntax())
+                if not is_one_number(node):
+                    message = f"{what} varies by row; expected a number, a parameter or an aggregate"
+                    raise InputError(f"{message} such as mean({entry.value})")
+                if not node.draws and node.op != "constant":
+                    node = constant(Sample(self.builder.seed, self.scope.n, 0, 1)[node][0, 0])
+                truth[term] = node if node.draws else constant(as_number(what, node))
+        return truth
+
+
+def is_one_number(node: Node) -> bool:
+    def is_aggregate(part: Node) -> bool:
+        return part.op == "total" and part.args[1] == ONE
+
+    parts = [part for part in walk([node], is_aggregate) if not is_aggregate(part)]
+    return not any(part.op in ("row", "groups", "draw", "position", "lag", "filter") for part in parts)
+
+
+def only_where(keep: Node, option: Any) -> Any:
+    """An option's column need not be defined in the rows that are dropped."""
+    if not isinstance(option, Node):
+        return option
+    return Node("variable", (apply("where", keep, option.args[0], 1),), option.data)
+
+
+def kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Node:
+    conditions = [keep, apply("==", any_gap(columns), 0)]
+    conditions += [apply(">", node, 0) for node in weights if unwrapped(node).op != "constant"]
+    return reduce(lambda a, b: apply("&", a, b), [node for node in conditions if node != ONE] or [ONE])

@@ -13,8 +13,9 @@ from olssim.estimators import METHODS
 from olssim.estimators.least_squares import gls_variance
 from olssim.kernels import Flags, Floats, sum_of_squares
 from olssim.language.graph import Node, total
+from olssim.language.linear import Form
 from olssim.noise.covariance import Covariance
-from olssim.noise.outcome import estimate_tail, outcome_of
+from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.truth import read_equation, reported_truths, truths
@@ -73,6 +74,17 @@ def tail_index(estimator: Estimator, n: int) -> float:
     )
 
 
+def conditioned(estimator: Estimator) -> Outcome:
+    varying = [
+        node for node in (*truths(estimator).values(), *reported_truths(estimator).values()) if node.draws
+    ]
+    return outcome_of(estimator.layout, tuple(dict.fromkeys(varying)))
+
+
+def has_full_rank(design: Design) -> Flags:
+    return np.asarray(design.factor.shrinkage.all(axis=1))
+
+
 def scenario_theory(scenario: Scenario, seed: int) -> dict[str, Theory]:
     """For each estimator that is linear in the outcome."""
     linear = [e for e in scenario.estimators if METHODS[e.method].exact_variance]
@@ -88,17 +100,21 @@ class Collector:
     def __init__(self, estimator: Estimator, n: int) -> None:
         self.estimator = estimator
         self.layout = estimator.layout
-        self.outcome = outcome_of(self.layout)
+        self.outcome = conditioned(estimator)
         self.tail = tail_index(estimator, n)
-        self.truths = reported_truths(estimator)
+        self.truths = {term: self.expected(node) for term, node in reported_truths(estimator).items()}
         self.values: dict[str, list[Floats]] = defaultdict(list)
         self.facts: set[str] = set()
         self.error_means: list[float] = []
         nodes = [self.layout.regressors, *self.layout.extras, self.outcome.covariance]
         nodes += [self.outcome.form.known] if self.outcome.form else []
+        nodes += [form.known for form in self.truths.values() if form]
         affordable = max(CELLS // (n * len(self.layout.model.columns)), FEWEST_SAMPLES)
         self.random = any(node.draws for node in nodes)
         self.samples = min(affordable, MOST_SAMPLES) if self.random else 1
+
+    def expected(self, truth: Node) -> Form | None:
+        return self.outcome.truths.get(truth) if truth.draws else Form(truth)
 
     def keep(self, name: str, values: Floats, sample: Sample) -> None:
         self.values[name].append(np.broadcast_to(values, (sample.size, len(self.layout.terms))))
@@ -114,7 +130,7 @@ class Collector:
         if form is None or not self.outcome.has_covariance:
             if is_ols:
                 self.keep("estimate", design.factor.unit_variance, sample)
-                self.note("full_rank", design.factor.rank == len(self.layout.model.columns))
+                self.note("full_rank", has_full_rank(design))
             return
         design = Design(sample, self.layout, y=design.column(form.known))
         covariance = Covariance(design, self.outcome)
@@ -125,6 +141,9 @@ class Collector:
         fit = method.fit(design, **dict(self.estimator.options))
         self.keep("estimate", fit.estimate, sample)
         self.keep("variance", variance, sample)
+        forms = [self.truths.get(term) for term in self.layout.terms]
+        columns = [sample[form.known][:, 0] if form else np.full(1, nan) for form in forms]
+        self.keep("truth", np.stack(np.broadcast_arrays(*columns), axis=1), sample)
         self.keep("rounding", SLACK * np.asarray(fit.rounding), sample)
         self.note("infinite", covariance.infinite)
         if is_ols:
@@ -136,17 +155,19 @@ class Collector:
         factor = design.factor
         if (bound := gls_variance(design, covariance)) is not None:
             self.keep("bound", bound, design.sample)
-        if (diagonal := covariance.diagonal) is not None:
-            # E(RSS) = trace(W) - trace(Q'WQ) + the squared misfit of the mean.
+        if (diagonal := covariance.diagonal) is not None and (
+            fitted := covariance.fitted_variance()
+        ) is not None:
+            # E(RSS) = trace(W) - trace(PW) + the squared misfit of the mean.
             misfit = np.where(np.sqrt(mean.rss) > SLACK * mean.rounding, mean.rss, 0)
-            rss = diagonal.sum(axis=1) - covariance.variance(factor.q).sum(axis=1) + misfit
+            rss = diagonal.sum(axis=1) - fitted + misfit
             df = design.count - factor.rank
             sigma2 = np.where(df > 0, rss / np.maximum(df, 1), nan)
             self.keep("classical", sigma2[:, None] * factor.unit_variance, design.sample)
 
     def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
         rows, model = design.rows, self.layout.model
-        self.note("full_rank", design.factor.rank == len(model.columns))
+        self.note("full_rank", has_full_rank(design))
         self.note("misfit", np.sqrt(mean.rss) > SLACK * mean.rounding)
         if (diagonal := covariance.diagonal) is not None:
             lowest = np.where(rows.present, diagonal, np.inf).min(axis=1)
@@ -156,20 +177,24 @@ class Collector:
             self.note("correlated", np.abs(covariance.variance(probe)[:, 0] - alone) > 1e-9 * alone)
         elif self.outcome.sources:
             self.facts.add("correlated")
-        known, curve = truths(self.estimator), read_equation(model).curve
+        known = {
+            name: form.known for name, node in truths(self.estimator).items() if (form := self.expected(node))
+        }
         if set(model.names) <= set(known):
             line = total(known[name] * node for name, node in zip(model.names, model.columns, strict=True))
-            error = design.y - design.column(line)
+            error, curve = design.y - design.column(line), design.column(read_equation(model).curve)
+            if absorber := design.absorber():
+                error, curve = (absorber(column[:, None])[:, 0] for column in (error, curve))
             scale = SLACK * mean.rounding + 1e-12 * length(design.y)
-            self.note("curved", np.minimum(length(error), length(design.column(curve))) > scale)
-            self.note("endogenous", np.minimum(length(error), length(error - design.column(curve))) > scale)
+            self.note("curved", np.minimum(length(error), length(curve)) > scale)
+            self.note("endogenous", np.minimum(length(error), length(error - curve)) > scale)
             if len(means := error[np.broadcast_to(rows.present, error.shape)]):
                 self.error_means += [means.min(), means.max()]
 
     def theory(self) -> Theory:
         values = {name: np.concatenate(parts)[: self.samples] for name, parts in self.values.items()}
         terms = {
-            term: self.exact({name: array[:, t] for name, array in values.items()}, self.truths.get(term))
+            term: self.exact({name: array[:, t] for name, array in values.items()}, term)
             for t, term in enumerate(self.layout.terms)
             if values
         }
@@ -177,8 +202,13 @@ class Collector:
         level = "endogenous" in self.facts and np.ptp(means) <= 1e-9 * abs(means[0])
         return Theory(terms, frozenset(self.facts), float(means[0]) if level else None)
 
-    def exact(self, values: dict[str, Floats], truth: Node | None) -> Exact:
+    def exact(self, values: dict[str, Floats], term: str) -> Exact:
+        truth = self.truths.get(term)
+        # The spread is that of estimate - truth, which is not derived where the truth has noise of its own.
+        noisy_truth = term in self.truths and (truth is None or bool(truth.loadings))
         identified = np.isfinite(values["estimate"])
+        if truth is not None and "truth" in values:
+            identified &= np.isfinite(values["truth"])
         values = {name: array[identified] for name, array in values.items()}
         count = int(identified.sum())
         if not count or "variance" not in values or "infinite" in self.facts:
@@ -186,14 +216,14 @@ class Collector:
         centre, variance = values["estimate"], values["variance"]
         bias = biased = None
         if truth is not None:
-            error = centre - truth.data
-            error[np.abs(error) <= values["rounding"] + 1e-14 * abs(truth.data)] = 0
+            error = centre - values["truth"]
+            error[np.abs(error) <= values["rounding"] + 1e-13 * np.abs(values["truth"])] = 0
             centre, bias, biased = error, self.average(error), bool(error.any())
         wander = (centre - centre.mean()) ** 2 * count / max(count - 1, 1)
         return Exact(
             count,
             bias,
-            self.average(variance + wander) if self.tail > 2 else None,
+            self.average(variance + wander) if self.tail > 2 and not noisy_truth else None,
             biased,
             self.ratio(values.get("bound"), variance),
             self.ratio(values.get("classical"), variance + wander),

@@ -7,13 +7,15 @@ from operator import mul
 
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.folding import folded, number
-from olssim.language.graph import ONE, Node, apply, indicator, lift
+from olssim.language.gaps import present
+from olssim.language.graph import ONE, ZERO, Node, apply, indicator, lift
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]
 
 UNIT: Monomial = frozenset()
 MAX_TERMS = 5000
+OVER_TIME = ("lag", "difference")
 
 
 def single(atom: Node, power: float = 1) -> Polynomial:
@@ -65,6 +67,12 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
     if node.op == "draw":
         mean = lift(DISTRIBUTIONS[node.data.distribution].mean(*args[:-1]))
         return plus((1, expand(mean, whole)), (1, single(Node("noise", (node,)))))
+    if node.op in OVER_TIME:
+        return over_time(node, expand(time_input(node), whole))
+    if node.op == "where" and present(node) != node:
+        return expand(present(node), whole)
+    if node.op == "==" and args[0].op == "domain":
+        return single(folded(apply("==", args[0].args[0], args[1])))
     if node.op == "where":
         yes, no = expand(args[1], whole), expand(args[2], whole)
         difference = {monomial: c for monomial, c in plus((1, yes), (-1, no)).items() if c}
@@ -84,6 +92,32 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
     if (value := number(node)) is not None:
         return {UNIT: value}
     return single(node if node.op in ("variable", "drawn") else folded(node))
+
+
+def lag_in(node: Node) -> Node:
+    """A lag itself, or the lag that a difference subtracts."""
+    return node if node.op == "lag" else node.args[0].args[-1]
+
+
+def time_input(node: Node) -> Node:
+    return lag_in(node).args[0]
+
+
+def over_time(node: Node, polynomial: Polynomial) -> Polynomial:
+    """The node's lag or difference of each monomial. How a lag starts is no part of its coefficient."""
+    lag = lag_in(node)
+    result: Polynomial = {}
+    for monomial, coefficient in polynomial.items():
+        if not monomial:
+            result |= {UNIT: coefficient} if node.op == "lag" else {}
+            continue
+        powers = dict(monomial)
+        x = reduce(mul, (atom if powers[atom] == 1 else atom ** powers[atom] for atom in atoms(monomial)))
+        moved = Node("lag", (x, lag.args[1], ZERO), lag.data)
+        result |= times(
+            {UNIT: coefficient}, single(moved if node.op == "lag" else Node("difference", (x - moved,)))
+        )
+    return result
 
 
 def raised(node: Node, power: float, whole: Collection[Node]) -> Polynomial:

@@ -6,10 +6,24 @@ from dataclasses import dataclass, field
 
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.folding import folded
+from olssim.language.gaps import present
 from olssim.language.graph import ZERO, Node, is_variable, variables_in, walk
 from olssim.language.linear import NotLinear
 from olssim.language.moments import Moments
-from olssim.theory.polynomial import Monomial, Polynomial, as_node, atoms, expand, plus, single, times
+from olssim.language.recursion import equation_of
+from olssim.theory.polynomial import (
+    OVER_TIME,
+    Monomial,
+    Polynomial,
+    as_node,
+    atoms,
+    expand,
+    over_time,
+    plus,
+    single,
+    time_input,
+    times,
+)
 from olssim.theory.terms import Terms
 
 MAX_SUBSTITUTIONS = 2000
@@ -68,11 +82,19 @@ class Search:
         centred = {part for part in shifted if part.draws and mean_given(part, self.terms.held) == ZERO}
         return expand(node, self.terms.whole | centred)
 
+    def definition(self, atom: Node) -> Polynomial:
+        if is_variable(atom):
+            return self.right_side(present(equation_of(atom)))
+        inner = self.expand(time_input(atom))
+        for variable in variables_in([time_input(atom)]):
+            inner = self.substituted(inner, variable)
+        return over_time(atom, inner)
+
     def substituted(self, polynomial: Polynomial, variable: Node) -> Polynomial:
         if variable in self.terms.whole:
             return polynomial
         self.substitutions += 1
-        definition = self.right_side(variable.args[0])
+        definition = self.definition(variable)
         parts = []
         for monomial, coefficient in polynomial.items():
             power = dict(monomial).get(variable)
@@ -117,10 +139,17 @@ class Search:
     def opened(self, monomial: Monomial, coefficient: float) -> Polynomial | None:
         """The monomial with a variable replaced by its definition, if that could reveal a term."""
         for atom, power in sorted(monomial, key=hash) if self.substitutions < MAX_SUBSTITUTIONS else ():
-            closed = is_variable(atom) and atom not in self.terms.whole and power in POWERS
-            if closed and not self.terms.atoms.isdisjoint(walk([atom])):
+            if power in POWERS and self.may_hold_a_term(atom):
                 return self.substituted({monomial: coefficient}, atom)
         return None
+
+    def may_hold_a_term(self, atom: Node) -> bool:
+        if is_variable(atom):
+            return atom not in self.terms.whole and not self.terms.inputs.isdisjoint(walk([atom]))
+        # The lag of an outcome with own lags is itself a term of its equation.
+        inner = time_input(atom) if atom.op in OVER_TIME and atom not in self.terms.atoms else atom
+        plain = is_variable(inner) and inner.args[0].op != "solved" and atom is not inner
+        return plain and self.may_hold_a_term(inner) and any(a.op in OVER_TIME for a in self.terms.atoms)
 
 
 def mean_slope(monomial: Monomial) -> float:

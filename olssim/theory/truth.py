@@ -1,19 +1,23 @@
 """The true coefficients, read off the outcome's equation. Where the equation does not say, there is none."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.folding import folded, number, without_logarithm
 from olssim.language.formula import INTERCEPT, Model
+from olssim.language.gaps import present
 from olssim.language.graph import Node, combination, constant, is_variable, unwrapped, variables_in, walk
+from olssim.language.moments import MIXERS
+from olssim.language.recursion import equation_of
 from olssim.study.model import Estimator
 from olssim.theory.polynomial import UNIT, Monomial, Polynomial, as_node, atoms, plus
 from olssim.theory.search import Findings, Search, mean_given
 from olssim.theory.terms import Terms
 
-STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "filter", "*", "/")
+STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "*", "/", *MIXERS, "difference")
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def reported_truths(estimator: Estimator) -> dict[str, Node]:
 @lru_cache(maxsize=1024)
 def read_equation(model: Model) -> Equation:
     reader = Reader(model)
-    first, *others = [reader.read(side) for side in right_sides(model.outcome, reader.terms.variables)]
+    first, *others = [reader.read(side) for side in right_sides(model.outcome, model.columns)]
     agreed = {
         term: value
         for term, value in first.coefficients.items()
@@ -61,16 +65,25 @@ def read_equation(model: Model) -> Equation:
     return Equation(agreed, first.curve, errors, any(equation.bent for equation in (first, *others)))
 
 
-def right_sides(node: Node, model_variables: set[Node]) -> list[Node]:
+def outcome_variables(model: Model) -> list[Node]:
+    """The variables on the formula's left, and those of which they are only a copy with missing values."""
+    found = [node for node in variables_in([model.outcome]) if node not in model.columns]
+    for node in found:
+        if is_variable(original := present(node.args[0])) and original not in model.columns:
+            found.append(original)
+    return found
+
+
+def right_sides(node: Node, regressors: Collection[Node]) -> list[Node]:
     """The outcome's definition. A mixture has one for each component, and the truth is what they share."""
-    while is_variable(node) and node not in model_variables:
-        node = node.args[0]
+    while is_variable(node) and node not in regressors:
+        node = present(equation_of(node))
     if (plain := without_logarithm(node)) != node:
-        return right_sides(plain, model_variables)
+        return right_sides(plain, regressors)
     if node.op == "drawn" and node.data == "mixture" and (chosen := node.args[0]).op == "where":
         share = number(chosen.args[0])
         components = chosen.args[:0:-1] if share is None else [chosen.args[1 if share else 2]]
-        return [side for component in components for side in right_sides(component, model_variables)]
+        return [side for component in components for side in right_sides(component, regressors)]
     return [node]
 
 
@@ -110,11 +123,13 @@ class Reader:
         for monomial, coefficient in findings.found.items():
             name, scale = self.terms.wanted[monomial]
             values[name] = values.get(name, 0.0) + coefficient / scale
-        if not (curves and self.terms.sums):
+        if not ((curves and self.terms.sums) or self.model.categories):
             return values, curves
         solved = self.terms.solve(plus((1, findings.found), (1, curves), (values[INTERCEPT], {UNIT: 1.0})))
         if solved is None:
-            return values, curves
+            # What is written need not be a category's coefficients: C(g) - 1 shares out the constant.
+            unsure = [n for n in self.terms.slopes if self.model.categories and "[" in n]
+            return values | dict.fromkeys([*unsure, *[INTERCEPT] * bool(unsure)], math.nan), curves
         return {name: value for name, value in solved[0].items() if value or name in values}, solved[1]
 
     def bends(self, atom: Node) -> bool:
@@ -126,8 +141,7 @@ class Reader:
     def could_stand_in(self, term: Node, leftovers: list[Monomial]) -> bool:
         """Whether an absent term is tied to the outcome, or to a part of it that the model leaves out."""
         behind = set(walk([folded(term)]))
-        outcomes = [node for node in variables_in([self.model.outcome]) if node not in self.model.columns]
-        return any(folded(node) in behind for node in outcomes) or any(
+        return any(folded(node) in behind for node in outcome_variables(self.model)) or any(
             self.touches(term, behind, leftover) for leftover in leftovers
         )
 

@@ -9,11 +9,10 @@ from scipy.special import ndtr, stdtrit
 from olssim.errors import listing
 from olssim.language.folding import folded
 from olssim.language.formula import INTERCEPT
-from olssim.language.graph import ZERO, Node, is_variable, variables_in, walk
-from olssim.noise.outcome import outcome_of
+from olssim.language.graph import ZERO, Node, constant, is_variable, variables_in, walk
 from olssim.study.model import Estimator
-from olssim.theory.exact import Average, Exact, Theory
-from olssim.theory.truth import read_equation
+from olssim.theory.exact import Average, Exact, Theory, conditioned
+from olssim.theory.truth import outcome_variables, read_equation
 
 AT_THE_BOUND = 1 - 1e-8
 SE_TOLERANCE = 0.01
@@ -50,8 +49,12 @@ class Judge:
         self.theory = theory
         self.facts = theory.facts
         self.simulated = simulated
-        self.outcome = outcome_of(self.layout)
+        self.outcome = conditioned(estimator)
         self.equation = read_equation(self.model)
+        read = self.equation.coefficients
+        self.overruled = {
+            term for term, node in estimator.truth.items() if term in read and node != constant(read[term])
+        }
         self.infinite = "infinite" in self.facts or (self.outcome.form is None and self.outcome.tail <= 2)
         # Otherwise a mean that is off in one sample may be noise, as seen from the regressors.
         self.mean_is_known = self.outcome.has_covariance and not self.outcome.hidden
@@ -150,7 +153,7 @@ class Judge:
         return (
             f"{listing(names)} are perfectly collinear"
             if len(names) > 1
-            else "its column adds nothing to the others"
+            else f"its column adds nothing to the {'absorbed effects' if self.model.absorbed else 'others'}"
         )
 
     def regressors(self) -> dict[str, set[Node]]:
@@ -158,19 +161,34 @@ class Judge:
         return {name: set(walk([folded(node)])) for name, node in columns}
 
     def users_of_outcome(self) -> list[str]:
-        outcomes = {folded(node) for node in variables_in([self.model.outcome]) if node.draws}
-        outcomes -= set(map(folded, variables_in(self.model.columns)))
+        outcomes = {folded(node) for node in outcome_variables(self.model) if node.draws}
         return [name for name, behind in self.regressors().items() if behind & outcomes]
+
+    def selection(self) -> str:
+        """What the choice of rows shares with the error, if anything."""
+        behind = set(walk([folded(self.layout.kept)]))
+        if any(folded(node) in behind for node in outcome_variables(self.model) if node.draws):
+            return "the outcome itself"
+        errors = walk(map(folded, self.equation.errors), lambda node: node in self.model.columns)
+        shared = [node for node in errors if node.draws and node in behind and node not in self.model.columns]
+        return f"{shared[0].data}, which is part of the error" if shared and is_variable(shared[0]) else ""
 
     def cause(self, term: str) -> str:
         """Why the error's mean is not zero given the regressors."""
         if users := self.users_of_outcome():
-            return f"{listing(users)} {'is' if len(users) == 1 else 'are'} built from the outcome's own error"
+            verb = "is" if len(users) == 1 else "are"
+            lagged = any(node.op == "lag" for node in self.regressors()[users[0]])
+            source = "earlier errors" if lagged else "error"
+            return f"{listing(users)} {verb} built from the outcome's own {source}"
+        if selection := self.selection():
+            return f"Which rows are kept depends on {selection}"
         if self.equation.bent:
             return "The outcome is not a linear function of the regressors plus an error"
         if self.equation.curve != ZERO:
             names = [variable.data for variable in variables_in([self.equation.curve])] or ["the row number"]
             return f"The equation has a part in {listing(names)} that the model's terms leave out"
+        if term in self.overruled:
+            return f"The equations imply another value than the truth that is given for {term}"
         if self.theory.error_mean:
             return f"The error's mean is {short(self.theory.error_mean)}, not zero"
         errors = [folded(node) for node in self.equation.errors]
