@@ -167,6 +167,6 @@ def inputs(nodes: list[Node]) -> set[Node]:
 
 
 def is_copy(term: Node) -> bool:
-    """Whether the term is a function of other variables, with no draw of its own."""
+    """Whether the term is other variables transformed, with no draw of its own."""
     inside = list(walk([term.args[0] if is_variable(term) else term], is_variable))
-    return any(map(is_variable, inside)) and not any(node.op == "draw" for node in inside)
+    return any(map(is_variable, inside[1:])) and not any(node.op == "draw" for node in inside)

@@ -19,3 +19,14 @@ def test_agrees_with_r(case):
     wanted = CASES[case].set_index("term")
     for column in ["estimate", "se", "df"] if inference else ["estimate"]:
         assert_allclose(table[column], wanted[column], rtol=1e-5 if method in ("huber", "lad") else 1e-8)
+
+
+ABSORBED = dict(iter(pd.read_csv(REFERENCE / "absorbed.csv").groupby(["model", "method", "inference"])))
+
+
+@pytest.mark.parametrize("case", ABSORBED, ids=lambda case: " ".join(case))
+def test_absorbed_effects_agree_with_r(case):
+    model, method, inference = case
+    weights = {"weights": "w"} if method == "wls" else {}
+    table = fit(pd.read_csv(REFERENCE / "panel.csv"), model, method, inference=[inference], **weights)
+    assert_allclose(table[["estimate", "se", "df"]], ABSORBED[case][["estimate", "se", "df"]], rtol=1e-8)

@@ -1,0 +1,35 @@
+"""Each bundled study runs, and shows what its description says."""
+
+from pathlib import Path
+
+import pytest
+
+import olssim
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+LETTERS = {"blue": "B", "inefficient": "I", "biased": "X", "undefined": "U", "undetermined": "?"}
+# The verdict on the first slope, for each scenario and then each OLS estimator.
+VERDICTS = {
+    "autocorrelated": "IBII IBII",
+    "clustered": "BII BII BII",
+    "collinear": "BBBB",
+    "curve": "BBB BXB",
+    "gauss_markov": "BBBB III XX U",
+    "heteroscedastic": "BII BII BII",
+    "ice_cream": "BBX",
+    "lagged_outcome": "XXXX XXXX XXXX",
+    "measurement_error": "XX BB BB",
+    "non_normal": "BBBBU BBBBU",
+    "omitted_variable": "BB XB XB",
+    "outliers": "BB BB XX",
+    "panel": "IBI XBI IBI XBI",
+    "selection": "BBB XXX",
+    "spurious_regression": "IB IB IB",
+}
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_verdicts(path):
+    results = olssim.run(path, replications=2000)
+    slopes = results.verdicts[results.verdicts.term != "Intercept"].drop_duplicates(["scenario", "estimator"])
+    assert "".join(slopes.verdict.map(LETTERS)) == VERDICTS[path.stem].replace(" ", "")
