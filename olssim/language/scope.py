@@ -11,7 +11,7 @@ from olssim.language import draws, functions, grouping, series  # noqa: F401 (th
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
 from olssim.language.graph import MISSING, ROWS, Node, apply, constant, total, walk
 from olssim.language.recursion import mentions_own, own, solved
-from olssim.language.syntax import Syntax
+from olssim.language.syntax import COMPARISONS, Syntax
 
 BUILT_IN = {"i": ROWS, "pi": constant(math.pi), "missing": MISSING}
 MAX_CHAIN = 60
@@ -135,6 +135,8 @@ class Scope:
     def call(self, syntax: Syntax, site: Site) -> Value:
         if syntax.head == "linspace":
             raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
+        if syntax.head in ("C", "factor"):
+            raise InputError(f"found {syntax.source}; expected a category as C(g), and as a term of a formula")
         if syntax.head not in FUNCTIONS:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]
@@ -183,6 +185,8 @@ def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
         rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))
         return Block(as_node(syntax.source, operate(syntax, row)) for row in rows)
     nodes = [as_node(f"a part of '{syntax.source}'", value) for value in values]
+    if MISSING in nodes and syntax.head in COMPARISONS:
+        raise InputError(f"'{syntax.source}' is missing in every row; a fit drops missing rows by itself")
     match syntax.head:
         case "+":
             return total(nodes)

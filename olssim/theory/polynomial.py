@@ -6,9 +6,11 @@ from functools import reduce
 from operator import mul
 
 from olssim.language.distributions import DISTRIBUTIONS
+from olssim.language.elementwise import LOGICAL
+from olssim.language.filters import Filter
 from olssim.language.folding import folded, number
 from olssim.language.gaps import present
-from olssim.language.graph import ONE, ZERO, Node, apply, indicator, lift
+from olssim.language.graph import ONE, ROWS, ZERO, Node, apply, indicator, is_binary, lift, unwrapped
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]
@@ -71,6 +73,8 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
         return over_time(node, expand(time_input(node), whole))
     if node.op == "where" and present(node) != node:
         return expand(present(node), whole)
+    if node.op in LOGICAL and (product := on_indicators(node)):
+        return expand(product, whole)
     if node.op == "==" and args[0].op == "domain":
         return single(folded(apply("==", args[0].args[0], args[1])))
     if node.op == "where":
@@ -94,6 +98,16 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
     return single(node if node.op in ("variable", "drawn") else folded(node))
 
 
+def on_indicators(node: Node) -> Node | None:
+    """A comparison or a connective of 0/1 columns, as arithmetic."""
+    a, b = node.args
+    if node.op in ("==", "!=") and is_binary(a) and a.op != "domain" and b in (ZERO, ONE):
+        return a if (node.op == "==") == (b == ONE) else 1 - a
+    if node.op in ("&", "|") and is_binary(a) and is_binary(b):
+        return a * b if node.op == "&" else a + b - a * b
+    return None
+
+
 def lag_in(node: Node) -> Node:
     """A lag itself, or the lag that a difference subtracts."""
     return node if node.op == "lag" else node.args[0].args[-1]
@@ -113,11 +127,26 @@ def over_time(node: Node, polynomial: Polynomial) -> Polynomial:
             continue
         powers = dict(monomial)
         x = reduce(mul, (atom if powers[atom] == 1 else atom ** powers[atom] for atom in atoms(monomial)))
+        if node.op == "difference" and (change := plain_change(x, lag.args[1])):
+            result = plus((1, result), (coefficient, expand(change, ())))
+            continue
         moved = Node("lag", (x, lag.args[1], ZERO), lag.data)
         result |= times(
             {UNIT: coefficient}, single(moved if node.op == "lag" else Node("difference", (x - moved,)))
         )
     return result
+
+
+def plain_change(x: Node, within: Node) -> Node | None:
+    """The difference of a trend or of a running sum."""
+    if any(part.op == "solved" for part in x.args):
+        return None
+    x = unwrapped(x)
+    consecutive = within == ONE or unwrapped(within).op == "groups"
+    if (x == ROWS and consecutive) or x == Node("position", (within,)):
+        return ONE
+    is_running_sum = x.op == "filter" and x.data == Filter((1.0,)) and x.args[1] == within
+    return x.args[0] if is_running_sum else None
 
 
 def raised(node: Node, power: float, whole: Collection[Node]) -> Polynomial:

@@ -18,6 +18,7 @@ from olssim.theory.polynomial import (
     as_node,
     atoms,
     expand,
+    lag_in,
     over_time,
     plus,
     single,
@@ -61,9 +62,12 @@ class Search:
 
     def of(self, side: Node) -> Findings:
         polynomial = self.right_side(side)
-        if not is_variable(outcome := self.terms.model.outcome):
-            for variable in variables_in([outcome]):
-                polynomial = self.substituted(polynomial, variable)
+        outcome = self.terms.model.outcome
+        for atom in [] if is_variable(outcome) else variables_in([outcome]):
+            polynomial = self.substituted(polynomial, atom)
+        if side.op == "difference":
+            for atom in [atom for monomial in polynomial for atom in atoms(monomial) if atom.op == side.op]:
+                polynomial = self.substituted(polynomial, atom)
         return self.find(polynomial, set(self.terms.wanted))
 
     def right_side(self, node: Node) -> Polynomial:
@@ -85,6 +89,8 @@ class Search:
     def definition(self, atom: Node) -> Polynomial:
         if is_variable(atom):
             return self.right_side(present(equation_of(atom)))
+        if atom.op == "difference" and any(part.op == "solved" for part in time_input(atom).args):
+            return plus((1, self.definition(time_input(atom))), (-1, self.expand(lag_in(atom))))
         inner = self.expand(time_input(atom))
         for variable in variables_in([time_input(atom)]):
             inner = self.substituted(inner, variable)

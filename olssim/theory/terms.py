@@ -29,6 +29,7 @@ class Terms:
         self.wanted: dict[Monomial, tuple[str, float]] = {}
         for name, node in self.slopes.items():
             self.want(name, expand(node, self.whole))
+        self.own_atoms = {atom for monomial in self.wanted for atom in atoms(monomial)}
         for name, node in self.slopes.items():
             if is_variable(node):
                 self.add_alias(name, node)
@@ -53,13 +54,13 @@ class Terms:
             self.want(name, definition)
 
     def is_modelled(self, atom: Node) -> bool:
-        """Whether the atom is a function of the model's own variables."""
+        """Whether the atom is a function of the model's own variables, row by row."""
 
         def is_leaf(node: Node) -> bool:
-            return node in self.atoms or node.op in ("variable", "draw") or not node.args
+            return node in self.own_atoms or node.op not in (*ELEMENTWISE, "sum", "domain")
 
         leaves = [node for node in walk([atom], is_leaf) if is_leaf(node) and node.op != "constant"]
-        return all(leaf in self.whole or leaf in self.atoms for leaf in leaves)
+        return all(leaf in self.whole or leaf in self.own_atoms for leaf in leaves)
 
     def multiplied_out(self, polynomial: Polynomial) -> Polynomial:
         parts = []

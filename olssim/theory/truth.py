@@ -5,17 +5,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from olssim.language.distributions import DISTRIBUTIONS
-from olssim.language.folding import folded, number, without_logarithm
+from olssim.language.folding import number, without_logarithm
 from olssim.language.formula import INTERCEPT, Model
 from olssim.language.gaps import present
-from olssim.language.graph import Node, combination, constant, is_variable, unwrapped, variables_in, walk
+from olssim.language.graph import Node, combination, constant, is_variable, unwrapped, walk
 from olssim.language.moments import MIXERS
 from olssim.language.recursion import equation_of
 from olssim.study.model import Estimator
-from olssim.theory.polynomial import UNIT, Monomial, Polynomial, as_node, atoms, plus
+from olssim.theory.polynomial import UNIT, Polynomial, as_node, atoms, plus
 from olssim.theory.search import Findings, Search, mean_given
 from olssim.theory.terms import Terms
+from olssim.theory.ties import Ties, has_own_draw
 
 STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "*", "/", *MIXERS, "difference")
 
@@ -65,15 +65,6 @@ def read_equation(model: Model) -> Equation:
     return Equation(agreed, first.curve, errors, any(equation.bent for equation in (first, *others)))
 
 
-def outcome_variables(model: Model) -> list[Node]:
-    """The variables on the formula's left, and those of which they are only a copy with missing values."""
-    found = [node for node in variables_in([model.outcome]) if node not in model.columns]
-    for node in found:
-        if is_variable(original := present(node.args[0])) and original not in model.columns:
-            found.append(original)
-    return found
-
-
 def right_sides(node: Node, regressors: Collection[Node]) -> list[Node]:
     """The outcome's definition. A mixture has one for each component, and the truth is what they share."""
     while is_variable(node) and node not in regressors:
@@ -91,23 +82,28 @@ class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.terms = Terms(model)
+        self.ties = Ties(self.terms)
 
     def read(self, side: Node) -> Equation:
         findings = Search(self.terms).of(side)
         leftovers = {monomial: c for monomial, c in findings.leftovers.items() if c}
-        errors = [m for m in leftovers if not all(map(self.terms.is_modelled, atoms(m)))]
-        values, curves = self.coefficients(findings, {m: c for m, c in leftovers.items() if m not in errors})
-        unread = [
-            name
-            for name, node in self.terms.slopes.items()
-            if name not in values and self.could_stand_in(node, [*curves, *errors])
+        errors = [
+            m for m in leftovers if m in self.terms.wanted or not all(map(self.terms.is_modelled, atoms(m)))
         ]
+        values, curves = self.coefficients(findings, {m: c for m, c in leftovers.items() if m not in errors})
+        absent = {name: node for name, node in self.terms.slopes.items() if name not in values}
+        unread = [name for name, node in absent.items() if self.ties.could_stand_in(node, [*curves, *errors])]
         bent = any(self.bends(atom) for monomial in errors for atom in atoms(monomial))
-        # A nonlinear function may hold the constant, and a shifted copy of a variable moves it.
-        enclosed = side.op not in STRAIGHT or (unread and (bent or curves))
-        shifted = any(is_copy(self.terms.slopes[name]) for name in unread)
-        if shifted or (enclosed and findings.constant is None and not findings.found):
+        # The intercept moves with a term that the equation has in another form.
+        moved = any(bent or curves or is_copy(absent[name]) for name in unread)
+        elsewhere = side.op not in STRAIGHT and not findings.found
+        elsewhere |= any(self.ties.holds_a_constant(m, bool(findings.random_slopes)) for m in errors)
+        if moved or (elsewhere and findings.constant is None):
             unread.append(INTERCEPT)
+        if findings.constant and not (
+            self.model.has_intercept or self.model.absorbed or self.model.categories
+        ):
+            unread += self.ties.sharing_roots()
         known = {name: values.get(name, 0.0) + 0.0 for name in self.model.names if name not in unread}
         noises = [atom for m in errors for atom in atoms(m) if not self.terms.is_modelled(atom)]
         return Equation(
@@ -138,35 +134,9 @@ class Reader:
             return False
         return not self.terms.variables.isdisjoint(walk([atom])) and not mean_given(atom, self.terms.held)
 
-    def could_stand_in(self, term: Node, leftovers: list[Monomial]) -> bool:
-        """Whether an absent term is tied to the outcome, or to a part of it that the model leaves out."""
-        behind = set(walk([folded(term)]))
-        return any(folded(node) in behind for node in outcome_variables(self.model)) or any(
-            self.touches(term, behind, leftover) for leftover in leftovers
-        )
-
-    def touches(self, term: Node, behind: set[Node], leftover: Monomial) -> bool:
-        parts = atoms(leftover)
-        if all(map(self.terms.is_modelled, parts)):
-            return not inputs([term]).isdisjoint(inputs(parts))
-        added_draw = len(parts) == 1 and parts[0].op == "drawn" and parts[0].data in DISTRIBUTIONS
-        noises = parts if added_draw else [atom for atom in parts if atom.op == "noise"]
-        if noises:
-            return any(folded(node) in behind for node in walk(noises, is_variable) if node.op == "draw")
-        node = as_node(leftover)
-        reach = set(walk([mean_given(node, self.terms.held) or node]))
-        return (
-            any(folded(variable) in reach for variable in variables_in([term]))
-            or any(is_variable(atom) and folded(atom) in behind for atom in parts)
-            or any(shared.op == "draw" for shared in reach & behind)
-        )
-
-
-def inputs(nodes: list[Node]) -> set[Node]:
-    return {node for node in walk(nodes, is_variable) if node.op in ("variable", "row", "groups")}
-
 
 def is_copy(term: Node) -> bool:
-    """Whether the term is other variables transformed, with no draw of its own."""
-    inside = list(walk([term.args[0] if is_variable(term) else term], is_variable))
-    return any(map(is_variable, inside[1:])) and not any(node.op == "draw" for node in inside)
+    """Whether the term is other variables transformed row by row, with no draw of its own."""
+    definition = term.args[0] if is_variable(term) else term
+    inside = list(walk([definition], is_variable))
+    return not is_variable(definition) and not has_own_draw(term) and not any(n.op == "lag" for n in inside)

@@ -12,7 +12,8 @@ from olssim.language.formula import INTERCEPT
 from olssim.language.graph import ZERO, Node, constant, is_variable, variables_in, walk
 from olssim.study.model import Estimator
 from olssim.theory.exact import Average, Exact, Theory, conditioned
-from olssim.theory.truth import outcome_variables, read_equation
+from olssim.theory.ties import outcome_variables
+from olssim.theory.truth import read_equation
 
 AT_THE_BOUND = 1 - 1e-8
 SE_TOLERANCE = 0.01
@@ -150,10 +151,14 @@ class Judge:
 
     def why_unidentified(self) -> str:
         names = [term for term, exact in self.theory.terms.items() if not exact.count]
+        if "enough_rows" not in self.facts:
+            return "there are fewer rows to fit than coefficients"
+        if self.model.absorbed:
+            return "its column adds nothing to the absorbed effects and the other terms"
         return (
             f"{listing(names)} are perfectly collinear"
-            if len(names) > 1
-            else f"its column adds nothing to the {'absorbed effects' if self.model.absorbed else 'others'}"
+            if names[1:]
+            else "its column adds nothing to the others"
         )
 
     def regressors(self) -> dict[str, set[Node]]:
