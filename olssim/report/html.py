@@ -13,8 +13,9 @@ from olssim.errors import InputError
 from olssim.report.figures.by_scenario import bias_and_variance, median_and_iqr
 from olssim.report.figures.distributions import distributions
 from olssim.report.figures.style import house_style
-from olssim.report.messages import at_most, failure_messages, note_messages
+from olssim.report.messages import at_most, check_messages, failure_messages, note_messages
 from olssim.report.performance import performance_tables, range_tables, theory_tables
+from olssim.report.rivals import rival_messages, rival_tables
 from olssim.report.spreadsheets import spreadsheets
 from olssim.report.table import Table
 from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
@@ -112,6 +113,10 @@ def render_page(view: View, images: dict[str, Image], table_names: list[str]) ->
         condensed=condensed,
         no_verdict=why_no_verdict(view) if results.verdicts.empty else "",
         verdicts=shortened([*verdicts, all_verdicts(view, shown)]),
+        rival_messages=at_most(rival_messages(view), MOST_MESSAGES, "tables/rivals.csv"),
+        rivals=shortened(rival_tables(view, shown)),
+        agreed=check_messages(results),
+        flagged=bool(view.flagged),
         ranges=shortened(range_tables(view)) if condensed else [],
         performance=shortened(performance_tables(view, focal, view.subject, with_mcse=True)),
         theory=shortened(theory_tables(view, focal, view.subject)),

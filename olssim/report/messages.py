@@ -24,6 +24,14 @@ def failure_messages(results: Results) -> list[str]:
     return [" ".join(filter(None, [start, listing(own, "or"), end])) for (start, end), own in kinds.items()]
 
 
+def check_messages(results: Results) -> list[str]:
+    """Only where all agree: a flag is among the notes."""
+    if results.checks.empty or results.checks["flagged"].any():
+        return []
+    count = counted(len(results.checks), "comparison")
+    return [f"Self-check: in {count} with exact values, no gap is beyond chance."]
+
+
 def note_messages(manifest: Manifest, notes: list[Note]) -> list[str]:
     if len(manifest.scenarios) == 1:
         return [f"Note: {note.text}" for note in notes]

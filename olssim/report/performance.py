@@ -7,13 +7,16 @@ from olssim.report.table import ABSENT, Row, Table
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, View, leads_with_median
 from olssim.report.wording import counted
 
-POSITIVE = {"variance", "exact_variance", "sd", "rmse", "iqr"}
+POSITIVE = {"variance", "exact_variance", "sd", "exact_sd", "rmse", "iqr"}
 FAILED = "failed"
 PARTIAL = "*"
+FLAGGED = "!"
 MARKS = {
     ROUGH: "Rough: the value has no Monte Carlo SE (heavy tails, or too few replications).",
     PARTIAL: "Some replications failed, and the values are from the rest.",
+    FLAGGED: "The self-check flags this value: it is too far from the exact one for chance.",
 }
+VARYING_TRUTH = "Where the truth varies by sample, spread is that of estimate - truth."
 
 
 class Column(NamedTuple):
@@ -25,13 +28,25 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
     found = estimate.get(*column)
     if found is None:
         return FAILED if estimate.get("se_failure_rate", column.inference) == (1, 0) else ABSENT
-    if column.measure == "truth":
+    if column.measure == "truth" and not estimate.truth_varies:
         return trimmed(found.value, 10)
     is_rate = column.measure == "coverage"
     text = percent(*found) if is_rate else rounded(*found, positive=column.measure in POSITIVE)
     if with_mcse and found.mcse > 0 and not is_exact(*found):
         text += f" ({significant(found.mcse * (100 if is_rate else 1), 1)})"
-    return text
+    checked = "variance" if column.measure == "sd" else column.measure
+    return text + FLAGGED * (checked in estimate.flagged)
+
+
+def exact_column(estimates: list[Estimate], column: Column) -> list[Column]:
+    """The column of exact values that goes with this one, if any of the estimates has one."""
+    exact = Column(f"exact_{column.measure}")
+    return [exact] if any(estimate.get(*exact) for estimate in estimates) else []
+
+
+def heading(column: Column) -> str:
+    """An exact column stands to the right of its simulated one, which names it."""
+    return column.inference or ("exact" if column.measure.startswith("exact_") else HEADINGS[column.measure])
 
 
 def columns_for(estimates: list[Estimate], by_median: bool) -> list[Column]:
@@ -52,9 +67,10 @@ def split_by_lead(estimates: list[Estimate]) -> list[tuple[bool, list[Estimate]]
     return [(by_median, part) for by_median, part in parts if part]
 
 
-def explained_marks(rows: list[Row], text_cells: int) -> list[str]:
-    numbers = "".join(text for row in rows for text in row.cells[text_cells:])
-    return [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in numbers]
+def footnotes(rows: list[Row], estimates: list[Estimate]) -> list[str]:
+    numbers = "".join(text for row in rows for text in row.cells[1:])
+    marks = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in numbers]
+    return marks + [VARYING_TRUTH] * any(estimate.truth_varies for estimate in estimates)
 
 
 def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], with_mcse: bool) -> list[Row]:
@@ -75,14 +91,16 @@ def performance_tables(view: View, estimates: list[Estimate], subject: str, with
     tables: list[Table] = []
     for by_median, part in split_by_lead(estimates):
         columns = columns_for(part, by_median)
+        if not with_mcse:  # with them there is no room, and the exact values get a table of their own
+            columns = [shown for column in columns for shown in (column, *exact_column(part, column))]
         rows = estimate_rows(view, part, columns, with_mcse)
         title = f"Estimates of {subject}"
         if any(column.inference for column in columns):
             title += f"; coverage of {level_text(view)} intervals by kind of SE"
         if by_median:
             title = f"{title}. {WHY_MEDIANS}" if not tables else WHY_MEDIANS
-        headers = [column.inference or HEADINGS[column.measure] for column in columns]
-        tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, explained_marks(rows, 1)))
+        headers = map(heading, columns)
+        tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, footnotes(rows, part)))
     return tables
 
 
@@ -94,7 +112,10 @@ def theory_tables(view: View, estimates: list[Estimate], subject: str) -> list[T
     columns = [Column(name) for name in ("truth", "bias", "exact_bias", "variance", "exact_variance")]
     rows = estimate_rows(view, estimates, columns, with_mcse=True)
     headers = ["Scenario", "Estimator", *(HEADINGS[column.measure] for column in columns)]
-    return [Table(f"Simulated and exact values for {subject}", headers, rows, 1, explained_marks(rows, 1))]
+    remarks = footnotes(rows, estimates)
+    if any(estimate.truth_varies for estimate in estimates):
+        remarks.append("The truth shown is then its mean.")
+    return [Table(f"Simulated and exact values for {subject}", headers, rows, 1, remarks)]
 
 
 def range_tables(view: View) -> list[Table]:
@@ -104,29 +125,32 @@ def range_tables(view: View) -> list[Table]:
         by_name: dict[str, list[Estimate]] = {}
         for estimate in part:
             by_name.setdefault(view.name(estimate), []).append(estimate)
+        with_exact = not by_median and any(exact_column(part, Column(name)) for name in ("bias", "sd"))
         rows = [
-            Row(name, range_cells(view, own, column))
+            Row(name, range_cells(view, own, column, with_exact))
             for name, own in by_name.items()
             for column in columns_for(own, by_median)
         ]
         count = len({estimate.scenario.number for estimate in part})
         title = f"Estimates of {view.subject}: the range over {counted(count, 'scenario')}"
         title += f". {WHY_MEDIANS}" if by_median else ""
-        headers = ["Estimator", "Measure", "Lowest", "Scenario", "Highest", "Scenario"]
-        tables.append(Table(title, headers, rows, 1, explained_marks(rows, 1)))
+        beside = ["exact", "Scenario"] if with_exact else ["Scenario"]
+        headers = ["Estimator", "Measure", "Lowest", *beside, "Highest", *beside]
+        tables.append(Table(title, headers, rows, 1, footnotes(rows, part)))
     return tables
 
 
-def range_cells(view: View, estimates: list[Estimate], column: Column) -> list[str]:
-    heading = HEADINGS[column.measure]
-    cells = [f"{level_text(view)} coverage, {column.inference}" if column.inference else heading]
+def range_cells(view: View, estimates: list[Estimate], column: Column, with_exact: bool) -> list[str]:
+    name = HEADINGS[column.measure]
+    cells = [f"{level_text(view)} coverage, {column.inference}" if column.inference else name]
     present = [estimate for estimate in estimates if estimate.get(*column)]
     if not present:
-        return [*cells, FAILED, ABSENT, FAILED, ABSENT]
+        return cells + [FAILED, *[ABSENT] * (1 + with_exact)] * 2
     for extreme in (min, max):
         estimate = extreme(present, key=lambda estimate: estimate.values[column].value)
         mark = PARTIAL if estimate.is_partial(*column) else ""
-        cells += [cell(estimate, column) + mark, str(estimate.scenario.number)]
+        exact = [cell(estimate, Column(f"exact_{column.measure}"))] if with_exact else []
+        cells += [cell(estimate, column) + mark, *exact, str(estimate.scenario.number)]
     return cells
 
 

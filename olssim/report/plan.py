@@ -3,11 +3,14 @@
 from olssim.errors import listing
 from olssim.report.rounding import trimmed
 from olssim.report.wording import axis_values, counted, numbered, scenario_label, values_text, where_in_grid
-from olssim.results.manifest import Manifest, Note
-from olssim.results.summary import missing_truth_notes
+from olssim.results.manifest import FitRecord, Manifest, Note
+from olssim.results.notes import missing_truth_notes
 
 MOST_SCENARIOS = 24
 MOST_TRUTHS = 6
+
+# A number, or words for a truth that is not one number.
+Truth = float | str
 
 
 def scenario_lines(manifest: Manifest) -> list[str]:
@@ -42,16 +45,21 @@ def unless_everywhere(manifest: Manifest, numbers: list[int]) -> str:
     return f" in {numbered(numbers)}" if listed else f" {where_in_grid(manifest, numbers)}"
 
 
+def truth_of(fit: FitRecord, term: str) -> Truth:
+    truth = fit.truth.get(term, "none")
+    return "varies by sample" if truth is None else truth
+
+
 def truth_lines(manifest: Manifest) -> list[str]:
     """A line for each term, and for each estimator where estimators disagree about it."""
-    found: dict[str, dict[str, dict[int, float | None]]] = {}
+    found: dict[str, dict[str, dict[int, Truth]]] = {}
     for scenario in manifest.scenarios:
         for fit in scenario.fits:
             for term in fit.terms:
-                found.setdefault(term, {}).setdefault(fit.label, {})[scenario.number] = fit.truth.get(term)
+                found.setdefault(term, {}).setdefault(fit.label, {})[scenario.number] = truth_of(fit, term)
     lines = []
     for term, by_estimator in found.items():
-        alike: dict[tuple[tuple[int, float | None], ...], list[str]] = {}
+        alike: dict[tuple[tuple[int, Truth], ...], list[str]] = {}
         for label, truths in by_estimator.items():
             alike.setdefault(tuple(truths.items()), []).append(label)
         for pairs, labels in alike.items():
@@ -60,12 +68,13 @@ def truth_lines(manifest: Manifest) -> list[str]:
     return lines
 
 
-def truths_text(manifest: Manifest, truths: dict[int, float | None]) -> str:
-    known = {truth for truth in truths.values() if truth is not None}
+def truths_text(manifest: Manifest, truths: dict[int, Truth]) -> str:
+    known = {truth for truth in truths.values() if not isinstance(truth, str)}
     scenarios: dict[str, list[int]] = {}
     span = f"from {trimmed(min(known), 10)} to {trimmed(max(known), 10)}" if len(known) > MOST_TRUTHS else ""
     for number, truth in truths.items():
-        scenarios.setdefault("none" if truth is None else span or trimmed(truth, 10), []).append(number)
+        text = truth if isinstance(truth, str) else span or trimmed(truth, 10)
+        scenarios.setdefault(text, []).append(number)
     return "; ".join(text + unless_everywhere(manifest, numbers) for text, numbers in scenarios.items())
 
 

@@ -32,6 +32,11 @@ def rounded(value: float, mcse: float, positive: bool = False) -> str:
     return at_place(value, place)
 
 
+def with_mcse(value: float, mcse: float, positive: bool = False) -> str:
+    text = rounded(value, mcse, positive)
+    return f"{text} ({significant(mcse, 1)})" if mcse > 0 and not is_exact(value, mcse) else text
+
+
 def is_exact(value: float, mcse: float) -> bool:
     return mcse <= 1e-12 * abs(value)
 

@@ -44,7 +44,6 @@ class Screen:
 
     def table(self, table: Table) -> None:
         """Columns that do not fit go on in a second block, under the same labels."""
-        self.line()
         self.paragraph(table.title, "bold")
         texts = zip(table.headers[1:], *(row.cells for row in table.rows), strict=True)
         widths = [
@@ -67,10 +66,13 @@ class Screen:
 
     def block(self, table: Table, widths: dict[int, int]) -> None:
         group_width = max(map(cell_len, [table.headers[0], *(row.group for row in table.rows)]))
-        beside = group_width + sum(width + len(GAP) for width in widths.values()) <= self.width
+        # Narrower gaps are better than a line of its own for each group's label.
+        room = self.width - group_width - sum(widths.values())
+        beside = room >= len(widths)
+        gap = GAP if room >= len(GAP) * len(widths) or not beside else " "
         margin = group_width if beside else len(GAP)
         self.cells(
-            padded(table.headers[0] if beside else "", margin), table.headers[1:], table, widths, "dim"
+            padded(table.headers[0] if beside else "", margin), table.headers[1:], table, widths, gap, "dim"
         )
         group, remark = None, ""
         for row in table.rows:
@@ -79,7 +81,7 @@ class Screen:
                 self.paragraph(row.group, rest=INDENT)
             repeats = bool(remark) and row.remark == remark
             lead = padded(row.group if starts_group and beside else "", margin)
-            self.cells(lead, row.cells, table, widths, after="(same reason)" if repeats else "")
+            self.cells(lead, row.cells, table, widths, gap, after="(same reason)" if repeats else "")
             if not repeats:
                 self.paragraph(row.remark, "dim", INDENT, INDENT)
             group, remark = row.group, row.remark
@@ -90,6 +92,7 @@ class Screen:
         cells: list[str],
         table: Table,
         widths: dict[int, int],
+        gap: str,
         style: str = "",
         after: str = "",
     ) -> None:
@@ -98,7 +101,7 @@ class Screen:
             line = Text(lead, style)
             for (at, width), part in zip(widths.items(), parts, strict=True):
                 colour = VERDICT_STYLES.get(part, "") if table.headers[at + 1] == "Verdict" else ""
-                line.append(GAP + padded(part, width, right=at >= table.text_cells), colour)
+                line.append(gap + padded(part, width, right=at >= table.text_cells), colour)
             if after and line.cell_len + len(GAP + after) <= self.width:
                 line.append(GAP + after, "dim")
                 after = ""

@@ -20,6 +20,8 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
         "bias_variance": wide(view, [(e, "") for e in every if not leads_with_median(e.scenario)], BY_MEAN),
         "median_iqr": wide(view, [(e, "") for e in every if leads_with_median(e.scenario)], BY_MEDIAN),
         "coverage": wide(view, by_inference, ["coverage", "se_failure_rate"]),
+        "rivals": view.results.rivals,
+        "checks": view.results.checks,
         "failures": view.results.failures,
     }
     return {name: frame for name, frame in frames.items() if not frame.empty}
@@ -28,7 +30,7 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
 def wide(view: View, estimates: list[tuple[Estimate, str]], measures: list[str]) -> pd.DataFrame:
     """A row for each estimate and inference, with a column for each measure and one for its MCSE."""
     rows = [
-        [e.scenario.number, e.fit.label, inference, e.term, e.fit.truth.get(e.term, nan)]
+        [e.scenario.number, e.fit.label, inference, e.term, nan if e.mean_truth is None else e.mean_truth]
         + [number for measure in measures for number in e.get(measure, inference) or (nan, nan)]
         for e, inference in estimates
     ]

@@ -1,8 +1,9 @@
 """What `run` and `check` print."""
 
 from olssim.report import plan
-from olssim.report.messages import at_most, failure_messages, note_messages
+from olssim.report.messages import at_most, check_messages, failure_messages, note_messages
 from olssim.report.performance import performance_tables, range_tables
+from olssim.report.rivals import rival_messages
 from olssim.report.screen import Screen
 from olssim.report.verdicts import brief_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
@@ -15,6 +16,7 @@ MOST_ROWS = 60
 # Below this many scenarios, ranges take about as many lines as the values themselves.
 FEWEST_CONDENSED = 7
 MOST_MESSAGES = 10
+MOST_RIVALS = 5
 
 
 def print_results(results: Results) -> None:
@@ -24,8 +26,8 @@ def print_results(results: Results) -> None:
     screen.paragraph(manifest.title, "bold")
     screen.paragraph(study_size(manifest))
 
+    screen.line()
     if results.verdicts.empty:
-        screen.line()
         screen.paragraph(why_no_verdict(view))
     else:
         screen.table(brief_verdicts(view) if few_scenarios else verdict_counts(view))
@@ -33,14 +35,16 @@ def print_results(results: Results) -> None:
         tables = performance_tables(view, estimates, view.subject, with_mcse=False)
     else:
         tables = range_tables(view)
+    screen.line()
     for table in tables:
         screen.table(table)
 
+    rivals = at_most(rival_messages(view), MOST_RIVALS, "the rivals table")
     failures = at_most(failure_messages(results), MOST_MESSAGES, "the failures table")
     notes = at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json")
-    if failures or notes:
+    if messages := rivals + check_messages(results) + failures + notes:
         screen.line()
-    for message in failures + notes:
+    for message in messages:
         screen.paragraph(message, rest="  ")
     if results.folder is not None:
         screen.line()

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import sqrt
 from typing import NamedTuple
 
 from olssim.language.formula import INTERCEPT
 from olssim.report.wording import scenario_label
 from olssim.results.manifest import FitRecord, ScenarioRecord
 from olssim.results.results import Results
+from olssim.results.rivals import Rival
 
 HEADINGS = {
     "truth": "Truth",
@@ -17,6 +19,7 @@ HEADINGS = {
     "variance": "Variance",
     "exact_variance": "Exact variance",
     "sd": "SD",
+    "exact_sd": "Exact SD",
     "rmse": "RMSE",
     "median": "Median",
     "median_bias": "Median bias",
@@ -24,7 +27,7 @@ HEADINGS = {
     "coverage": "Coverage",
 }
 FAILURE_RATES = ("failure_rate", "se_failure_rate")
-NOT_SIMULATED = ("truth", "exact_bias", "exact_variance")
+NOT_SIMULATED = ("truth", "exact_bias", "exact_variance", "exact_sd")
 WHY_MEDIANS = "Where linear estimators have no finite variance, read the median and the IQR"
 
 
@@ -45,15 +48,26 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """One estimator's results for one term in one scenario. `values` is keyed by measure and inference."""
+    """One estimator's results for one term in one scenario. `values` is keyed by measure and inference.
+    `flagged` has the measures that the self-check flags."""
 
     scenario: ScenarioRecord
     fit: FitRecord
     term: str
     values: dict[tuple[str, str], Value]
+    flagged: tuple[str, ...] = ()
 
     def get(self, measure: str, inference: str = "") -> Value | None:
         return self.values.get((measure, inference))
+
+    @property
+    def truth_varies(self) -> bool:
+        return self.fit.truth_varies(self.term)
+
+    @property
+    def mean_truth(self) -> float | None:
+        found = self.get("truth")
+        return found.value if found else None
 
     @property
     def always_fails(self) -> bool:
@@ -92,6 +106,16 @@ class View:
         names = ["scenario", "estimator", "term", "measure", "inference", "value", "mcse"]
         for row in zip(*(shown[name].tolist() for name in names), strict=True):
             self.values.setdefault(row[:3], {})[row[3:5]] = Value(*row[5:])
+        for values in self.values.values():
+            if variance := values.get(("exact_variance", "")):
+                sd = sqrt(variance.value)
+                values["exact_sd", ""] = Value(sd, variance.mcse / (2 * sd) if sd else 0.0)
+
+        self.flagged: dict[tuple[int, str, str], list[str]] = {}
+        flagged = results.checks[results.checks["flagged"]]
+        for row in flagged[names[:4]].itertuples(index=False):
+            self.flagged.setdefault(row[:3], []).append(row[3])
+        self.rivals = [Rival(*row) for row in results.rivals[list(Rival._fields)].itertuples(index=False)]
 
         self.verdicts: dict[int, list[Verdict]] = {scenario.number: [] for scenario in self.scenarios}
         for number, *fields in results.verdicts[["scenario", *Verdict._fields]].itertuples(index=False):
@@ -105,7 +129,8 @@ class View:
         return self.term if self.term in fit.terms else first_slope(fit.terms)
 
     def estimate(self, scenario: ScenarioRecord, fit: FitRecord, term: str) -> Estimate:
-        return Estimate(scenario, fit, term, self.values.get((scenario.number, fit.label, term), {}))
+        key = scenario.number, fit.label, term
+        return Estimate(scenario, fit, term, self.values.get(key, {}), tuple(self.flagged.get(key, ())))
 
     def focal(self, scenarios: Iterable[ScenarioRecord]) -> list[Estimate]:
         return [self.estimate(s, fit, self.focal_term(fit)) for s in scenarios for fit in s.fits]

@@ -1,7 +1,8 @@
 """The columns of a part, and reading them across parts.
 
 A part is wide: `estimate|TERM`, `se|INFERENCE|TERM` and `df|INFERENCE`. `status|TERM` and
-`status|INFERENCE|TERM` hold the reasons for failures, and are there only if the part has one.
+`status|INFERENCE|TERM` hold the reasons for failures, and are there only if the part has one. `truth|TERM`
+is there for a truth that varies by sample.
 P-values and intervals follow from these, and cost more to store than to derive.
 """
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from olssim.failures import REASONS, Failure
 from olssim.kernels import Codes, Floats
+from olssim.results.manifest import FitRecord
 from olssim.results.store import Part, Store
 
 OK = REASONS[Failure.NONE]
@@ -30,10 +32,11 @@ def status_column(codes: Codes) -> pa.DictionaryArray:
 class Replications:
     """One estimator's stored results in one scenario."""
 
-    def __init__(self, store: Store, key: str, count: int, width: int) -> None:
+    def __init__(self, store: Store, fit: FitRecord, count: int) -> None:
         self.store = store
-        self.pieces = [(part, start, stop) for part, start, stop in store.cover(key, count) if part]
-        self.whole = count * width <= WHOLE_CELLS
+        self.truths = fit.truth
+        self.pieces = [(part, start, stop) for part, start, stop in store.cover(fit.key, count) if part]
+        self.whole = count * len(fit.terms) * (1 + len(fit.inference)) <= WHOLE_CELLS
         self.tables: dict[Part, pa.Table] = {}
         self.constant_df: dict[str, float] = {}
 
@@ -60,6 +63,18 @@ class Replications:
 
     def estimate(self, term: str) -> Floats:
         return self.numeric("estimate", term)
+
+    def truth(self, term: str) -> Floats | float | None:
+        """One value a replication where it varies by sample, and None for a term without a truth."""
+        if term in self.truths and self.truths[term] is None:
+            return self.numeric("truth", term)
+        return self.truths.get(term)
+
+    def error(self, term: str) -> Floats:
+        """Estimate - truth, which is NaN without a truth."""
+        errors, truth = self.estimate(term), self.truth(term)
+        errors -= np.nan if truth is None else truth
+        return errors
 
     def se(self, inference: str, term: str) -> Floats:
         return self.numeric("se", inference, term)

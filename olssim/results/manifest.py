@@ -15,8 +15,9 @@ LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pyarrow")
 
 @dataclass(frozen=True)
 class FitRecord:
-    """One estimator in one scenario. `key` names its parts, and `truth` has the terms that have one.
-    Where `tail` is given, the estimates have no moments of that order or above."""
+    """One estimator in one scenario. `key` names its parts, and `truth` has the terms that have one,
+    with None where it varies by sample. Where `tail` is given, the estimates have no moments of that order
+    or above."""
 
     label: str
     method: str
@@ -24,8 +25,11 @@ class FitRecord:
     key: str
     terms: list[str]
     inference: list[str]
-    truth: dict[str, float]
+    truth: dict[str, float | None]
     tail: float | None
+
+    def truth_varies(self, term: str) -> bool:
+        return term in self.truth and self.truth[term] is None
 
     @property
     def lacks_variance(self) -> bool:

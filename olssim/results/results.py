@@ -13,7 +13,7 @@ from olssim.results.tables import with_values
 
 
 class Results:
-    """The tables `summary`, `verdicts` and `failures`, and every replication through `estimates()`.
+    """The tables `summary`, `verdicts`, `rivals`, `checks` and `failures`, and `estimates()`.
 
     `manifest` describes the study, `config` is its resolved YAML, and `folder` is None for a run that
     kept nothing on disk.
@@ -31,6 +31,8 @@ class Results:
         self.config = config
         self.summary = tables["summary"]
         self.verdicts = tables["verdicts"]
+        self.rivals = tables["rivals"]
+        self.checks = tables["checks"]
         self.failures = tables["failures"]
         self.store = store
         self.folder = folder
@@ -46,7 +48,7 @@ class Results:
         return [note.text for note in self.manifest.notes]
 
     def replications(self, fit: FitRecord) -> Replications:
-        return replications_of(self.store, fit, self.manifest.replications)
+        return Replications(self.store, fit, self.manifest.replications)
 
     def estimates(self) -> pd.DataFrame:
         """One row for each scenario, replication, estimator, inference and term."""
@@ -62,7 +64,7 @@ class Results:
             critical = np.where(np.isinf(df), ndtri(upper), stdtrit(df, upper))
             for term in fit.terms:
                 estimate, se = stored.estimate(term), stored.se(inference, term)
-                status = stored.status("", term)
+                status, truth = stored.status("", term), stored.truth(term)
                 t = -np.abs(estimate / se)
                 columns = {
                     "scenario": scenario.number,
@@ -70,7 +72,7 @@ class Results:
                     "estimator": fit.label,
                     "inference": inference,
                     "term": term,
-                    "truth": fit.truth.get(term, np.nan),
+                    "truth": np.nan if truth is None else truth,
                     "estimate": estimate,
                     "se": se,
                     "df": np.where(np.isnan(se), np.nan, df),
@@ -81,7 +83,3 @@ class Results:
                 }
                 frames.append(pd.DataFrame(columns))
         return frames
-
-
-def replications_of(store: Store, fit: FitRecord, count: int) -> Replications:
-    return Replications(store, fit.key, count, len(fit.terms) * (1 + len(fit.inference)))

@@ -1,21 +1,23 @@
 """One scenario's rows of the result tables, from its stored replications and its theory."""
 
 from dataclasses import astuple, dataclass, field
-from math import inf
+from math import hypot, inf
 from typing import Any
 
 import numpy as np
 
-from olssim.errors import listing
 from olssim.failures import REASONS, Failure
 from olssim.kernels import Floats
-from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT
+from olssim.results import notes
+from olssim.results.chance import rounding_of
+from olssim.results.checks import Comparison, Errors, comparisons
 from olssim.results.columns import Replications
-from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
+from olssim.results.loopholes import loophole
+from olssim.results.manifest import FitRecord, Manifest
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
-from olssim.results.results import replications_of
+from olssim.results.rivals import Contest, paired_losses, same_truth
 from olssim.results.store import Store
-from olssim.study.model import Scenario
+from olssim.study.model import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.verdict import Judge, Simulated
 
@@ -24,107 +26,132 @@ Row = tuple[Any, ...]
 
 @dataclass
 class Rows:
+    """`comparisons` and `contests` become rows once it is known how many the whole run has."""
+
     summary: list[Row] = field(default_factory=list)
     verdicts: list[Row] = field(default_factory=list)
     failures: list[Row] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    contests: list[Contest] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 class Summariser:
-    def __init__(self, manifest: Manifest, record: ScenarioRecord, store: Store) -> None:
+    def __init__(
+        self, manifest: Manifest, scenario: Scenario, theories: dict[str, Theory], store: Store
+    ) -> None:
         self.manifest = manifest
-        self.record = record
-        self.store = store
-        self.first = record.fits[0]
-        self.baseline = replications_of(store, self.first, manifest.replications)
+        self.scenario = scenario
+        self.theories = theories
+        fits = manifest.scenarios[scenario.number - 1].fits
+        self.first = fits[0]
+        self.fits = list(zip(scenario.estimators, fits, strict=True))
+        self.stored = {fit.label: Replications(store, fit, manifest.replications) for fit in fits}
         self.rows = Rows()
 
-    def summarise(self, scenario: Scenario, theories: dict[str, Theory]) -> Rows:
-        for estimator, fit in zip(scenario.estimators, self.record.fits, strict=True):
-            count = self.manifest.replications
-            stored = self.baseline if fit is self.first else replications_of(self.store, fit, count)
-            theory = theories.get(fit.label)
-            exacts = theory.terms if theory else {}
-            biases = {term: self.add_term(fit, term, stored, exacts.get(term)) for term in fit.terms}
-            if fit.method == "ols" and theory:
-                judge = Judge(
-                    estimator, theory, {term: biases[term] for term in fit.terms if term in fit.truth}
-                )
-                for term, verdict in judge.verdicts().items():
-                    self.rows.verdicts.append((self.record.number, fit.label, term, *astuple(verdict)))
-            self.add_notes(fit, theory)
+    def summarise(self) -> Rows:
+        for estimator, fit in self.fits:
+            errors = {term: self.add_term(fit, term) for term in fit.terms}
+            if theory := self.theories.get(fit.label):
+                means = [
+                    found.measures["mean"].value for found in errors.values() if "mean" in found.measures
+                ]
+                size = max(map(abs, means), default=0.0)
+                for term, exact in theory.terms.items():
+                    where = self.scenario.number, fit.label, term
+                    self.rows.comparisons += comparisons(where, errors[term], exact, rounding_of(exact, size))
+                if fit.method == "ols":
+                    self.add_verdicts(estimator, fit, errors, size)
+            self.add_notes(estimator, fit)
+            if fit is not self.first:
+                self.stored[fit.label].tables.clear()  # or memory would grow with the number of estimators
         return self.rows
 
+    def exact(self, fit: FitRecord, term: str) -> Exact | None:
+        theory = self.theories.get(fit.label)
+        return theory.terms.get(term) if theory else None
+
     def add(self, fit: FitRecord, inference: str, term: str, measures: list[Measured]) -> None:
-        self.rows.summary += [(self.record.number, fit.label, inference, term, *row) for row in measures]
+        self.rows.summary += [(self.scenario.number, fit.label, inference, term, *row) for row in measures]
 
-    def count_failures(self, fit: FitRecord, inference: str, term: str, stored: Replications) -> None:
-        for reason, count in stored.failures(inference, term).items():
-            self.rows.failures.append((self.record.number, fit.label, inference, term, reason, count))
+    def count_failures(self, fit: FitRecord, inference: str, term: str) -> None:
+        for reason, count in self.stored[fit.label].failures(inference, term).items():
+            self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, count))
 
-    def add_term(self, fit: FitRecord, term: str, stored: Replications, exact: Exact | None) -> Simulated:
-        estimate, truth = stored.estimate(term), fit.truth.get(term)
+    def add_term(self, fit: FitRecord, term: str) -> Errors:
+        stored = self.stored[fit.label]
+        estimate, truth = stored.estimate(term), stored.truth(term)
         settings: dict[str, Any] = {"quantiles": self.manifest.quantiles, "tail": fit.tail or inf}
         measures = estimate_measures(estimate, truth, **settings)
         by_name = {measured.measure: measured for measured in measures}
-        if truth is not None and "truth" not in by_name:
-            measures.insert(0, Measured("truth", truth, 0.0, 0))
-        self.add(fit, "", term, [*measures, *self.paired(fit, term, estimate), *exact_measures(exact)])
+        if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
+            measures.insert(0, Measured("truth", constant, 0.0, 0))
+        measures += self.paired(fit, term, estimate, truth)
+        self.add(fit, "", term, [*measures, *exact_measures(self.exact(fit, term))])
         if by_name["failure_rate"].value:
-            self.count_failures(fit, "", term, stored)
+            self.count_failures(fit, "", term)
         for inference in fit.inference:
             se, df = stored.se(inference, term), stored.df(inference)
             measures = inference_measures(estimate, se, df, truth, level=self.manifest.level, **settings)
             self.add(fit, inference, term, measures)
             if any(measured.measure == "se_failure_rate" and measured.value for measured in measures):
-                self.count_failures(fit, inference, term, stored)
+                self.count_failures(fit, inference, term)
             del se, df
-        return Simulated(*by_name["bias"][1:]) if "bias" in by_name else Simulated()
+        if (centre := by_name.get("mean" if truth is None else "bias")) is None:
+            return Errors(by_name, 0.0, 0.0)
+        if truth is not None:
+            estimate -= truth
+        lowest, highest = float(np.fmin.reduce(estimate)), float(np.fmax.reduce(estimate))
+        return Errors(by_name, centre.value - lowest, highest - centre.value)
 
-    def paired(self, fit: FitRecord, term: str, estimate: Floats) -> list[Measured]:
+    def paired(
+        self, fit: FitRecord, term: str, estimate: Floats, truth: Floats | float | None
+    ) -> list[Measured]:
         if term not in self.first.terms:
             return []
-        first = estimate if fit is self.first else self.baseline.estimate(term)
-        tail = min(fit.tail or inf, self.first.tail or inf)
-        return paired_measures(estimate, fit.truth.get(term), first, self.first.truth.get(term), tail=tail)
+        baseline = self.stored[self.first.label]
+        first = (estimate, truth) if fit is self.first else (baseline.estimate(term), baseline.truth(term))
+        return paired_measures(estimate, truth, *first, tail=lower_tail(fit, self.first))
 
-    def add_notes(self, fit: FitRecord, theory: Theory | None) -> None:
-        notes = self.rows.notes
-        notes += missing_truth_notes(fit)
+    def add_verdicts(self, ols: Estimator, fit: FitRecord, errors: dict[str, Errors], size: float) -> None:
+        theory = self.theories[fit.label]
+        biases = {term: errors[term].measures.get("bias") for term in fit.terms if term in fit.truth}
+        simulated = {term: Simulated(*bias[1:]) if bias else Simulated() for term, bias in biases.items()}
+        for term, verdict in Judge(ols, theory, simulated).verdicts().items():
+            self.rows.verdicts.append((self.scenario.number, fit.label, term, *astuple(verdict)))
+            if verdict.verdict == "blue":
+                self.add_contests(ols, fit, term, rounding_of(theory.terms[term], size))
+
+    def add_contests(self, ols: Estimator, fit: FitRecord, term: str, rounding: float) -> None:
+        own = self.stored[fit.label]
+        for rival, rival_fit in self.fits:
+            other, tail = self.stored[rival_fit.label], lower_tail(fit, rival_fit)
+            # Without a variance, not even the mean absolute error has an MCSE.
+            if rival_fit is fit or tail <= 2 or term not in rival_fit.truth:
+                continue
+            if same_truth(own.truth(term), other.truth(term)) and (
+                losses := paired_losses(own.error(term), other.error(term), tail, rounding)
+            ):
+                where = self.scenario.number, fit.label, rival_fit.label, term
+                exact = self.exact(rival_fit, term)
+                why = loophole(ols, rival, term, bool(exact and exact.bias and hypot(*exact.bias) > rounding))
+                self.rows.contests.append(Contest(where, losses, why))
+
+    def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
         always = (REASONS[Failure.UNIDENTIFIED], self.manifest.replications)
-        if lost := [
-            row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:] == always
-        ]:
-            notes.append(
-                f"No estimates for {listing(lost)} in {fit.model}: in every sample "
-                + (
-                    "these columns are collinear."
-                    if len(lost) > 1
-                    else "this column is collinear with the rest."
-                )
-            )
-        if fit.lacks_variance:
-            notes.append(
-                "With errors this heavy-tailed, or rows this few, linear estimators have no finite variance. "
-                "Their simulated SD and RMSE never settle, so read the median and the IQR."
-            )
-        exacts = theory.terms.values() if theory and fit.method == "ols" else ()
-        if any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):
-            notes.append(
-                "The Gauss-Markov bound and gls are left out: this error covariance has to be factored in "
-                f"full, which is done up to n = {DENSE_LIMIT:,}, or n = {VARYING_DENSE_LIMIT} if it changes "
-                "between samples."
-            )
+        lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:] == always]
+        self.rows.notes += [
+            *notes.missing_truth_notes(fit),
+            *notes.unidentified_notes(fit, lost),
+            *notes.heavy_tail_notes(fit),
+            *notes.dense_limit_notes(
+                estimator, self.theories.get(fit.label), self.manifest.seed, self.scenario.n
+            ),
+        ]
 
 
-def missing_truth_notes(fit: FitRecord) -> list[str]:
-    terms = [term for term in fit.terms if term not in fit.truth]
-    if not terms:
-        return []
-    return [
-        f"The equation gives no truth for {listing(terms)} in {fit.model}, so bias and coverage are left "
-        f"out. To have them, add `truth: {{{terms[0]}: VALUE}}` to the config."
-    ]
+def lower_tail(one: FitRecord, other: FitRecord) -> float:
+    return min(one.tail or inf, other.tail or inf)
 
 
 def exact_measures(exact: Exact | None) -> list[Measured]:

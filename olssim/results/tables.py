@@ -23,6 +23,15 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "efficiency": float,
         **dict.fromkeys(["classical_se", "broken", "reason"], str),
     },
+    "rivals": {
+        **dict.fromkeys(["estimator", "rival", "term", "measure"], str),
+        **{"ratio": float, "mcse": float, "count": int, "result": str, "reason": str},
+    },
+    "checks": {
+        **dict.fromkeys(["estimator", "term", "measure"], str),
+        **dict.fromkeys(["simulated", "simulated_mcse", "exact", "exact_mcse", "gap", "limit"], float),
+        "flagged": bool,
+    },
     "failures": {**dict.fromkeys(["estimator", "inference", "term", "reason"], str), "count": int},
 }
 

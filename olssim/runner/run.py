@@ -10,12 +10,14 @@ from joblib import Parallel, cpu_count, delayed
 from tqdm.auto import tqdm
 
 from olssim.errors import InputError
+from olssim.results.checks import check_notes, judge_checks
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest, Note
 from olssim.results.results import Results
+from olssim.results.rivals import judge_rivals
 from olssim.results.store import Store
-from olssim.results.summary import Rows, Summariser
-from olssim.results.tables import COLUMNS, table
+from olssim.results.summary import Row, Rows, Summariser
+from olssim.results.tables import table
 from olssim.runner.plan import Task, plan
 from olssim.runner.records import manifest_of
 from olssim.runner.simulate import blaming, simulate
@@ -50,11 +52,17 @@ def run_study(study: Study, out: Path | None, jobs: int | None = None, progress:
     with bar("Simulating", sum(task.seconds for task in tasks), progress and bool(tasks)) as shown:
         for seconds in in_parallel(work, tasks, workers):
             shown.update(min(seconds, shown.total - shown.n))
-    rows = summarise(study, manifest, store, workers, progress)
-    tables = {
-        name: table(name, [r for part in rows for r in getattr(part, name)], manifest.scenarios)
-        for name in COLUMNS
+    parts = summarise(study, manifest, store, workers, progress)
+    checks = judge_checks([comparison for part in parts for comparison in part.comparisons])
+    manifest.notes[:0] = check_notes(checks)
+    rows: dict[str, Sequence[Row]] = {
+        "summary": [row for part in parts for row in part.summary],
+        "verdicts": [row for part in parts for row in part.verdicts],
+        "rivals": judge_rivals([contest for part in parts for contest in part.contests]),
+        "checks": checks,
+        "failures": [row for part in parts for row in part.failures],
     }
+    tables = {name: table(name, own, manifest.scenarios) for name, own in rows.items()}
     if folder:
         folder.save(manifest, study.config, tables)
     return Results(manifest, study.config, tables, store, out)
@@ -64,9 +72,7 @@ def summarise(study: Study, manifest: Manifest, store: Store, workers: int, prog
     def work(scenario: Scenario) -> Rows:
         with blaming(scenario):
             theories = scenario_theory(scenario, study.seed)
-        return Summariser(manifest, manifest.scenarios[scenario.number - 1], store).summarise(
-            scenario, theories
-        )
+        return Summariser(manifest, scenario, theories, store).summarise()
 
     workers = max(min(workers, SUMMARY_REPLICATIONS // study.replications), 1)
     rows = []

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 import olssim
+from olssim.theory.exact import Average, Collector
 
 BASE = {
     "replications": 400,
@@ -72,3 +75,30 @@ def awkward(run, tmp_path_factory):
     }
     inference = ["classical", "hc0", "hc1", "hc2", "hc3", "hc4", "hc5", "newey_west"]
     return run(tmp_path_factory.mktemp("awkward"), cases=cases, estimators={"ols": {"inference": inference}})
+
+
+@pytest.fixture(scope="session")
+def beaten(run, tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("beaten"),
+        variables={"x": "normal()", "y": "1 + 2*x + mixture(normal(), normal(0, 8), p=0.1)"},
+        estimators={"ols": None, "gls": None, "huber": None, "near": {"method": "wls", "weights": "100 + x"}},
+    )
+
+
+@pytest.fixture(scope="session")
+def faulty(run, tmp_path_factory):
+    """A run whose theory is wrong."""
+    derive = Collector.exact
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Collector, "exact", lambda *args: replace(derive(*args), variance=Average(0.01, 0.0)))
+        return run(tmp_path_factory.mktemp("faulty"))
+
+
+@pytest.fixture(scope="session")
+def varying(run, tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("varying"),
+        variables={"x": "normal()", "b": "normal(2, 5, per=groups(1))", "y": "1 + b*x + normal()"},
+        truth={"x": "mean(b)"},
+    )

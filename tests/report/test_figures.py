@@ -83,3 +83,14 @@ def test_a_method_keeps_its_colour():
     assert crowded["ols"] == looks({"ols": "ols"})["ols"]
     assert crowded["ridge"] == looks({"ridge": "ridge"})["ridge"]
     assert len({look.colour for look in crowded.values()}) == 4
+
+
+def test_a_truth_that_varies_is_taken_out_of_the_spread(varying):
+    view = View(varying)
+    [estimate] = view.focal(view.scenarios)
+    drawn = module.simulated(view, estimate)
+    assert drawn.mean() == pytest.approx(estimate.get("mean").value)
+    assert drawn.std(ddof=1) == pytest.approx(estimate.get("sd").value)
+    assert drawn.std() < 0.3
+    for draw in (distributions, bias_and_variance):
+        assert "estimate - truth" in words(draw(view).figure)

@@ -79,3 +79,14 @@ def test_matplotlib_settings_neither_change_nor_matter(run, tmp_path):
 def test_a_report_needs_a_folder(run):
     with pytest.raises(olssim.InputError, match="no folder"):
         write_report(run())
+
+
+def test_rivals_and_the_self_check(beaten, faulty):
+    text = words(page_of(beaten))
+    assert "OLS is BLUE for x but loses to huber" in text
+    assert "ols x gls the same MSE 1 " in text
+    assert re.search(r"ols x huber OLS loses MSE 0\.\d+ \(0\.\d+\) huber is not linear", text)
+    assert "no gap is beyond chance" in text
+    assert "self-check flags" not in text
+    assert "self-check flags" in words(page_of(faulty)).split("Gauss-Markov verdicts")[0]
+    assert pd.read_csv(faulty.folder / "tables/checks.csv")["flagged"].sum() == 2

@@ -33,11 +33,13 @@ def flowing(text):
 def test_the_numbers_are_the_summarys(mixed, printed):
     rows = mixed.summary.query("scenario == 1 and estimator == 'ols' and term == 'x'")
     found = {(row.measure, row.inference): (row.value, row.mcse) for row in rows.itertuples()}
-    cells = [rounded(*found[measure, ""]) for measure in ("bias", "sd", "rmse")]
+    variance, mcse = found["exact_variance", ""]
+    found["exact_sd", ""] = variance**0.5, mcse / (2 * variance**0.5)
+    cells = [rounded(*found[measure, ""]) for measure in ("bias", "exact_bias", "sd", "exact_sd", "rmse")]
     cells += [percent(*found["coverage", kind]) for kind in ("classical", "hc3")]
     text = flowing(printed(mixed))
     assert "Estimates of the coefficient of x" in text
-    assert f"Bias SD RMSE classical hc3 1. textbook ols {' '.join(cells)}" in text
+    assert f"Bias exact SD exact RMSE classical hc3 1. textbook ols {' '.join(cells)}" in text
 
 
 def test_another_terms_verdict_shows_only_where_it_differs(mixed, printed):
@@ -68,7 +70,12 @@ def test_a_big_grid_is_condensed(grid, printed):
     assert len(text.splitlines()) < 50
     assert "x BLUE valid 3 Wherever gamma = 0." in flowing(text)
     sds = grid.summary.query("term == 'x' and measure == 'sd'").sort_values("value").iloc[[0, -1]]
-    ends = [f"{rounded(row.value, row.mcse, positive=True)} {row.scenario}" for row in sds.itertuples()]
+    exact = grid.summary.query("term == 'x' and measure == 'exact_variance'").set_index("scenario")
+    exact = exact["value"] ** 0.5
+    ends = [
+        f"{rounded(row.value, row.mcse, positive=True)} {rounded(exact[row.scenario], 0)} {row.scenario}"
+        for row in sds.itertuples()
+    ]
     assert f"SD {' '.join(ends)}" in flowing(text)
 
 
@@ -86,7 +93,7 @@ def test_labels_stay_text(labelled, labels, printed):
 def test_awkward_scenarios(awkward, printed):
     text = flowing(printed(awkward))
     assert "No term of an ols estimator has a truth." in text
-    assert re.search(r"4\. rounded ols [\d.]+ - [\d.]+ -", text)
+    assert re.search(r"4\. rounded ols [\d.]+ - - [\d.]+ - -", text)
     assert "5. collinear ols failed" in text
     assert re.search(r"6\. rare ols [\d.]+\*", text)
     assert "* Some replications failed" in text
@@ -116,6 +123,28 @@ def test_the_plan(awkward, grid, printed):
     text = printed(grid.manifest, print_plan)
     assert "gamma = 0 to 1.4 (15 values)" in text
     assert len(text.splitlines()) < 20
+
+
+def test_a_loss_is_told_with_its_size_and_its_reason(beaten, printed):
+    [ratio] = beaten.rivals.query("term == 'x' and rival == 'huber'")["ratio"]
+    text = flowing(printed(beaten))
+    assert f"OLS is BLUE for x but loses to huber, whose MSE is {1 - ratio:.0%} lower. The theorem" in text
+    assert "allows it: huber is not linear in the outcome." in text
+    assert "Too close to call for x: ols against near." in text
+    assert "Self-check: in 12 comparisons with exact values, no gap is beyond chance." in text
+
+
+def test_a_flag_is_marked_and_explained(faulty, printed):
+    text = flowing(printed(faulty))
+    assert re.search(r"ols \S+ 0 0\.\d+! ", text)
+    assert "! The self-check flags this value" in text
+    assert "Note: The self-check flags 2 of 4" in text
+    assert "no gap" not in text
+
+
+def test_a_truth_that_varies(varying, printed):
+    assert "spread is that of estimate - truth" in printed(varying)
+    assert "x: varies by sample" in printed(varying.manifest, print_plan)
 
 
 def test_the_terminal_does_without_matplotlib():

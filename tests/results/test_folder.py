@@ -22,7 +22,7 @@ def store(study, folder, **settings):
 
 def test_stored_results_load_whole(tmp_path):
     results, loaded = store(STUDY, tmp_path / "new"), olssim.load(tmp_path / "new")
-    for name in ("summary", "verdicts", "failures"):
+    for name in ("summary", "verdicts", "rivals", "checks", "failures"):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(results, name))
     pd.testing.assert_frame_equal(loaded.estimates(), olssim.run(STUDY).estimates())
     assert json.loads((tmp_path / "new/manifest.json").read_text())["format_version"] == 1

@@ -19,6 +19,7 @@ from olssim.report.figures.sheet import (
     with_room,
 )
 from olssim.report.figures.style import FAINT, INK, MUTED, Look, looks
+from olssim.report.performance import VARYING_TRUTH
 from olssim.report.rounding import is_exact
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, Value, View, leads_with_median
 from olssim.results.manifest import ScenarioRecord
@@ -97,6 +98,8 @@ def legend_and_caption(
     values = [estimate.get(measure) for estimate in estimates for measure in measures]
     if any(value and np.isnan(value.mcse) for value in values):
         caption.append("A hollow marker has no Monte Carlo SE, and so no interval.")
+    if any(estimate.truth_varies for estimate in estimates):
+        caption.append(VARYING_TRUTH)
     if None in values:
         caption.append("A marker is absent where the estimator always fails or the term has no truth.")
     return keys, caption

@@ -24,7 +24,7 @@ from olssim.report.figures.sheet import (
 from olssim.report.figures.style import FAINT, INK, MUTED, looks
 from olssim.report.verdicts import verdict_name
 from olssim.report.view import Estimate, View, leads_with_median
-from olssim.results.results import replications_of
+from olssim.results.columns import Replications
 
 MOST_PANELS = 12
 MOST_ROWS = 60
@@ -83,6 +83,11 @@ def legend_and_caption(view: View, estimates: list[Estimate]) -> tuple[list[Key]
         caption.append("The curve is no claim about shape: the estimates need not be normal.")
     if any(estimate.term in estimate.fit.truth for estimate in estimates):
         keys.append(TRUTH)
+    if any(estimate.truth_varies for estimate in estimates):
+        caption.append(
+            "Where the truth varies by sample, the dashed line is its mean, and the histogram shows "
+            "estimate - truth, measured from that line."
+        )
     if view.manifest.replications > MOST_REPLICATIONS:
         caption.append(f"The histograms use the first {MOST_REPLICATIONS:,} replications.")
     return keys, caption
@@ -99,7 +104,7 @@ def subtitle(view: View, group: list[Estimate]) -> str:
 
 def exact_normal(estimate: Estimate) -> tuple[float, float] | None:
     """The exact mean and SD."""
-    truth = estimate.fit.truth.get(estimate.term)
+    truth = estimate.mean_truth
     bias, variance = estimate.get("exact_bias"), estimate.get("exact_variance")
     if truth is None or bias is None or variance is None or variance.value <= 0:
         return None
@@ -108,7 +113,11 @@ def exact_normal(estimate: Estimate) -> tuple[float, float] | None:
 
 def simulated(view: View, estimate: Estimate) -> Floats:
     count = min(view.manifest.replications, MOST_REPLICATIONS)
-    values = replications_of(view.results.store, estimate.fit, count).estimate(estimate.term)
+    stored = Replications(view.results.store, estimate.fit, count)
+    if estimate.truth_varies and estimate.mean_truth is not None:
+        values = estimate.mean_truth + stored.error(estimate.term)
+    else:
+        values = stored.estimate(estimate.term)
     return np.sort(values[np.isfinite(values)])
 
 
@@ -120,7 +129,7 @@ def bulk(values: Floats) -> tuple[float, float]:
 
 def draw_panel(view: View, axes: Axes, group: list[Estimate], width: float) -> None:
     samples = [simulated(view, estimate) for estimate in group]
-    truths = [estimate.fit.truth.get(estimate.term) for estimate in group]
+    truths = [estimate.mean_truth for estimate in group]
     ends = [end for values in samples if len(values) for end in bulk(values)]
     ends += [truth for truth in truths if truth is not None]
     low, high = with_room(min(ends, default=0), max(ends, default=0), 0.04)

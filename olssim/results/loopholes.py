@@ -1,0 +1,63 @@
+"""Why the Gauss-Markov theorem does not cover a rival of OLS."""
+
+from olssim.design.design import Layout
+from olssim.estimators import METHODS
+from olssim.language.graph import ONE, Node, variables_in, walk
+from olssim.study.model import Estimator
+
+NONLINEAR = "is not linear in the outcome"
+ANOTHER_OUTCOME = "fits another outcome"
+OTHER_ROWS = "uses other rows"
+MORE_INFORMATION = "uses information beyond the regressors of OLS"
+ANOTHER_MODEL = "fits another model, so given the regressors it is unbiased only for some coefficient values"
+ANOTHER_CONTRAST = "estimates another contrast, so it is unbiased only for some coefficient values"
+BIASED = "is biased given the regressors"
+SHRINKS = "shrinks the coefficients, so it is unbiased only for some of their values"
+
+
+def loophole(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> str:
+    """Words that follow the rival's label. Empty if it is linear and unbiased on what OLS sees."""
+    own, other = ols.layout, rival.layout
+    penalty = dict(rival.options).get("penalty")
+    inputs = inputs_beyond(own, other)
+    if METHODS[rival.method].exact_variance is None or isinstance(penalty, str):
+        return NONLINEAR
+    if other.model.outcome != own.model.outcome:
+        return ANOTHER_OUTCOME
+    if not inputs.isdisjoint(variables_in([own.model.outcome])) and other.model == own.model:
+        return NONLINEAR  # it weights or picks its rows by the outcome
+    if conditions(own.kept) - conditions(other.kept):
+        return OTHER_ROWS
+    if any(node.op == "draw" and node.draws for node in inputs):
+        return MORE_INFORMATION
+    if fitted(own) - fitted(other):
+        return ANOTHER_MODEL
+    if contrast(own, term) != contrast(other, term):
+        return ANOTHER_CONTRAST
+    if penalty:
+        return BIASED if is_biased else SHRINKS
+    return ""
+
+
+def conditions(kept: Node) -> set[Node]:
+    """What a row must meet to be kept."""
+    return {node for node in walk([kept], lambda node: node.op != "&") if node.op != "&"} - {ONE}
+
+
+def fitted(layout: Layout) -> set[Node]:
+    """Absorbed effects hold an intercept."""
+    model = layout.model
+    return {*model.columns, *model.absorbed, *([ONE] if model.absorbed else [])}
+
+
+def contrast(layout: Layout, term: str) -> dict[Node, float]:
+    weights = zip(layout.model.columns, layout.weights[layout.terms.index(term)], strict=True)
+    return {column: weight for column, weight in weights if weight}
+
+
+def inputs_beyond(own: Layout, other: Layout) -> set[Node]:
+    """What the other's columns, weights and choice of rows are built from, besides what OLS sees."""
+    seen = fitted(own) | conditions(own.kept)
+    seen |= set(variables_in(seen))
+    used = [*fitted(other), *other.extras, *conditions(other.kept)]
+    return set(walk(used, seen.__contains__)) - seen

@@ -1,0 +1,61 @@
+"""What the user should know about one estimator's results in one scenario."""
+
+import json
+import re
+
+from olssim.design.design import Design
+from olssim.errors import listing
+from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
+from olssim.results.manifest import FitRecord
+from olssim.sampling.sample import Sample
+from olssim.study.model import Estimator
+from olssim.theory.exact import Theory, conditioned
+
+YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
+
+
+def yaml_key(term: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", term) and term.lower() not in YAML_WORDS
+    return term if is_plain else json.dumps(term, ensure_ascii=False)
+
+
+def missing_truth_notes(fit: FitRecord) -> list[str]:
+    terms = [term for term in fit.terms if term not in fit.truth]
+    if not terms:
+        return []
+    return [
+        f"The equation gives no truth for {listing(terms)} in {fit.model}, so bias and coverage are left "
+        f"out. To have them, add `truth: {{{yaml_key(terms[0])}: VALUE}}` to the config."
+    ]
+
+
+def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
+    if not terms:
+        return []
+    why = "these columns are collinear" if len(terms) > 1 else "this column is collinear with the rest"
+    return [f"No estimates for {listing(terms)} in {fit.model}: in every sample {why}."]
+
+
+def heavy_tail_notes(fit: FitRecord) -> list[str]:
+    text = (
+        "Linear estimators have no finite variance (heavy tails or few rows): "
+        "SD and RMSE never settle, so read the median and the IQR."
+    )
+    return [text] if fit.lacks_variance else []
+
+
+def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n: int) -> list[str]:
+    exacts = theory.terms.values() if theory and estimator.method == "ols" else ()
+    if not any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):
+        return []
+    # A bound can be missing for other reasons, so the covariance of one sample is asked.
+    covariance = Covariance(Design(Sample(seed, n, 0, 1), estimator.layout), conditioned(estimator))
+    start = "The Gauss-Markov bound and gls are left out"
+    if covariance.whitener is None:
+        return [
+            f"{start}: this error covariance has to be factored in full, which is done up to "
+            f"n = {DENSE_LIMIT:,}, or n = {VARYING_DENSE_LIMIT} if it changes between samples."
+        ]
+    if covariance.usable_whitener is None:
+        return [f"{start}: the errors are correlated across the absorbed groups, and these are too many."]
+    return []

@@ -1,0 +1,98 @@
+"""OLS, where it is BLUE, against another estimator on the same samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isclose, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.kernels import Floats
+from olssim.results.chance import margin
+from olssim.results.measures import Measured, moments
+
+LOSES, WINS, SAME, CLOSE = "OLS loses", "OLS wins", "the same", "too close to call"
+# The chance that a run names any winner wrongly.
+FALSE_CALL = 0.01
+# Estimates that differ by less than this share of OLS's mean absolute error are the same.
+NEGLIGIBLE = 1e-7
+
+
+class Rival(NamedTuple):
+    """A row of the table. `ratio` is the rival's loss over that of OLS."""
+
+    scenario: int
+    estimator: str
+    rival: str
+    term: str
+    measure: str
+    ratio: float
+    mcse: float
+    count: int  # type: ignore[assignment]  # hides tuple.count, to match the table's column
+    result: str
+    reason: str
+
+
+class Losses(NamedTuple):
+    """`excess` is the rival's loss less that of OLS, or None for the same estimates. `extreme` is its
+    largest deviation in favour of the one that is behind."""
+
+    ratio: Measured
+    excess: Measured | None
+    extreme: float = 0.0
+
+
+@dataclass(frozen=True)
+class Contest:
+    """`where` is the scenario, estimator, rival and term. Only a rival with a `loophole` can win."""
+
+    where: tuple[int, str, str, str]
+    losses: Losses
+    loophole: str
+
+    def judged(self, chance: float) -> Rival:
+        ratio, excess, extreme = self.losses
+        result = SAME if excess is None else CLOSE
+        if excess and abs(excess.value) > margin(excess.mcse, excess.count, extreme, chance):
+            result = WINS if excess.value > 0 else LOSES if self.loophole else CLOSE
+        return Rival(
+            *self.where, *ratio, result, f"{self.where[2]} {self.loophole}" if result == LOSES else ""
+        )
+
+
+def same_truth(one: Floats | float | None, other: Floats | float | None) -> bool:
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return np.array_equal(one, other, equal_nan=True) or np.allclose(one, other, 1e-12, 0, equal_nan=True)
+    return (
+        isinstance(one, float | int) and isinstance(other, float | int) and isclose(one, other, rel_tol=1e-12)
+    )
+
+
+@np.errstate(all="ignore")
+def paired_losses(own: Floats, other: Floats, tail: float, rounding: float) -> Losses | None:
+    """From the errors of OLS and of its rival, which it overwrites. None if no sample has both."""
+    both = np.isfinite(own) & np.isfinite(other)
+    if not (count := int(both.sum())):
+        return None
+    if count < len(both):
+        for errors in (own, other):
+            errors[:count] = errors[both]
+        own, other = own[:count], other[:count]
+    measure = "mse" if tail > 4 else "mean_abs_error"
+    excess = other - own
+    own, other = np.abs(own, out=own), np.abs(other, out=other)
+    if max(excess.max(), -excess.min()) <= rounding + NEGLIGIBLE * own.mean():
+        return Losses(Measured(measure, 1.0, 0.0, count), None)
+    is_perfect = own.max() <= rounding
+    if measure == "mse":
+        own *= own
+        other *= other
+    ratio = Measured(measure, nan, nan, count) if is_perfect else moments.ratio_of_means(measure, other, own)
+    mean = moments.mean(measure, np.subtract(other, own, out=excess))
+    return Losses(ratio, mean, float(excess.max() if mean.value < 0 else -excess.min()))
+
+
+def judge_rivals(contests: Sequence[Contest]) -> list[Rival]:
+    """`contests` is the whole run's. Identical estimates cannot be called wrongly, so they do not count."""
+    open_contests = sum(contest.losses.excess is not None for contest in contests)
+    return [contest.judged(FALSE_CALL / max(open_contests, 1)) for contest in contests]
