@@ -9,7 +9,7 @@ parameters:
   link: [0, 1]                     # how strongly x depends on the firm's effect
 
 variables:
-  firm: groups(50)
+  firm: groups(n/T)                # 50 firms
   effect: normal(per=firm)
   x: link*effect + normal(per=firm) + normal()
   y: 1 + 2*x + effect + normal()

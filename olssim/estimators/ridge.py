@@ -84,7 +84,9 @@ def ridge(design: Design, penalty: float | str) -> Fit:
     factor = penalised(design, penalty)
     y = np.zeros((len(design.y), factor.q.shape[2]))
     y[:, : design.sample.n] = design.y
-    return Fit(factor.estimates(factor.project(y).coordinates))
+    projection = factor.project(y)
+    rounding = projection.rounding[:, None] * np.sqrt(factor.unit_variance)
+    return Fit(factor.estimates(projection.coordinates), rounding=rounding)
 
 
 def ridge_variance(design: Design, covariance: Covariance, penalty: float | str) -> Floats | None:
