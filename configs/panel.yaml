@@ -9,7 +9,7 @@ parameters:
   link: [0, 1]                     # how strongly x depends on the firm's effect
 
 variables:
-  firm: groups(n/T)                # 50 firms
+  firm: floor((i - 1)/T) + 1       # T consecutive rows each
   effect: normal(per=firm)
   x: link*effect + normal(per=firm) + normal()
   y: 1 + 2*x + effect + normal()
