@@ -19,6 +19,8 @@ from olssim.sampling.mixing import mix
 # The most rows for a W without structure: where one factorisation serves all samples, and where not.
 DENSE_LIMIT = 2000
 VARYING_DENSE_LIMIT = 400
+# The share of the errors' size that rounding can leave where they cancel exactly.
+CANCELLED = 1e-13
 
 
 class Covariance:
@@ -71,7 +73,10 @@ class Covariance:
                 carried = mix(operator, carried, groups, transposed=True)
                 carried = carried * self.values(scale)[:, None]
             arrived.append(carried)
-        return sum(arrived[1:], arrived[0])
+        if len(arrived) == 1:
+            return arrived[0]
+        net = sum(arrived[1:], arrived[0])
+        return np.where(np.abs(net) <= CANCELLED * sum(map(np.abs, arrived)), 0, net)
 
     def loadings(self, columns: Floats) -> Iterator[tuple[Noise, Floats]]:
         """v L for each noise, where v is (B or 1, k, n) in the sample's order."""
@@ -167,6 +172,10 @@ class Covariance:
                 return self.dense()
         if not processes:
             return Diagonal(white, self.design.rows)
+        # Group effects alone make W singular, and the filter then loses digits on rows that nearly agree.
+        only_effects = all(noise.per != ROWS for noise in self.outcome.sources)
+        if only_effects and len(processes) > 1 and (dense := self.dense()):
+            return dense
         order = common_order(groupings, drawn=self.has_drawn_groups)
         return self.dense() if order is None else Recursive(white, processes, order, self.design.rows)
 

@@ -10,7 +10,7 @@ from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.folding import folded, number, without_logarithm
 from olssim.language.graph import ONE, ROWS, WRAPPERS, ZERO, Node, apply, lift, unwrapped, walk
 from olssim.language.linear import Form, Noise, NotLinear, Path, Step
-from olssim.language.moments import MIXERS, Moments
+from olssim.language.moments import MIXERS, Moments, support
 from olssim.noise.conditioning import Conditions, summands
 
 Route = tuple[tuple[Step, ...], Node]
@@ -83,7 +83,6 @@ def condition(
     held = frozenset().union(*(root.draws for root in roots))
     conditions = Conditions(roots)
     observed = conditions.observed(regressors, written)
-    tail = tail_of(outcome, held, {})
     for moments in (
         Moments(seeds=conditions.seeds([outcome, *map(folded, truths)], observed)),
         Moments(held),
@@ -92,13 +91,14 @@ def condition(
             form = without_absorbed(moments.of(outcome), regressors[len(columns) :])
         except NotLinear:
             continue
+        tail = tail_of(outcome, held | absorbed_draws(outcome, form, regressors[len(columns) :]), {})
         expected = {truth: known for truth in truths if (known := derived(moments, truth))}
         means = [form.known, *(truth.known for truth in expected.values())]
         unseen = walk(means, lambda node: node in observed or not node.draws)
         return Outcome(
             form, any(n.op == "draw" and n.draws and n not in observed for n in unseen), tail, expected
         )
-    return Outcome(None, False, tail)
+    return Outcome(None, False, tail_of(outcome, held, {}))
 
 
 def groupings(outcome: Node) -> list[Node]:
@@ -126,6 +126,12 @@ def without_absorbed(form: Form, absorbed: Sequence[Node]) -> Form:
     return Form(
         form.known, {path: node for path, node in form.loadings.items() if not is_absorbed(path, node)}
     )
+
+
+def absorbed_draws(outcome: Node, form: Form, absorbed: Sequence[Node]) -> set[Node]:
+    """Those that only move the absorbed effects, so that their tails reach no estimate."""
+    groups = set(map(unwrapped, absorbed))
+    return {draw for draw in outcome.draws - support(form) if unwrapped(draw.args[-1]) in groups}
 
 
 def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float:

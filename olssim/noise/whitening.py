@@ -137,9 +137,11 @@ def kalman_gains(
                     state[j, m] = (moved if carry[b, i, j] else 0.0) + fresh
                     link[j] += state[j, m] * output[b, i, m]
                 variance += output[b, i, j] * link[j]
-            variance = spread[b, i] = max(variance, least[shared(len(least), b), i])
+            spread[b, i] = max(variance, least[shared(len(least), b), i])
+            # A row that earlier rows determine says nothing new, and its link is only rounding.
+            informs = seen[shared(len(seen), b), i] and variance > least[shared(len(least), b), i]
             for j in range(s):
-                gains[b, i, j] = link[j] / variance if seen[shared(len(seen), b), i] else 0.0
+                gains[b, i, j] = link[j] / variance if informs else 0.0
                 for m in range(s):
                     state[j, m] -= gains[b, i, j] * link[m]
 

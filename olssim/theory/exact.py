@@ -14,7 +14,7 @@ from olssim.estimators.least_squares import gls_variance
 from olssim.kernels import Flags, Floats, sum_of_squares
 from olssim.language.graph import Node, total
 from olssim.language.linear import Form
-from olssim.noise.covariance import Covariance
+from olssim.noise.covariance import CANCELLED, Covariance
 from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario
@@ -138,6 +138,9 @@ class Collector:
         variance = method.exact_variance(design, covariance, **dict(self.estimator.options))
         if variance is None:
             return
+        if is_ols and (diagonal := covariance.diagonal) is not None:
+            rounding = CANCELLED**2 * diagonal.sum(axis=1, keepdims=True) * design.factor.unit_variance
+            variance = np.where((variance <= rounding) | (rounding == 0), 0, variance)
         fit = method.fit(design, **dict(self.estimator.options))
         self.keep("estimate", fit.estimate, sample)
         self.keep("variance", variance, sample)
@@ -148,19 +151,21 @@ class Collector:
         self.note("infinite", covariance.infinite)
         if is_ols:
             assert fit.solution is not None
-            self.add_bound(design, covariance, fit.solution.projection)
+            self.add_bound(design, covariance, fit.solution.projection, variance)
             self.add_assumptions(design, covariance, fit.solution.projection)
 
-    def add_bound(self, design: Design, covariance: Covariance, mean: Projection) -> None:
+    def add_bound(self, design: Design, covariance: Covariance, mean: Projection, variance: Floats) -> None:
         factor = design.factor
         if (bound := gls_variance(design, covariance)) is not None:
-            self.keep("bound", bound, design.sample)
+            # For a singular W the computed bound is a little above its limit.
+            self.keep("bound", np.where(variance == 0, 0, bound), design.sample)
         if (diagonal := covariance.diagonal) is not None and (
             fitted := covariance.fitted_variance()
         ) is not None:
             # E(RSS) = trace(W) - trace(PW) + the squared misfit of the mean.
             misfit = np.where(np.sqrt(mean.rss) > SLACK * mean.rounding, mean.rss, 0)
-            rss = diagonal.sum(axis=1) - fitted + misfit
+            whole = diagonal.sum(axis=1)
+            rss = np.where(whole - fitted > CANCELLED * whole, whole - fitted, 0) + misfit
             df = design.count - factor.rank
             sigma2 = np.where(df > 0, rss / np.maximum(df, 1), nan)
             self.keep("classical", sigma2[:, None] * factor.unit_variance, design.sample)
@@ -174,7 +179,8 @@ class Collector:
             self.note("heteroscedastic", lowest < (1 - 1e-9) * diagonal.max(axis=1))
             probe = rows.compact(covariance.probe)
             alone = (probe[:, 0] ** 2 * diagonal).sum(axis=1)
-            self.note("correlated", np.abs(covariance.variance(probe)[:, 0] - alone) > 1e-9 * alone)
+            together = covariance.variance(probe)[:, 0]
+            self.note("correlated", (alone > 0) & (np.abs(together - alone) > 1e-9 * alone))
         elif self.outcome.sources:
             self.facts.add("correlated")
         known = {
@@ -241,7 +247,7 @@ class Collector:
             return None
         top, bottom = top[usable], bottom[usable]
         if not bottom.any():
-            return None if top.any() else Average(1.0, 0.0)
+            return Average(inf if top.any() else 1.0, 0.0)
         ratio = float(top.mean() / bottom.mean())
         return Average(ratio, self.average(ratio + (top - ratio * bottom) / bottom.mean()).mcse)
 
