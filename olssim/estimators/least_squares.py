@@ -13,6 +13,7 @@ from olssim.language.domains import Domain
 from olssim.language.graph import Node
 from olssim.noise.covariance import Covariance
 from olssim.noise.outcome import outcome_of
+from olssim.noise.whitening import TINY
 
 
 def least_squares(design: Design, factor: Factor, y: Floats) -> Fit:
@@ -75,8 +76,13 @@ def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
     """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
     if (whitener := covariance.usable_whitener) is None:
         return None
-    noisy = whitener.variances.any(axis=1, keepdims=True)
-    return design.transformed_factor(covariance.key, whitener).unit_variance * noisy
+    variance = design.transformed_factor(covariance.key, whitener).unit_variance
+    if not whitener.singular.any():
+        return variance
+    # What is left of a variance whose limit is zero.
+    largest = whitener.variances.max(axis=1, keepdims=True)
+    negligible = (variance <= 100 * TINY * largest * design.factor.unit_variance) | (largest == 0)
+    return np.where(negligible & whitener.singular.reshape(-1, 1), 0 * variance, variance)
 
 
 register(

@@ -68,7 +68,7 @@ class Moments:
 
     def draw(self, node: Node) -> Form:
         distribution = DISTRIBUTIONS[node.data.distribution]
-        *arguments, per = node.args
+        *arguments, per = (arg.args[0] if arg.op == "domain" else arg for arg in node.args)
         groups = self.derive(per)
         if groups.loadings:
             raise NotLinear(node)

@@ -136,7 +136,9 @@ class Scope:
         if syntax.head == "linspace":
             raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
         if syntax.head in ("C", "factor"):
-            raise InputError(f"found {syntax.source}; expected a category as C(g), and as a term of a formula")
+            raise InputError(
+                f"found {syntax.source}; expected a category as C(g), and as a term of a formula"
+            )
         if syntax.head not in FUNCTIONS:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]

@@ -16,6 +16,7 @@ from olssim.language.graph import Node, total
 from olssim.language.linear import Form
 from olssim.noise.covariance import CANCELLED, Covariance
 from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
+from olssim.noise.whitening import Dense
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.truth import read_equation, reported_truths, truths
@@ -24,6 +25,8 @@ MOST_SAMPLES = 2000
 FEWEST_SAMPLES = 30
 # Large samples differ little from each other, so fewer of them are averaged: about this many cells.
 CELLS = 4_000_000
+# The same for a covariance that is factored in full for each sample, at n^3 each.
+DENSE_WORK = 4_000_000_000
 # A bias below this many times the rounding in its own computation is zero.
 SLACK = 100
 
@@ -49,13 +52,14 @@ class Exact:
     efficiency: Average | None = None
     se_ratio: Average | None = None
     either_sign: bool = False
+    noisy_truth: bool = False
 
 
 @dataclass(frozen=True)
 class Theory:
-    """`facts` holds those of infinite, full_rank, misfit, curved, endogenous, heteroscedastic and correlated
-    that some sample shows. `misfit` is a mean that no coefficients could match. `error_mean` is given where
-    it is one number other than zero."""
+    """`facts` holds those of infinite, enough_rows, full_rank, misfit, curved, endogenous, heteroscedastic
+    and correlated that some sample shows. `misfit` is a mean that no coefficients could match.
+    `error_mean` is given where it is one number other than zero."""
 
     terms: dict[str, Exact]
     facts: frozenset[str]
@@ -81,8 +85,8 @@ def conditioned(estimator: Estimator) -> Outcome:
     return outcome_of(estimator.layout, tuple(dict.fromkeys(varying)))
 
 
-def has_full_rank(design: Design) -> Flags:
-    return np.asarray(design.factor.shrinkage.all(axis=1))
+def has_either_sign(values: Floats) -> bool:
+    return bool(min((values > 0).mean(), (values < 0).mean()) > 0.1)
 
 
 def scenario_theory(scenario: Scenario, seed: int) -> dict[str, Theory]:
@@ -127,10 +131,12 @@ class Collector:
         form, method = self.outcome.form, METHODS[self.estimator.method]
         design = Design(sample, self.layout)
         is_ols = method.name == "ols"
+        if is_ols:
+            self.note("full_rank", np.asarray(design.factor.shrinkage.all(axis=1)))
+            self.note("enough_rows", design.count >= len(self.layout.model.columns))
         if form is None or not self.outcome.has_covariance:
             if is_ols:
                 self.keep("estimate", design.factor.unit_variance, sample)
-                self.note("full_rank", has_full_rank(design))
             return
         design = Design(sample, self.layout, y=design.column(form.known))
         covariance = Covariance(design, self.outcome)
@@ -149,6 +155,8 @@ class Collector:
         self.keep("truth", np.stack(np.broadcast_arrays(*columns), axis=1), sample)
         self.keep("rounding", SLACK * np.asarray(fit.rounding), sample)
         self.note("infinite", covariance.infinite)
+        if covariance.varies and isinstance(covariance.whitener, Dense):
+            self.samples = min(self.samples, max(DENSE_WORK // sample.n**3, FEWEST_SAMPLES))
         if is_ols:
             assert fit.solution is not None
             self.add_bound(design, covariance, fit.solution.projection, variance)
@@ -172,7 +180,6 @@ class Collector:
 
     def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
         rows, model = design.rows, self.layout.model
-        self.note("full_rank", has_full_rank(design))
         self.note("misfit", np.sqrt(mean.rss) > SLACK * mean.rounding)
         if (diagonal := covariance.diagonal) is not None:
             lowest = np.where(rows.present, diagonal, np.inf).min(axis=1)
@@ -225,15 +232,17 @@ class Collector:
             error = centre - values["truth"]
             error[np.abs(error) <= values["rounding"] + 1e-13 * np.abs(values["truth"])] = 0
             centre, bias, biased = error, self.average(error), bool(error.any())
+        if noisy_truth:
+            return Exact(count, bias, None, biased, either_sign=has_either_sign(centre), noisy_truth=True)
         wander = (centre - centre.mean()) ** 2 * count / max(count - 1, 1)
         return Exact(
             count,
             bias,
-            self.average(variance + wander) if self.tail > 2 and not noisy_truth else None,
+            self.average(variance + wander) if self.tail > 2 else None,
             biased,
             self.ratio(values.get("bound"), variance),
             self.ratio(values.get("classical"), variance + wander),
-            min((centre > 0).mean(), (centre < 0).mean()) > 0.1,
+            has_either_sign(centre),
         )
 
     def average(self, values: Floats) -> Average:

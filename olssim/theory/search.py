@@ -11,6 +11,7 @@ from olssim.language.graph import ZERO, Node, is_variable, variables_in, walk
 from olssim.language.linear import NotLinear
 from olssim.language.moments import Moments
 from olssim.language.recursion import equation_of
+from olssim.noise.outcome import groupings
 from olssim.theory.polynomial import (
     OVER_TIME,
     Monomial,
@@ -82,8 +83,10 @@ class Search:
 
     def expand(self, node: Node) -> Polynomial:
         """An error that is centred in brackets, (chisq(3) - 3), keeps its constant to itself."""
-        shifted = [part for part in walk([node], is_variable) if part.op == "sum" and part.data[0]]
-        centred = {part for part in shifted if part.draws and mean_given(part, self.terms.held) == ZERO}
+        sums = [part for part in walk([node], is_variable) if part.op == "sum" and part.draws]
+        shifted = [part for part in sums if part.data[0] or (part is not node and len(part.args) > 1)]
+        held = self.terms.held.union(*(groups.draws for groups in groupings(folded(node))))
+        centred = {part for part in shifted if mean_given(part, held) == ZERO}
         return expand(node, self.terms.whole | centred)
 
     def definition(self, atom: Node) -> Polynomial:

@@ -92,6 +92,11 @@ class Judge:
                 evidence = "the evidence is the simulation, beyond four Monte Carlo SEs"
                 return "biased", f"{cause}, so {subject} is biased by about {short(bias.value)} ({evidence})."
             return "undetermined", f"{self.obstacle(term, exact)}, and the simulation shows no clear bias."
+        if exact.noisy_truth:
+            return (
+                "undetermined",
+                "OLS is unbiased, but the theorem's bound is not for a truth that has noise of its own.",
+            )
         if exact.efficiency is None:
             return (
                 "undetermined",

@@ -1,4 +1,4 @@
-"""Selection, categories, absorbed effects and contrasts in whole runs, against statsmodels on the same sample."""
+"""Selection, categories, absorbed effects and contrasts in whole runs, against statsmodels."""
 
 import numpy as np
 import pytest

@@ -172,9 +172,7 @@ class Errors:
         return Piece(text, lambda c: (mean * c["one"], variance * same(c[per])))
 
     def effect(self):
-        piece = self.draw(group := self.group())
-        # In a variable, so that the constant that centres it is not read as part of the intercept.
-        return self.named(piece) if group == "r" else piece
+        return self.draw(self.group())
 
     def scaled_draw(self):
         template, scale = self.pick(SCALED_DRAWS), self.pick(SCALES)
@@ -183,8 +181,7 @@ class Errors:
             m, variances = SCALED_DRAWS[template](SCALES[scale](c))
             return m, diagonal(variances)
 
-        # In a variable, so that a constant in the scale is not read as part of the intercept.
-        return self.named(Piece(template.format(s=scale), moments))
+        return Piece(template.format(s=scale), moments)
 
     def reused_draw(self):
         template, per = self.pick(REUSED_DRAWS), self.pick(["i", self.group()])

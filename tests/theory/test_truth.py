@@ -59,6 +59,8 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
         ({"y": "1 + 0.5*lag(y) + normal()"}, "lag(y) + lag(y, 2)", [1, 0.5, 0]),
         ({"x": "i/10 + normal()", "y": "1 + i/5 + normal()"}, "x", [1, 0]),
         ({"y": "2*x + exponential()"}, "x", [0, 2]),
+        ({"y": "1 + 2*x + (poisson(1 + abs(x)) - (1 + abs(x)))"}, "x", [1, 2]),
+        ({"r": "choice([1, 2, 3])", "y": "1 + 2*x + (poisson(2, per=r) - 2)"}, "x", [1, 2]),
         # The equation does not say.
         ({"g": "groups(2)", "d": "g - 1", "y": "1 + 2*(g == 2) + normal()"}, "d", [None, None]),
         ({"d": "i > 30", "y": "1 + 2*(i >= 31) + normal()"}, "d", [None, None]),

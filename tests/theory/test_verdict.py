@@ -99,3 +99,15 @@ def test_three_rows_of_a_normal_regressor_leave_the_slope_without_a_variance():
     results = run(n=3, **LINE)
     assert value(results, "exact_variance") is None
     assert "no finite variance" in results.notes[0]
+
+
+def test_a_truth_with_noise_of_its_own_has_a_bias_but_no_bound():
+    results = run(
+        x="normal()", b="normal(2, 5, per=groups(1))", y="b*x + normal()", top={"truth": {"x": "mean(b)"}}
+    )
+    assert (verdict(results).verdict, verdict(results).classical_se) == ("undetermined", "unknown")
+    assert value(results, "exact_bias") == 0
+
+
+def test_a_keep_that_leaves_no_rows_is_not_called_collinearity():
+    assert "fewer rows" in verdict(run(top={"keep": "x > 10"}, **LINE)).reason
