@@ -6,13 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from olssim.errors import InputError
+from olssim.plugins.distribution import distribution
+from olssim.plugins.estimator import estimator
 from olssim.results.folder import Folder
 from olssim.results.results import Results
 from olssim.runner.run import run_study
+from olssim.runner.single import FittedModel, fit_frame
 from olssim.study.reader import Config, read_study
 
-__all__ = ["InputError", "Results", "load", "run"]
+__all__ = ["InputError", "Results", "distribution", "estimator", "fit", "load", "run"]
 
 
 def run(
@@ -47,3 +52,23 @@ def load(folder: str | os.PathLike[str]) -> Results:
     """Open the results that a run stored."""
     stored = Folder(Path(folder))
     return Results(*stored.load(), stored.store(), stored.path)
+
+
+def fit(
+    formula: str,
+    frame: pd.DataFrame | Mapping[str, Any],
+    method: str = "ols",
+    inference: str | None = None,
+    *,
+    level: float = 0.95,
+    seed: int = 0,
+    **options: Any,
+) -> FittedModel:
+    """Fit one data set, with the code that fits each replication of a study.
+
+    `options` are the method's own, and `statistics`, `contrasts` and `keep`, all as in a config. Rows that
+    are missing in a column that the fit uses are dropped, and text columns are categories. `seed` is for
+    methods and bootstraps that draw random numbers.
+    """
+    settings = {"method": method, **options} | ({} if inference is None else {"inference": inference})
+    return fit_frame(formula, pd.DataFrame(frame), settings, level, seed)

@@ -17,6 +17,17 @@ class Failure(IntEnum):
     ONE_CLUSTER = 10
     NO_DENSITY = 11
     OVERFLOW = 12
+    EXPLOSIVE_AR = 13
+    ZERO_RESIDUAL = 14
+    TOO_FEW_ROWS = 15
+    TOO_FEW_GROUPS = 16
+    NO_FINITE_FIT = 17
+    CLUSTER_LEVERAGE = 18
+    SINGULAR_TEST = 19
+    UNDEFINED_STATISTIC = 20
+    BOOTSTRAP_FAILED = 21
+    EXCEPTION = 22
+    NO_SE = 23
 
 
 REASONS = {
@@ -33,4 +44,19 @@ REASONS = {
     Failure.ONE_CLUSTER: "there is only one cluster",
     Failure.NO_DENSITY: "the error density cannot be estimated",
     Failure.OVERFLOW: "the numbers are too large to square",
+    Failure.EXPLOSIVE_AR: "the estimated autocorrelation is not between -1 and 1",
+    Failure.ZERO_RESIDUAL: "a residual is zero, so it has no logarithm",
+    Failure.TOO_FEW_ROWS: "there are too few rows",
+    Failure.TOO_FEW_GROUPS: "there are too few groups",
+    Failure.NO_FINITE_FIT: "the best fit is vertical, or is not unique",
+    Failure.CLUSTER_LEVERAGE: "the term is not identified without one of the clusters",
+    Failure.SINGULAR_TEST: "the covariance of the tested terms is singular",
+    Failure.UNDEFINED_STATISTIC: "the statistic is undefined in this sample",
+    Failure.BOOTSTRAP_FAILED: "too many bootstrap samples give no estimate",
+    Failure.EXCEPTION: "the plug-in raised an exception",
+    Failure.NO_SE: "the plug-in gave no standard error",
 }
+
+
+def reason(failure: Failure, message: str | None = None) -> str:
+    return f"the plug-in raised {message}" if failure == Failure.EXCEPTION and message else REASONS[failure]

@@ -1,13 +1,9 @@
 """Short ways to run a study, fit given data and look up a number."""
 
-import numpy as np
 import pandas as pd
 
 import olssim
-from olssim.failures import Failure
-from olssim.runner.simulate import fit_batch
-from olssim.sampling.sample import Sample
-from olssim.study.reader import read_study
+from olssim.failures import REASONS
 
 
 def config(n=40, model="y ~ x", estimators=None, replications=200, top=None, **variables):
@@ -44,18 +40,9 @@ def verdict(results, term="x", **where):
 
 
 def fit(data, model="y ~ x", method="ols", **options):
-    """Estimates, standard errors and failures for one data set, by the runner's own code."""
-    data = pd.DataFrame(data)
-    stand_ins = dict.fromkeys(data, "normal()")
-    [scenario] = read_study(config(len(data), model, {method: options}, **stand_ins)).scenarios
-    sample = Sample(0, len(data), 0, 1)
-    sample.current = {node: np.array(data[name], float)[None] for name, node in scenario.variables.items()}
-    [estimator] = scenario.estimators
-    fitted = fit_batch(estimator, sample)
-    table = pd.DataFrame(index=list(estimator.layout.terms))
-    table["estimate"] = fitted.estimate[0]
-    table["failure"] = [Failure(code).name for code in fitted.failure[0]]
-    for se, df, failure in fitted.inference[:1]:
-        table["se"], table["df"] = se[0], np.broadcast_to(df, se.shape)[0]
-        table["se_failure"] = [Failure(code).name for code in failure[0]]
-    return table
+    """`olssim.fit`'s table, with the names of any failures beside it."""
+    fitted = olssim.fit(model, data, method, **options)
+    names = {reason: failure.name for failure, reason in REASONS.items()}
+    why = pd.Series({term: names[fitted.failures.get(term, "ok")] for term in fitted.table.index})
+    table = fitted.table.assign(failure=why.where(fitted.table.estimate.isna(), "NONE"))
+    return table.assign(se_failure=why.where(table.estimate.notna(), "NONE"))

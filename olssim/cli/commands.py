@@ -22,6 +22,12 @@ Replications = Annotated[
     str | None, typer.Option(metavar="N", help="Replications, in place of the config's.")
 ]
 Seed = Annotated[str | None, typer.Option(metavar="S", help="The seed, in place of the config's.")]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE", help="Python code with your own estimators or distributions. Repeatable."
+    ),
+]
 Changes = Annotated[
     list[str] | None,
     typer.Option(
@@ -40,9 +46,18 @@ def parameter_changes(changes: list[str] | None) -> dict[str, str]:
     return found
 
 
-def read(config: Path, replications: str | None, seed: str | None, changes: list[str] | None) -> "Study":
+def read(
+    config: Path,
+    replications: str | None,
+    seed: str | None,
+    changes: list[str] | None,
+    plugins: list[Path] | None,
+) -> "Study":
+    from olssim.plugins.registry import load_file
     from olssim.study.reader import read_study
 
+    for path in dict.fromkeys(plugins or ()):
+        load_file(path)
     study = read_study(config, replications, seed, parameter_changes(changes))
     print_notes(study.notes)
     return study
@@ -80,6 +95,7 @@ def run(
     replications: Replications = None,
     seed: Seed = None,
     changes: Changes = None,
+    plugins: Plugins = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors and notes.")] = False,
@@ -87,7 +103,7 @@ def run(
     """Run a study. Running it again computes only what is new."""
     from olssim.runner.run import run_study
 
-    study = read(config, replications, seed, changes)
+    study = read(config, replications, seed, changes, plugins)
     results = run_study(study, out or Path("results") / study.name, jobs, progress=not quiet)
     if not no_report:
         from olssim.report.html import write_report
@@ -103,14 +119,18 @@ def run(
 
 @app.command()
 def check(
-    config: ConfigFile, replications: Replications = None, seed: Seed = None, changes: Changes = None
+    config: ConfigFile,
+    replications: Replications = None,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
 ) -> None:
     """Validate a study, and list its scenarios and their truth."""
     from olssim.report.terminal import print_plan
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of
 
-    study = read(config, replications, seed, changes)
+    study = read(config, replications, seed, changes, plugins)
     try_drawing(study)
     print_plan(manifest_of(study))
 
@@ -136,11 +156,12 @@ def sample(
     replication: Annotated[int, typer.Option(metavar="R", help="The replication, from 1.")] = 1,
     seed: Seed = None,
     changes: Changes = None,
+    plugins: Plugins = None,
 ) -> None:
     """Print one replication's sample as CSV."""
     from olssim.runner.preview import one_sample
 
-    frame = one_sample(read(config, None, seed, changes), scenario, replication)
+    frame = one_sample(read(config, None, seed, changes, plugins), scenario, replication)
     frame.to_csv(sys.stdout, index=False, lineterminator="\n", float_format=shortest)
 
 

@@ -1,7 +1,7 @@
 """A sample and a model as the arrays that estimators fit."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -29,6 +29,12 @@ class Layout:
     weights: tuple[tuple[float, ...], ...]
     kept: Node = ONE
     extras: tuple[Node, ...] = ()
+
+    def reporting(self, positions: Sequence[int]) -> "Layout":
+        """The same fit, reporting these of the model's coefficients."""
+        names = self.model.names
+        weights = tuple(tuple(float(i == j) for j in range(len(names))) for i in positions)
+        return replace(self, terms=tuple(names[i] for i in positions), weights=weights)
 
     @cached_property
     def targets(self) -> Floats:

@@ -1,6 +1,8 @@
-"""The estimators. Importing a family's module registers its methods."""
+"""The estimators. Each family's module registers its methods."""
 
-from olssim.estimators import least_squares, ridge, robust  # noqa: F401
 from olssim.estimators.base import METHODS
+from olssim.registries import import_all
 
 __all__ = ["METHODS"]
+
+import_all(__name__)

@@ -10,39 +10,83 @@ from olssim.design.factor import Factor, Projection
 from olssim.failures import Failure
 from olssim.kernels import Codes, Floats, Ints
 from olssim.language.domains import Domain
+from olssim.language.graph import Node
+
+# What a config may say of any estimator, so no method has an option of these names.
+COMMON_KEYS = ("method", "model", "truth", "keep", "contrasts", "inference", "statistics")
 
 
 @dataclass(frozen=True)
 class Option:
-    """An option of a method or of an inference kind. `words` are what it takes besides its kind of value."""
+    """An option of a method, an inference kind or a statistic. By `kind`, its function receives:
 
-    kind: Literal["number", "flag", "column", "weights"]
-    default: float | str | None = None
+    number     a float in `domain`
+    flag       a bool
+    word       one of `words`, which the other kinds take too, besides their own values
+    column     a Node, for `design.column` or `design.groups`; `weights` also drops the rows where it is 0
+    terms      `Columns`, from any terms of a formula
+    selection  the positions of some of the model's terms
+    anything   a number, a flag, a text or a list of those
+    sample     `Columns` of every variable; the config does not give it
+    """
+
+    kind: Literal["number", "flag", "word", "column", "weights", "terms", "selection", "anything", "sample"]
+    default: Any = None
     domain: Domain = Domain.FINITE
     words: tuple[str, ...] = ()
     required: bool = False
 
 
+class Columns(NamedTuple):
+    names: tuple[str, ...]
+    nodes: tuple[Node, ...]
+
+
 class Variance(NamedTuple):
-    """Squared standard errors, their degrees of freedom, and why they fail. All broadcast to (B, t)."""
+    """Squared standard errors, their degrees of freedom, and why they fail. All broadcast to (B, t).
+    `matrix` gives the whole covariance, (B, t, t), for joint tests."""
 
     value: Floats
     df: Floats | Ints
     failure: Codes | Failure = Failure.NONE
+    matrix: Callable[[], Floats] | None = None
+
+
+def spherical(factor: Factor, sigma2: Floats, df: Floats | Ints) -> Variance:
+    """sigma2 (B,) times inverse(X'X), with df (B or 1,)."""
+
+    def matrix() -> Floats:
+        return sigma2[:, None, None] * (factor.directions @ factor.directions.transpose(0, 2, 1))
+
+    return Variance(sigma2[:, None] * factor.unit_variance, df[:, None], matrix=matrix)
+
+
+def from_basis(factor: Factor, covariance: Floats, df: Floats | Ints, failure: Codes) -> Variance:
+    """From the covariance (B, k, k) of the coordinates in the factor's basis, and its failures (B,)."""
+    half = factor.directions @ covariance
+    value = (half * factor.directions).sum(axis=2)
+    return Variance(value, df[:, None], failure[:, None], lambda: half @ factor.directions.transpose(0, 2, 1))
 
 
 class Solution(NamedTuple):
-    """A least-squares solution, as sandwich estimators need it."""
+    """A least-squares solution, as sandwich estimators need it: the estimates are the factor's influence
+    times an outcome whose errors the residuals estimate. For a weighted fit, both are after multiplying each
+    row by its `roots` (B or 1, n), the square roots of the weights."""
 
     factor: Factor
     projection: Projection
     df: Ints
+    roots: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`estimate` is (B or 1, t), and NaN for a term that is not identified; `failure` adds other reasons.
-    A standard error that is at most `rounding` is zero but for rounding."""
+    """`estimate` is (B or 1, t), and NaN for a term that is not identified; `failure` adds other reasons,
+    and `messages` explains them further, by replication.
+
+    A standard error that is at most `rounding` is zero but for rounding, and fails. A term that the method
+    has `dropped` has estimate 0, standard error 0 and no failure.
+    """
 
     estimate: Floats
     failure: Codes | Failure = Failure.NONE
@@ -50,16 +94,25 @@ class Fit:
     rounding: Floats | float = 0.0
     solution: Solution | None = None
     se_failure: Codes | Failure = Failure.NONE
+    dropped: np.ndarray | None = None
+    messages: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Method:
     """`fit(design, **options)` fits a batch.
 
-    `inference` is "robust" if sandwich estimators apply, "classical" if only its own standard error does.
-    A method that is linear in the outcome has `exact_variance(design, covariance, **options)`, which gives
-    the estimates' variances given the regressors, or None for options that make it nonlinear.
-    `cost` is its time against that of OLS, roughly, for dividing the work.
+    formula, df, citation, reference, example: for the reference page. `example` holds options that suit
+        the model y ~ x + z, or y ~ x, with weights w, groups g and instruments u and v; tests use it too.
+    inference: "robust" if sandwich estimators apply, "classical" if only its own standard error does.
+    exact_variance(design, covariance, **options): for a method that is linear in the outcome, the estimates'
+        variances given the regressors; None for options that make it nonlinear.
+    check(model, **options): raises InputError for a model or options that it cannot fit.
+    tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
+    absorbs: whether it takes absorbed effects.
+    sensitive_to: those of "units", "offsets" and "order" (of the rows) to which it is not equivariant.
+    cost: its time against that of OLS, roughly, for dividing the work.
+    version: changes whenever a plug-in's code does.
     """
 
     name: str
@@ -68,8 +121,16 @@ class Method:
     fit: Callable[..., Fit]
     options: dict[str, Option] = field(default_factory=dict)
     inference: Literal["robust", "classical", "none"] = "classical"
+    df: str = "n - k"
+    reference: str = ""
+    example: dict[str, Any] = field(default_factory=dict)
     exact_variance: Callable[..., Floats | None] | None = None
+    check: Callable[..., None] | None = None
+    tail: Callable[..., float] | None = None
+    absorbs: bool = True
+    sensitive_to: tuple[str, ...] = ()
     cost: float = 1
+    version: str = ""
 
 
 METHODS: dict[str, Method] = {}

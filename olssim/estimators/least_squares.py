@@ -6,28 +6,27 @@ import numpy as np
 
 from olssim.design.design import Design
 from olssim.design.factor import Factor
-from olssim.estimators.base import Fit, Method, Option, Solution, Variance, failing, register
+from olssim.errors import InputError
+from olssim.estimators.base import Fit, Method, Option, Solution, failing, register, spherical
 from olssim.failures import Failure
 from olssim.kernels import Floats
 from olssim.language.domains import Domain
-from olssim.language.graph import Node
+from olssim.language.formula import Model
+from olssim.language.graph import Node, walk
 from olssim.noise.covariance import Covariance
 from olssim.noise.outcome import outcome_of
 from olssim.noise.whitening import TINY
 
 
-def least_squares(design: Design, factor: Factor, y: Floats) -> Fit:
+def least_squares(design: Design, factor: Factor, y: Floats, roots: Floats | None = None) -> Fit:
+    """`factor` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
     projection = factor.project(y)
     df = design.count - factor.rank
-
-    def classical() -> Variance:
-        return Variance((projection.rss / np.maximum(df, 1))[:, None] * factor.unit_variance, df[:, None])
-
     return Fit(
         factor.estimates(projection.coordinates),
-        classical=classical,
+        classical=lambda: spherical(factor, projection.rss / np.maximum(df, 1), df),
         rounding=projection.rounding[:, None] * np.sqrt(factor.unit_variance),
-        solution=Solution(factor, projection, df),
+        solution=Solution(factor, projection, df, roots),
         se_failure=failing(df <= 0, Failure.NO_DF),
     )
 
@@ -47,7 +46,7 @@ def weighted(design: Design, weights: Node) -> tuple[Factor, Floats]:
 
 def wls(design: Design, weights: Node) -> Fit:
     factor, roots = weighted(design, weights)
-    return least_squares(design, factor, design.y * roots[:, 0])
+    return least_squares(design, factor, design.y * roots[:, 0], roots[:, 0])
 
 
 def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
@@ -72,6 +71,13 @@ def gls(design: Design) -> Fit:
     )
 
 
+def refuse_data(model: Model) -> None:
+    if not model.outcome.draws and any(node.op == "data" for node in walk([model.outcome])):
+        raise InputError(
+            "gls needs the true error covariance, which data does not have; expected fgls or wls"
+        )
+
+
 def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
     """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
     if (whitener := covariance.usable_whitener) is None:
@@ -91,6 +97,7 @@ register(
         "Minimises the sum of squared residuals.",
         "Gauss 1823",
         ols,
+        reference="R `lm`",
         inference="robust",
         exact_variance=ols_variance,
     )
@@ -103,6 +110,8 @@ register(
         wls,
         {"weights": Option("weights", domain=Domain.NON_NEGATIVE, required=True)},
         inference="robust",
+        reference="R `lm(weights=)`",
+        example={"weights": "w"},
         exact_variance=wls_variance,
     )
 )
@@ -114,6 +123,7 @@ register(
         gls,
         inference="robust",
         exact_variance=gls_variance,
+        check=refuse_data,
         cost=2,
     )
 )

@@ -105,6 +105,7 @@ register(
         ridge,
         {"penalty": Option("number", "gcv", Domain.NON_NEGATIVE, words=("gcv",))},
         inference="none",
+        reference="`MASS::lm.ridge`",
         exact_variance=ridge_variance,
         cost=4,
     )

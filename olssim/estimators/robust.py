@@ -5,7 +5,7 @@ import numpy as np
 from olssim.design.design import Design
 from olssim.design.factor import ROUNDING
 from olssim.estimators import huber_kernel, quantile_kernel
-from olssim.estimators.base import Fit, Method, Option, Variance, failing, register
+from olssim.estimators.base import Fit, Method, Option, Variance, failing, from_basis, register, spherical
 from olssim.failures import Failure
 from olssim.kernels import Floats
 from olssim.language.domains import Domain
@@ -25,7 +25,7 @@ def huber(design: Design, k: float) -> Fit:
     return Fit(
         factor.estimates(coordinates),
         failure[:, None],
-        classical=lambda: Variance(scale[:, None] ** 2 * factor.unit_variance, df[:, None]),
+        classical=lambda: spherical(factor, scale**2, df),
         rounding=rounding(design, coordinates),
         se_failure=failing(df <= 0, Failure.NO_DF),
     )
@@ -40,8 +40,7 @@ def lad(design: Design, tau: float) -> Fit:
         covariance, failure = quantile_kernel.quantile_covariance(
             factor.q, design.y, design.count, tau, coordinates
         )
-        variance = ((factor.directions @ covariance) * factor.directions).sum(axis=2)
-        return Variance(variance, df[:, None], failure[:, None])
+        return from_basis(factor, covariance, df, failure)
 
     return Fit(
         factor.estimates(coordinates),

@@ -1,6 +1,8 @@
-"""Standard errors. Importing a family's module registers its kinds."""
+"""Standard errors and bootstraps. Each family's module registers its kinds."""
 
-from olssim.inference import sandwich  # noqa: F401
-from olssim.inference.base import KINDS, Request, Uncertainty, infer
+from olssim.inference.base import KINDS, Request, Setting, Uncertainty, infer
+from olssim.registries import import_all
 
-__all__ = ["KINDS", "Request", "Uncertainty", "infer"]
+__all__ = ["KINDS", "Request", "Setting", "Uncertainty", "infer"]
+
+import_all(__name__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,17 +15,46 @@ from olssim.language.domains import Domain
 DF = Option("number", None, Domain.POSITIVE, words=("normal",))
 
 
+class Setting(NamedTuple):
+    """What a bootstrap needs besides the fit. `refit` is the estimator with its options, and `truth` gives
+    (B or 1, t), with NaN for a term that has none."""
+
+    refit: Callable[[Design], Fit]
+    truth: Callable[[], Floats]
+    level: float
+
+
+class Uncertainty(NamedTuple):
+    """`failure` and the `values` are (B or 1, t), except that a df may be (B or 1, 1).
+
+    The values are `se` and `df`, from which the rest follows; or, from a bootstrap, any of `se`, `low`,
+    `high`, `p` (against zero), `p_truth` and `least_p` (the lowest p-value that it could have given).
+    """
+
+    values: dict[str, Floats]
+    failure: Codes
+
+
 @dataclass(frozen=True)
 class Kind:
-    """`variance(design, fit, **options)`. A robust kind needs a least-squares solution."""
+    """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setting` first,
+    gives an Uncertainty, and has no `df=`.
+
+    `needs` is a least-squares solution, the method's own standard error, or only its estimates. A kind whose
+    options include `df` receives it, as one of that option's words or None.
+    """
 
     name: str
     formula: str
     df: str
     citation: str
-    variance: Callable[..., Variance]
+    compute: Callable[..., Any]
     options: dict[str, Option] = field(default_factory=dict)
-    robust: bool = True
+    needs: Literal["solution", "classical", "estimates"] = "solution"
+    bootstrap: bool = False
+    reference: str = ""
+    sensitive_to: tuple[str, ...] = ()
+    cost: float = 1
 
 
 @dataclass(frozen=True)
@@ -38,14 +67,6 @@ class Request:
     df: float | None = None
 
 
-class Uncertainty(NamedTuple):
-    """`se` and `failure` are (B or 1, t), and `df` broadcasts to that."""
-
-    se: Floats
-    df: Floats
-    failure: Codes
-
-
 KINDS: dict[str, Kind] = {}
 
 
@@ -53,11 +74,21 @@ def register(kind: Kind) -> None:
     KINDS[kind.name] = kind
 
 
-def infer(request: Request, design: Design, fit: Fit) -> Uncertainty:
-    if fit.classical is None:  # the fit failed as a whole
-        return Uncertainty(fit.estimate, np.full((1, 1), np.nan), np.zeros(fit.estimate.shape, np.uint8))
+def variance_of(request: Request, design: Design, fit: Fit) -> Variance:
     with np.errstate(all="ignore"):
-        variance = KINDS[request.kind].variance(design, fit, **dict(request.options))
+        variance: Variance = KINDS[request.kind].compute(design, fit, **dict(request.options))
+    return variance if request.df is None else variance._replace(df=np.full((1, 1), request.df))
+
+
+def infer(request: Request, design: Design, fit: Fit, setting: Setting) -> Uncertainty:
+    kind = KINDS[request.kind]
+    if np.all(fit.failure):  # such a fit may have nothing else
+        return Uncertainty({}, np.zeros(fit.estimate.shape, np.uint8))
+    if kind.bootstrap:
+        uncertainty: Uncertainty = kind.compute(setting, design, fit, **dict(request.options))
+        return uncertainty
+    variance = variance_of(request, design, fit)
+    with np.errstate(invalid="ignore"):
         se = np.sqrt(variance.value)
     failure = np.zeros(se.shape, np.uint8)
     sound = (se > fit.rounding) & (se < np.inf)
@@ -67,10 +98,10 @@ def infer(request: Request, design: Design, fit: Fit) -> Uncertainty:
     for reason in (variance.failure, fit.se_failure):
         if np.any(reason):
             failure = np.where(reason, reason, failure).astype(np.uint8)
-    if failure.any():
-        se = np.where(failure, np.nan, se)
-    df = np.asarray(variance.df, float) if request.df is None else np.full((1, 1), request.df)
-    return Uncertainty(se, df, failure)
+    df = np.asarray(variance.df, float)
+    if fit.dropped is not None:
+        se, failure, df = np.where(fit.dropped, 0.0, se), failure * ~fit.dropped, np.fmax(df, 1e-3)
+    return Uncertainty({"se": se, "df": df}, failure)
 
 
 def classical(design: Design, fit: Fit) -> Variance:
@@ -82,9 +113,9 @@ register(
     Kind(
         "classical",
         "The method's usual standard error; for least squares, RSS / (n - k) times inverse(X'X).",
-        "n - k",
+        "the method's",
         "Gauss 1823",
         classical,
-        robust=False,
+        needs="classical",
     )
 )

@@ -58,13 +58,13 @@ def bartlett_sandwich(scores: Floats, lags: Floats) -> Floats:
 
 
 def hc0(design: Design, fit: Fit) -> Variance:
-    factor, projection, df = solution_of(fit)
+    factor, projection, df, _ = solution_of(fit)
     ones = np.ones((1, design.sample.n))
     return Variance(diagonal_sandwich(factor.influence, projection.residual, ones), df[:, None])
 
 
 def hc1(design: Design, fit: Fit) -> Variance:
-    variance, df, _ = hc0(design, fit)
+    variance, df, *_ = hc0(design, fit)
     return Variance(variance * (design.count[:, None] / df), df)
 
 
@@ -72,7 +72,7 @@ def leverage_corrected(deflate: Callable[[Floats, Floats], Floats]) -> Callable[
     """`deflate` takes the leverages (B, n) and their mean (B, 1) to each squared residual's divisor."""
 
     def variance(design: Design, fit: Fit) -> Variance:
-        factor, projection, df = solution_of(fit)
+        factor, projection, df, _ = solution_of(fit)
         mean = ((design.count - df) / design.count)[:, None]
         leverage, full = factor.leverage
         value = diagonal_sandwich(factor.influence, projection.residual, deflate(leverage, mean))
@@ -102,7 +102,7 @@ def cr0(design: Design, fit: Fit, g: Node, adjust: bool) -> Variance:
 
 
 def cr1(design: Design, fit: Fit, g: Node) -> Variance:
-    variance, df, failure = cr0(design, fit, g, adjust=True)
+    variance, df, failure, _ = cr0(design, fit, g, adjust=True)
     spare = design.count - counted_coefficients(design, solution_of(fit).factor, [g])
     return Variance(variance * ((design.count - 1) / spare)[:, None], df, failure)
 
@@ -148,6 +148,7 @@ register(
         "Newey and West 1987",
         newey_west,
         {"lags": Option("number", domain=Domain.WHOLE)},
+        sensitive_to=("order",),
     )
 )
 register(

@@ -10,6 +10,7 @@ from inspect import Parameter, signature
 from typing import Any, TypeVar, get_args
 
 from olssim.errors import InputError, listing, unknown
+from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.domains import Domain
 from olssim.language.folding import number
 from olssim.language.graph import ROWS, Node, Stream
@@ -39,7 +40,8 @@ class Site:
 
     def draw(self, distribution: str, *arguments: Node, per: Node = ROWS) -> Node:
         self.place += 1
-        stream = Stream(distribution, self.variable, self.place, self.column, self.salt)
+        version = DISTRIBUTIONS[distribution].version
+        stream = Stream(distribution, self.variable, self.place, self.column, self.salt, version=version)
         return Node("draw", (*arguments, per), stream)
 
     def columns(self, count: int, build: Callable[[int], Value]) -> Block:

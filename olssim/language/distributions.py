@@ -13,6 +13,8 @@ from olssim.language.domains import Domain
 from olssim.language.graph import Node, Operand, apply, total
 
 Shape = tuple[int, int]
+# A moment that a plug-in does not state.
+UNKNOWN = Node("unknown")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Distribution:
     variance: Callable[..., Operand]
     arguments: dict[str, Domain] = field(default_factory=dict)
     tail: Callable[..., Operand] = lambda *arguments: inf
+    # Only a plug-in has one. It may use its stream in any order, since it always draws whole blocks.
+    version: str = ""
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The functions that draw random numbers, and those that shape a draw."""
 
+from collections.abc import Mapping
 from inspect import Parameter
 
 import numpy as np
@@ -80,15 +81,21 @@ def choice(site: Site, values: Nodes, p: Nodes | None = None, *, per: Node = ROW
     return drawn("choice", site.draw("choice", *values, *(share / whole for share in p), per=per))
 
 
-def standard(name: str) -> Function:
+def standard(name: str, defaults: Mapping[str, float] = {}) -> Function:
     """The function for a distribution that has no location or scale of its own."""
     domains = DISTRIBUTIONS[name].arguments
 
     def build(site: Site, per: Node = ROWS, **given: Node) -> Node:
+        given = {key: constant(value) for key, value in defaults.items()} | given
         guarded = [domain.guard(f"{key} in {name}()", given[key]) for key, domain in domains.items()]
         return drawn(name, site.draw(name, *guarded, per=per))
 
-    parameters = {key: Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, annotation=Node) for key in domains}
+    parameters = {
+        key: Parameter(
+            key, Parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(key, Parameter.empty), annotation=Node
+        )
+        for key in domains
+    }
     parameters["per"] = Parameter("per", Parameter.KEYWORD_ONLY, default=ROWS, annotation=Node)
     return Function(name, build, parameters, random=True)
 

@@ -41,7 +41,7 @@ def folded(node: Node) -> Node:
         return args[1]
     if node.op == "draw":
         distribution = DISTRIBUTIONS[node.data.distribution]
-        if folded(lift(distribution.variance(*args[:-1]))) == ZERO:
+        if folded(lift(distribution.variance(*args[:-1]))) == ZERO and not distribution.version:
             return folded(lift(distribution.mean(*args[:-1])))
     return node
 

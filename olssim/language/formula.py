@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from olssim.errors import InputError
 from olssim.language.calls import MAX_COLUMNS, Block, as_node
+from olssim.language.data import labels_of
 from olssim.language.domains import Levels
 from olssim.language.graph import ONE, Node, apply
 from olssim.language.scope import Scope
@@ -55,8 +56,9 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     if not (tilde and left.strip() and right.strip()):
         raise InputError(f"found '{text}'; expected a formula such as y ~ x")
     outcome = scope.column("the outcome", without_i(parse(left)))
-    if outcome.op == "constant":
-        raise InputError(f"the outcome in '{text}' is one number; expected a variable")
+    if outcome.op == "constant" or labels_of(outcome):
+        found = "text" if labels_of(outcome) else "one number"
+        raise InputError(f"the outcome in '{text}' is {found}; expected a variable of numbers")
     syntax = parse(right, formula=True)
     absorbed: tuple[Node, ...] = ()
     if syntax.is_operator("|"):
@@ -114,11 +116,9 @@ def coded(factors: list[Factor], spanned: set[Term]) -> dict[str, Node]:
 def dummies(factor: Factor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
     # A level that turns up only in a later sample must not slip into the first one.
     labels = Node("domain", (factor.node,), (factor.name, levels)) if factor.node.draws else factor.node
-    mark = "T." if reduced else ""
-    return [
-        (f"{factor.name}[{mark}{level:.12g}]", apply("==", labels, level))
-        for level in levels.values[reduced:]
-    ]
+    mark, texts = "T." if reduced else "", labels_of(factor.node)
+    shown = {level: texts[int(level) - 1] if texts else f"{level:.12g}" for level in levels.values[reduced:]}
+    return [(f"{factor.name}[{mark}{text}]", apply("==", labels, level)) for level, text in shown.items()]
 
 
 def spelling(name: str) -> str:
@@ -196,7 +196,7 @@ class Algebra:
             found = [Factor(syntax.source, as_node(syntax.source, value))]
         if found[0].node.op == "constant":
             raise InputError(f"'{syntax.source}' in the formula is one number; expected a variable")
-        if categorical:
+        if categorical or labels_of(found[0].node):
             found = [factor._replace(levels=self.find_levels(factor.node)) for factor in found]
         return [self.factors.setdefault(spelling(factor.name), factor) for factor in found]
 

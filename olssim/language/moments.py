@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from math import sqrt
 
-from olssim.language.distributions import DISTRIBUTIONS, is_draw
+from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN, is_draw
 from olssim.language.folding import folded
 from olssim.language.gaps import gaps
 from olssim.language.graph import (
@@ -70,7 +70,7 @@ class Moments:
         distribution = DISTRIBUTIONS[node.data.distribution]
         *arguments, per = (arg.args[0] if arg.op == "domain" else arg for arg in node.args)
         groups = self.derive(per)
-        if groups.loadings:
+        if groups.loadings or UNKNOWN in (distribution.mean(*arguments), distribution.variance(*arguments)):
             raise NotLinear(node)
         noise = Noise(
             frozenset([node]),

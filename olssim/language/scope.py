@@ -9,6 +9,7 @@ from typing import NamedTuple
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
+from olssim.language.data import labels_of
 from olssim.language.graph import MISSING, ROWS, Node, apply, constant, total, walk
 from olssim.language.recursion import mentions_own, own, solved
 from olssim.language.syntax import COMPARISONS, Syntax
@@ -28,18 +29,21 @@ class Scope:
         parameters: Mapping[str, float],
         definitions: Mapping[str, Definition] | None = None,
         salt: str = "",
+        data: Mapping[str, Node] | None = None,
     ) -> None:
         self.parameters = parameters
         self.definitions = definitions or {}
         self.n = int(parameters.get("n", 0))
         self.salt = salt
+        self.data = data or {}
+        self.other_names: Sequence[str] = ()
         self.values: dict[str, Node | Block] = {}
         self.open: list[str] = []
         self.recursive = lagged_in_a_circle(self.definitions)
 
     def columns(self) -> dict[str, Node]:
         """Every variable in written order, with blocks spread out."""
-        found: dict[str, Node] = {}
+        found = dict(self.data)
         for name in self.recursive:
             self.variable(name)
         for name, definition in self.definitions.items():
@@ -50,6 +54,13 @@ class Scope:
                     raise InputError(message, definition.place)
                 found[column.data] = column
         return found
+
+    @property
+    def blocks(self) -> dict[str, list[str]]:
+        """Each block's columns, by name."""
+        return {
+            name: [c.data for c in value] for name, value in self.values.items() if isinstance(value, Block)
+        }
 
     def number(self, what: str, syntax: Syntax) -> float:
         return as_number(what, self.value(syntax, Site(what, self.n)))
@@ -102,6 +113,8 @@ class Scope:
     def lookup(self, name: str) -> Node | Block:
         if name in self.definitions:
             return self.variable(name)
+        if name in self.data:
+            return self.data[name]
         if name in self.parameters:
             return constant(self.parameters[name])
         if name in BUILT_IN:
@@ -116,7 +129,9 @@ class Scope:
         # These few are more likely a parameter that was never defined.
         if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd"):
             raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
-        raise unknown("name", name, [*self.definitions, *self.parameters, *BUILT_IN])
+        raise unknown(
+            "name", name, [*self.definitions, *self.data, *self.other_names, *self.parameters, *BUILT_IN]
+        )
 
     def value(self, syntax: Syntax, site: Site) -> Value:
         match syntax.kind:
@@ -147,6 +162,7 @@ class Scope:
         def build(column: int = 0) -> Value:
             positional = [self.value(part, site) for part in syntax.parts]
             named = {name: self.value(part, site) for name, part in keywords.items()}
+            refuse_text(syntax, [] if syntax.head == "position" else positional)
             if syntax.head in ("min", "max") and len(positional) > 2:
                 positional[:-1] = [reduce(lambda a, b: function(site, [a, b], {}), positional[:-1])]
             return function(site, positional, named)
@@ -175,6 +191,15 @@ def lagged_in_a_circle(definitions: Mapping[str, Definition]) -> list[str]:
     return [name for name, d in definitions.items() if name in candidates and reaches(d.syntax.names(), name)]
 
 
+def refuse_text(syntax: Syntax, values: Sequence[Value]) -> None:
+    """A category's codes are not its values."""
+    for value in values:
+        if isinstance(value, Node) and value.op == "variable" and labels_of(value):
+            raise InputError(
+                f"'{syntax.source}' computes with the text column '{value.data}'; expected numbers"
+            )
+
+
 def named(name: str, node: Node) -> Node:
     if node.op == "constant" and not math.isfinite(node.data):
         raise InputError(f"'{name}' is {node.data}; expected a finite number")
@@ -187,6 +212,7 @@ def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
         rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))
         return Block(as_node(syntax.source, operate(syntax, row)) for row in rows)
     nodes = [as_node(f"a part of '{syntax.source}'", value) for value in values]
+    refuse_text(syntax, nodes)
     if MISSING in nodes and syntax.head in COMPARISONS:
         raise InputError(f"'{syntax.source}' is missing in every row; a fit drops missing rows by itself")
     match syntax.head:

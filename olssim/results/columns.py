@@ -1,18 +1,14 @@
 """The columns of a part, and reading them across parts.
 
-A part is wide: `estimate|TERM`, `se|INFERENCE|TERM` and `df|INFERENCE`. `status|TERM` and
-`status|INFERENCE|TERM` hold the reasons for failures, and are there only if the part has one. `truth|TERM`
-is there for a truth that varies by sample.
-P-values and intervals follow from these, and cost more to store than to derive.
+A part is wide, with columns named WHAT|INFERENCE|TERM, less any empty piece. docs/results.md lists them.
+P-values and intervals that follow from an SE cost more to store than to derive.
 """
-
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 
 from olssim.failures import REASONS, Failure
-from olssim.kernels import Codes, Floats
+from olssim.kernels import Floats
 from olssim.results.manifest import FitRecord
 from olssim.results.store import Part, Store
 
@@ -23,10 +19,6 @@ WHOLE_CELLS = 500_000
 
 def column_name(*parts: str) -> str:
     return "|".join(filter(None, parts))
-
-
-def status_column(codes: Codes) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(codes.astype(np.int8), [REASONS[failure] for failure in Failure])
 
 
 class Replications:
@@ -79,14 +71,28 @@ class Replications:
     def se(self, inference: str, term: str) -> Floats:
         return self.numeric("se", inference, term)
 
-    def df(self, inference: str) -> Floats | float:
-        """One number, where every replication has the same."""
+    def has(self, *name: str) -> bool:
+        return any(self.piece(*piece, column_name(*name)) is not None for piece in self.pieces)
+
+    def df(self, inference: str, term: str) -> Floats | float:
+        """One number, where every replication and term has the same."""
         if inference not in self.constant_df:
+            if self.has("df", inference, term):
+                values = self.numeric("df", inference, term)
+                return float(values[0]) if (values == values[0]).all() else values
             values = self.numeric("df", inference)
             if not (values == values[0]).all():
                 return values
             self.constant_df[inference] = float(values[0])
         return self.constant_df[inference]
+
+    def uncertainty(self, inference: str, term: str) -> dict[str, Floats]:
+        """Whichever of se, df, p, low and high are stored."""
+        names = [name for name in ("se", "p", "low", "high") if inference and self.has(name, inference, term)]
+        found = {name: self.numeric(name, inference, term) for name in names}
+        if names == ["se"]:
+            found["df"] = np.broadcast_to(self.df(inference, term), found["se"].shape)
+        return found
 
     def status(self, inference: str, term: str) -> np.ndarray:
         """With an empty inference, that of the estimate."""
@@ -96,11 +102,22 @@ class Replications:
             pieces.append(np.full(stop - start, OK, object) if values is None else values.to_numpy())
         return np.concatenate(pieces)
 
-    def failures(self, inference: str, term: str) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for piece in self.pieces:
-            values = self.piece(*piece, column_name("status", inference, term))
-            for entry in [] if values is None else values.value_counts().to_pylist():
-                counts[entry["values"]] += entry["counts"]
-        del counts[OK]
-        return counts
+    def failures(self, inference: str, term: str) -> dict[str, tuple[int, int]]:
+        """For each reason, how many replications failed, and the first of them, counted from 1."""
+        found: dict[str, tuple[int, int]] = {}
+        for part, start, stop in self.pieces:
+            values = self.piece(part, start, stop, column_name("status", inference, term))
+            if values is None:
+                continue
+            column = values.unify_dictionaries().combine_chunks()
+            codes, firsts, counts = np.unique(
+                column.indices.to_numpy(), return_index=True, return_counts=True
+            )
+            for text, first, count in zip(
+                column.dictionary.take(codes).to_pylist(), firsts, counts, strict=True
+            ):
+                before, earliest = found.get(text, (0, start + int(first) + 1))
+                found[text] = before + int(count), earliest
+        return {
+            text: entry for text, entry in sorted(found.items(), key=lambda item: item[1][1]) if text != OK
+        }

@@ -17,7 +17,7 @@ LIBRARIES = ("numpy", "scipy", "numba", "pandas", "pyarrow")
 class FitRecord:
     """One estimator in one scenario. `key` names its parts, and `truth` has the terms that have one,
     with None where it varies by sample. Where `tail` is given, the estimates have no moments of that order
-    or above."""
+    or above. Each of the `statistics` is its inference kind, or an empty text, and its name."""
 
     label: str
     method: str
@@ -27,6 +27,7 @@ class FitRecord:
     inference: list[str]
     truth: dict[str, float | None]
     tail: float | None
+    statistics: list[list[str]] = field(default_factory=list)
 
     def truth_varies(self, term: str) -> bool:
         return term in self.truth and self.truth[term] is None
@@ -63,7 +64,7 @@ def versions() -> dict[str, str]:
 @dataclass
 class Manifest:
     """`axes` are the names in the scenarios' values that differ between them. `report_files` are the files
-    that the report made, which go when the results change."""
+    that the report made, which go when the results change. `plugin_files` are those that defined its plug-ins."""
 
     name: str
     title: str
@@ -75,6 +76,7 @@ class Manifest:
     axes: list[str]
     scenarios: list[ScenarioRecord]
     notes: list[Note] = field(default_factory=list)
+    plugin_files: list[str] = field(default_factory=list)
     report_files: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=versions)
 

@@ -3,8 +3,12 @@
 import json
 import re
 
+import numpy as np
+
 from olssim.design.design import Design
 from olssim.errors import listing
+from olssim.estimators import METHODS
+from olssim.kernels import Floats
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
 from olssim.results.manifest import FitRecord
 from olssim.sampling.sample import Sample
@@ -41,7 +45,21 @@ def heavy_tail_notes(fit: FitRecord) -> list[str]:
         "Linear estimators have no finite variance (heavy tails or few rows): "
         "SD and RMSE never settle, so read the median and the IQR."
     )
+    if METHODS[fit.method].tail:
+        text = (
+            f"With these instruments, {fit.method} has no finite variance: "
+            "SD and RMSE never settle, so read the median and the IQR."
+        )
     return [text] if fit.lacks_variance else []
+
+
+def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> list[str]:
+    if not (least_p > (1 - level) * (1 + 1e-9)).any():
+        return []
+    return [
+        f"{inference} has too few clusters or draws to reject at {1 - level:.3g}: its p-value cannot "
+        f"fall below {np.nanmax(least_p):.3g}. With few clusters, use weights=webb."
+    ]
 
 
 def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n: int) -> list[str]:

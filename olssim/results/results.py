@@ -1,12 +1,13 @@
 """A finished study's results."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from olssim.results.columns import OK, Replications
+from olssim.results.long import completed
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.store import Store
 from olssim.results.tables import with_values
@@ -55,31 +56,24 @@ class Results:
         frames = [frame for s in self.manifest.scenarios for fit in s.fits for frame in self.long(s, fit)]
         return with_values(pd.concat(frames, ignore_index=True), self.manifest.scenarios)
 
-    def long(self, scenario: ScenarioRecord, fit: FitRecord) -> list[pd.DataFrame]:
+    def long(self, scenario: ScenarioRecord, fit: FitRecord) -> Iterator[pd.DataFrame]:
+        """A statistic's value is its `estimate`."""
         stored = self.replications(fit)
-        frames = []
-        for inference in fit.inference or [""]:
-            df = stored.df(inference)
-            upper = (1 + self.manifest.level) / 2
-            critical = np.where(np.isinf(df), ndtri(upper), stdtrit(df, upper))
-            for term in fit.terms:
-                estimate, se = stored.estimate(term), stored.se(inference, term)
-                status, truth = stored.status("", term), stored.truth(term)
-                t = -np.abs(estimate / se)
-                columns = {
-                    "scenario": scenario.number,
-                    "replication": stored.numbers,
-                    "estimator": fit.label,
-                    "inference": inference,
-                    "term": term,
-                    "truth": np.nan if truth is None else truth,
-                    "estimate": estimate,
-                    "se": se,
-                    "df": np.where(np.isnan(se), np.nan, df),
-                    "p": 2 * np.where(np.isinf(df), ndtr(t), stdtr(df, t)),
-                    "low": estimate - critical * se,
-                    "high": estimate + critical * se,
-                    "status": np.where(status == OK, stored.status(inference, term), status),
-                }
-                frames.append(pd.DataFrame(columns))
-        return frames
+        pairs = [(inference, term) for inference in fit.inference or [""] for term in fit.terms]
+        for inference, term in [*pairs, *fit.statistics]:
+            truth, status = stored.truth(term), stored.status(inference, term)
+            if term in fit.terms:
+                estimate, own = stored.estimate(term), stored.uncertainty(inference, term)
+                status = np.where((first := stored.status("", term)) == OK, status, first)
+            else:
+                estimate, own = (
+                    stored.numeric("statistic", inference, term),
+                    {"p": stored.numeric("p", inference, term)},
+                )
+            names = {"estimator": fit.label, "inference": inference, "term": term}
+            yield pd.DataFrame(
+                {"scenario": scenario.number, "replication": stored.numbers, **names}
+                | {"truth": np.nan if truth is None else truth, "estimate": estimate}
+                | completed(estimate, own, self.manifest.level)
+                | {"status": status}
+            )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from olssim.failures import REASONS, Failure
+from olssim.inference import KINDS
 from olssim.kernels import Floats
 from olssim.results import notes
 from olssim.results.chance import rounding_of
@@ -15,6 +16,7 @@ from olssim.results.columns import Replications
 from olssim.results.loopholes import loophole
 from olssim.results.manifest import FitRecord, Manifest
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
+from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, paired_losses, same_truth
 from olssim.results.store import Store
 from olssim.study.model import Estimator, Scenario
@@ -62,6 +64,8 @@ class Summariser:
                     self.rows.comparisons += comparisons(where, errors[term], exact, rounding_of(exact, size))
                 if fit.method == "ols":
                     self.add_verdicts(estimator, fit, errors, size)
+            for inference, name in fit.statistics:
+                self.add_statistic(fit, inference, name)
             self.add_notes(estimator, fit)
             if fit is not self.first:
                 self.stored[fit.label].tables.clear()  # or memory would grow with the number of estimators
@@ -75,14 +79,13 @@ class Summariser:
         self.rows.summary += [(self.scenario.number, fit.label, inference, term, *row) for row in measures]
 
     def count_failures(self, fit: FitRecord, inference: str, term: str) -> None:
-        for reason, count in self.stored[fit.label].failures(inference, term).items():
-            self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, count))
+        for reason, found in self.stored[fit.label].failures(inference, term).items():
+            self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, *found))
 
     def add_term(self, fit: FitRecord, term: str) -> Errors:
         stored = self.stored[fit.label]
         estimate, truth = stored.estimate(term), stored.truth(term)
-        settings: dict[str, Any] = {"quantiles": self.manifest.quantiles, "tail": fit.tail or inf}
-        measures = estimate_measures(estimate, truth, **settings)
+        measures = estimate_measures(estimate, truth, quantiles=self.manifest.quantiles, tail=fit.tail or inf)
         by_name = {measured.measure: measured for measured in measures}
         if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
             measures.insert(0, Measured("truth", constant, 0.0, 0))
@@ -91,18 +94,38 @@ class Summariser:
         if by_name["failure_rate"].value:
             self.count_failures(fit, "", term)
         for inference in fit.inference:
-            se, df = stored.se(inference, term), stored.df(inference)
-            measures = inference_measures(estimate, se, df, truth, level=self.manifest.level, **settings)
+            measures = self.of_inference(fit, inference, term, estimate, truth)
             self.add(fit, inference, term, measures)
             if any(measured.measure == "se_failure_rate" and measured.value for measured in measures):
                 self.count_failures(fit, inference, term)
-            del se, df
         if (centre := by_name.get("mean" if truth is None else "bias")) is None:
             return Errors(by_name, 0.0, 0.0)
         if truth is not None:
             estimate -= truth
         lowest, highest = float(np.fmin.reduce(estimate)), float(np.fmax.reduce(estimate))
         return Errors(by_name, centre.value - lowest, highest - centre.value)
+
+    def of_inference(
+        self, fit: FitRecord, inference: str, term: str, estimate: Floats, truth: Floats | float | None
+    ) -> list[Measured]:
+        stored, level, tail = self.stored[fit.label], self.manifest.level, fit.tail or inf
+
+        def column(name: str) -> Floats:
+            return stored.numeric(name, inference, term)
+
+        if not KINDS[inference.partition("(")[0].strip()].bootstrap:
+            se, df, quantiles = column("se"), stored.df(inference, term), self.manifest.quantiles
+            return inference_measures(estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail)
+        if stored.has("low", inference, term):
+            return interval_measures(estimate, column("se"), column("low"), column("high"), truth, tail=tail)
+        self.rows.notes += notes.unreachable_level_notes(inference, column("least_p"), level)
+        return p_value_measures(estimate, column("p"), column("p_truth"), level=level)
+
+    def add_statistic(self, fit: FitRecord, inference: str, name: str) -> None:
+        values, p = (self.stored[fit.label].numeric(column, inference, name) for column in ("statistic", "p"))
+        measures = statistic_measures(values, p, level=self.manifest.level, quantiles=self.manifest.quantiles)
+        self.add(fit, inference, name, measures)
+        self.count_failures(fit, inference, name)
 
     def paired(
         self, fit: FitRecord, term: str, estimate: Floats, truth: Floats | float | None
@@ -139,7 +162,7 @@ class Summariser:
 
     def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
         always = (REASONS[Failure.UNIDENTIFIED], self.manifest.replications)
-        lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:] == always]
+        lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:6] == always]
         self.rows.notes += [
             *notes.missing_truth_notes(fit),
             *notes.unidentified_notes(fit, lost),

@@ -32,7 +32,11 @@ COLUMNS: dict[str, dict[str, Any]] = {
         **dict.fromkeys(["simulated", "simulated_mcse", "exact", "exact_mcse", "gap", "limit"], float),
         "flagged": bool,
     },
-    "failures": {**dict.fromkeys(["estimator", "inference", "term", "reason"], str), "count": int},
+    "failures": {
+        **dict.fromkeys(["estimator", "inference", "term", "reason"], str),
+        "count": int,
+        "first": int,
+    },
 }
 
 # Text that a spreadsheet would run: it starts like a formula, and is not just a number.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from olssim.estimators import METHODS
+from olssim.inference import KINDS
 from olssim.language.graph import walk
 from olssim.results.manifest import Manifest
 from olssim.results.store import Store
@@ -30,6 +31,7 @@ class Task:
     """Replications start to stop - 1 of some estimators, in scenarios that have the same n."""
 
     seed: int
+    level: float
     n: int
     start: int
     stop: int
@@ -44,7 +46,10 @@ def replication_seconds(scenario: Scenario, estimators: list[Estimator]) -> floa
     per_row = sum(3.0 if node.op == "draw" else 0.3 for node in nodes if node.draws)
     for estimator in estimators:
         k = len(estimator.layout.model.columns)
-        per_row += METHODS[estimator.method].cost * (k + k * k / 12) + len(estimator.inference) * k / 3
+        fit = METHODS[estimator.method].cost * (k + k * k / 12)
+        kinds = [KINDS[request.kind] for request in estimator.inference]
+        per_row += fit + sum(kind.cost * (fit if kind.needs == "estimates" else k / 3) for kind in kinds)
+        per_row += 2 * k * len(estimator.statistics)
     return (per_row * scenario.n + 150 * len(estimators)) * 1e-9
 
 
@@ -73,7 +78,9 @@ def plan(study: Study, manifest: Manifest, store: Store) -> list[Task]:
         for (start, stop), jobs in pieces.items():
             task = filling.get((scenario.n, start, stop))
             if task is None or task.seconds >= TASK_SECONDS or task.scenarios >= most:
-                task = filling[scenario.n, start, stop] = Task(study.seed, scenario.n, start, stop)
+                task = filling[scenario.n, start, stop] = Task(
+                    study.seed, study.level, scenario.n, start, stop
+                )
                 tasks.append(task)
             task.jobs += jobs
             task.scenarios += 1

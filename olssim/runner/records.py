@@ -6,6 +6,7 @@ from math import isfinite
 import numba
 import numpy as np
 
+from olssim.inference import KINDS
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.study.model import Estimator, Scenario, Study
 from olssim.theory.exact import tail_index
@@ -21,13 +22,17 @@ def manifest_of(study: Study) -> Manifest:
         for s in study.scenarios
     ]
     settings = study.seed, study.replications, study.level, list(study.quantiles), study.axes
-    return Manifest(study.name, study.title, study.description, *settings, scenarios)
+    files = list(dict.fromkeys(plugin.file for plugin in study.plugins if plugin.file))
+    return Manifest(study.name, study.title, study.description, *settings, scenarios, plugin_files=files)
 
 
 def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRecord:
     # NumPy promises the same random numbers only within one version.
-    inputs = (NUMERICS_VERSION, np.__version__, numba.__version__, study.seed, scenario.n, estimator.digest)
-    layout = estimator.layout
+    inputs: tuple[object, ...] = (NUMERICS_VERSION, np.__version__, numba.__version__)
+    inputs += (study.seed, scenario.n, estimator.digest)
+    layout, truths = estimator.layout, reported_truths(estimator)
+    if any(KINDS[request.kind].bootstrap for request in estimator.inference):
+        inputs += (study.level, truths)
     tail = tail_index(estimator, scenario.n)
     return FitRecord(
         estimator.label,
@@ -36,6 +41,7 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRec
         blake2b(repr(inputs).encode(), digest_size=16).hexdigest(),
         list(layout.terms),
         [request.label for request in estimator.inference],
-        {term: None if node.draws else node.data for term, node in reported_truths(estimator).items()},
+        {term: None if node.draws else node.data for term, node in truths.items()},
         tail if isfinite(tail) else None,
+        [[wanted.inference, wanted.label] for wanted in estimator.statistics],
     )

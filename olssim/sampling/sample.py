@@ -1,9 +1,11 @@
 """A batch of replications, whose columns are computed when they are first asked for."""
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random import SFC64, Generator
 
 from olssim.errors import InputError
 from olssim.kernels import Flags, Floats, kernel, shared
@@ -13,7 +15,7 @@ from olssim.language.gaps import gaps
 from olssim.language.graph import ROWS, ZERO, Node, walk
 from olssim.sampling import mixing
 from olssim.sampling.groups import Groups
-from olssim.sampling.streams import block_size, generator
+from olssim.sampling.streams import block_size, generator, started
 
 Result = TypeVar("Result")
 
@@ -45,6 +47,16 @@ class Sample:
         if values is None:
             values = kept[node] = OPERATIONS.get(node.op, elementwise)(self, node)
         return values
+
+    def rng(self, purpose: str) -> Generator:
+        """Random numbers for an estimator or a bootstrap, the same for each call with this purpose. They
+        must be used one replication after another, so that no replication depends on those after it."""
+        return started(Generator(SFC64(0)), (self.seed, purpose, self.block))
+
+    @cached_property
+    def fresh(self) -> "Sample":
+        """As many new samples from the same process, with the same fixed variables."""
+        return Sample(self.seed, self.n, -2 - self.block, self.size, self.lasting)
 
     def operand(self, node: Node) -> Any:
         return np.float64(node.data) if node.op == "constant" else self[node]
@@ -110,10 +122,13 @@ def draw(sample: Sample, node: Node) -> Floats:
         # A stream must not depend on how many groups the other samples of the batch happen to have.
         width = sample.n if per.draws else groups.size
         arguments = [by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
-    shape = (1 if stream.fixed else sample.size, width)
+    distribution, size = DISTRIBUTIONS[stream.distribution], 1 if stream.fixed else sample.size
+    shape = (block_size(sample.n) if distribution.version and not stream.fixed else size, width)
+    if shape[0] > size:
+        arguments = [np.resize(a, shape) if np.ndim(a) and len(a) > 1 else a for a in arguments]
     try:
         rng = generator(sample.seed, stream, sample.block)
-        values = np.asarray(DISTRIBUTIONS[stream.distribution].sample(rng, shape, *arguments), float)
+        values = np.asarray(distribution.sample(rng, shape, *arguments), float)[:size]
     except ValueError as error:
         message = f"{stream.distribution}() cannot be drawn: {error}"
         raise InputError(message, variable=stream.variable) from None
@@ -171,8 +186,9 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
         shown = f"{cause.op}({', '.join(found)})" if cause.op.isalpha() else f" {cause.op} ".join(found)
         reason = f"{shown} is {at(cause)}; expected a finite number"
     else:
-        reason = f"a part of it is {at(cause)}; expected a finite number"
-    replication = f" of replication {sample.block * block_size(sample.n) + b + 1}" if node.draws else ""
+        reason = f"{'it' if cause.op == 'data' else 'a part of it'} is {at(cause)}; expected a finite number"
+    number = sample.block * block_size(sample.n) + b + 1
+    replication = f" of replication {number}" if node.draws and sample.block >= 0 else ""
     raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
 
 
@@ -201,6 +217,7 @@ def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
 
 OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
     "constant": lambda sample, node: np.full((1, sample.n), node.data),
+    "data": lambda sample, node: node.data.values,
     "missing": lambda sample, node: np.full((1, sample.n), np.nan),
     "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
     "groups": group_labels,

@@ -23,8 +23,11 @@ def generator(seed: int, stream: Stream, block: int) -> Generator:
     if not hasattr(generators, "rng"):
         generators.rng = Generator(SFC64())
     key = (seed, stream.salt, stream.variable, stream.place, stream.column, -1 if stream.fixed else block)
+    return started(generators.rng, key)
+
+
+def started(rng: Generator, key: object) -> Generator:
     state = np.frombuffer(blake2b(repr(key).encode(), digest_size=32).digest(), "<u8")
-    rng: Generator = generators.rng
     rng.bit_generator.state = {
         "bit_generator": "SFC64",
         "state": {"state": state},

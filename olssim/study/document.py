@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from olssim.errors import InputError, Place, located, unknown
-from olssim.language.syntax import Syntax, parse
+from olssim.language.syntax import NAME, Syntax, parse
 
 MAX_NESTING = 20
 
@@ -67,6 +67,15 @@ class Entry:
             return
         for entry in self.value.values() if isinstance(self.value, dict) else self.value or ():
             yield from entry.texts()
+
+    def words(self) -> set[str]:
+        """Every name in the tree, in its keys too."""
+        own = set(self.value) if isinstance(self.value, dict) else set()
+        if self.value is None or isinstance(self.value, str):
+            return set(NAME.findall(self.value or ""))
+        return own.union(
+            *(e.words() for e in (self.value.values() if isinstance(self.value, dict) else self.value))
+        )
 
 
 def child(parent: Place, key: str, line: int | None = None) -> Place:

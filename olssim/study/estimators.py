@@ -1,22 +1,21 @@
 """The `estimators` section: checked once against the registries, then filled in for each scenario."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from olssim.errors import InputError, Place, listing, located, unknown
+from olssim.errors import InputError, Place, located, unknown
 from olssim.estimators import METHODS
-from olssim.estimators.base import Method, Option
+from olssim.estimators.base import COMMON_KEYS, Method
 from olssim.inference import KINDS, Request
 from olssim.inference.base import DF
-from olssim.language.domains import Domain
-from olssim.language.graph import Node
-from olssim.language.scope import Scope
-from olssim.language.syntax import Syntax
+from olssim.language.formula import spelling
+from olssim.statistics import STATISTICS
+from olssim.statistics.base import Wanted
 from olssim.study.document import Entry, refuse_repeats
+from olssim.study.options import Options, Values
 
-COMMON_KEYS = ("method", "model", "truth", "keep", "contrasts", "inference")
-FLAGS = {"true": True, "false": False}
+APPLICABLE = {"robust": ("solution", "classical"), "classical": ("classical",), "none": ()}
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,41 @@ class Draft:
     method: Method
     settings: dict[str, Entry]
     inference: list[Entry]
+    statistics: list[Entry]
     place: Place
 
-    def options(self, scope: Scope) -> tuple[tuple[str, Any], ...]:
-        values = []
-        for name, option in self.method.options.items():
-            entry = self.settings.get(name)
-            with located(entry.place if entry else self.place):
-                values.append((name, option_value(name, option, entry.syntax() if entry else None, scope)))
-        return tuple(values)
+    def options(self, reader: Options) -> Values:
+        values = reader.from_map(self.method.options, self.settings, Entry(None, self.place))
+        with located(self.place):
+            if reader.model.absorbed and not self.method.absorbs:
+                raise InputError(
+                    f"{self.method.name} does not take absorbed effects; expected a model without |"
+                )
+            if self.method.check:
+                self.method.check(reader.model, **dict(values))
+        return values
 
-    def requests(self, scope: Scope) -> tuple[Request, ...]:
-        return tuple(read_request(entry, scope) for entry in self.inference)
+    def requests(self, reader: Options) -> tuple[Request, ...]:
+        return tuple(read_request(entry, reader) for entry in self.inference)
+
+    def wanted(self, reader: Options, requests: tuple[Request, ...]) -> tuple[Wanted, ...]:
+        found = []
+        for entry in self.statistics:
+            label, statistic = " ".join(entry.text().split()), STATISTICS[called(entry)]
+            values = reader.from_call(statistic.options, entry, statistic.variadic)
+            covariances = [request for request in requests if not KINDS[request.kind].bootstrap]
+            with located(entry.place):
+                if spelling(label) in map(spelling, reader.model.names):
+                    raise InputError(f"{label} is also a term of the model; rename that variable")
+                if statistic.joint and not covariances:
+                    raise InputError(
+                        f"{statistic.name} needs a covariance; expected an `inference` that has one"
+                    )
+                if statistic.check:
+                    statistic.check(self.method, reader.model, **dict(values))
+            under: Iterable[Request | None] = covariances if statistic.joint else [None]
+            found += [Wanted(label, statistic.name, values, request) for request in under]
+        return tuple(found)
 
 
 def read_drafts(section: Entry | None, place: Place) -> list[Draft]:
@@ -46,14 +68,10 @@ def read_drafts(section: Entry | None, place: Place) -> list[Draft]:
         return [read_draft("ols", Entry(None, place))]
     if isinstance(section.value, dict) and section.value:
         return [read_draft(label, entry) for label, entry in section.value.items()]
-    labels = [
-        item.text("a method's name. To give options, write `estimators` as a map") for item in section.items()
-    ]
+    expected = "a method's name. To give options, write `estimators` as a map"
+    labels = [item.text(expected) for item in section.items()]
     refuse_repeats(labels, section)
-    return [
-        read_draft(label, Entry(None, item.place))
-        for label, item in zip(labels, section.items(), strict=True)
-    ]
+    return [read_draft(item.text(), Entry(None, item.place)) for item in section.items()]
 
 
 def read_draft(label: str, entry: Entry) -> Draft:
@@ -63,68 +81,49 @@ def read_draft(label: str, entry: Entry) -> Draft:
         error = unknown("method", name, METHODS, (chosen or entry).place)
         hint = "" if chosen else " A label of your own needs `method`, as in {method: ols}."
         hint = " Write a list in square brackets, as in [ols, gls]." if "," in name else hint
-        raise InputError(error.message + hint, error.place)
+        raise InputError(f"{error.message}{hint} A method of your own needs --plugin.", error.place)
     method = METHODS[name]
-    settings = entry.map("a map of options", [*method.options, *COMMON_KEYS], f"option of {name}")
-    default = [] if method.inference == "none" else [Entry("classical", entry.place)]
-    given = settings.get("inference")
-    inference = default if given is None else [] if given.value == [] else given.items()
+    own = [key for key, option in method.options.items() if option.kind != "sample"]
+    settings = entry.map("a map of options", [*own, *COMMON_KEYS], f"option of {name}")
+    inference = calls(settings.get("inference"), "inference", KINDS)
+    if "inference" not in settings and method.inference != "none":
+        inference = [Entry("classical", entry.place)]
+    usable = [
+        kind.name for kind in KINDS.values() if kind.needs in ("estimates", *APPLICABLE[method.inference])
+    ]
     for item in inference:
-        syntax = item.syntax("an inference kind, such as hc3")
-        if syntax.kind not in ("name", "call") or syntax.head not in KINDS:
-            raise unknown(
-                "inference", syntax.head if syntax.kind == "call" else syntax.source, KINDS, item.place
-            )
-        if method.inference == "none" or (KINDS[syntax.head].robust and method.inference != "robust"):
-            expected = "no `inference`" if method.inference == "none" else "classical"
-            raise InputError(f"{syntax.head} does not apply to {name}; expected {expected}", item.place)
-    refuse_repeats([item.text() for item in inference], given or entry)
-    return Draft(label, method, settings, inference, entry.place)
+        if (kind := called(item)) not in usable:
+            expected = " or ".join(usable) or "no `inference`"
+            raise InputError(f"{kind} does not apply to {name}; expected {expected}", item.place)
+    statistics = calls(settings.get("statistics"), "statistic", STATISTICS)
+    return Draft(label, method, settings, inference, statistics, entry.place)
 
 
-def read_request(entry: Entry, scope: Scope) -> Request:
+def called(entry: Entry) -> str:
+    """The name in `hc3` or `cr1(g)`."""
+    text = entry.text("a name, such as hc3 or r2").strip()
+    return text.partition("(")[0].strip() if text.endswith(")") else text
+
+
+def calls(listed: Entry | None, what: str, names: Iterable[str]) -> list[Entry]:
+    """The items of a list such as [hc3, cr1(g)]."""
+    if listed is None or listed.value == []:
+        return []
+    for item in listed.items():
+        if called(item) not in names:
+            raise unknown(what, called(item), names, item.place)
+    refuse_repeats([item.text() for item in listed.items()], listed)
+    return listed.items()
+
+
+def read_request(entry: Entry, reader: Options) -> Request:
     syntax = entry.syntax()
-    kind = KINDS[syntax.head]
-    with located(entry.place):
-        if len(syntax.parts) > len(kind.options):
-            expected = listing([*kind.options, "df=..."])
-            raise InputError(
-                f"'{syntax.source}' has {len(syntax.parts)} unnamed arguments; expected {expected}"
-            )
-        given = dict(zip(kind.options, syntax.parts, strict=False))
-        for name, value in syntax.keywords:
-            if name in given:
-                raise InputError(f"'{syntax.source}' has {name} twice; expected it once")
-            if name not in (*kind.options, "df"):
-                raise unknown(f"argument of {kind.name}", name, [*kind.options, "df"])
-            given[name] = value
-        options = tuple(
-            (k, option_value(k, option, given.get(k), scope)) for k, option in kind.options.items()
-        )
-        df = option_value("df", DF, given.get("df"), scope)
-    return Request(syntax.source, kind.name, options, math.inf if df == "normal" else df)
-
-
-def option_value(name: str, option: Option, syntax: Syntax | None, scope: Scope) -> Any:
-    if syntax is None:
-        if option.required:
-            expected = "a variable that labels the groups" if option.kind == "column" else "an expression"
-            raise InputError(f"found no {name}, which is required; expected {expected}")
-        return option.default
-    word = syntax.head if syntax.kind in ("name", "text") else ""
-    if word in option.words:
-        return word
-    if option.kind == "flag":
-        if word.lower() not in FLAGS:
-            raise InputError(f"{name} is '{syntax.source}'; expected true or false")
-        return FLAGS[word.lower()]
-    if option.kind == "number":
-        if word and word not in scope.parameters and word not in scope.definitions and word != "pi":
-            raise unknown(f"value of {name}", word, [*option.words, *scope.parameters])
-        return float(option.domain.check(name, scope.number(name, syntax)))
-    column = scope.column(name, syntax)
-    if option.kind == "column" and column.op == "constant":
-        raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")
-    if option.kind == "weights" and column.op == "constant":
-        Domain.POSITIVE.check(name, column.data)
-    return Node("variable", (option.domain.guard(name, column),), f"{name}={syntax.source}")
+    kind = KINDS[called(entry)]
+    if syntax.kind not in ("name", "call"):
+        raise unknown("inference", syntax.source, KINDS, entry.place)
+    values = dict(reader.from_call(kind.options if kind.bootstrap else {"df": DF} | kind.options, entry))
+    df = values.pop("df", None)
+    df = math.inf if df == "normal" else df
+    if "df" in kind.options:
+        values["df"] = df if isinstance(df, str) else None
+    return Request(syntax.source, kind.name, tuple(values.items()), None if isinstance(df, str) else df)

@@ -7,8 +7,11 @@ from typing import Any
 
 from olssim.design.design import Layout
 from olssim.errors import Place
+from olssim.estimators import METHODS
 from olssim.inference import Request
 from olssim.language.graph import Node
+from olssim.plugins.registry import Plugin
+from olssim.statistics.base import Wanted
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Estimator:
     layout: Layout
     inference: tuple[Request, ...]
     truth: dict[str, Node]
+    statistics: tuple[Wanted, ...] = ()
 
     @cached_property
     def varying_truth(self) -> dict[str, Node]:
@@ -30,7 +34,8 @@ class Estimator:
     @cached_property
     def digest(self) -> str:
         """Stands for all that its estimates depend on, besides the seed and n."""
-        described = repr((self.method, self.options, self.layout, self.inference, self.varying_truth))
+        method = self.method, METHODS[self.method].version, self.options
+        described = repr((method, self.layout, self.inference, self.varying_truth, self.statistics))
         return blake2b(described.encode(), digest_size=16).hexdigest()
 
 
@@ -50,7 +55,7 @@ class Scenario:
 @dataclass(frozen=True)
 class Study:
     """`config` is the config as YAML, with its defaults and the command line's changes written in.
-    `notes` are about likely slips in it that are not errors."""
+    `notes` are about likely slips in it that are not errors, and `plugins` are those that it uses."""
 
     name: str
     title: str
@@ -62,6 +67,7 @@ class Study:
     scenarios: tuple[Scenario, ...]
     config: str
     notes: tuple[str, ...] = ()
+    plugins: tuple[Plugin, ...] = ()
 
     @cached_property
     def columns(self) -> list[str]:

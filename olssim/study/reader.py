@@ -8,6 +8,7 @@ from typing import Any
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
+from olssim.plugins.registry import refresh
 from olssim.study.document import Entry, from_python
 from olssim.study.grid import points, read_cases
 from olssim.study.model import Scenario, Study, describe
@@ -46,6 +47,7 @@ def read_study(
     settings["title"] = Entry(title, top.place)
     top = with_parameters(Entry(settings, top.place), parameters or {})
     quantiles = settings["quantiles"].items() if "quantiles" in settings else []
+    plugins = refresh(top.words())
     seed_value = read_seed(settings["seed"])
     return Study(
         name,
@@ -58,6 +60,7 @@ def read_study(
         read_scenarios(top, seed_value),
         to_yaml(top),
         unused_names(top),
+        tuple(plugins),
     )
 
 

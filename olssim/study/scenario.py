@@ -1,21 +1,22 @@
 """One point of the grid as a scenario."""
 
 from functools import reduce
-from typing import Any
 
 from olssim.design.design import Layout
 from olssim.errors import InputError, Place, located
-from olssim.language.calls import Block, Site, as_node, as_number
-from olssim.language.formula import Model, read_model
+from olssim.inference import KINDS
+from olssim.language.calls import Site, as_node, as_number
+from olssim.language.formula import LevelFinder, Model, read_model
 from olssim.language.gaps import any_gap
 from olssim.language.graph import ONE, Node, apply, constant, indicator, unwrapped, walk
 from olssim.language.scope import Scope
 from olssim.sampling.sample import Sample
 from olssim.study.document import Entry
-from olssim.study.estimators import FLAGS, Draft, read_drafts
+from olssim.study.estimators import Draft, read_drafts
 from olssim.study.grid import Point
 from olssim.study.levels import levels_of
 from olssim.study.model import Estimator, Scenario
+from olssim.study.options import FLAGS, Options, nodes_in
 from olssim.study.terms import Names, Weights
 
 MAX_CELLS = 200_000_000
@@ -29,6 +30,8 @@ class Builder:
         self.seed = seed
         self.drafts = read_drafts(self.settings.get("estimators"), top.place)
         self.names = Names()
+        self.data: dict[str, Node] = {}
+        self.unused_columns: list[str] = []
         self.independent = False
         if entry := self.settings.get("independent"):
             if entry.text("true or false").lower() not in FLAGS:
@@ -37,7 +40,8 @@ class Builder:
 
     def scenario(self, number: int, point: Point) -> Scenario:
         salt = repr(sorted(point.values.items())) if self.independent else ""
-        scope = Scope(point.parameters, point.definitions, salt)
+        scope = Scope(point.parameters, point.definitions, salt, self.data)
+        scope.other_names = self.unused_columns
         variables = scope.columns()
         check_size(scope.n, len(variables), point)
         filler = Filler(self, point, scope)
@@ -61,9 +65,7 @@ class Filler:
         self.builder = builder
         self.case = point.case
         self.scope = scope
-        self.blocks = {
-            k: [c.data for c in value] for k, value in scope.values.items() if isinstance(value, Block)
-        }
+        self.blocks = scope.blocks
         self.places = {
             column: definition.place
             for name, definition in point.definitions.items()
@@ -75,20 +77,30 @@ class Filler:
     def estimator(self, draft: Draft) -> Estimator:
         keep = self.keep(draft.settings.get("keep", self.case.keep))
         model = self.model(draft, keep)
-        options = tuple((name, only_where(keep, value)) for name, value in draft.options(self.scope))
-        requests = draft.requests(self.scope)
-        written = [(value, draft.settings.get(name, draft).place) for name, value in options]
+        reader = Options(self.scope, model, keep, self.level_finder(keep))
+        options, requests = draft.options(reader), draft.requests(reader)
+        statistics = draft.wanted(reader, requests)
+        extras = nodes_in(options, draft.method.options)
+        columns = [*extras]
+        for name, value in options:
+            self.note_places(
+                nodes_in(((name, value),), draft.method.options), draft.settings.get(name, draft).place
+            )
         for entry, request in zip(draft.inference, requests, strict=True):
-            written += [(value, entry.place) for _, value in request.options]
-        columns = {value: place for value, place in written if isinstance(value, Node)}
-        self.places = {node.data: place for node, place in columns.items()} | self.places
+            columns += (own := nodes_in(request.options, KINDS[request.kind].options))
+            self.note_places(own, entry.place)
         weights = [value for name, value in options if draft.method.options[name].kind == "weights"]
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
         targets = self.targets(draft, model)
-        extras = tuple(value for _, value in options if isinstance(value, Node))
-        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, extras)
+        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras))
         truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
-        return Estimator(draft.label, draft.method.name, options, layout, requests, truth)
+        return Estimator(draft.label, draft.method.name, options, layout, requests, truth, statistics)
+
+    def note_places(self, nodes: list[Node], place: Place) -> None:
+        self.places = dict.fromkeys((node.data for node in nodes), place) | self.places
+
+    def level_finder(self, keep: Node) -> LevelFinder:
+        return lambda node: levels_of(node, keep, self.builder.seed, self.scope.n)
 
     def keep(self, entry: Entry | None) -> Node:
         if entry is None or entry.value is None or str(entry.value).lower() == "true":
@@ -109,8 +121,7 @@ class Filler:
             raise InputError(message, draft.place)
         if (entry.place, keep) not in self.models:
             with located(entry.place):
-                text, seed = entry.text("a formula such as y ~ x"), self.builder.seed
-                model = read_model(text, self.scope, lambda node: levels_of(node, keep, seed, self.scope.n))
+                model = read_model(entry.text("a formula such as y ~ x"), self.scope, self.level_finder(keep))
             names = [model.outcome_name, *model.names, *(node.data for node in model.absorbed)]
             self.places = dict.fromkeys(names, entry.place) | self.places
             self.models[entry.place, keep] = model
@@ -161,14 +172,9 @@ def is_one_number(node: Node) -> bool:
         return part.op == "total" and part.args[1] == ONE
 
     parts = [part for part in walk([node], is_aggregate) if not is_aggregate(part)]
-    return not any(part.op in ("row", "groups", "draw", "position", "lag", "filter") for part in parts)
-
-
-def only_where(keep: Node, option: Any) -> Any:
-    """An option's column need not be defined in the rows that are dropped."""
-    if not isinstance(option, Node):
-        return option
-    return Node("variable", (apply("where", keep, option.args[0], 1),), option.data)
+    return not any(
+        part.op in ("row", "groups", "draw", "data", "position", "lag", "filter") for part in parts
+    )
 
 
 def kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Node:

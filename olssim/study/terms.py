@@ -14,6 +14,12 @@ from olssim.study.document import Entry
 Weights = tuple[float, ...]
 
 
+def matching(text: str, names: tuple[str, ...], blocks: dict[str, list[str]]) -> list[str]:
+    """A block or a category stands for all its columns."""
+    wanted = {spelling(name) for name in blocks.get(text, [text])}
+    return [name for name in names if wanted & {spelling(name), spelling(re.sub(r"\[[^]]*]", "", name))}]
+
+
 class Names:
     """A name need not be in every model, but must be in some model."""
 
@@ -47,15 +53,13 @@ class Names:
         return found
 
     def select(self, listed: Entry, names: tuple[str, ...], blocks: dict[str, list[str]]) -> set[str]:
-        """A block or a category stands for all its columns."""
         self.known |= dict.fromkeys(names)
-        found = set()
+        found: set[str] = set()
         for item in listed.items():
             text = item.text("a term's name")
-            wanted = {spelling(name) for name in blocks.get(text, [text])}
-            own = {n for n in names if wanted & {spelling(n), spelling(re.sub(r"\[[^]]*]", "", n))}}
+            own = matching(text, names, blocks)
             self.note(item, text, bool(own))
-            found |= own
+            found.update(own)
         return found
 
     def contrasts(self, entries: dict[str, Entry], model: Model, scope: Scope) -> dict[str, Weights]:

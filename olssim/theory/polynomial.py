@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import reduce
 from operator import mul
 
-from olssim.language.distributions import DISTRIBUTIONS
+from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
 from olssim.language.elementwise import LOGICAL
 from olssim.language.filters import Filter
 from olssim.language.folding import folded, number
@@ -68,6 +68,8 @@ def expand(node: Node, whole: Collection[Node]) -> Polynomial:
         return expand(args[0], whole)
     if node.op == "draw":
         mean = lift(DISTRIBUTIONS[node.data.distribution].mean(*args[:-1]))
+        if mean == UNKNOWN:
+            return single(Node("unknown", (node,)))
         return plus((1, expand(mean, whole)), (1, single(Node("noise", (node,)))))
     if node.op in OVER_TIME:
         return over_time(node, expand(time_input(node), whole))

@@ -97,6 +97,7 @@ class Reader:
         # The intercept moves with a term that the equation has in another form.
         moved = any(bent or curves or is_copy(absent[name]) for name in unread)
         elsewhere = side.op not in STRAIGHT and not findings.found
+        elsewhere |= any(atom.op == "unknown" for monomial in errors for atom in atoms(monomial))
         elsewhere |= any(self.ties.holds_a_constant(m, bool(findings.random_slopes)) for m in errors)
         if moved or (elsewhere and findings.constant is None):
             unread.append(INTERCEPT)

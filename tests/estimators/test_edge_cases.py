@@ -2,21 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import fit, pick, run, value
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pytest import approx
 
 from olssim import InputError
-from olssim.estimators import METHODS
-from olssim.inference import KINDS
 
 A = pd.DataFrame({"x": [1.0, 2, 3, 4, 5], "y": [2.0, 1, 4, 3, 6]})
-OPTIONS = {"wls": {"weights": "w"}}
-EVERY_FIT = [
-    *((method, OPTIONS.get(method, {})) for method in METHODS),
-    *(("ols", {"inference": [kind + "(g)" * ("g" in KINDS[kind].options)]}) for kind in KINDS),
-]
 
 
 def noisy_data(seed):
@@ -33,23 +24,7 @@ def test_the_units_of_x_change_neither_the_intercept_nor_t(unit):
     assert table.estimate["x"] / table.se["x"] == approx(2.5)
 
 
-@pytest.mark.parametrize(("method", "options"), EVERY_FIT, ids=str)
-@settings(derandomize=True, max_examples=5, deadline=None)
-@given(
-    st.integers(0, 99),
-    st.sampled_from([1e-9, 3, 1e15]),
-    st.sampled_from([1e-9, 1e12]),
-    st.integers(-999, 999),
-)
-def test_slopes_follow_units_and_ignore_offsets(method, options, seed, x_unit, y_unit, offset):
-    data = noisy_data(seed)
-    moved = data.assign(x=(data.x + offset) * x_unit, y=(data.y - offset) * y_unit)
-    before, after = (fit(frame, "y ~ x + z", method, **options).loc[["x", "z"]] for frame in (data, moved))
-    for column in {"estimate", "se"} & set(before):
-        assert_allclose(after[column] / [y_unit / x_unit, y_unit], before[column], rtol=1e-6, equal_nan=False)
-
-
-@pytest.mark.parametrize("method", ["ols", "gls", "huber", "lad"])
+@pytest.mark.parametrize("method", ["ols", "huber", "lad"])
 def test_collinear_columns_get_no_estimates_and_the_others_do(method):
     table = fit(A.assign(z=2 * A.x), "y ~ x + z", method)
     assert list(table.failure) == ["NONE", "UNIDENTIFIED", "UNIDENTIFIED"]

@@ -20,6 +20,7 @@ from olssim.results.measures import (
     order,
     paired_measures,
 )
+from olssim.results.measures.resampled import statistic_measures
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 MISIM = CHECKOUT.parent / "shared" / "data" / "MIsim.csv"
@@ -308,7 +309,9 @@ def test_about_two_temporaries_are_alive_at_once():
 
 
 def test_the_registry_and_the_reference_list_every_measure():
-    assert {name.rstrip("0123456789.") for name in everything(*simulated(), 1.5)} == set(MEASURES)
+    of_a_test = statistic_measures(np.ones(3), np.ones(3), level=0.95, quantiles=())
+    names = [*everything(*simulated(), 1.5), *(measured.measure for measured in of_a_test)]
+    assert {name.rstrip("0123456789.") for name in names} == set(MEASURES)
     reference = (CHECKOUT / "docs" / "measures.md").read_text(encoding="utf-8")
     for name, description in MEASURES.items():
         assert f"| `{name}` | {description} |" in reference

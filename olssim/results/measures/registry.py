@@ -43,6 +43,7 @@ MEASURES = {
     "size": "share of tests that reject the truth",
     "power": "share of tests that reject zero",
     "adjusted_power": "power at the critical value that gives the nominal size",
+    "rejection": "share of replications in which a test among the statistics rejects",
     "t_q": "a quantile of the error over the standard error",
 }
 

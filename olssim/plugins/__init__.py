@@ -1,0 +1,1 @@
+"""Researchers' own estimators and distributions."""

@@ -1,0 +1,190 @@
+"""A researcher's function as a method."""
+
+from collections.abc import Callable
+from inspect import Parameter, getdoc, signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import SFC64, Generator
+
+from olssim.design.design import Design
+from olssim.errors import InputError
+from olssim.estimators import METHODS
+from olssim.estimators.base import COMMON_KEYS, Columns, Fit, Method, Option, Variance, register
+from olssim.failures import Failure
+from olssim.kernels import Floats, Ints
+from olssim.plugins.registry import Plugin, define, describe_error
+
+SUPPLIED = ("data", "rng", "terms")
+
+
+def estimator(function: Any = None, *, name: str | None = None, batch: bool = False) -> Any:
+    """Make a function, or a scikit-learn regressor, usable as a method. See docs/plugins.md.
+
+    The function takes X (n, k) and y (n,), and returns the k coefficients, or those and their standard
+    errors. With `batch`, each has one more axis in front, for the replication.
+    """
+    if function is None:
+        return lambda function: estimator(function, name=name, batch=batch)
+    is_regressor = hasattr(function, "get_params")
+    name = name or (type(function).__name__ if is_regressor else getattr(function, "__name__", ""))
+    if is_regressor and isinstance(function, type):
+        raise InputError(
+            f"found the class {function.__name__}; expected a regressor, as in {function.__name__}()"
+        )
+    call = as_function(function) if is_regressor else function
+    options = regressor_options(function) if is_regressor else options_of(function, name)
+    supplied = tuple(key for key in SUPPLIED if key in signature(call).parameters)
+
+    def fit(design: Design, **values: Any) -> Fit:
+        return Caller(call, name, supplied, batch, design, values).fit()
+
+    def install(version: str) -> None:
+        about = (getdoc(function) or "A plug-in.").partition("\n")[0]
+        cost = 3 if batch else 300 if is_regressor else 50
+        register(Method(name, about, "", fit, options, absorbs=False, cost=cost, version=version))
+
+    define(Plugin("estimator", name, (function, batch), install), METHODS)
+    return function
+
+
+def options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
+    if not callable(function) or len(parameters := list(signature(function).parameters.values())) < 2:
+        raise InputError(f"the estimator '{name}' must be a function of X and y")
+    options = {"data": Option("sample")} if any(p.name == "data" for p in parameters[2:]) else {}
+    for parameter in parameters[2:]:
+        if parameter.name in COMMON_KEYS:
+            raise InputError(
+                f"every estimator has the key '{parameter.name}'; rename that argument of {name}"
+            )
+        if parameter.name not in SUPPLIED and parameter.kind not in (
+            Parameter.VAR_POSITIONAL,
+            Parameter.VAR_KEYWORD,
+        ):
+            options[parameter.name] = Option("anything", ..., required=parameter.default is Parameter.empty)
+    return options
+
+
+def regressor_options(regressor: Any) -> dict[str, Option]:
+    own = [key for key in regressor.get_params() if key not in (*COMMON_KEYS, *SUPPLIED, "fit_intercept")]
+    return {key: Option("anything", ...) for key in own}
+
+
+def as_function(regressor: Any) -> Callable[..., Any]:
+    def fit(X: Floats, y: Floats, terms: tuple[str, ...], rng: Generator, **options: Any) -> Floats:
+        from sklearn.base import clone
+
+        own, intercept = clone(regressor).set_params(**options), terms[0] == "Intercept"
+        for key, value in own.get_params().items():
+            if key.endswith("fit_intercept"):
+                own.set_params(**{key: intercept})
+            elif key.endswith("random_state") and value is None:
+                own.set_params(**{key: int(rng.integers(2**31))})
+        own.fit(X[:, intercept:], y)
+        linear = getattr(own, "estimator_", own)  # where RANSAC keeps its fit
+        return np.r_[np.ravel(linear.intercept_)[: int(intercept)], np.ravel(linear.coef_)]
+
+    return fit
+
+
+class Caller:
+    """Calls the function on each sample of one batch, or on all that have the same number of rows."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        name: str,
+        supplied: tuple[str, ...],
+        batch: bool,
+        design: Design,
+        options: dict[str, Any],
+    ) -> None:
+        self.function = function
+        self.name = name
+        self.supplied = supplied
+        self.batch = batch
+        self.design = design
+        self.variables: Columns | None = options.pop("data", None)
+        # An option that the config leaves out keeps the function's own default.
+        self.options = {key: value for key, value in options.items() if value is not ...}
+        x, self.size = design.x(), design.sample.size
+        self.k = x.shape[1]
+        self.x = np.broadcast_to(x, (self.size, *x.shape[1:])).transpose(0, 2, 1)
+        self.y = np.broadcast_to(design.y, (self.size, x.shape[2]))
+        self.count = np.broadcast_to(design.count, self.size)
+        self.coefficients = np.full((self.size, self.k), np.nan)
+        self.covariance = np.full((self.size, self.k, self.k), np.nan)
+        self.messages: dict[int, str] = {}
+        self.seeds = design.sample.rng(name).integers(2**63, size=self.size) if "rng" in supplied else None
+
+    def fit(self) -> Fit:
+        together = self.batch and self.seeds is None
+        for count in np.unique(self.count) if together else ():
+            self.attempt(np.flatnonzero(self.count == count))
+        for b in () if together else range(self.size):
+            self.attempt(np.array([b]))
+        failure = np.zeros((self.size, 1), np.uint8)
+        failure[list(self.messages)] = Failure.EXCEPTION
+        targets = self.design.layout.targets
+        estimate = np.where(targets != 0, self.coefficients[:, None] * targets, 0).sum(axis=2)
+        return Fit(estimate, failure, self.classical, messages=self.messages)
+
+    def attempt(self, chosen: Ints) -> None:
+        """An exception in a batch is traced to its own samples, so that the others keep their results."""
+        try:
+            with np.errstate(all="ignore"):
+                self.store(chosen, self.call(chosen))
+        except Exception as error:
+            if len(chosen) == 1:
+                self.messages[int(chosen[0])] = describe_error(error)
+            for half in np.array_split(chosen, 2) if len(chosen) > 1 else ():
+                self.attempt(half)
+
+    def call(self, chosen: Ints) -> Any:
+        n = self.count[chosen[0]]
+        arguments: dict[str, Any] = dict(self.options)
+        # Indexing by an array copies, so the function may overwrite what it gets.
+        x, y = self.x[chosen, :n], self.y[chosen, :n]
+        if self.variables is not None:
+            columns = zip(self.variables.names, map(self.design.column, self.variables.nodes), strict=True)
+            data = {name: np.broadcast_to(values, self.y.shape)[chosen, :n] for name, values in columns}
+            arguments["data"] = data if self.batch else pd.DataFrame({name: v[0] for name, v in data.items()})
+        if self.seeds is not None:
+            arguments["rng"] = Generator(SFC64(self.seeds[chosen[0]]))
+        if "terms" in self.supplied:
+            arguments["terms"] = self.design.layout.model.names
+        return self.function(x, y, **arguments) if self.batch else self.function(x[0], y[0], **arguments)
+
+    def store(self, chosen: Ints, result: Any) -> None:
+        front = (len(chosen),) if self.batch else ()
+        is_pair = isinstance(result, tuple) and len(result) == 2 and np.ndim(result[0]) > 0
+        coefficients, spread = result if is_pair else (result, None)
+        coefficients = np.atleast_1d(np.asarray(coefficients, float))
+        if result is None or coefficients.shape != (*front, self.k):
+            found = "nothing" if result is None else f"coefficients of shape {coefficients.shape}"
+            terms = ", ".join(self.design.layout.model.names[:9])
+            raise ValueError(f"{self.name} returned {found}; expected shape {(*front, self.k)}, for {terms}")
+        if spread is not None:
+            spread, diagonal = np.asarray(spread, float), np.arange(self.k)
+            if spread.shape == (*front, self.k, self.k):
+                self.covariance[chosen] = spread
+            elif spread.shape == coefficients.shape:
+                self.covariance[chosen[:, None], diagonal, diagonal] = np.where(
+                    spread >= 0, spread**2, np.nan
+                )
+            else:
+                raise ValueError(
+                    f"{self.name} returned standard errors of shape {spread.shape}; expected one each"
+                )
+        self.coefficients[chosen] = coefficients
+
+    def classical(self) -> Variance:
+        """From standard errors alone, a sum of coefficients has none."""
+        targets, unknown = self.design.layout.targets, np.isnan(self.covariance)
+        matrix = targets @ np.where(unknown, 0, self.covariance) @ targets.T
+        matrix[np.abs(targets) @ unknown @ np.abs(targets).T > 0] = np.nan
+        variance = np.diagonal(matrix, axis1=1, axis2=2)
+        df = (self.count - self.k)[:, None]
+        failure = np.where(np.isnan(variance), Failure.NO_SE, (df <= 0) * Failure.NO_DF).astype(np.uint8)
+        return Variance(variance, df, failure, lambda: matrix)

@@ -1,0 +1,86 @@
+"""Fitting one estimator to one batch, with all its inference and statistics."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.estimators import METHODS
+from olssim.estimators.base import Fit
+from olssim.failures import Failure
+from olssim.inference import Setting, infer
+from olssim.kernels import Codes, Floats
+from olssim.sampling.sample import Sample
+from olssim.statistics import STATISTICS
+from olssim.statistics.base import Context, Wanted
+from olssim.study.model import Estimator
+from olssim.theory.truth import reported_truths
+
+
+class Layer(NamedTuple):
+    """The results for some terms under one inference kind, or under none. `failure` and the `values` are
+    (B or 1, t), but a df may be (B or 1, 1). A value is NaN wherever there is a failure."""
+
+    inference: str
+    terms: tuple[str, ...]
+    values: dict[str, Floats]
+    failure: Codes
+    messages: dict[int, str]
+
+
+def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]:
+    """The estimates, then a layer for each inference kind, then one for each statistic."""
+    design, method, options = (
+        Design(sample, estimator.layout),
+        METHODS[estimator.method],
+        dict(estimator.options),
+    )
+    terms, refit = design.layout.terms, partial(method.fit, **options)
+    fit = refit(design)
+    failure = failures_of(fit)
+    layers = [Layer("", terms, blanked({"estimate": fit.estimate}, failure), failure, fit.messages)]
+    setting = Setting(refit, lambda: truth_values(estimator, sample), level)
+    for request in estimator.inference:
+        values, why = infer(request, design, fit, setting)
+        if failure.any():
+            values, why = blanked(values, failure), why * (failure == 0)
+        layers.append(Layer(request.label, terms, blanked(values, why), why, {}))
+    context = Context(method, options, design, fit)
+    return layers + [statistic_layer(wanted, context, fit) for wanted in estimator.statistics]
+
+
+def failures_of(fit: Fit) -> Codes:
+    if not np.any(fit.failure) and np.isfinite(fit.estimate).all():
+        return np.zeros(fit.estimate.shape, np.uint8)
+    own = np.where(np.isinf(fit.estimate), Failure.OVERFLOW, np.isnan(fit.estimate) * Failure.UNIDENTIFIED)
+    return np.where(fit.failure, fit.failure, own).astype(np.uint8)
+
+
+def blanked(values: dict[str, Floats], failure: Codes) -> dict[str, Floats]:
+    if not failure.any():
+        return values
+    return {name: x if name == "df" else np.where(failure, np.nan, x) for name, x in values.items()}
+
+
+def truth_values(estimator: Estimator, sample: Sample) -> Floats:
+    truths = reported_truths(estimator)
+    columns = [sample[truths[t]][:, 0] if t in truths else np.full(1, np.nan) for t in estimator.layout.terms]
+    return np.stack(np.broadcast_arrays(*columns), axis=1)
+
+
+def statistic_layer(wanted: Wanted, context: Context, fit: Fit) -> Layer:
+    """A statistic fails wherever the fit as a whole does."""
+    whole = np.broadcast_to(fit.failure, fit.estimate.shape).min(axis=1).astype(np.uint8)
+    values, failure = {}, whole
+    if not whole.all():
+        joint = {"request": wanted.request} if wanted.request else {}
+        with np.errstate(all="ignore"):
+            value, p, own = STATISTICS[wanted.statistic].compute(context, **joint, **dict(wanted.options))
+        values = {"statistic": value} | ({} if p is None else {"p": p})
+        undefined = ~np.isfinite(value if p is None else value + p) * np.uint8(Failure.UNDEFINED_STATISTIC)
+        failure = np.where(whole, whole, np.where(own, own, undefined)).astype(np.uint8)
+    columns = {name: np.asarray(x, float)[:, None] for name, x in values.items()}
+    return Layer(
+        wanted.inference, (wanted.label,), blanked(columns, failure[:, None]), failure[:, None], fit.messages
+    )
