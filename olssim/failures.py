@@ -30,6 +30,7 @@ class Failure(IntEnum):
     NO_SE = 23
 
 
+RAISED = "the plug-in raised"
 REASONS = {
     Failure.NONE: "ok",
     Failure.UNIDENTIFIED: "the sample does not identify the term",
@@ -53,10 +54,10 @@ REASONS = {
     Failure.SINGULAR_TEST: "the covariance of the tested terms is singular",
     Failure.UNDEFINED_STATISTIC: "the statistic is undefined in this sample",
     Failure.BOOTSTRAP_FAILED: "too many bootstrap samples give no estimate",
-    Failure.EXCEPTION: "the plug-in raised an exception",
+    Failure.EXCEPTION: f"{RAISED} an exception",
     Failure.NO_SE: "the plug-in gave no standard error",
 }
 
 
 def reason(failure: Failure, message: str | None = None) -> str:
-    return f"the plug-in raised {message}" if failure == Failure.EXCEPTION and message else REASONS[failure]
+    return f"{RAISED} {message}" if failure == Failure.EXCEPTION and message else REASONS[failure]

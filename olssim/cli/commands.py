@@ -52,13 +52,14 @@ def read(
     seed: str | None,
     changes: list[str] | None,
     plugins: list[Path] | None,
+    samples_only: bool = False,
 ) -> "Study":
     from olssim.plugins.registry import load_file
     from olssim.study.reader import read_study
 
     for path in dict.fromkeys(plugins or ()):
         load_file(path)
-    study = read_study(config, replications, seed, parameter_changes(changes))
+    study = read_study(config, replications, seed, parameter_changes(changes), samples_only)
     print_notes(study.notes)
     return study
 
@@ -161,7 +162,7 @@ def sample(
     """Print one replication's sample as CSV."""
     from olssim.runner.preview import one_sample
 
-    frame = one_sample(read(config, None, seed, changes, plugins), scenario, replication)
+    frame = one_sample(read(config, None, seed, changes, plugins, samples_only=True), scenario, replication)
     frame.to_csv(sys.stdout, index=False, lineterminator="\n", float_format=shortest)
 
 

@@ -9,16 +9,21 @@ from olssim.results.results import Results
 def failure_messages(results: Results) -> list[str]:
     """One for each estimator, reason and kind of standard error; kinds that fail alike share one."""
     manifest = results.manifest
+    statistics = {
+        name for scenario in manifest.scenarios for fit in scenario.fits for _, name in fit.statistics
+    }
     kinds: dict[tuple[str, str], list[str]] = {}
-    for key, rows in results.failures.groupby(["estimator", "inference", "reason"], sort=False):
-        estimator, inference, reason = map(str, key)
+    by = ["estimator", "inference", "reason", results.failures["term"].isin(statistics).rename("statistic")]
+    for key, rows in results.failures.groupby(by, sort=False):
+        estimator, inference, reason = map(str, key[:3])
         fewest, most = rows["count"].min(), rows["count"].max()
         share = f"{fewest:,} of" if fewest == most else f"{fewest:,} to {most:,} of"
         share = "any of the" if fewest == manifest.replications else share
         start = f"{estimator} failed in {which_scenarios(manifest, rows['scenario'])}: no"
+        what = "value" if key[3] else "SE" if inference else "estimate"
         end = (
-            f"{'SE' if inference else 'estimate'} of {listing(rows['term'].unique(), 'or', most=4)} "
-            f"in {share} {counted(manifest.replications, 'replication')}, because {reason}."
+            f"{what} of {listing(rows['term'].unique(), 'or', most=4)} "
+            f"in {share} {counted(manifest.replications, 'replication')}, because {reason.rstrip('.')}."
         )
         kinds.setdefault((start, end), []).append(inference)
     return [" ".join(filter(None, [start, listing(own, "or"), end])) for (start, end), own in kinds.items()]

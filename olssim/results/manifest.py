@@ -64,7 +64,7 @@ def versions() -> dict[str, str]:
 @dataclass
 class Manifest:
     """`axes` are the names in the scenarios' values that differ between them. `report_files` are the files
-    that the report made, which go when the results change. `plugin_files` are those that defined its plug-ins."""
+    that the report made, which go when the results change. `plugin_files` defined its plug-ins."""
 
     name: str
     title: str

@@ -2,15 +2,19 @@
 
 import json
 import re
+import shlex
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from olssim.design.design import Design
 from olssim.errors import listing
 from olssim.estimators import METHODS
+from olssim.failures import RAISED
 from olssim.kernels import Floats
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
-from olssim.results.manifest import FitRecord
+from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.sampling.sample import Sample
 from olssim.study.model import Estimator
 from olssim.theory.exact import Theory, conditioned
@@ -60,6 +64,19 @@ def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> li
         f"{inference} has too few clusters or draws to reject at {1 - level:.3g}: its p-value cannot "
         f"fall below {np.nanmax(least_p):.3g}. With few clusters, use weights=webb."
     ]
+
+
+def exception_notes(failures: list[tuple[Any, ...]], manifest: Manifest, folder: Path | None) -> list[Note]:
+    """For each plug-in that raised an exception, the first one and how to get its sample again."""
+    notes: dict[str, Note] = {}
+    for scenario, estimator, _, _, why, _, first in failures:
+        if why.startswith(RAISED) and estimator not in notes:
+            config = "CONFIG" if folder is None else str(folder / "config.yaml")
+            command = ["olssim", "sample", config, "--scenario", str(scenario), "--replication", str(first)]
+            command += [word for file in manifest.plugin_files for word in ("--plugin", file)]
+            text = f"In replication {first} of {estimator}, {why.rstrip('.')}. This prints that sample: "
+            notes[estimator] = Note(text + shlex.join(command), [scenario])
+    return list(notes.values())
 
 
 def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n: int) -> list[str]:

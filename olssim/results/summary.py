@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from olssim.estimators import METHODS
 from olssim.failures import REASONS, Failure
 from olssim.inference import KINDS
 from olssim.kernels import Floats
@@ -50,6 +51,17 @@ class Summariser:
         self.fits = list(zip(scenario.estimators, fits, strict=True))
         self.stored = {fit.label: Replications(store, fit, manifest.replications) for fit in fits}
         self.rows = Rows()
+        for fit in fits:
+            if METHODS[fit.method].version and "classical" in fit.inference and self.gives_no_se(fit):
+                fit.inference.remove("classical")
+
+    def gives_no_se(self, fit: FitRecord) -> bool:
+        """Whether a plug-in has standard errors shows only once it has run."""
+        return all(
+            np.isnan(self.stored[fit.label].se("classical", term)).all() for term in fit.terms
+        ) and any(
+            REASONS[Failure.NO_SE] in self.stored[fit.label].failures("classical", term) for term in fit.terms
+        )
 
     def summarise(self) -> Rows:
         for estimator, fit in self.fits:

@@ -13,6 +13,7 @@ from olssim.errors import InputError
 from olssim.results.checks import check_notes, judge_checks
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest, Note
+from olssim.results.notes import exception_notes
 from olssim.results.results import Results
 from olssim.results.rivals import judge_rivals
 from olssim.results.store import Store
@@ -55,6 +56,7 @@ def run_study(study: Study, out: Path | None, jobs: int | None = None, progress:
     parts = summarise(study, manifest, store, workers, progress)
     checks = judge_checks([comparison for part in parts for comparison in part.comparisons])
     manifest.notes[:0] = check_notes(checks)
+    manifest.notes += exception_notes([row for part in parts for row in part.failures], manifest, out)
     rows: dict[str, Sequence[Row]] = {
         "summary": [row for part in parts for row in part.summary],
         "verdicts": [row for part in parts for row in part.verdicts],

@@ -8,7 +8,7 @@ from olssim.estimators.base import Columns, Option
 from olssim.language.domains import Domain
 from olssim.language.formula import INTERCEPT, LevelFinder, Model, read_model
 from olssim.language.graph import Node, apply
-from olssim.language.scope import Scope
+from olssim.language.scope import Scope, refuse_text
 from olssim.language.syntax import Syntax
 from olssim.study.document import Entry
 from olssim.study.terms import matching
@@ -113,6 +113,8 @@ class Options:
         column = self.scope.column(name, syntax)
         if option.kind == "column" and column.op == "constant":
             raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")
+        if option.kind == "weights":
+            refuse_text(syntax, [column])
         if option.kind == "weights" and column.op == "constant":
             Domain.POSITIVE.check(name, column.data)
         return self.checked(f"{name}={syntax.source}", option.domain.guard(name, column))

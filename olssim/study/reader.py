@@ -33,8 +33,10 @@ def read_study(
     replications: int | str | None = None,
     seed: int | str | None = None,
     parameters: Mapping[str, Any] | None = None,
+    samples_only: bool = False,
 ) -> Study:
-    """The other arguments replace what the config says."""
+    """The other arguments replace what the config says. With `samples_only`, its estimators are not read, so
+    a sample can be drawn without the notebook that defined one."""
     if isinstance(config, Mapping):
         name, top = "study", from_python(config, Place("config"))
     else:
@@ -57,7 +59,7 @@ def read_study(
         read_replications(settings["replications"]),
         read_level(settings["level"]),
         tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
-        read_scenarios(top, seed_value),
+        read_scenarios(top, seed_value, samples_only),
         to_yaml(top),
         unused_names(top),
         tuple(plugins),
@@ -73,8 +75,8 @@ def read_settings(top: Entry) -> dict[str, Entry]:
     return defaults | top.map(expected, KEYS)
 
 
-def read_scenarios(top: Entry, seed: int) -> tuple[Scenario, ...]:
-    builder = Builder(top, seed)
+def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario, ...]:
+    builder = Builder(top, seed, samples_only)
     grid = points(top)
     scenarios = []
     for number, point in enumerate(grid, 1):

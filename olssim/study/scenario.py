@@ -25,10 +25,10 @@ MAX_CELLS = 200_000_000
 class Builder:
     """What the scenarios of one study have in common."""
 
-    def __init__(self, top: Entry, seed: int) -> None:
+    def __init__(self, top: Entry, seed: int, samples_only: bool = False) -> None:
         self.settings = top.map("a study")
         self.seed = seed
-        self.drafts = read_drafts(self.settings.get("estimators"), top.place)
+        self.drafts = [] if samples_only else read_drafts(self.settings.get("estimators"), top.place)
         self.names = Names()
         self.data: dict[str, Node] = {}
         self.unused_columns: list[str] = []
@@ -46,7 +46,7 @@ class Builder:
         check_size(scope.n, len(variables), point)
         filler = Filler(self, point, scope)
         estimators = tuple(map(filler.estimator, self.drafts))
-        check_size(scope.n, max(len(e.layout.model.columns) for e in estimators), point)
+        check_size(scope.n, max((len(e.layout.model.columns) for e in estimators), default=0), point)
         equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
         return Scenario(number, scope.n, point.values, equations, variables, estimators, filler.places)
 
