@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/methods.py
 
 clean:
 	rm -rf .venv

@@ -17,6 +17,7 @@ from olssim.report.messages import at_most, check_messages, failure_messages, no
 from olssim.report.performance import performance_tables, range_tables, theory_tables
 from olssim.report.rivals import rival_messages, rival_tables
 from olssim.report.spreadsheets import spreadsheets
+from olssim.report.statistics import statistics_tables
 from olssim.report.table import Table
 from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
@@ -119,6 +120,7 @@ def render_page(view: View, images: dict[str, Image], table_names: list[str]) ->
         flagged=bool(view.flagged),
         ranges=shortened(range_tables(view)) if condensed else [],
         performance=shortened(performance_tables(view, focal, view.subject, with_mcse=True)),
+        statistics=shortened(statistics_tables(view, shown, with_mcse=True)),
         theory=shortened(theory_tables(view, focal, view.subject)),
         other_terms=shortened(other_terms + theory_tables(view, others, "the other terms")),
         images=images,

@@ -30,7 +30,7 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
         return FAILED if estimate.get("se_failure_rate", column.inference) == (1, 0) else ABSENT
     if column.measure == "truth" and not estimate.truth_varies:
         return trimmed(found.value, 10)
-    is_rate = column.measure == "coverage"
+    is_rate = column.measure in ("coverage", "rejection")
     text = percent(*found) if is_rate else rounded(*found, positive=column.measure in POSITIVE)
     if with_mcse and found.mcse > 0 and not is_exact(*found):
         text += f" ({significant(found.mcse * (100 if is_rate else 1), 1)})"

@@ -4,6 +4,7 @@ from math import nan
 
 import pandas as pd
 
+from olssim.report.statistics import MEASURES, statistics_in
 from olssim.report.view import Estimate, View, leads_with_median
 from olssim.results.tables import with_values
 
@@ -22,6 +23,7 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
         "coverage": wide(view, by_inference, ["coverage", "se_failure_rate"]),
         "rivals": view.results.rivals,
         "checks": view.results.checks,
+        "statistics": wide(view, statistics_in(view, view.scenarios), [*MEASURES, "failure_rate"]),
         "failures": view.results.failures,
     }
     return {name: frame for name, frame in frames.items() if not frame.empty}

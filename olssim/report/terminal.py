@@ -5,6 +5,7 @@ from olssim.report.messages import at_most, check_messages, failure_messages, no
 from olssim.report.performance import performance_tables, range_tables
 from olssim.report.rivals import rival_messages
 from olssim.report.screen import Screen
+from olssim.report.statistics import statistics_tables
 from olssim.report.verdicts import brief_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
 from olssim.report.wording import study_size
@@ -38,6 +39,12 @@ def print_results(results: Results) -> None:
     screen.line()
     for table in tables:
         screen.table(table)
+    shown = view.selection(view.scenarios, MOST_SCENARIOS if few_scenarios else FEWEST_CONDENSED // 2)
+    for table in statistics_tables(view, shown, with_mcse=False):
+        screen.line()
+        screen.table(table)
+        if not few_scenarios:
+            screen.paragraph("The summary table has the statistics of the other scenarios.")
 
     rivals = at_most(rival_messages(view), MOST_RIVALS, "the rivals table")
     failures = at_most(failure_messages(results), MOST_MESSAGES, "the failures table")

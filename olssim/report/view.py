@@ -25,10 +25,11 @@ HEADINGS = {
     "median_bias": "Median bias",
     "iqr": "IQR",
     "coverage": "Coverage",
+    "rejection": "Rejects",
 }
 FAILURE_RATES = ("failure_rate", "se_failure_rate")
 NOT_SIMULATED = ("truth", "exact_bias", "exact_variance", "exact_sd")
-WHY_MEDIANS = "Where linear estimators have no finite variance, read the median and the IQR"
+WHY_MEDIANS = "Where an estimator has no finite variance, read the median and the IQR"
 
 
 class Value(NamedTuple):

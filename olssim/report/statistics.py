@@ -1,0 +1,39 @@
+"""Tables of the statistics and tests that estimators were asked for."""
+
+from olssim.report.performance import FAILED, Column, cell, footnotes
+from olssim.report.table import ABSENT, Row, Table
+from olssim.report.view import HEADINGS, Estimate, View
+from olssim.results.manifest import ScenarioRecord
+
+MEASURES = ("mean", "sd", "median", "rejection")
+
+
+def statistics_in(view: View, scenarios: list[ScenarioRecord]) -> list[tuple[Estimate, str]]:
+    fits = [(scenario, fit) for scenario in scenarios for fit in scenario.fits]
+    return [(view.estimate(s, fit, name), inference) for s, fit in fits for inference, name in fit.statistics]
+
+
+def statistics_tables(view: View, scenarios: list[ScenarioRecord], with_mcse: bool) -> list[Table]:
+    found = statistics_in(view, scenarios)
+    measures = [name for name in MEASURES if any(e.get(name, inference) for e, inference in found)] or [
+        "mean"
+    ]
+    rows = []
+    for estimate, inference in found:
+        cells = [cell(estimate, Column(name, inference), with_mcse) for name in measures]
+        failed = estimate.get("failure_rate", inference)
+        if failed and failed.value:
+            cells = [
+                FAILED if failed.value == 1 else text if text == ABSENT else f"{text}*" for text in cells
+            ]
+        name = estimate.term + (f", {inference}" if inference else "")
+        rows.append(Row(view.label(estimate.scenario), [estimate.fit.label, name, *cells]))
+    title = "Statistics"
+    if "rejection" in measures:
+        title += f", and how often tests reject at {100 * (1 - view.manifest.level):.6g}%"
+    headers = ["Scenario", "Estimator", "Statistic", *(HEADINGS[name] for name in measures)]
+    return (
+        [Table(title, headers, rows, 2, footnotes([Row("", row.cells[1:]) for row in rows], []))]
+        if rows
+        else []
+    )
