@@ -110,7 +110,8 @@ class Method:
     check(model, **options): raises InputError for a model or options that it cannot fit.
     tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
     absorbs: whether it takes absorbed effects.
-    sensitive_to: those of "units", "offsets" and "order" (of the rows) to which it is not equivariant.
+    sensitive_to: those of "units", "outcome units", "offsets" and "order" (of the rows) to which it is not
+        equivariant.
     cost: its time against that of OLS, roughly, for dividing the work.
     version: changes whenever a plug-in's code does.
     """

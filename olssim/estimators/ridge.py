@@ -1,50 +1,16 @@
 """Ridge regression."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from olssim.design.design import Design
-from olssim.design.factor import COLLINEAR, Factor
+from olssim.design.factor import Factor
 from olssim.estimators.base import Fit, Method, Option, register
-from olssim.kernels import Floats, Ints, sum_of_squares
+from olssim.estimators.scaling import centred, standardised, unpenalised_count
+from olssim.kernels import Floats, sum_of_squares
 from olssim.language.domains import Domain
 from olssim.noise.covariance import Covariance
 
 GCV_PENALTIES = np.logspace(-6, 4, 101)  # times n
-
-
-class Standardised(NamedTuple):
-    """The regressors (B or 1, k, n), centred and scaled, and their scales (B or 1, k).
-    The scale is 0 for the intercept and for a column that does not vary."""
-
-    slopes: Floats
-    scales: Floats
-
-
-def centred(design: Design, columns: Floats) -> Floats:
-    """Less what is fitted without a penalty: the intercept, or the absorbed effects."""
-    if absorber := design.absorber():
-        return absorber(columns)
-    if not design.layout.model.has_intercept:
-        return columns
-    means = columns.sum(axis=2, keepdims=True) / np.maximum(design.count, 1)[:, None, None]
-    return (columns - means) * design.rows.present[:, None]
-
-
-def unpenalised_count(design: Design) -> Ints:
-    absorber = design.absorber()
-    return absorber.rank if absorber else np.full(1, int(design.layout.model.has_intercept))
-
-
-def standardised(design: Design) -> Standardised:
-    x = design.x()
-    count = np.maximum(design.count, 1)[:, None]
-    lengths = np.sqrt(sum_of_squares(x) / count)
-    x = centred(design, x)
-    scales = np.sqrt(sum_of_squares(x) / count)
-    scales[scales <= COLLINEAR * lengths] = 0
-    return Standardised(x / np.where(scales > 0, scales, np.inf)[:, :, None], scales)
 
 
 def best_penalty(design: Design, slopes: Floats) -> Floats:
@@ -66,7 +32,7 @@ def penalised(design: Design, penalty: float | str) -> Factor:
     """The factor of X with one more row for each coefficient, which pulls it towards zero."""
 
     def factorise() -> Factor:
-        slopes, scales = design.once("standardised", [design.layout.regressors], lambda: standardised(design))
+        slopes, scales = standardised(design)
         pull = scales * np.sqrt(best_penalty(design, slopes) if isinstance(penalty, str) else penalty)
         x, n, k = design.x(), design.sample.n, scales.shape[1]
         x = centred(design, x) if design.layout.model.absorbed else x

@@ -23,7 +23,7 @@ INTERCEPT = "Intercept"
 @dataclass(frozen=True)
 class Model:
     """`absorbed` label the groups whose effects are fitted but not reported. `categories` has each variable
-    inside C() with its levels."""
+    inside C() with its levels. `crossings` has, for each column, the names that its term crosses."""
 
     text: str
     outcome: Node
@@ -31,6 +31,7 @@ class Model:
     columns: tuple[Node, ...]
     absorbed: tuple[Node, ...] = ()
     categories: tuple[tuple[Node, Levels], ...] = ()
+    crossings: tuple[tuple[str, ...], ...] = ()
 
     @property
     def outcome_name(self) -> str:
@@ -68,8 +69,10 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     terms = sorted(algebra.terms(syntax), key=len)
     columns = {INTERCEPT: ONE} if algebra.intercept and not absorbed else {}
     spanned: set[Term] = {frozenset()} if algebra.intercept or absorbed else set()
+    crossings: list[tuple[str, ...]] = [()] * len(columns)
     for term in terms:
         columns |= coded([factor for factor in algebra.factors.values() if factor in term], spanned)
+        crossings += [tuple(sorted(factor.name for factor in term))] * (len(columns) - len(crossings))
         if len(columns) > MAX_COLUMNS:
             raise InputError(f"found a formula of more than {MAX_COLUMNS:,} columns; absorb effects with |")
     if not columns:
@@ -77,9 +80,8 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     if outcome in columns.values():
         raise InputError(f"'{text}' has its outcome on both sides; expected it on the left alone")
     categories = tuple((f.node, f.levels) for f in algebra.factors.values() if f.levels)
-    return Model(
-        " ".join(text.split()), outcome, tuple(columns), tuple(columns.values()), absorbed, categories
-    )
+    names, nodes = tuple(columns), tuple(columns.values())
+    return Model(" ".join(text.split()), outcome, names, nodes, absorbed, categories, tuple(crossings))
 
 
 def read_absorbed(syntax: Syntax, scope: Scope) -> tuple[Node, ...]:

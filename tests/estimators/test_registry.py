@@ -58,6 +58,7 @@ def compare(method, options, data, changed, scale=1):
 def test_units(method, options, sensitive_to, seed, x_unit, y_unit):
     """A method that compares the columns' units must still follow a unit that they all share."""
     data = noisy_data(seed)
+    y_unit = 1 if "outcome units" in sensitive_to else y_unit
     if "units" in sensitive_to:
         compare(method, options, data, data.assign(x=data.x * x_unit, z=data.z * x_unit, y=data.y * x_unit))
     else:

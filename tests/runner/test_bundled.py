@@ -23,7 +23,9 @@ VERDICTS = {
     "omitted_variable": "BB XB XB",
     "outliers": "BB BB XX",
     "panel": "IBI XBI IBI XBI",
+    "pretesting": "BBBBB",
     "selection": "BBB XXX",
+    "shrinkage": "BB",
     "spurious_regression": "IB IB IB",
 }
 

@@ -1,0 +1,23 @@
+title: Shrinking twenty slopes
+description: >-
+  With 20 slopes and 40 rows, OLS is BLUE and yet has the largest error. The lasso gains most when few slopes
+  matter, and ridge when all matter a little. Both pay with a bias towards zero.
+
+replications: 1000
+
+parameters:
+  n: 40
+
+variables:
+  x: mvnormal(20, corr=0.3)        # defines x1 to x20
+  y:                               # two kinds of truth, each a scenario
+    sparse: 1 + 3*x1 + normal(0, 2)
+    dense: 1 + dot(x, 0.25) + normal(0, 2)
+
+model: y ~ x
+terms: [x1, x20]                   # in the sparse truth, one slope that matters and one that does not
+
+estimators:
+  ols:
+  ridge:                           # its penalty is chosen by generalised cross-validation
+  lasso:                           # and this one's by 10-fold cross-validation
