@@ -1,7 +1,8 @@
 title: Shrinking twenty slopes
 description: >-
-  With 20 slopes and 40 rows, OLS is BLUE and yet has the largest error. The lasso gains most when few slopes
-  matter, and ridge when all matter a little. Both pay with a bias towards zero.
+  With 20 slopes and 40 rows, OLS is BLUE, yet shrinkage estimates small slopes far better: the lasso is best
+  when most are zero, and ridge when all matter a little. The price is paid on a large slope, which both bias
+  towards zero, ridge the more.
 
 replications: 1000
 

@@ -13,9 +13,10 @@ from olssim.kernels import Codes, Flags, Floats, Ints, kernel, shared
 
 PENALTIES = 100
 SMALLEST_SHARE = 1e-3
-# A gradient must pass the penalty by this share of the size of its terms, and is tied within the second.
+# A gradient must pass the penalty by this share of the size of its terms.
 SLACK = 1e-13
-TIED = 1e-9
+# A gradient within this share of the penalty is tied with it.
+TIED = 1e-7
 # A column that the active ones explain gets this pivot. The solution then lies far along the dependence,
 # and the step towards it stops where another slope reaches zero.
 LEAST_PIVOT = 1e-14
@@ -118,7 +119,7 @@ def solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied
         for j in range(k):
             path[at, j] = slopes[j]
     for j in range(k):
-        tied[j] = ratio == 1 and size > 0 and abs(gradient[j]) >= l1 - TIED * terms
+        tied[j] = ratio == 1 and size > 0 and abs(gradient[j]) >= (1 - TIED) * l1 - 10 * SLACK * terms
     pivot = 1.0
     for m in range(size):
         pivot = min(pivot, 1 / (lower[m, m] * lower[m, m]))

@@ -66,7 +66,7 @@ def reported(design: Design, slopes: Floats, tied: Flags | None = None) -> Float
         coefficients[:, 0] = left / np.maximum(design.count, 1)
     estimate = (coefficients[:, None] @ design.layout.targets.T)[:, 0]
     free = np.broadcast_to(scales == 0, slopes.shape) | (False if tied is None else tied)
-    doubtful = (free & (slopes == 0))[:, int(has_intercept) :].any(axis=1) | (design.count == 0)
+    doubtful = (free & (coefficients == 0))[:, int(has_intercept) :].any(axis=1) | (design.count == 0)
     if doubtful.any():
         estimate[doubtful] = np.where(left_open(design, free, doubtful), np.nan, estimate[doubtful])
     return estimate

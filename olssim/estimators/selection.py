@@ -111,7 +111,8 @@ def selected(
     factor = Factor.of(design.x() * used[:, :, None], targets, design.absorber())
     # A column of zeros has a known coefficient here, so the final model identifies what the whole one does.
     variance = np.where(np.isnan(design.factor.unit_variance), np.nan, (factor.directions**2).sum(axis=2))
-    fit = least_squares(design, replace(factor, unit_variance=variance), design.y)
+    with np.errstate(invalid="ignore"):  # an overflow times a dropped term's zero
+        fit = least_squares(design, replace(factor, unit_variance=variance), design.y)
     failure = np.maximum(
         failing(design.count <= whole.rank, Failure.NO_DF), failing(np.isinf(rss), Failure.OVERFLOW)
     )

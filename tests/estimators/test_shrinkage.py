@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import fit
+from helpers import fit, run
 from numpy.testing import assert_allclose
 from sklearn.linear_model import enet_path, lars_path
 
@@ -108,7 +108,7 @@ def test_no_shrinkage_is_least_squares(method, options, model):
 
 @pytest.mark.parametrize("method", ["lasso", "pretest", "stepwise"])
 def test_collinear_columns_get_no_estimates(method):
-    data = DATA["clustered"].assign(z=lambda d: 2 * d.x1)
+    data = DATA["clustered"].assign(z=lambda d: 2.1 * d.x1)
     table, without = fit(data, "y ~ x1 + x2 + z", method), fit(data, "y ~ x1 + x2", method)
     assert list(table.failure) == ["NONE", "UNIDENTIFIED", "NONE", "UNIDENTIFIED"]
     assert_allclose(table.estimate.dropna(), without.estimate.drop("x1"))
@@ -156,3 +156,17 @@ def test_lasso_on_degenerate_data():
 def test_impossible_options(model, method, options, message):
     with pytest.raises(olssim.InputError, match=message):
         fit(DATA["clustered"], model, method, **options)
+
+
+@pytest.mark.parametrize("method", ["pcr", "pls"])
+def test_components_give_a_constant_column_no_estimate(method):
+    frame, model, *_ = correlated(30, 8)
+    for name in frame.columns[:-1]:
+        table = fit(frame.assign(**{name: 0.0}), model, method, components=3)
+        assert list(table.index[table.estimate.isna()]) == [name]
+
+
+def test_a_small_penalty_on_wide_correlated_data_is_not_taken_for_a_tie():
+    variables = {"x": "mvnormal(60, corr=0.999)", "y": "x1 + normal()"}
+    results = run(n=30, estimators={"lasso": {"penalty": 1e-5}}, replications=30, **variables)
+    assert (results.estimates().status == "ok").all()
