@@ -27,6 +27,7 @@ VERDICTS = {
     "selection": "BBB XXX",
     "shrinkage": "BB",
     "spurious_regression": "IB IB IB",
+    "weak_instruments": "XX XX",
 }
 
 

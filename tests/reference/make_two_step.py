@@ -1,0 +1,58 @@
+"""Writes two_step_linearmodels.csv beside this script. Run make_two_step.R first, for the instruments."""
+
+from pathlib import Path
+
+import pandas as pd
+from linearmodels import IV2SLS, IVLIML, RandomEffects
+
+FOLDER = Path(__file__).parent
+TERMS = ["Intercept", "x1", "x2", "x3"]
+INSTRUMENTS = {"x1": "z1", "x2": "z2 + z3 + z4", "x1 + x2": "z1 + z2 + z3 + z4"}
+
+
+def rows(method, options, inference, fit, data, units):
+    df = data.g.nunique() - 1 if inference == "cr1(g)" else len(data) - len(TERMS)
+    labels = {"model": "y ~ x1 + x2 + x3", "method": method, "options": options, "inference": inference}
+    for term in TERMS:
+        values = {"estimate": fit.params[term] / units[term], "se": fit.std_errors[term] / units[term]}
+        yield labels | {"term": term} | values | {"df": df}
+
+
+def instrumental(data, units):
+    kinds = {
+        "classical": {"cov_type": "unadjusted", "debiased": True},
+        "hc0": {"cov_type": "robust", "debiased": False},
+        "hc1": {"cov_type": "robust", "debiased": True},
+        "newey_west(3)": {"cov_type": "kernel", "kernel": "bartlett", "bandwidth": 3, "debiased": True},
+        "cr1(g)": {"cov_type": "clustered", "clusters": data.g, "debiased": True},
+    }
+    for endogenous, instruments in INSTRUMENTS.items():
+        inside, options = endogenous.split(" + "), f"endogenous={endogenous}, instruments={instruments}"
+        exogenous = [term for term in TERMS if term not in inside]
+        columns = data.y, data[exogenous], data[inside], data[instruments.split(" + ")]
+        for inference, settings in kinds.items():
+            yield from rows("liml", options, inference, IVLIML(*columns).fit(**settings), data, units)
+        fit = IV2SLS(*columns).fit(**kinds["newey_west(3)"])
+        yield from rows("2sls", options, "newey_west(3)", fit, data, units)
+
+
+def random_effects(data, units):
+    panel = data.set_index([data.g.rename("entity"), data.groupby("g").cumcount()])
+    kinds = {
+        "classical": {},
+        "hc1": {"cov_type": "robust"},
+        "cr1(g)": {"cov_type": "clustered", "cluster_entity": True, "group_debias": True},
+    }
+    for inference, settings in kinds.items():
+        fit = RandomEffects(panel.y, panel[TERMS]).fit(small_sample=False, debiased=True, **settings)
+        yield from rows("random_effects", "group=g", inference, fit, data, units)
+
+
+values = []
+for name, instruments in pd.read_csv(FOLDER / "instruments.csv").groupby("data"):
+    data = pd.read_csv(FOLDER / f"{name}.csv").join(instruments.reset_index(drop=True).drop(columns="data"))
+    # linearmodels inverts cross-products, so it is given columns of similar size.
+    units = data.assign(Intercept=1.0).abs().mean().drop(["y", "g"])
+    data = (data.assign(Intercept=1.0) / units).assign(y=data.y, g=data.g)
+    values += [{"data": name} | row for fits in (instrumental, random_effects) for row in fits(data, units)]
+pd.DataFrame(values).to_csv(FOLDER / "two_step_linearmodels.csv", index=False, float_format="%.13g")
