@@ -1,5 +1,6 @@
-"""Each method, inference kind and test beside its reference, on one core: python benchmarks/methods.py [NAME...]
+"""Each method, inference kind and test beside its reference, on one core.
 
+python benchmarks/methods.py [NAME...] runs all of them, or those named.
 Both sides draw each sample and fit it. olssim runs through its Python API, with its summaries counted.
 """
 

@@ -109,6 +109,8 @@ class Method:
         variances given the regressors; None for options that make it nonlinear.
     check(model, **options): raises InputError for a model or options that it cannot fit.
     tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
+    linear: whether it is linear in the outcome, where that does not show from an `exact_variance`.
+    resists_outliers: whether its estimates have moments even when the errors do not.
     absorbs: whether it takes absorbed effects.
     sensitive_to: those of "units", "outcome units", "offsets" and "order" (of the rows) to which it is not
         equivariant.
@@ -128,6 +130,8 @@ class Method:
     exact_variance: Callable[..., Floats | None] | None = None
     check: Callable[..., None] | None = None
     tail: Callable[..., float] | None = None
+    linear: bool = False
+    resists_outliers: bool = False
     absorbs: bool = True
     sensitive_to: tuple[str, ...] = ()
     cost: float = 1

@@ -135,6 +135,7 @@ for name, fit, formula, citation, reference in [
             reference=reference,
             example={"components": 1},
             check=check,
-            cost=8 if name == "pcr" else 3,
+            linear=True,
+        cost=8 if name == "pcr" else 3,
         )
     )

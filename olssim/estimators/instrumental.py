@@ -147,6 +147,7 @@ register(
         example=EXAMPLE,
         check=check_instruments,
         tail=two_stage_tail,
+        linear=True,
         cost=5,
     )
 )

@@ -18,9 +18,10 @@ SHRINKS = "shrinks the coefficients, so it is unbiased only for some of their va
 def loophole(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> str:
     """Words that follow the rival's label. Empty if it is linear and unbiased on what OLS sees."""
     own, other = ols.layout, rival.layout
-    penalty = dict(rival.options).get("penalty")
+    method, options = METHODS[rival.method], dict(rival.options)
+    penalty = options.get("penalty")
     inputs = inputs_beyond(own, other)
-    if METHODS[rival.method].exact_variance is None or isinstance(penalty, str):
+    if not (method.exact_variance or method.linear) or isinstance(penalty, str):
         return NONLINEAR
     if other.model.outcome != own.model.outcome:
         return ANOTHER_OUTCOME
@@ -34,7 +35,7 @@ def loophole(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> st
         return ANOTHER_MODEL
     if contrast(own, term) != contrast(other, term):
         return ANOTHER_CONTRAST
-    if penalty:
+    if penalty or "components" in options:
         return BIASED if is_biased else SHRINKS
     return ""
 

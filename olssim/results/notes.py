@@ -46,12 +46,12 @@ def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
 
 def heavy_tail_notes(fit: FitRecord) -> list[str]:
     text = (
-        "Linear estimators have no finite variance (heavy tails or few rows): "
+        "Least-squares fits have no finite variance (heavy tails or few rows): "
         "SD and RMSE never settle, so read the median and the IQR."
     )
     if METHODS[fit.method].tail:
         text = (
-            f"With these instruments, {fit.method} has no finite variance: "
+            f"Here {fit.method} has no finite variance: "
             "SD and RMSE never settle, so read the median and the IQR."
         )
     return [text] if fit.lacks_variance else []

@@ -69,13 +69,12 @@ class Theory:
 def tail_index(estimator: Estimator, n: int) -> float:
     """The estimates' moments of this order and above are known not to exist."""
     method = METHODS[estimator.method]
-    if method.exact_variance is None:
-        return inf
-    return (
-        estimate_tail(estimator.layout, n)
-        if method.inference == "robust"
-        else outcome_of(estimator.layout).tail
-    )
+    own = method.tail(estimator.layout, **dict(estimator.options)) if method.tail else inf
+    if method.resists_outliers or method.version:
+        return own
+    if method.exact_variance and method.inference == "robust":
+        return estimate_tail(estimator.layout, n)
+    return min(own, outcome_of(estimator.layout).tail)
 
 
 def conditioned(estimator: Estimator) -> Outcome:
