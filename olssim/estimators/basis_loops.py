@@ -1,4 +1,4 @@
-"""Loops that the Huber and quantile kernels share.
+"""Loops that the Huber, MM, quantile and minimax kernels share.
 
 They work on one replication: `q` is (k, rows), and only its first n columns are data. numba's cache does not
 notice an edit here, so delete the `__pycache__` folder beside this file after making one.
@@ -47,6 +47,14 @@ def combine(q: Floats, coordinates: Floats, n: int, out: Floats) -> None:
 
 
 @kernel
+def subtract_fit(q: Floats, y: Floats, coordinates: Floats, n: int, out: Floats) -> None:
+    """out = y - q' coordinates."""
+    combine(q, coordinates, n, out)
+    for i in range(n):
+        out[i] = y[i] - out[i]
+
+
+@kernel
 def magnitude(coordinates: Floats, y: Floats, n: int) -> float:
     """The size of the numbers that a residual is the difference of, and so of its rounding error.
 
@@ -67,22 +75,52 @@ def magnitude(coordinates: Floats, y: Floats, n: int) -> float:
 
 
 @kernel
+def fill_gram(q: Floats, weights: Floats, n: int, gram: Floats) -> float:
+    """gram = q diag(weights) q'. Returns its largest diagonal entry."""
+    largest = 0.0
+    for j in range(q.shape[0]):
+        for m in range(j + 1):
+            total = 0.0
+            for i in range(n):
+                total += weights[i] * q[j, i] * q[m, i]
+            gram[j, m] = total
+            gram[m, j] = total
+        if gram[j, j] > largest:
+            largest = gram[j, j]
+    return largest
+
+
+@kernel
+def solve_gram(q: Floats, weights: Floats, n: int, lower: Floats, values: Floats) -> None:
+    """Replace `values` by the x of q diag(weights) q' x = values, through a Cholesky factor whose diagonal
+    is held as reciprocals. A coordinate that depends on earlier ones gets zero."""
+    k = q.shape[0]
+    largest = fill_gram(q, weights, n, lower)
+    for j in range(k):
+        for m in range(j + 1):
+            entry = lower[j, m]
+            for c in range(m):
+                entry -= lower[j, c] * lower[m, c]
+            if m < j:
+                lower[j, m] = entry * lower[m, m]
+                values[j] -= lower[j, m] * values[m]
+            else:
+                lower[j, j] = 1.0 / math.sqrt(entry) if entry > SMALLEST_PIVOT * largest else 0.0
+        values[j] *= lower[j, j]
+    for j in range(k - 1, -1, -1):
+        value = values[j] = values[j] * lower[j, j]
+        for m in range(j):
+            values[m] -= lower[j, m] * value
+
+
+@kernel
 def invert_gram(q: Floats, weights: Floats, n: int, inverse: Floats) -> int:
     """Invert q diag(weights) q' by Gauss-Jordan elimination, and return its rank.
 
     A coordinate that depends on earlier ones gets a row and a column of zeros.
     """
     k = q.shape[0]
-    largest = 0.0
-    for j in range(k):
-        for m in range(j + 1):
-            total = 0.0
-            for i in range(n):
-                total += weights[i] * q[j, i] * q[m, i]
-            inverse[j, m] = total
-            inverse[m, j] = total
-        if inverse[j, j] > largest:
-            largest = inverse[j, j]
+    largest = fill_gram(q, weights, n, inverse)
     rank = 0
     for j in range(k):
         reciprocal = 0.0

@@ -11,6 +11,7 @@ LETTERS = {"blue": "B", "inefficient": "I", "biased": "X", "undefined": "U", "un
 # The verdict on the first slope, for each scenario and then each OLS estimator.
 VERDICTS = {
     "autocorrelated": "IBII IBII",
+    "best_line": "BBBX",
     "clustered": "BII BII BII",
     "collinear": "BBBB",
     "curve": "BBB BXB",
@@ -24,6 +25,7 @@ VERDICTS = {
     "outliers": "BB BB XX",
     "panel": "IBI XBI IBI XBI",
     "pretesting": "BBBBB",
+    "robust_regression": "BBX",
     "selection": "BBB XXX",
     "shrinkage": "BB",
     "spurious_regression": "IB IB IB",
