@@ -79,12 +79,23 @@ def fill_gram(q: Floats, weights: Floats, n: int, gram: Floats) -> float:
     """gram = q diag(weights) q'. Returns its largest diagonal entry."""
     largest = 0.0
     for j in range(q.shape[0]):
-        for m in range(j + 1):
+        for block in range((j + 1) // 4):  # four entries a pass halve the loads
+            m = 4 * block
+            first = second = third = fourth = 0.0
+            for i in range(n):
+                weighted = weights[i] * q[j, i]
+                first += weighted * q[m, i]
+                second += weighted * q[m + 1, i]
+                third += weighted * q[m + 2, i]
+                fourth += weighted * q[m + 3, i]
+            gram[j, m], gram[j, m + 1], gram[j, m + 2], gram[j, m + 3] = first, second, third, fourth
+        for m in range((j + 1) // 4 * 4, j + 1):
             total = 0.0
             for i in range(n):
                 total += weights[i] * q[j, i] * q[m, i]
             gram[j, m] = total
-            gram[m, j] = total
+        for m in range(j):
+            gram[m, j] = gram[j, m]
         if gram[j, j] > largest:
             largest = gram[j, j]
     return largest

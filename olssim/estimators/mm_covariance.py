@@ -39,7 +39,7 @@ def mm_covariance(
     spread = ((rho**2 - 0.25) * present).sum(axis=1)[:, None, None]
     middle = gram(psi**2) - cross - cross.transpose(0, 2, 1) + spread * a * a.transpose(0, 2, 1)
 
-    unused = ~q.any(axis=2)
+    unused = np.count_nonzero(q, axis=2) == 0
     curvatures, axes = np.linalg.eigh(gram(slope) + unused[:, None] * np.eye(q.shape[1]))
     inverse = (axes / curvatures[:, None] * unit[:, None]) @ axes.transpose(0, 2, 1)
     flat = np.abs(curvatures).min(axis=1) <= SMALLEST_PIVOT

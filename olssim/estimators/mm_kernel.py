@@ -33,6 +33,7 @@ FINALISTS = 2
 GROUPS, GROUP_ROWS = 5, 400
 TOLERANCE = 1e-10  # as a share of the cutoff
 MOST_STEPS = 10_000
+PATIENCE = 50  # steps, after which the cutoff is solved for at each: with tied rows it would only crawl
 DEPENDENT = 1e-14  # a row with this share of its squared length left adds nothing to the earlier ones
 
 NO_CONVERGENCE = int(Failure.NO_CONVERGENCE)
@@ -135,7 +136,9 @@ def _reweight(
     """Improve `estimate` and its residuals, by_row[0]. Return the cutoff, which moves towards a loss of
     `target` if that is positive, and whether both have settled."""
     residuals, weights, values = by_row[0], by_row[1], by_row[2]
-    for _ in range(steps):
+    for step in range(steps):
+        if target > 0.0 and step >= PATIENCE:
+            cutoff = _solve_cutoff(residuals, n, target, cutoff, ROUNDING * cutoff)
         change = math.sqrt(_loss(residuals, n, cutoff)[0] / target) if target > 0.0 else 1.0
         cutoff *= change
         reciprocal = 1.0 / cutoff
@@ -174,7 +177,7 @@ def _screen(
     residuals, sizes, ones = by_row[0], by_row[1], by_row[2]
     target = 0.5 * max(n - rank, 1)
     cutoffs[:] = math.inf
-    worst = 0
+    worst, one_step = 0, 0 * n + 1  # a literal 1 would compile _reweight a second time
     for s in range(len(starts)):
         estimate = starts[s]
         subtract_fit(q, y, estimate, n, residuals)
@@ -187,7 +190,7 @@ def _screen(
         cutoff = 0.0
         if not median <= noise:
             cutoff = CUTOFF_PER_MEDIAN * median
-            cutoff = _reweight(q, y, n, target, cutoff, np.int64(1), estimate, by_row, score, gram)[0]
+            cutoff = _reweight(q, y, n, target, cutoff, one_step, estimate, by_row, score, gram)[0]
             if not (cutoff < math.inf and _loss(residuals, n, cutoffs[worst])[0] < target):
                 continue
             cutoff = _solve_cutoff(residuals, n, target, cutoff, noise)
@@ -217,7 +220,7 @@ def _fit_batch(
     starts, winners = np.empty((STARTS, k)), np.empty((GROUPS * FINALISTS, k))
     finalists, cutoffs = np.empty((FINALISTS, k)), np.empty(FINALISTS)
     group_q, group_y = np.empty((k, GROUP_ROWS)), np.empty(GROUP_ROWS)
-    residuals, steps = by_row[0], np.int64(MOST_STEPS)
+    residuals, steps = by_row[0], 0 * k + MOST_STEPS
     for b in range(len(final)):
         q, y, n = qs[shared(len(qs), b)], ys[shared(len(ys), b)], counts[shared(len(counts), b)]
         order, state, rank = orders[b], seeds[b : b + 1], basis_rank(q, n)

@@ -37,6 +37,11 @@ def test_mm_without_residual_scale():
     assert set(table.se_failure) == {"ZERO_SE"}
 
 
+def test_mm_converges_one_row_short_of_an_exact_fit():
+    table = fit(frame(x=range(1, 9), y=[0, 1, 0, 0, 1, 0, 1, 0]), method="mm")
+    assert set(table.failure) == set(table.se_failure) == {"NONE"}
+
+
 @pytest.mark.parametrize("method", ["mm", "minimax", "tls", *LINES])
 def test_a_study_without_noise(method):
     results = run(estimators=[method], replications=20, x="normal()", y="1 + 2*x + normal(0, 0)")
