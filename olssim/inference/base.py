@@ -41,7 +41,9 @@ class Kind:
     gives an Uncertainty, and has no `df=`.
 
     `needs` is a least-squares solution, the method's own standard error, or only its estimates. A kind whose
-    options include `df` receives it, as one of that option's words or None.
+    options include `df` receives it, as one of that option's words or None. One that `refits` receives
+    `refit`, as in Setting. `hotelling(design, fit, tested, **options)` gives the df (B,) of Hotelling's
+    T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
     """
 
     name: str
@@ -55,6 +57,8 @@ class Kind:
     reference: str = ""
     sensitive_to: tuple[str, ...] = ()
     cost: float = 1
+    refits: bool = False
+    hotelling: Callable[..., Floats | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,11 @@ def register(kind: Kind) -> None:
     KINDS[kind.name] = kind
 
 
-def variance_of(request: Request, design: Design, fit: Fit) -> Variance:
+def variance_of(request: Request, design: Design, fit: Fit, refit: Callable[[Design], Fit]) -> Variance:
+    kind = KINDS[request.kind]
+    options = dict(request.options) | ({"refit": refit} if kind.refits else {})
     with np.errstate(all="ignore"):
-        variance: Variance = KINDS[request.kind].compute(design, fit, **dict(request.options))
+        variance: Variance = kind.compute(design, fit, **options)
     return variance if request.df is None else variance._replace(df=np.full((1, 1), request.df))
 
 
@@ -87,7 +93,10 @@ def infer(request: Request, design: Design, fit: Fit, setting: Setting) -> Uncer
     if kind.bootstrap:
         uncertainty: Uncertainty = kind.compute(setting, design, fit, **dict(request.options))
         return uncertainty
-    variance = variance_of(request, design, fit)
+    return standard_errors(variance_of(request, design, fit, setting.refit), fit)
+
+
+def standard_errors(variance: Variance, fit: Fit) -> Uncertainty:
     with np.errstate(invalid="ignore"):
         se = np.sqrt(variance.value)
     failure = np.zeros(se.shape, np.uint8)

@@ -1,0 +1,177 @@
+"""The residuals' covariance under independent errors of variance 1, cluster by cluster. It gives the
+corrections of cr2 and cr3, and the degrees of freedom of cr2 and hc2."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olssim.design.absorb import Absorber, dummies, stacked
+from olssim.design.design import Design
+from olssim.design.factor import Factor
+from olssim.inference.products import products, whitening
+from olssim.inference.spectral import apply_inverse
+from olssim.kernels import Flags, Floats, Ints, kernel, shared
+from olssim.sampling.groups import Groups
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Cluster g is the rows `order[starts[g] : starts[g + 1]]`. `ordered` labels the rows in that order."""
+
+    groups: Groups
+    ordered: Groups
+    starts: Ints
+
+    @staticmethod
+    def of(groups: Groups) -> "Clusters":
+        sizes = groups.sums(np.ones((1, 1, groups.codes.shape[1])))[:, 0].astype(np.int64)
+        ordered = Groups(np.take_along_axis(groups.codes, groups.order, axis=1), groups.size)
+        return Clusters(groups, ordered, np.pad(sizes.cumsum(axis=1), [(0, 0), (1, 0)]))
+
+    def arranged(self, columns: Floats) -> Floats:
+        """A copy of (B or 1, k, n), cluster by cluster."""
+        return gather(np.ascontiguousarray(columns), self.groups.order)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """(I - H)(I - H)' = I + Z'CZ, for the hat matrix H. `columns` is Z, (B or 1, m, n), and `middle` is C.
+    Z, and every array of rows that the methods take or give, is arranged by cluster."""
+
+    clusters: Clusters
+    columns: Floats
+    middle: Floats
+
+    @staticmethod
+    def of(design: Design, factor: Factor, clusters: Clusters, roots: Floats | None = None) -> "Blocks":
+        """With `roots`, H is that of the rows before they were weighted."""
+        q = whole_basis(design, factor, clusters.groups if roots is None else None)
+        m = q.shape[1]
+        if roots is None:
+            return Blocks(clusters, clusters.arranged(q), -np.eye(m)[None])
+        left, right = unweighted(q, roots), q * roots[:, None]  # H = left' right
+        middle = np.zeros((len(right), 2 * m, 2 * m))
+        middle[:, :m, :m] = products(right)
+        middle[:, :m, m:] = middle[:, m:, :m] = -np.eye(m)
+        return Blocks(clusters, clusters.arranged(stacked([left, right])), middle)
+
+    def corrected(self, influence: Floats, root: bool) -> tuple[Floats, Floats]:
+        """`influence` (B or 1, t, n) times each block's inverse, or its square root; and the squared length
+        (B or 1, t) that a singular block removed. Overwrites `influence`."""
+        if len(influence) < len(self.columns):
+            influence = np.repeat(influence, len(self.columns), axis=0)
+        lost = np.zeros(influence.shape[:2])
+        apply_inverse(influence, lost, self.columns, self.middle, self.clusters.starts, root)
+        return influence, lost
+
+    def moments(self, influence: Floats, first: Ints, second: Ints) -> tuple[Floats, Floats]:
+        pairs = np.stack([first, second], axis=1)
+        return pair_moments(influence, pairs, self.columns, self.middle, self.clusters.starts)
+
+    def satterthwaite(self, influence: Floats) -> Floats:
+        """For each term, the df of the scaled chi-square with the mean and variance of its squared SE."""
+        terms = np.arange(influence.shape[1])
+        mean, variance = self.moments(normalised(influence), terms, terms)
+        return 2 * mean**2 / variance
+
+    def hotelling(self, influence: Floats, tested: Flags) -> Floats:
+        """The df (B,) of the Wishart with the mean and total variance of the tested terms' covariance."""
+        t = influence.shape[1]
+        first, second = np.triu_indices(t)
+        influence = np.where(tested[:, :, None], normalised(influence), 0.0)
+        mean = np.empty((len(influence), t, t))
+        mean[:, first, second] = mean[:, second, first] = self.moments(influence, first, second)[0]
+        _, spread = self.moments(whitening(mean, tested)[0] @ influence, first, second)
+        count = tested.sum(axis=1)
+        return count * (count + 1) / (spread * np.where(first == second, 1, 2)).sum(axis=1)
+
+
+def unweighted(columns: Floats, roots: Floats) -> Floats:
+    return columns / np.where(roots > 0, roots, 1)[:, None]
+
+
+def normalised(influence: Floats) -> Floats:
+    """Of length 1, since fourth powers in the data's units could overflow."""
+    return influence / np.sqrt(np.einsum("bti,bti->bt", influence, influence))[:, :, None]
+
+
+def whole_basis(design: Design, factor: Factor, clusters: Groups | None) -> Floats:
+    """The factor's basis with that of the absorbed effects. Dummies that are nested in the `clusters` are
+    left out: within each cluster they are orthogonal to everything else, and change nothing."""
+    if (effects := factor.effects) is None:
+        return factor.q
+    assert isinstance(effects, Absorber)
+    parts = [factor.q, effects.basis]
+    crossed = ~effects.groups.nested_in(clusters, design.rows.present) if clusters else np.ones(1, bool)
+    if crossed.any():
+        parts.append(dummies(effects.groups, design.rows) * (effects.unit * crossed[:, None])[:, None])
+    return stacked(parts)
+
+
+@kernel
+def gather(columns: Floats, order: Ints) -> Floats:
+    out = np.empty((max(len(columns), len(order)), columns.shape[1], columns.shape[2]))
+    for b in range(len(out)):
+        c, o = shared(len(columns), b), shared(len(order), b)
+        for j in range(out.shape[1]):
+            for i in range(out.shape[2]):
+                out[b, j, i] = columns[c, j, np.uint64(order[o, i])]
+    return out
+
+
+@kernel
+def pair_moments(
+    influence: Floats, pairs: Ints, columns: Floats, middle: Floats, starts: Ints
+) -> tuple[Floats, Floats]:
+    """Let P_st[g, h] be the covariance of term s's score in cluster g with term t's in cluster h. For each
+    pair (s, t), gives the trace of P_st, and the sum of P_ss * P_tt + P_st * P_ts over all g and h.
+
+    With z = Z times a cluster's influence, P_st[g, h] is z_sg' C z_th off the diagonal. So a running sum over
+    the earlier clusters stands for P, in linear time and without subtracting large numbers. Zeros in z are
+    skipped: most are dummies of other clusters, whose number may depend on the batch."""
+    m = columns.shape[1]
+    mean, spread = np.zeros((len(influence), len(pairs))), np.zeros((len(influence), len(pairs)))
+    z, cz, earlier = np.empty((2, m)), np.empty((2, m)), np.empty((m, m))
+    used = np.empty(m, np.uint64)
+    for b in range(len(influence)):
+        f, c, o = shared(len(columns), b), shared(len(middle), b), shared(len(starts), b)
+        for pair in range(len(pairs)):
+            s, t = pairs[pair, 0], pairs[pair, 1]
+            earlier[:] = 0.0
+            for g in range(starts.shape[1] - 1):
+                first, stop = np.uint64(starts[o, g]), np.uint64(starts[o, g + 1])
+                count = 0
+                for j in range(m):
+                    one = other = 0.0
+                    for row in range(first, stop):
+                        one += columns[f, j, row] * influence[b, s, row]
+                        other += columns[f, j, row] * influence[b, t, row]
+                    z[0, count], z[1, count], used[count] = one, other, j
+                    count += one != 0 or other != 0
+                    cz[0, j] = cz[1, j] = 0.0
+                for i in range(count):
+                    one, other, at = z[0, i], z[1, i], used[i]
+                    for j in range(m):
+                        cz[0, j] += middle[c, at, j] * one
+                        cz[1, j] += middle[c, at, j] * other
+                ss = tt = st = between = 0.0
+                for row in range(first, stop):
+                    ss += influence[b, s, row] * influence[b, s, row]
+                    tt += influence[b, t, row] * influence[b, t, row]
+                    st += influence[b, s, row] * influence[b, t, row]
+                for i in range(count):
+                    at = used[i]
+                    ss += z[0, i] * cz[0, at]
+                    tt += z[1, i] * cz[1, at]
+                    st += z[0, i] * cz[1, at]
+                    inner = 0.0
+                    for j in range(count):
+                        inner += earlier[at, used[j]] * z[1, j]
+                    between += z[0, i] * inner
+                mean[b, pair] += st
+                spread[b, pair] += ss * tt + st * st + 2 * between
+                for i in range(m):
+                    one, other = cz[0, i], cz[1, i]
+                    for j in range(m if one or other else 0):
+                        earlier[i, j] += one * cz[1, j] + other * cz[0, j]
+    return mean, spread
