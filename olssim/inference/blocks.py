@@ -132,7 +132,7 @@ def pair_moments(
     m = columns.shape[1]
     mean, spread = np.zeros((len(influence), len(pairs))), np.zeros((len(influence), len(pairs)))
     z, cz, earlier = np.empty((2, m)), np.empty((2, m)), np.empty((m, m))
-    used = np.empty(m, np.uint64)
+    used, carried = np.empty(m, np.uint64), np.empty(m)
     for b in range(len(influence)):
         f, c, o = shared(len(columns), b), shared(len(middle), b), shared(len(starts), b)
         for pair in range(len(pairs)):
@@ -148,12 +148,14 @@ def pair_moments(
                         other += columns[f, j, row] * influence[b, t, row]
                     z[0, count], z[1, count], used[count] = one, other, j
                     count += one != 0 or other != 0
-                    cz[0, j] = cz[1, j] = 0.0
+                    cz[0, j] = cz[1, j] = carried[j] = 0.0
                 for i in range(count):
                     one, other, at = z[0, i], z[1, i], used[i]
                     for j in range(m):
                         cz[0, j] += middle[c, at, j] * one
                         cz[1, j] += middle[c, at, j] * other
+                    for j in range(m):
+                        carried[j] += earlier[at, j] * other
                 ss = tt = st = between = 0.0
                 for row in range(first, stop):
                     ss += influence[b, s, row] * influence[b, s, row]
@@ -164,10 +166,7 @@ def pair_moments(
                     ss += z[0, i] * cz[0, at]
                     tt += z[1, i] * cz[1, at]
                     st += z[0, i] * cz[1, at]
-                    inner = 0.0
-                    for j in range(count):
-                        inner += earlier[at, used[j]] * z[1, j]
-                    between += z[0, i] * inner
+                    between += z[0, i] * carried[at]
                 mean[b, pair] += st
                 spread[b, pair] += ss * tt + st * st + 2 * between
                 for i in range(m):

@@ -51,7 +51,7 @@ def whitening(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
     covariance = np.where(tested[:, :, None] & tested[:, None], covariance, identity)
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     correlation = covariance / sd[:, :, None] / sd[:, None]
-    defined = np.isfinite(correlation).all(axis=(1, 2))
+    defined = np.asarray(np.isfinite(correlation).all(axis=(1, 2)))
     values, vectors = np.linalg.eigh(np.where(defined[:, None, None], correlation, identity))
     root = vectors.transpose(0, 2, 1) / np.sqrt(values)[:, :, None] / sd[:, None]
     return np.ascontiguousarray(root), ~defined | (values[:, 0] <= SINGULAR)

@@ -1,5 +1,6 @@
 """Cluster corrections, Satterthwaite df and joint tests."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ import pandas as pd
 import pytest
 from helpers import config, fit
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import linalg, stats
 
 import olssim
+from olssim.design.factor import Factor
+from olssim.estimators import METHODS
+from olssim.estimators.least_squares import least_squares
 from olssim.failures import REASONS, Failure
 
 REFERENCE = Path(__file__).parent.parent / "reference"
@@ -113,3 +117,34 @@ def test_drawn_groups_do_not_tie_a_replication_to_its_batch(model, x):
     study = config(70, model, {"ols": wanted, "wls": wanted | {"weights": "w"}}, **variables)
     short, long = (olssim.run(study, replications=count, jobs=1).estimates() for count in (2, 20))
     pd.testing.assert_frame_equal(short, long[long.replication <= 2].reset_index(drop=True), check_exact=True)
+
+
+def without_x3(design):
+    x, targets = design.x(), design.layout.targets
+    x[:, 3] = 0
+    result = least_squares(design, Factor.of(x, targets), design.y)
+    dropped = targets[None, :, 3] != 0
+    return replace(result, estimate=np.where(dropped, 0.0, result.estimate), dropped=dropped)
+
+
+@pytest.mark.parametrize("inference", ["classical", *KINDS])
+def test_dropped_terms_are_left_out_of_joint_tests(inference, monkeypatch):
+    monkeypatch.setitem(METHODS, "dropping", replace(METHODS["ols"], name="dropping", fit=without_x3))
+    found = olssim.fit(MODEL, read(), "dropping", inference, statistics=["f_test", "wald(x3)"]).statistics
+    assert_allclose(found, [joint(read(), inference, model="y ~ x1 + x2"), (0, 1)], rtol=1e-9)
+
+
+@pytest.mark.parametrize("inference", ["cr2(g)", "cr3(g)"])
+def test_many_columns_and_few_rows_in_a_cluster_match_the_definition(inference):
+    rng = np.random.default_rng(3)
+    x, y, g = rng.normal(size=(150, 14)), rng.normal(size=150), np.repeat(range(6), [2, 5, 13, 30, 40, 60])
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, g=g)
+    table = fit(data, "y ~ 0 + " + " + ".join(data.columns[:14]), inference=inference)
+    influence = np.linalg.pinv(x)
+    maker = np.eye(150) - x @ influence
+    power, factor = (-0.5, 1) if inference == "cr2(g)" else (-1, 5 / 6)
+    sums = [
+        influence[:, rows] @ linalg.fractional_matrix_power(maker[rows][:, rows], power) @ (maker @ y)[rows]
+        for rows in g == np.arange(6)[:, None]
+    ]
+    assert_allclose(table.se, np.sqrt(factor * np.square(sums).sum(axis=0)), rtol=1e-9)
