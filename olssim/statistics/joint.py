@@ -30,7 +30,7 @@ def wald(context: Context, request: Request, terms: tuple[int, ...]) -> Computed
         df = eta - count + 1
         value = value * df / eta
 
-    failure = np.where(singular, Failure.SINGULAR_TEST, np.where(df > 0, Failure.NONE, Failure.NO_DF))
+    failure = np.where(singular, Failure.SINGULAR_TEST, ((df <= 0) & (count > 0)) * Failure.NO_DF)
     unidentified = np.isnan(fit.estimate) * Failure.UNIDENTIFIED
     for by_term in (standard_errors(variance, fit).failure, unidentified, fit.failure):
         reason = (by_term * tested).max(axis=1)

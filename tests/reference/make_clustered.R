@@ -69,12 +69,12 @@ record <- function(name, model, method, clusters, pairs) {
 
   # fixest's eigenvalues are not accurate for columns of very different sizes.
   if (name == "badly_scaled") return()
+  # It raises negative eigenvalues to 1e-16, not to zero. With y in these units, that is negligible.
+  data$y <- data$y * 1e6
   absorbed <- fixest::feols(as.formula(model), data, weights = ~weight, fixef.tol = 1e-11, fixef.rm = "none")
-  plain(sprintf("cr1(%s)", clusters[1]), vcov(absorbed, cluster = clusters[1]), length(unique(data[[clusters[1]]])) - 1)
+  plain(sprintf("cr1(%s)", clusters[1]), vcov(absorbed, cluster = clusters[1]) / 1e12, length(unique(data[[clusters[1]]])) - 1)
   for (pair in pairs) {
-    # By default fixest raises negative eigenvalues to 1e-16 in the data's units, not to zero.
-    covariance <- suppressWarnings(vcov(absorbed, cluster = data[pair], vcov_fix = FALSE))
-    covariance <- fixest:::mat_posdef_fix(covariance, replacement = 0)
+    covariance <- suppressWarnings(vcov(absorbed, cluster = data[pair])) / 1e12
     count <- min(sapply(data[pair], function(labels) length(unique(labels))))
     add(sprintf("cr1(%s, %s)", pair[1], pair[2]), sqrt(diag(covariance)), count - 1)
   }
