@@ -28,6 +28,8 @@ class Failure(IntEnum):
     BOOTSTRAP_FAILED = 21
     EXCEPTION = 22
     NO_SE = 23
+    BROKEN_COVARIANCE = 24
+    TOO_FEW_DRAWS = 25
 
 
 RAISED = "the plug-in raised"
@@ -56,6 +58,8 @@ REASONS = {
     Failure.BOOTSTRAP_FAILED: "too many bootstrap samples give no estimate",
     Failure.EXCEPTION: f"{RAISED} an exception",
     Failure.NO_SE: "the plug-in gave no standard error",
+    Failure.BROKEN_COVARIANCE: "resampling these rows or clusters does not preserve the error covariance",
+    Failure.TOO_FEW_DRAWS: "there are too few bootstrap draws for an interval at this level",
 }
 
 

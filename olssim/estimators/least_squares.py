@@ -60,6 +60,8 @@ def gls(design: Design) -> Fit:
     if not outcome.has_covariance:
         return Fit(nothing, Failure.INFINITE_COVARIANCE if outcome.tail <= 2 else Failure.UNKNOWN_COVARIANCE)
     covariance = Covariance(design, outcome)
+    if not design.sample.preserves(covariance.groupings, ordered=bool(covariance.mixed_within)):
+        return Fit(nothing, Failure.BROKEN_COVARIANCE)
     if (whitener := covariance.usable_whitener) is None:
         return Fit(nothing, Failure.COVARIANCE_TOO_LARGE)
     factor = design.transformed_factor(covariance.key, whitener)

@@ -180,10 +180,18 @@ class Covariance:
         return self.dense() if order is None else Recursive(white, processes, order, self.design.rows)
 
     @property
+    def mixed_within(self) -> set[Node]:
+        """The groupings within which a filter, a lag or a total mixes rows."""
+        routes = [route for routes in self.outcome.sources.values() for route in routes]
+        return {step.operator.args[1] for steps, _ in routes for step in steps}
+
+    @property
+    def groupings(self) -> set[Node]:
+        return {noise.per for noise in self.outcome.sources if noise.per != ROWS} | self.mixed_within
+
+    @property
     def has_drawn_groups(self) -> bool:
-        steps = [step for routes in self.outcome.sources.values() for route in routes for step in route[0]]
-        nodes = {noise.per for noise in self.outcome.sources} | {step.operator.args[1] for step in steps}
-        return any(node.draws for node in nodes)
+        return any(node.draws for node in self.groupings)
 
     def dense(self) -> Dense | None:
         n, rows = self.sample.n, self.design.rows

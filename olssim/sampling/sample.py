@@ -58,6 +58,10 @@ class Sample:
         """As many new samples from the same process, with the same fixed variables."""
         return Sample(self.seed, self.n, -2 - self.block, self.size, self.lasting)
 
+    def preserves(self, groupings: set[Node], ordered: bool) -> bool:
+        """Whether these groups are whole, and if `ordered` without gaps. A bootstrap may break them up."""
+        return True
+
     def operand(self, node: Node) -> Any:
         return np.float64(node.data) if node.op == "constant" else self[node]
 

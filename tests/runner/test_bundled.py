@@ -15,6 +15,7 @@ VERDICTS = {
     "clustered": "BII BII BII",
     "collinear": "BBBB",
     "curve": "BBB BXB",
+    "few_clusters": "III",
     "gauss_markov": "BBBB III XX U",
     "heteroscedastic": "BII BII BII",
     "ice_cream": "BBX",

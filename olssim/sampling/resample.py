@@ -1,0 +1,79 @@
+"""Bootstrap samples of one replication, as a batch that any estimator can fit."""
+
+import numpy as np
+from numpy.random import Generator
+
+from olssim.kernels import Floats, Ints
+from olssim.language.graph import Node
+from olssim.sampling.groups import Groups
+from olssim.sampling.sample import Sample
+
+
+class Pool:
+    """The kept rows of replication b, by cluster. Without labels, each row is its own cluster."""
+
+    def __init__(self, sample: Sample, b: int, kept: Node, labels: Node | None) -> None:
+        self.sample = sample
+        self.b = b
+        self.by_row = labels is None
+        self.rows = np.flatnonzero(self.own(sample[kept]) == 1)
+        self.sizes = np.ones(len(self.rows), np.int64)
+        if labels is not None:
+            codes = self.own(sample[labels])[self.rows]
+            self.rows = self.rows[np.argsort(codes, kind="stable")]
+            self.sizes = np.unique(codes, return_counts=True)[1]
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def own(self, values: Floats) -> Floats:
+        row: Floats = values[min(self.b, len(values) - 1)]
+        return row
+
+    def column(self, node: Node) -> Floats:
+        return self.own(self.sample[node])[self.rows]
+
+    def contains(self, labels: Node) -> bool:
+        """Whether each of these groups lies within one cluster."""
+        if self.by_row:
+            return False
+        clusters = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        groups, present = Groups.of(self.column(labels)[None]), np.ones((1, len(self.rows)), bool)
+        return bool(groups.nested_in(Groups(clusters[None], len(self.sizes)), present)[0])
+
+
+class Resample(Sample):
+    """Each sample draws as many clusters as the pool has. All columns are zero after its last row, the one
+    that marks the kept rows too. Nothing is evaluated again: a lag moves with its row."""
+
+    def __init__(self, pool: Pool, size: int, rng: Generator) -> None:
+        self.pool = pool
+        chosen = rng.integers(len(pool.sizes), size=(size, len(pool.sizes)))
+        self.places: Ints = chosen
+        self.turns: Ints = np.zeros((1, 1), np.int64)
+        if not pool.by_row:
+            lengths = pool.sizes[chosen].ravel()
+            counts = lengths.reshape(size, -1).sum(axis=1, keepdims=True)
+            present = np.arange(counts.max()) < counts
+            jumps = pool.starts[chosen].ravel() - (np.cumsum(lengths) - lengths)
+            self.places, self.turns = np.full(present.shape, -1), np.full(present.shape, -1)
+            self.places[present] = np.arange(counts.sum()) + np.repeat(jumps, lengths)
+            self.turns[present] = np.repeat(np.tile(np.arange(len(pool.sizes)), size), lengths)
+        super().__init__(int(rng.integers(2**63)), self.places.shape[1], 0, size)
+
+    def __getitem__(self, node: Node) -> Floats:
+        return self.once(node, True, lambda: np.append(self.pool.column(node), 0.0)[self.places])
+
+    def groups(self, node: Node) -> Groups:
+        """Groups within a cluster are new ones each time that it is drawn. Others, such as years, are not."""
+
+        def relabel() -> Groups:
+            original = Groups.of(self.pool.column(node)[None])
+            codes = np.append(original.codes[0], original.size)[self.places]
+            if self.pool.contains(node):
+                codes = codes + (original.size + 1) * (self.turns % (len(self.pool.sizes) + 1))
+            return Groups.of(codes.astype(float))
+
+        return self.once(("groups", node), True, relabel)
+
+    def preserves(self, groupings: set[Node], ordered: bool) -> bool:
+        has_gaps = len(self.pool.rows) < self.pool.sample.n
+        return len(groupings) <= 1 and all(map(self.pool.contains, groupings)) and not (ordered and has_gaps)

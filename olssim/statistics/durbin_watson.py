@@ -1,0 +1,121 @@
+"""The Durbin-Watson test. With D the differences of neighbouring rows and M the projection off X, the
+statistic is z'M D'D M z / z'M z for standard normal z."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from olssim.errors import InputError
+from olssim.estimators.base import Method
+from olssim.failures import Failure
+from olssim.kernels import Flags, Floats, Ints, kernel, sum_of_squares
+from olssim.language.formula import Model
+from olssim.statistics.base import Computed, Context, Statistic, register
+from olssim.statistics.residuals import failure_if, solved_residuals, squares
+
+EXACT_BELOW = 100
+STEP = 0.1
+MOST_STEPS = 800
+
+
+def differences(columns: Floats, present: Flags) -> Floats:
+    """(B or 1, k, n), with zero in the first row and after the last."""
+    return np.asarray(np.diff(columns, axis=2, prepend=columns[:, :, :1]) * present[:, None])
+
+
+def normal_p(value: Floats, steps: Floats, count: Ints, df: Ints) -> Floats:
+    """From the exact mean and variance. `steps` is D Q, for an orthonormal basis Q of X."""
+    trace = 2 * (count - 1) - sum_of_squares(steps).sum(axis=1)
+    outer = sum_of_squares(np.diff(steps, axis=2, append=0.0)).sum(axis=1)
+    inner = sum_of_squares(steps @ steps.transpose(0, 2, 1)).sum(axis=1)
+    trace_of_square = 6 * count - 8 - 2 * outer + inner
+    variance = 2 * (trace_of_square - trace**2 / df) / (df * (df + 2))
+    return np.asarray(ndtr((value - trace / df) / np.sqrt(variance)))
+
+
+def eigenvalues(steps: Floats, present: Flags) -> Floats:
+    """Those of D M D', in rising order. Only the last n - k belong to the residuals."""
+    n = steps.shape[2]
+    inside = present & (np.arange(n) > 0)
+    second_differences = 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)
+    matrix = second_differences * (inside[:, :, None] & inside[:, None]) - steps.transpose(0, 2, 1) @ steps
+    return np.linalg.eigvalsh(np.nan_to_num(matrix))
+
+
+@kernel
+def chance_negative(weights: Floats) -> Floats:
+    """For each row, the chance that the sum of weight times chi-squared(1) is negative.
+
+    Inverts the Laplace transform L along the vertical line through the saddle point of L(s) / s, where
+    nothing cancels, so that tiny chances keep their digits.
+    """
+    batch, m = weights.shape
+    out = np.empty(batch)
+    for b in range(batch):
+        lowest = highest = 0.0
+        for j in range(m):
+            lowest, highest = min(lowest, weights[b, j]), max(highest, weights[b, j])
+        if lowest == 0 or highest == 0:
+            out[b] = 1.0 if highest == 0 else 0.0
+            continue
+        left, right = 0.0, -0.5 / lowest
+        saddle = curvature = 0.0
+        for _ in range(20):
+            saddle = (left + right) / 2
+            slope, curvature = -1 / saddle, 1 / saddle**2
+            for j in range(m):
+                tilted = weights[b, j] / (1 + 2 * saddle * weights[b, j])
+                slope -= tilted
+                curvature += 2 * tilted * tilted
+            left, right = (saddle, right) if slope < 0 else (left, saddle)
+        width, total = 1 / np.sqrt(curvature), 0.0
+        for step in range(MOST_STEPS):
+            s = complex(saddle, width * np.sinh(step * STEP))
+            term = width * np.cosh(step * STEP) / s
+            # Each factor has a positive real part, so the root of two at a time is on the right branch.
+            for j in range(0, m, 2):
+                other = weights[b, j + 1] if j + 1 < m else 0.0
+                term /= np.sqrt((1 + 2 * s * weights[b, j]) * (1 + 2 * s * other))
+            total += term.real if step else term.real / 2
+            if abs(term) <= 1e-14 * total:
+                break
+        out[b] = min(total * STEP / np.pi, 1.0)
+    return out
+
+
+def durbin_watson(context: Context) -> Computed:
+    (design, fit), residuals = context.whole, solved_residuals(context)
+    assert fit.solution is not None
+    present, df = design.rows.present, residuals.df
+    value = squares(differences(residuals.scaled[:, None], present)[:, 0])
+    steps = differences(fit.solution.factor.q, present)
+    p = normal_p(value, steps, design.count, df)
+    exact = (design.count < EXACT_BELOW) & (df > 1) & np.isfinite(value)
+    if exact.any():
+        width = min(design.sample.n, EXACT_BELOW)
+        roots = eigenvalues(np.ascontiguousarray(steps[:, :, :width]), present[:, :width])
+        weights = (roots - value[:, None]) * (np.arange(width) >= width - df[:, None])
+        p[exact] = chance_negative(weights[exact])
+    return Computed(value, p, failure_if(df < 2, Failure.NO_DF))
+
+
+def require_least_squares(method: Method, model: Model) -> None:
+    if method.inference != "robust" or "instruments" in method.options:
+        raise InputError(f"durbin_watson does not apply to {method.name}; expected a least-squares method")
+    if model.absorbed:
+        raise InputError("durbin_watson does not take absorbed effects; expected C() for the groups, not |")
+
+
+register(
+    Statistic(
+        "durbin_watson",
+        "The sum of squared differences of neighbouring residuals over RSS, after any weighting or "
+        "whitening, in the order of the rows that the fit uses. p is one-sided, against positive "
+        f"autocorrelation: exact for normal errors below n = {EXACT_BELOW}, and from there normal with the "
+        "exact mean and variance.",
+        "Durbin and Watson 1950, 1971",
+        durbin_watson,
+        is_test=True,
+        check=require_least_squares,
+        reference="`lmtest::dwtest`",
+    )
+)
