@@ -140,7 +140,7 @@ def jarque_bera(context: Context) -> Computed:
 def require_exogenous(method: Method, model: Model, **options: float) -> None:
     if "instruments" in method.options:
         raise InputError(
-            f"this test needs exogenous regressors, and {method.name} has instruments; expected another method"
+            f"this test needs exogenous regressors, and {method.name} has instruments; expected none"
         )
 
 

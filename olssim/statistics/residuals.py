@@ -7,12 +7,12 @@ import numpy as np
 from olssim.design.design import Design
 from olssim.design.factor import ROUNDING
 from olssim.failures import Failure
-from olssim.kernels import Codes, Floats, Ints, sum_of_squares
+from olssim.kernels import Codes, Flags, Floats, Ints, sum_of_squares
 from olssim.statistics.base import Context
 
 
 class Residuals(NamedTuple):
-    """`values` (B or 1, n), their sum of squares, the length below which they are only rounding, and n - k."""
+    """`values` (B or 1, n), their sum of squares, the length that is only rounding, and n - k."""
 
     values: Floats
     rss: Floats
@@ -30,8 +30,8 @@ class Residuals(NamedTuple):
         return self.values * np.where((length > self.rounding) & (self.df > 0), 1 / length, np.nan)[:, None]
 
 
-def failure_if(condition: np.ndarray, failure: Failure) -> Codes:
-    return condition * np.uint8(failure)
+def failure_if(condition: Flags | np.bool_, failure: Failure) -> Codes:
+    return np.asarray(condition) * np.uint8(failure)
 
 
 def squares(column: Floats) -> Floats:
@@ -63,7 +63,7 @@ def errors_of(design: Design, coefficients: Floats) -> tuple[Floats, Floats]:
 
 def solved_residuals(context: Context) -> Residuals:
     """Those of the regression that the method solves, after any weighting or other map of the rows."""
-    design, fit = context.whole
+    fit = context.fit
     if fit.solution is None:
         return from_coefficients(context)
     _, values, rss, rounding = fit.solution.projection

@@ -136,7 +136,6 @@ def test_a_cluster_drawn_twice_is_two_groups_but_a_year_is_one():
 @pytest.mark.parametrize(
     ("noise", "inference"),
     [
-        ("normal(0, exp(x))", "pairs(draws=99)"),
         ("3*normal(per=g) + normal()", "pairs(g, 99)"),
         ("arma(ar=0.9, within=g)", "pairs(g, 99)"),
     ],
@@ -147,6 +146,14 @@ def test_pairs_keeps_the_efficiency_of_gls(noise, inference):
     results = run(n=200, estimators=estimators, replications=30, g=groups, x="normal()", y=f"x + {noise}")
     exact = value(results, "exact_variance", estimator="gls") ** 0.5
     assert value(results, "model_se", estimator="gls") == pytest.approx(exact, rel=0.15)
+
+
+def test_pairs_moves_each_variance_with_its_row():
+    inference = {"inference": ["pairs(draws=99)"]}
+    estimators = {"gls": inference, "wls": inference | {"weights": "exp(-2*x)"}}
+    results = run(estimators=estimators, replications=3, x="normal()", y="x + normal(0, exp(x))")
+    gls, wls = (rows[["se", "low", "high"]] for _, rows in results.estimates().groupby("estimator"))
+    assert_allclose(gls, wls, rtol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize("noise", ["arma(ar=0.5)", "normal(per=g) + normal()"])

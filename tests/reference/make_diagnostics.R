@@ -12,6 +12,14 @@ models <- c(
   "y ~ x1 + x2 + x3 | g" = "x1 + x2 + x3 + factor(g)"
 )
 
+# dwtest's exact p-value loses digits to cancellation as n nears 100. This is Imhof's integral for it.
+imhof <- function(x, d) {
+  residual_space <- qr.Q(qr(x), complete = TRUE)[, -seq_len(ncol(x))]
+  w <- svd(diff(residual_space))$d^2 - d
+  f <- Vectorize(function(u) sin(sum(atan(w * u)) / 2) / (u * prod(1 + (w * u)^2)^0.25))
+  0.5 - integrate(f, 0, Inf, rel.tol = 1e-13)$value / pi
+}
+
 statistics <- function(data, right, weighted) {
   data$w <- if (weighted) data$w else 1
   r2 <- function(formula) summary(lm(as.formula(formula), data, weights = w))$r.squared
@@ -43,6 +51,11 @@ statistics <- function(data, right, weighted) {
   if (!dummies) {
     found$white <- result(bptest(solved, ~ poly(z, degree = 2, raw = TRUE)))
     found$durbin_watson <- result(dwtest(solved, iterations = 1000))
+    if (nrow(x) %in% 70:99) {
+      p <- imhof(x, found$durbin_watson[1])
+      stopifnot(abs(p - found$durbin_watson[2]) < 1e-6)
+      found$durbin_watson[2] <- p
+    }
   }
   digits <- function(j) sprintf("%.17g", sapply(found, `[`, j))
   data.frame(statistic = names(found), value = digits(1), p = digits(2))

@@ -17,7 +17,7 @@ from olssim.statistics.durbin_watson import chance_negative
 from olssim.study.reader import read_study
 
 REFERENCE = Path(__file__).parents[1] / "reference"
-VALUES = pd.read_csv(REFERENCE / "diagnostics.csv")
+CASES = dict(list(pd.read_csv(REFERENCE / "diagnostics.csv").groupby(["data", "model", "method"])))
 TESTS = ["breusch_pagan", "white", "durbin_watson", "breusch_godfrey(2)", "reset", "jarque_bera"]
 UNITLESS = ["r2", "adj_r2", "max_vif", "selected", *TESTS]
 
@@ -32,11 +32,9 @@ def computed(data, names, model="y ~ x1 + x2 + x3", method="ols", **options):
     return olssim.fit(model, data, method, statistics=list(names), **options).statistics
 
 
-@pytest.mark.parametrize(
-    ("case", "rows"), list(VALUES.groupby(["data", "model", "method"])), ids=lambda c: str(c)[:50]
-)
-def test_against_r(case, rows):
-    name, model, method = case
+@pytest.mark.parametrize(("name", "model", "method"), sorted(CASES))
+def test_against_r(name, model, method):
+    rows = CASES[name, model, method]
     found = computed(
         read(name), rows.statistic, model, method, **({"weights": "w"} if method == "wls" else {})
     )
