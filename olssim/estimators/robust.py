@@ -73,6 +73,7 @@ register(
         {"k": Option("number", 1.345, Domain.POSITIVE)},
         reference="`MASS::rlm` and its `summary`",
         example={"k": 1.5},
+        resists_outliers=True,
         cost=6,
     )
 )
@@ -88,6 +89,7 @@ register(
         "Yohai 1987; Salibian-Barrera and Yohai 2006; Croux, Dhaene and Hoorelbeke 2003",
         mm,
         reference="`robustbase::lmrob`",
+        resists_outliers=True,
         cost=400,
     )
 )
@@ -101,6 +103,7 @@ QUANTILE = Method(
     {"tau": Option("number", 0.5, Domain.SHARE)},
     reference='`quantreg::rq`, with `se = "nid"`',
     example={"tau": 0.3},
+    resists_outliers=True,
     cost=15,
 )
 register(QUANTILE)

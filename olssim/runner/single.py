@@ -13,6 +13,7 @@ from olssim.language.domains import Domain
 from olssim.results.long import completed
 from olssim.runner.fitting import Layer, fit_batch
 from olssim.sampling.sample import Sample
+from olssim.statistics.base import caveats
 from olssim.study.frame import frame_scenario
 
 
@@ -26,11 +27,14 @@ class FittedModel:
     failures: dict[str, str]
     rows_used: int
     rows_dropped: int
+    notes: list[str]
 
     def __repr__(self) -> str:
         lines = [self.table.to_string(), *([self.statistics.to_string()] if len(self.statistics) else [])]
         lines += [f"{name}: {why}" for name, why in self.failures.items()]
-        return "\n".join([*lines, f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"])
+        return "\n".join(
+            [*lines, *self.notes, f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"]
+        )
 
 
 def fit_frame(
@@ -62,6 +66,7 @@ def fit_frame(
         },
         used,
         scenario.n - used,
+        caveats(estimator.statistics, estimator.layout.model),
     )
 
 

@@ -1,6 +1,6 @@
 """What a statistic declares, and what it is computed from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from olssim.estimators.base import Fit, Method, Option
 from olssim.failures import Failure
 from olssim.inference.base import Request
 from olssim.kernels import Codes, Floats
+from olssim.language.formula import Model
 
 
 class Computed(NamedTuple):
@@ -26,7 +27,8 @@ class Statistic:
 
     A `joint` test is computed under each of the estimator's inference kinds that has a covariance, and takes
     that `request` too. With `variadic`, its one option takes all the unnamed arguments.
-    `check(method, model, **options)` raises InputError where the statistic does not apply.
+    `check(method, model, **options)` raises InputError where the statistic does not apply, and
+    `caveat(model)` is anything that the reader of its value must be told.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Statistic:
     variadic: bool = False
     check: Callable[..., None] | None = None
     reference: str = ""
+    caveat: Callable[[Model], str] = lambda model: ""
 
 
 @dataclass(frozen=True)
@@ -92,3 +95,9 @@ STATISTICS: dict[str, Statistic] = {}
 
 def register(statistic: Statistic) -> None:
     STATISTICS[statistic.name] = statistic
+
+
+def caveats(statistics: Iterable[Wanted], model: Model) -> list[str]:
+    return list(
+        dict.fromkeys(filter(None, (STATISTICS[wanted.statistic].caveat(model) for wanted in statistics)))
+    )

@@ -100,6 +100,16 @@ RSS = (
 )
 K = "k counts the absorbed effects, and not the terms that a selection drops."
 
+
+def uncentred(model: Model) -> str:
+    centred = model.has_intercept or model.absorbed
+    return (
+        ""
+        if centred
+        else f"R-squared is uncentred, since {model.text} has no intercept: it is measured from zero."
+    )
+
+
 register(
     Statistic(
         "r2",
@@ -107,6 +117,7 @@ register(
         f"neither an intercept nor absorbed effects. {RSS} It can be negative for methods other than ols.",
         "Wright 1921; Kvalseth 1985",
         r2,
+        caveat=uncentred,
         reference="R `summary.lm`, with dummies for absorbed effects",
     )
 )
@@ -116,6 +127,7 @@ register(
         f"1 - (1 - r2) (n - 1) / (n - k), with n in place of n - 1 where r2 is uncentred. {K}",
         "Ezekiel 1930",
         adj_r2,
+        caveat=uncentred,
         reference="R `summary.lm`, with dummies for absorbed effects",
     )
 )

@@ -72,7 +72,7 @@ def tail_index(estimator: Estimator, n: int) -> float:
     own = method.tail(estimator.layout, **dict(estimator.options)) if method.tail else inf
     if method.resists_outliers or method.version:
         return own
-    if method.exact_variance and method.inference == "robust":
+    if method.exact_variance and "penalty" not in method.options:
         return estimate_tail(estimator.layout, n)
     return min(own, outcome_of(estimator.layout).tail)
 

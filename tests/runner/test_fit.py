@@ -79,3 +79,9 @@ def test_as_accurate_as_householder_on_nist_data(path):
     q, r = np.linalg.qr(np.column_stack([np.ones(len(y)), x]) if intercept else x)
     errors = [np.abs(found / certified - 1).max() for found in (ours, solve_triangular(r, q.T @ y))]
     assert errors[0] <= 100 * max(errors[1], 1e-15)
+
+
+def test_r_squared_without_an_intercept_is_labelled_as_uncentred():
+    fitted = olssim.fit("y ~ x - 1", {"x": [1, 2, 3, 4, 5], "y": [10, 11, 9, 10, 10]}, statistics=["r2"])
+    assert fitted.statistics.value["r2"] == pytest.approx(0.804, abs=5e-4)
+    assert "uncentred" in repr(fitted)
