@@ -30,6 +30,7 @@ class Failure(IntEnum):
     NO_SE = 23
     BROKEN_COVARIANCE = 24
     TOO_FEW_DRAWS = 25
+    NO_COVARIANCE = 26
 
 
 RAISED = "the plug-in raised"
@@ -57,6 +58,7 @@ REASONS = {
     Failure.UNDEFINED_STATISTIC: "the statistic is undefined in this sample",
     Failure.BOOTSTRAP_FAILED: "too many bootstrap samples give no estimate",
     Failure.EXCEPTION: f"{RAISED} an exception",
+    Failure.NO_COVARIANCE: "the plug-in gave no covariance matrix",
     Failure.NO_SE: "the plug-in gave no standard error",
     Failure.BROKEN_COVARIANCE: "resampling these rows or clusters does not preserve the error covariance",
     Failure.TOO_FEW_DRAWS: "there are too few bootstrap draws for an interval at this level",

@@ -109,6 +109,8 @@ class Method:
         variances given the regressors; None for options that make it nonlinear.
     check(model, **options): raises InputError for a model or options that it cannot fit.
     tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
+    caveat(**options): anything that the reader of its results must be told.
+    in_time_order: whether its rows are a series, which resampling single rows would destroy.
     linear: whether it is linear in the outcome, where that does not show from an `exact_variance`.
     resists_outliers: whether its estimates have moments even when the errors do not.
     absorbs: whether it takes absorbed effects.
@@ -130,6 +132,8 @@ class Method:
     exact_variance: Callable[..., Floats | None] | None = None
     check: Callable[..., None] | None = None
     tail: Callable[..., float] | None = None
+    caveat: Callable[..., str] | None = None
+    in_time_order: bool = False
     linear: bool = False
     resists_outliers: bool = False
     absorbs: bool = True

@@ -79,6 +79,7 @@ register(
         df="",
         reference="the last principal axis, by R `prcomp`",
         example={"ratio": 2},
+        tail=lambda layout, ratio: 1.0,
         sensitive_to=("units",),
         cost=4,
     )

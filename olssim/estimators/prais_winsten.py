@@ -107,6 +107,7 @@ register(
         {"iterate": Option("flag", True)},
         inference="robust",
         reference="R `lm`, step by step",
+        in_time_order=True,
         absorbs=False,
         sensitive_to=("order",),
         cost=5,

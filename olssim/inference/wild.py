@@ -108,6 +108,10 @@ def wild(
     total = patterns + ~listed
     p = np.where(np.isnan(misses), np.nan, (extreme + ~listed[:, None, None]) / total[:, None, None])
     least = np.broadcast_to((np.where(listed, len(values), 1) / total)[:, None], shape)
+    if fit.dropped is not None:
+        # Its interval is the point zero.
+        point = np.stack(np.broadcast_arrays(np.ones(shape), 1 - np.abs(np.sign(setting.truth()))), axis=2)
+        p, failure = np.where(fit.dropped[:, :, None], point, p), failure * ~fit.dropped
     return Uncertainty({"p": p[:, :, 0], "p_truth": p[:, :, 1], "least_p": least}, failure)
 
 

@@ -82,10 +82,21 @@ def as_function(regressor: Any) -> Callable[..., Any]:
             elif key.endswith("random_state") and value is None:
                 own.set_params(**{key: int(rng.integers(2**31))})
         own.fit(X[:, intercept:], y)
-        linear = getattr(own, "estimator_", own)  # where RANSAC keeps its fit
-        return np.r_[np.ravel(linear.intercept_)[: int(intercept)], np.ravel(linear.coef_)]
+        return coefficients_of(own, X[:, intercept:], intercept)
 
     return fit
+
+
+def coefficients_of(regressor: Any, x: Floats, intercept: bool) -> Floats:
+    """Read from its predictions, since `coef_` and `intercept_` may be for centred or scaled columns."""
+    centre, step = x.mean(axis=0), np.where(x.std(axis=0) > 0, x.std(axis=0), 1.0)
+    predicted = np.ravel(regressor.predict(np.vstack([centre, centre + np.diag(step), x])))
+    slopes = (predicted[1 : len(step) + 1] - predicted[0]) / step
+    constant = predicted[0] - centre @ slopes
+    fitted = predicted[len(step) + 1 :]
+    if np.abs(intercept * constant + x @ slopes - fitted).max() > 1e-6 * np.abs(predicted).max():
+        raise ValueError("its predictions are not linear in the model's terms, so it has no coefficients")
+    return np.r_[[constant] * intercept, slopes]
 
 
 class Caller:

@@ -3,23 +3,26 @@
 import dis
 import sys
 import sysconfig
+from collections.abc import Mapping
 from functools import partial
 from hashlib import blake2b
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 from uuid import uuid4
 
 import joblib
+import numpy as np
 
 LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 
 
-def fingerprint(target: object) -> str:
-    """Follows the globals, closures and helpers that the code uses. A library counts by its version.
+def fingerprint(target: object, by_name: Mapping[str, object]) -> str:
+    """Follows the globals, closures and helpers that the code uses. A library counts by its version,
+    and a text that is a key of `by_name`, another plug-in's name, counts as that plug-in.
     Comments and line numbers do not count, and neither do files that the code opens."""
-    return blake2b(repr(Tracer().describe(target)).encode(), digest_size=16).hexdigest()
+    return blake2b(repr(Tracer(by_name).describe(target)).encode(), digest_size=16).hexdigest()
 
 
 def library_version(module_name: str | None) -> str | None:
@@ -35,23 +38,26 @@ def library_version(module_name: str | None) -> str | None:
 
 
 class Tracer:
-    def __init__(self) -> None:
-        self.seen: dict[int, object] = {}
+    def __init__(self, by_name: Mapping[str, object]) -> None:
+        self.by_name = by_name
+        self.seen: dict[int, tuple[int, object]] = {}
 
     def describe(self, value: Any) -> Any:
-        if value is None or isinstance(value, bool | int | float | complex | str | bytes):
+        if type(value) is str and value in self.by_name:
+            return value, self.describe(self.by_name[value])
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
             return value
-        if isinstance(value, tuple):
+        if type(value) is tuple:
             return [self.describe(item) for item in value]
         if id(value) in self.seen:
-            return list(self.seen).index(id(value))
-        self.seen[id(value)] = value
+            return self.seen[id(value)][0]
+        self.seen[id(value)] = len(self.seen), value
         match value:
-            case list():
+            case list() if type(value) is list:
                 return [self.describe(item) for item in value]
             case set() | frozenset():
                 return sorted(repr(self.describe(item)) for item in value)
-            case dict():
+            case dict() | MappingProxyType() if type(value) in (dict, MappingProxyType):
                 return self.describe(tuple(value.items()))
             case ModuleType():
                 return self.module(value)
@@ -63,6 +69,8 @@ class Tracer:
                 return self.describe((value.__func__, value.__self__))
             case property():
                 return self.describe(value.fget)
+            case staticmethod() | classmethod():
+                return self.describe(value.__func__)
             case FunctionType():
                 return self.function(value)
             case type():
@@ -76,10 +84,11 @@ class Tracer:
 
     def function(self, function: FunctionType) -> Any:
         closure = tuple(cell.cell_contents for cell in function.__closure__ or () if is_filled(cell))
+        attributes = {key: value for key, value in vars(function).items() if not key.startswith("_")}
         if (version := library_version(function.__globals__.get("__name__"))) is not None:
             # A library's decorator may wrap the user's function.
             wrapped = tuple(item for item in closure if isinstance(item, FunctionType))
-            return function.__module__, function.__qualname__, version, self.describe(wrapped)
+            return function.__module__, function.__qualname__, version, self.describe((wrapped, attributes))
         used: list[Any] = []
         for step in instructions(function.__code__):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
@@ -87,7 +96,7 @@ class Tracer:
             elif step.opname == "IMPORT_NAME":
                 used.append(imported(step.argval))
         return self.describe(
-            (function.__code__, function.__defaults__, function.__kwdefaults__, closure, *used)
+            (function.__code__, function.__defaults__, function.__kwdefaults__, attributes, closure, *used)
         )
 
     def kind(self, cls: type) -> Any:
@@ -97,15 +106,24 @@ class Tracer:
         return self.describe((cls.__bases__, *(item for item in members if not item[0].startswith("_abc"))))
 
     def instance(self, value: Any) -> Any:
-        if (inner := getattr(value, "py_func", None) or getattr(value, "__wrapped__", None)) is not None:
-            return self.describe(inner)
-        if library_version(type(value).__module__) is None or hasattr(value, "get_params"):
-            return self.describe((type(value), getattr(value, "__dict__", None)))
+        """An object is what pickling would keep of it, but with the code of any function in it."""
+        kind = self.describe(type(value))
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return kind, joblib.hash(value)
+        is_library = library_version(type(value).__module__) is not None
+        if is_library and (inner := getattr(value, "py_func", None) or getattr(value, "__wrapped__", None)):
+            return kind, self.describe(inner)
         try:
-            return self.describe(type(value)), joblib.hash(value)
+            reduced = value.__reduce_ex__(2)
         except Exception:
-            # What cannot be described might have changed, so its results are never reused.
-            return uuid4().hex
+            # A lock or an open file is no part of a result. Anything else might have changed.
+            return kind if is_library else (kind, uuid4().hex)
+        parts = (
+            (reduced,)
+            if isinstance(reduced, str)
+            else (*reduced[1:3], *(list(x or ()) for x in reduced[3:5]))
+        )
+        return kind, self.describe(parts)
 
 
 def is_filled(cell: Any) -> bool:

@@ -41,7 +41,7 @@ def refresh(names: Collection[str]) -> list[Plugin]:
     """Note the present state of the plug-ins with these names: their helpers may have changed since."""
     used = [plugin for plugin in PLUGINS.values() if plugin.name in names]
     for plugin in used:
-        plugin.install(fingerprint(plugin.source))
+        plugin.install(fingerprint(plugin.source, {other.name: other.source for other in PLUGINS.values()}))
     return used
 
 

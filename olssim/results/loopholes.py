@@ -6,6 +6,7 @@ from olssim.language.graph import ONE, Node, variables_in, walk
 from olssim.study.model import Estimator
 
 NONLINEAR = "is not linear in the outcome"
+PLUG_IN = "is a plug-in, so it may be biased, nonlinear in the outcome, or use more than the regressors"
 ANOTHER_OUTCOME = "fits another outcome"
 OTHER_ROWS = "uses other rows"
 MORE_INFORMATION = "uses information beyond the regressors of OLS"
@@ -21,6 +22,8 @@ def loophole(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> st
     method, options = METHODS[rival.method], dict(rival.options)
     penalty = options.get("penalty")
     inputs = inputs_beyond(own, other)
+    if method.version:
+        return PLUG_IN
     if not (method.exact_variance or method.linear) or isinstance(penalty, str):
         return NONLINEAR
     if other.model.outcome != own.model.outcome:

@@ -16,6 +16,7 @@ from olssim.kernels import Floats
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.sampling.sample import Sample
+from olssim.statistics.base import caveats
 from olssim.study.model import Estimator
 from olssim.theory.exact import Theory, conditioned
 
@@ -55,6 +56,12 @@ def heavy_tail_notes(fit: FitRecord) -> list[str]:
             "SD and RMSE never settle, so read the median and the IQR."
         )
     return [text] if fit.lacks_variance else []
+
+
+def method_notes(estimator: Estimator) -> list[str]:
+    method = METHODS[estimator.method]
+    own = method.caveat(**dict(estimator.options)) if method.caveat and not estimator.truth else ""
+    return [own] * bool(own) + caveats(method, estimator.statistics, estimator.layout.model)
 
 
 def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> list[str]:

@@ -20,7 +20,6 @@ from olssim.results.measures import Measured, estimate_measures, inference_measu
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, paired_losses, same_truth
 from olssim.results.store import Store
-from olssim.statistics.base import caveats
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.verdict import Judge, Simulated
@@ -180,7 +179,7 @@ class Summariser:
             *notes.missing_truth_notes(fit),
             *notes.unidentified_notes(fit, lost),
             *notes.heavy_tail_notes(fit),
-            *caveats(estimator.statistics, estimator.layout.model),
+            *notes.method_notes(estimator),
             *notes.dense_limit_notes(
                 estimator, self.theories.get(fit.label), self.manifest.seed, self.scenario.n
             ),

@@ -1,6 +1,7 @@
 """Fitting one data set, by the code that fits each replication."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 
 from olssim.design.design import Design
 from olssim.errors import InputError
+from olssim.estimators import METHODS
 from olssim.failures import Failure, reason
 from olssim.language.domains import Domain
 from olssim.results.long import completed
+from olssim.results.notes import unreachable_level_notes
 from olssim.runner.fitting import Layer, fit_batch
 from olssim.sampling.sample import Sample
 from olssim.statistics.base import caveats
@@ -40,6 +43,8 @@ class FittedModel:
 def fit_frame(
     formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int
 ) -> FittedModel:
+    if not isinstance(level, Real):
+        raise InputError(f"level is {level!r}; expected a number such as 0.95")
     Domain.SHARE.check("level", level)
     scenario = frame_scenario(formula, frame, settings, seed)
     [estimator] = scenario.estimators
@@ -54,6 +59,7 @@ def fit_frame(
         layer.terms[0]: [first_row(layer).get(name, [np.nan])[0] for name in ("statistic", "p")]
         for layer in layers[split:]
     }
+    notes = unreachable_level_notes(layers[split - 1].inference, values.get("least_p", np.zeros(1)), level)
     used = int(Design(sample, estimator.layout).count[0])
     return FittedModel(
         pd.DataFrame(columns, pd.Index(estimator.layout.terms, name="term")),
@@ -66,7 +72,7 @@ def fit_frame(
         },
         used,
         scenario.n - used,
-        caveats(estimator.statistics, estimator.layout.model),
+        notes + caveats(METHODS[estimator.method], estimator.statistics, estimator.layout.model),
     )
 
 

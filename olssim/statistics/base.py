@@ -1,11 +1,12 @@
 """What a statistic declares, and what it is computed from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from olssim.design.design import Design, Layout
+from olssim.errors import listing
 from olssim.estimators.base import Fit, Method, Option
 from olssim.failures import Failure
 from olssim.inference.base import Request
@@ -97,7 +98,13 @@ def register(statistic: Statistic) -> None:
     STATISTICS[statistic.name] = statistic
 
 
-def caveats(statistics: Iterable[Wanted], model: Model) -> list[str]:
-    return list(
-        dict.fromkeys(filter(None, (STATISTICS[wanted.statistic].caveat(model) for wanted in statistics)))
-    )
+def caveats(method: Method, statistics: Sequence[Wanted], model: Model) -> list[str]:
+    found = [STATISTICS[wanted.statistic].caveat(model) for wanted in statistics]
+    on_residuals = [w.label for w in statistics if STATISTICS[w.statistic].is_test and not w.request]
+    on_residuals = [label for label in on_residuals if label != "first_stage_f"]
+    if on_residuals and method.name not in ("ols", "wls", "gls"):
+        found.append(
+            f"The p-values of {listing(on_residuals)} assume least-squares residuals with known weights, so "
+            f"after {method.name} they need not have their nominal size."
+        )
+    return list(dict.fromkeys(filter(None, found)))

@@ -21,7 +21,7 @@ def wald(context: Context, request: Request, terms: tuple[int, ...]) -> Computed
         return Computed(np.full(1, np.nan), np.full(1, np.nan))
     tested = np.ones((1, len(terms)), bool) if fit.dropped is None else ~fit.dropped
     count = tested.sum(axis=1)
-    root, singular = whitening(variance.matrix(), tested)
+    root, singular = whitening(matrix := variance.matrix(), tested)
     whitened = (root * np.where(tested, fit.estimate, 0.0)[:, None]).sum(axis=2)
     value = (whitened**2).sum(axis=1) / count
     df = np.where(tested, variance.df, np.inf).min(axis=1)
@@ -31,6 +31,8 @@ def wald(context: Context, request: Request, terms: tuple[int, ...]) -> Computed
         value = value * df / eta
 
     failure = np.where(singular, Failure.SINGULAR_TEST, ((df <= 0) & (count > 0)) * Failure.NO_DF)
+    if context.method.version:
+        failure = np.where(np.isnan(matrix).any(axis=(1, 2)), Failure.NO_COVARIANCE, failure)
     unidentified = np.isnan(fit.estimate) * Failure.UNIDENTIFIED
     for by_term in (standard_errors(variance, fit).failure, unidentified, fit.failure):
         reason = (by_term * tested).max(axis=1)

@@ -41,7 +41,12 @@ class Draft:
         return values
 
     def requests(self, reader: Options) -> tuple[Request, ...]:
-        return tuple(read_request(entry, reader) for entry in self.inference)
+        requests = tuple(read_request(entry, reader) for entry in self.inference)
+        for entry, request in zip(self.inference, requests, strict=True):
+            if self.method.in_time_order and request.kind == "pairs" and dict(request.options)["g"] is None:
+                message = f"resampling single rows destroys the order that {self.method.name} uses"
+                raise InputError(f"{message}; expected long blocks, as in pairs(groups(5))", entry.place)
+        return requests
 
     def wanted(self, reader: Options, requests: tuple[Request, ...]) -> tuple[Wanted, ...]:
         found = []

@@ -154,7 +154,9 @@ class Options:
             syntax = entry.syntax()
         except InputError:
             return text
-        if syntax.kind in ("name", "text") and syntax.head not in self.scope.parameters:
-            return syntax.head
+        if text.lstrip("-") in ("inf", "nan"):
+            return float(text)
+        if syntax.kind == "text" or not syntax.names() <= {*self.scope.parameters, "pi"}:
+            return syntax.head if syntax.kind == "text" else text
         value = self.scope.number("an option", syntax)
         return int(value) if value.is_integer() and "." not in text and abs(value) < 2**53 else value

@@ -90,3 +90,15 @@ def test_one_estimators_failure_does_not_touch_another():
 def test_negative_weights_are_an_error():
     with pytest.raises(InputError, match="weights is -"):
         run(x="normal()", y="x + normal()", estimators={"wls": {"weights": "x"}})
+
+
+def test_the_wild_bootstrap_covers_a_dropped_term_whose_truth_is_zero():
+    estimators = {"pretest": {"inference": ["wild(draws=99)"]}}
+    results = run(x="normal()", z="normal()", y="z + normal()", model="y ~ x + z", estimators=estimators)
+    assert value(results, "se_failure_rate", estimator="pretest") == 0
+    assert value(results, "coverage", estimator="pretest") > 0.9
+
+
+def test_single_rows_of_a_series_are_not_resampled():
+    with pytest.raises(InputError, match="destroys the order"):
+        fit(A, method="prais_winsten", inference="pairs")

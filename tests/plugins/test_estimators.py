@@ -8,9 +8,14 @@ import pandas as pd
 import pytest
 from helpers import config, pick, run, value
 from numpy.testing import assert_allclose
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LinearRegression, RANSACRegressor, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import olssim
+from olssim.study.reader import read_study
 
 LINE = {"x": "normal()", "z": "normal()", "y": "1 + 2*x + normal()"}
 
@@ -56,11 +61,11 @@ def test_a_plugin_without_standard_errors_is_not_reported_as_failing():
 def test_options_data_and_random_numbers():
     @olssim.estimator
     def mine(X, y, data, rng, shift, repeats=1, kind="a"):
-        assert isinstance(repeats, int) and kind == "b" and (data.x == X[:, 1]).all()
+        assert isinstance(repeats, int) and kind == "b-c" and (data.x == X[:, 1]).all()
         X[:] = y[:] = 0
         return [data.z.mean() + shift * repeats, rng.normal()]
 
-    estimators = {"mine": {"shift": "n/4", "repeats": 2, "kind": "b"}, "ols": None}
+    estimators = {"mine": {"shift": "n/4", "repeats": 2, "kind": "b-c"}, "ols": None}
     short, long = (run(estimators=estimators, replications=count, **LINE) for count in (50, 200))
     assert value(long, "mean", estimator="mine", term="Intercept") == pytest.approx(20, abs=0.1)
     assert value(long, "sd", estimator="mine") == pytest.approx(1, abs=0.2)
@@ -103,6 +108,40 @@ def test_scikit_learn_regressors():
     assert_allclose(numbers(first, "linear")[:, 0], numbers(first, "ols")[:, 0])
     assert value(first, "mean", estimator="shrunk") == pytest.approx(0, abs=1e-6)
     assert value(first, "mean", estimator="ransac") == value(again, "mean", estimator="ransac")
+
+
+def test_a_regressor_that_centres_its_columns_and_one_that_is_not_linear():
+    olssim.estimator(make_pipeline(StandardScaler(), PLSRegression(1)), name="centred")
+    olssim.estimator(DecisionTreeRegressor(), name="tree")
+    results = run(estimators=["ols", "centred", "tree"], replications=5, **LINE | {"x": "normal(10)"})
+    assert_allclose(numbers(results, "centred")[:, 0], numbers(results, "ols")[:, 0])
+    assert value(results, "failure_rate", estimator="tree") == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "olssim.estimator(lambda X, y: [0, FACTOR], name='inner')\nget = lambda: 'inner'",
+        "@dataclasses.dataclass(slots=True)\nclass S:\n  a: float\ns = S(FACTOR)\nget = lambda: s.a",
+        "class S(typing.NamedTuple):\n  a: int\n  def f(self): return FACTOR\ns = S(1)\nget = lambda: s.f()",
+        "def h(): pass\nh.s = FACTOR\nget = lambda: h.s",
+        "class W: pass\nw = functools.update_wrapper(W(), abs)\nw.a = FACTOR\nget = lambda: w",
+        "def g(): return FACTOR\ns = types.SimpleNamespace(g=g)\nget = lambda: s.g()",
+        "@functools.singledispatch\ndef get(x): pass\nget.register(int, lambda x: FACTOR)",
+        "table = pandas.DataFrame({'a': [FACTOR], 'b': ['c']})\nget = lambda: table",
+        "get = functools.lru_cache(lambda: FACTOR)",
+    ],
+)
+def test_an_edit_is_noticed_however_the_code_reaches_it(source):
+    def key(factor):
+        code = f"import dataclasses, functools, types, typing, olssim, pandas\n{source}\n"
+        exec(
+            code.replace("FACTOR", factor) + "olssim.estimator(lambda X, y: get(), name='mine')",
+            {"__name__": "__main__"},
+        )
+        return read_study(config(estimators=["mine"], **LINE)).scenarios[0].estimators[0].digest
+
+    assert key("1.0") == key("1.0") != key("0.5")
 
 
 def test_a_built_in_name_is_refused():
