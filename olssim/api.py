@@ -11,11 +11,11 @@ import pandas as pd
 from olssim.errors import InputError
 from olssim.plugins.distribution import distribution
 from olssim.plugins.estimator import estimator
-from olssim.results.folder import Folder
 from olssim.results.results import Results
-from olssim.runner.run import run_study
+from olssim.runner.run import Settings, open_results, run_source
 from olssim.runner.single import FittedModel, fit_frame
-from olssim.study.reader import Config, read_study
+from olssim.study.reader import Config, read_source
+from olssim.study.unused import unused_names
 
 __all__ = ["InputError", "Results", "distribution", "estimator", "fit", "load", "run"]
 
@@ -28,19 +28,22 @@ def run(
     replications: int | None = None,
     seed: int | None = None,
     parameters: Mapping[str, Any] | None = None,
+    cluster: str | None = None,
+    prune: bool = False,
     report: bool = True,
     progress: bool = False,
 ) -> Results:
     """Run a study, given as the path of a YAML file or as a dict.
 
     `out` is the results folder, which also gets a report unless `report` is false; with None, nothing is
-    kept on disk. `jobs` is the number of workers, by default all cores. `replications`, `seed` and
-    `parameters` replace what the config says. Bad input raises `InputError`.
+    kept on disk. `jobs` is the number of workers, by default all cores, and `cluster` the address of a dask
+    scheduler. `replications`, `seed` and `parameters` replace what the config says. `prune` deletes the
+    stored parts that this study does not use. Bad input raises `InputError`.
     """
-    study = read_study(config, replications, seed, parameters)
-    for note in study.notes:
-        warnings.warn(str(note), stacklevel=2)
-    results = run_study(study, None if out is None else Path(out), jobs, progress)
+    source = read_source(config, replications, seed, parameters)
+    for note in unused_names(source.top):
+        warnings.warn(note, stacklevel=2)
+    results = run_source(source, None if out is None else Path(out), Settings(jobs, cluster, prune, progress))
     if report and out is not None:
         from olssim.report.html import write_report  # matplotlib is slow to import
 
@@ -49,9 +52,8 @@ def run(
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """Open the results that a run stored."""
-    stored = Folder(Path(folder))
-    return Results(*stored.load(), stored.store(), stored.path)
+    """Open the results that a run stored. Those of an unfinished run have `manifest.partial`."""
+    return open_results(Path(folder))
 
 
 def fit(

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from olssim import __version__
+from olssim.cli.stopping import resumable
 from olssim.errors import InputError
 
 if TYPE_CHECKING:
-    from olssim.study.model import Study
+    from olssim.results.results import Results
+    from olssim.study.reader import Source
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -22,6 +24,7 @@ Replications = Annotated[
     str | None, typer.Option(metavar="N", help="Replications, in place of the config's.")
 ]
 Seed = Annotated[str | None, typer.Option(metavar="S", help="The seed, in place of the config's.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Print only errors and notes.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
@@ -46,22 +49,27 @@ def parameter_changes(changes: list[str] | None) -> dict[str, str]:
     return found
 
 
+def load_plugins(plugins: list[Path] | None) -> None:
+    from olssim.plugins.registry import load_file
+
+    for path in dict.fromkeys(plugins or ()):
+        load_file(path)
+
+
 def read(
     config: Path,
     replications: str | None,
     seed: str | None,
     changes: list[str] | None,
     plugins: list[Path] | None,
-    samples_only: bool = False,
-) -> "Study":
-    from olssim.plugins.registry import load_file
-    from olssim.study.reader import read_study
+) -> "Source":
+    from olssim.study.reader import read_source
+    from olssim.study.unused import unused_names
 
-    for path in dict.fromkeys(plugins or ()):
-        load_file(path)
-    study = read_study(config, replications, seed, parameter_changes(changes), samples_only)
-    print_notes(study.notes)
-    return study
+    load_plugins(plugins)
+    source = read_source(config, replications, seed, parameter_changes(changes))
+    print_notes(unused_names(source.top))
+    return source
 
 
 def print_notes(notes: Iterable[object]) -> None:
@@ -98,15 +106,41 @@ def run(
     changes: Changes = None,
     plugins: Plugins = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Simulate on this dask scheduler's workers.")
+    ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the stored parts that this study does not use.")
+    ] = False,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Print only errors and notes.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Run a study. Running it again computes only what is new."""
-    from olssim.runner.run import run_study
+    from olssim.runner.run import Settings, run_source
 
-    study = read(config, replications, seed, changes, plugins)
-    results = run_study(study, out or Path("results") / study.name, jobs, progress=not quiet)
-    if not no_report:
+    source = read(config, replications, seed, changes, plugins)
+    out = out or Path("results") / source.name
+    with resumable(out):
+        show(
+            run_source(source, out, Settings(jobs, cluster, prune, progress=not quiet)), not no_report, quiet
+        )
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    plugins: Plugins = None,
+    quiet: Quiet = False,
+) -> None:
+    """Write the report again from stored results, finished or not."""
+    from olssim.runner.run import open_results
+
+    load_plugins(plugins)
+    show(open_results(folder), True, quiet)
+
+
+def show(results: "Results", with_report: bool, quiet: bool) -> None:
+    if with_report:
         from olssim.report.html import write_report
 
         write_report(results)
@@ -126,14 +160,18 @@ def check(
     changes: Changes = None,
     plugins: Plugins = None,
 ) -> None:
-    """Validate a study, and list its scenarios and their truth."""
+    """Validate a study, list its scenarios and their truth, and estimate its time and disk."""
     from olssim.report.terminal import print_plan
+    from olssim.runner.estimate import needs_text
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of
+    from olssim.study.reader import study_of
 
-    study = read(config, replications, seed, changes, plugins)
+    study = study_of(read(config, replications, seed, changes, plugins))
     try_drawing(study)
-    print_plan(manifest_of(study))
+    manifest = manifest_of(study)
+    print_plan(manifest)
+    print(f"\n{needs_text(study, manifest)}")
 
 
 @app.command()
@@ -161,8 +199,11 @@ def sample(
 ) -> None:
     """Print one replication's sample as CSV."""
     from olssim.runner.preview import one_sample
+    from olssim.study.reader import study_of
 
-    frame = one_sample(read(config, None, seed, changes, plugins, samples_only=True), scenario, replication)
+    frame = one_sample(
+        study_of(read(config, None, seed, changes, plugins), samples_only=True), scenario, replication
+    )
     frame.to_csv(sys.stdout, index=False, lineterminator="\n", float_format=shortest)
 
 

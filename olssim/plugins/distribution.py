@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any
 
@@ -61,13 +62,17 @@ def distribution(
         of(*(Node("argument", data=key) for key in names))  # a slip in it shows now
         return of
 
-    described = Distribution(sample, moment(mean), moment(variance), dict.fromkeys(names, Domain.FINITE))
+    tail = 2 if variance == np.inf else np.inf
+    domains = dict.fromkeys(names, Domain.FINITE)
+    described = Distribution(sample, moment(mean), moment(variance), domains, lambda *nodes: tail)
     defaults = {a.name: a.default for a in arguments if a.default is not Parameter.empty}
-
-    def install(version: str) -> None:
-        tail = 2 if variance == np.inf else np.inf
-        DISTRIBUTIONS[name] = replace(described, tail=lambda *nodes: tail, version=version)
-        FUNCTIONS[name] = standard(name, defaults)
-
-    define(Plugin("distribution", name, (function, mean, variance), install), FUNCTIONS)
+    define(
+        Plugin("distribution", name, (function, mean, variance), partial(install, name, described, defaults)),
+        FUNCTIONS,
+    )
     return function
+
+
+def install(name: str, described: Distribution, defaults: dict[str, float], version: str) -> None:
+    DISTRIBUTIONS[name] = replace(described, version=version)
+    FUNCTIONS[name] = standard(name, defaults)

@@ -1,6 +1,8 @@
 """A researcher's function as a method."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from inspect import Parameter, getdoc, signature
 from typing import Any
 
@@ -37,16 +39,27 @@ def estimator(function: Any = None, *, name: str | None = None, batch: bool = Fa
     options = regressor_options(function) if is_regressor else options_of(function, name)
     supplied = tuple(key for key in SUPPLIED if key in signature(call).parameters)
 
-    def fit(design: Design, **values: Any) -> Fit:
-        return Caller(call, name, supplied, batch, design, values).fit()
-
-    def install(version: str) -> None:
-        about = (getdoc(function) or "A plug-in.").partition("\n")[0]
-        cost = 3 if batch else 300 if is_regressor else 50
-        register(Method(name, about, "", fit, options, absorbs=False, cost=cost, version=version))
-
-    define(Plugin("estimator", name, (function, batch), install), METHODS)
+    about = (getdoc(function) or "A plug-in.").partition("\n")[0]
+    fit, cost = partial(fit_with, call, name, supplied, batch), 3 if batch else 50
+    method = Method(name, about, "", fit, options, absorbs=False, cost=cost)
+    define(Plugin("estimator", name, (function, batch), partial(install, method)), METHODS)
     return function
+
+
+def install(method: Method, version: str) -> None:
+    register(replace(method, version=version))
+
+
+def fit_with(
+    function: Callable[..., Any],
+    name: str,
+    supplied: tuple[str, ...],
+    batch: bool,
+    design: Design,
+    /,
+    **options: Any,
+) -> Fit:
+    return Caller(function, name, supplied, batch, design, options).fit()
 
 
 def options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
@@ -127,7 +140,7 @@ class Caller:
         self.coefficients = np.full((self.size, self.k), np.nan)
         self.covariance = np.full((self.size, self.k, self.k), np.nan)
         self.messages: dict[int, str] = {}
-        self.seeds = design.sample.rng(name).integers(2**63, size=self.size) if "rng" in supplied else None
+        self.seeds = design.sample.seeds(name) if "rng" in supplied else None
 
     def fit(self) -> Fit:
         together = self.batch and self.seeds is None

@@ -25,6 +25,22 @@ def fingerprint(target: object, by_name: Mapping[str, object]) -> str:
     return blake2b(repr(Tracer(by_name).describe(target)).encode(), digest_size=16).hexdigest()
 
 
+def traced(target: object, by_name: Mapping[str, object]) -> list[object]:
+    """Every object that the code reaches."""
+    tracer = Tracer(by_name)
+    tracer.describe(target)
+    return [item for _, item in tracer.seen.values()]
+
+
+def user_modules(target: object) -> list[ModuleType]:
+    """The user's own modules from which the code takes something."""
+    names = {
+        v.__name__ if isinstance(v, ModuleType) else getattr(v, "__module__", "") for v in traced(target, {})
+    }
+    own = [name for name in names if isinstance(name, str) and name in sys.modules and name != "__main__"]
+    return [sys.modules[name] for name in own if library_version(name) is None]
+
+
 def library_version(module_name: str | None) -> str | None:
     """None for the user's own code."""
     package = sys.modules.get((module_name or "").partition(".")[0])

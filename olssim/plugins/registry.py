@@ -9,7 +9,7 @@ from pathlib import Path
 
 from olssim.errors import InputError, Place
 from olssim.language.syntax import NAME
-from olssim.plugins.fingerprint import fingerprint
+from olssim.plugins.fingerprint import fingerprint, traced
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,13 @@ class Plugin:
 
     kind: str
     name: str
-    source: object
+    source: tuple[object, ...]
     install: Callable[[str], None]
     file: str = ""
 
 
 PLUGINS: dict[tuple[str, str], Plugin] = {}
+VERSIONS: dict[tuple[str, str], str] = {}
 
 
 def define(plugin: Plugin, taken: Collection[str]) -> None:
@@ -38,11 +39,21 @@ def define(plugin: Plugin, taken: Collection[str]) -> None:
 
 
 def refresh(names: Collection[str]) -> list[Plugin]:
-    """Note the present state of the plug-ins with these names: their helpers may have changed since."""
-    used = [plugin for plugin in PLUGINS.values() if plugin.name in names]
+    """Note the present state of the plug-ins with these names, and of those that they name in turn: their
+    helpers may have changed since they were defined."""
+    sources = {plugin.name: plugin.source for plugin in PLUGINS.values()}
+    reached = {
+        id(item) for item in traced(tuple(sources[name] for name in sources if name in names), sources)
+    }
+    used = [p for p in PLUGINS.values() if p.name in names or id(p.source[0]) in reached]
     for plugin in used:
-        plugin.install(fingerprint(plugin.source, {other.name: other.source for other in PLUGINS.values()}))
+        VERSIONS[plugin.kind, plugin.name] = fingerprint(plugin.source, sources)
+        plugin.install(version_of(plugin))
     return used
+
+
+def version_of(plugin: Plugin) -> str:
+    return VERSIONS[plugin.kind, plugin.name]
 
 
 def load_file(path: Path) -> None:

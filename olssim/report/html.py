@@ -70,7 +70,7 @@ def write_report(results: Results) -> None:
     finally:
         # A report that stops halfway is listed too, so that the next run clears it away.
         results.manifest.report_files = made
-        folder.write_manifest(results.manifest)
+        folder.list_report(made)
 
 
 def draw_figures(view: View) -> dict[str, Image]:

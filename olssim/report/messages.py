@@ -18,12 +18,16 @@ def failure_messages(results: Results) -> list[str]:
         estimator, inference, reason = map(str, key[:3])
         fewest, most = rows["count"].min(), rows["count"].max()
         share = f"{fewest:,} of" if fewest == most else f"{fewest:,} to {most:,} of"
-        share = "any of the" if fewest == manifest.replications else share
+        totals = [manifest.scenarios[number - 1].replications for number in rows["scenario"]]
+        share = (
+            ("any of the" if len(set(totals)) == 1 else "any of") if list(rows["count"]) == totals else share
+        )
+        among = counted(totals[0], "replication") if len(set(totals)) == 1 else "their replications"
         start = f"{estimator} failed in {which_scenarios(manifest, rows['scenario'])}: no"
         what = "value" if key[3] else "SE" if inference else "estimate"
         end = (
             f"{what} of {listing(rows['term'].unique(), 'or', most=4)} "
-            f"in {share} {counted(manifest.replications, 'replication')}, because {reason.rstrip('.')}."
+            f"in {share} {among}, because {reason.rstrip('.')}."
         )
         kinds.setdefault((start, end), []).append(inference)
     return [" ".join(filter(None, [start, listing(own, "or"), end])) for (start, end), own in kinds.items()]

@@ -39,7 +39,7 @@ def loss_message(view: View, rivals: list[Rival]) -> str:
     first = rivals[0]
     by_measure = {name: [r for r in rivals if r.measure == measure] for measure, name in LOSS_NAMES.items()}
     sizes = ", and ".join(f"whose {name} is {how_much(view, own)}" for name, own in by_measure.items() if own)
-    partial = any(rival.count < view.manifest.replications for rival in rivals)
+    partial = any(rival.count < view.manifest.scenarios[rival.scenario - 1].replications for rival in rivals)
     return (
         f"{'OLS' if first.estimator == 'ols' else first.estimator} is BLUE for {first.term} but loses to "
         f"{first.rival}, {sizes}{', on the samples where neither failed' if partial else ''}. "
@@ -63,7 +63,7 @@ def rival_tables(view: View, scenarios: list[ScenarioRecord]) -> list[Table]:
     rows = []
     for rival in sorted(shown, key=lambda rival: (rival.scenario, rival.term != view.term)):
         ratio = ABSENT if isnan(rival.ratio) else with_mcse(rival.ratio, rival.mcse, positive=True)
-        ratio += PARTIAL * (rival.count < view.manifest.replications)
+        ratio += PARTIAL * (rival.count < view.manifest.scenarios[rival.scenario - 1].replications)
         cells = [rival.estimator, rival.term, rival.rival, rival.result, LOSS_NAMES[rival.measure], ratio]
         rows.append(Row(labels[rival.scenario], cells, rival.reason))
     headers = ["Scenario", "Estimator", "Term", "Rival", "Result", "Loss", "Rival / OLS"]

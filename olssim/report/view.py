@@ -96,7 +96,7 @@ class View:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.manifest = results.manifest
-        self.scenarios = self.manifest.scenarios
+        self.scenarios = [scenario for scenario in self.manifest.scenarios if scenario.replications]
         fits = [fit for scenario in self.scenarios for fit in scenario.fits]
         self.methods = {fit.label: fit.method for fit in fits}
         self.term = first_slope(term for fit in fits for term in fit.terms)

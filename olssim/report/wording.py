@@ -16,7 +16,12 @@ def counted(count: int, noun: str) -> str:
 
 def study_size(manifest: Manifest) -> str:
     scenarios = counted(len(manifest.scenarios), "scenario")
-    return f"{scenarios} of {counted(manifest.replications, 'replication')}, seed {manifest.seed}"
+    counts = [scenario.replications for scenario in manifest.scenarios]
+    size = (f"{min(counts):,} to " if min(counts) < max(counts) else "") + counted(max(counts), "replication")
+    if not manifest.partial:
+        return f"{scenarios} of {size}, seed {manifest.seed}"
+    planned = f"so far, of {manifest.replications:,}"
+    return f"Partial results of an unfinished run: {scenarios} of {size} {planned}, seed {manifest.seed}"
 
 
 def value_text(value: float | str) -> str:

@@ -4,13 +4,15 @@ A part is wide, with columns named WHAT|INFERENCE|TERM, less any empty piece. do
 P-values and intervals that follow from an SE cost more to store than to derive.
 """
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 
 from olssim.failures import REASONS, Failure
 from olssim.kernels import Floats
 from olssim.results.manifest import FitRecord
-from olssim.results.store import Part, Store
+from olssim.results.store import DamagedPart, Part, Store
 
 OK = REASONS[Failure.NONE]
 # Smaller results are read whole and once; larger ones a column at a time.
@@ -27,7 +29,11 @@ class Replications:
     def __init__(self, store: Store, fit: FitRecord, count: int) -> None:
         self.store = store
         self.truths = fit.truth
-        self.pieces = [(part, start, stop) for part, start, stop in store.cover(fit.key, count) if part]
+        self.pieces = []
+        for part, start, stop in store.cover(fit.key, count):
+            if part is None:
+                raise DamagedPart(Part(fit.key, start, stop), store.folder or Path())
+            self.pieces.append((part, start, stop))
         self.whole = count * len(fit.terms) * (1 + len(fit.inference)) <= WHOLE_CELLS
         self.tables: dict[Part, pa.Table] = {}
         self.constant_df: dict[str, float] = {}

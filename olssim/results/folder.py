@@ -1,18 +1,27 @@
 """A results folder on disk."""
 
 import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from olssim.errors import InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
+from olssim.results.results import Results
 from olssim.results.store import Store, replacing
 from olssim.results.tables import COLUMNS, write_csv
 
 # What file managers and git leave in a folder that its owner sees as empty.
-LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".lock"}
+TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")
+PENDING = "unfinished.yaml"
+REPORT_LIST = ".report"
 
 
 class Folder:
@@ -36,20 +45,72 @@ class Folder:
     def check_writable(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError("is a file; expected a new folder or a results folder", self.place)
-        occupied = self.path.exists() and any(entry.name not in LITTER for entry in self.path.iterdir())
+        names = os.listdir(self.path) if self.path.exists() else []
+        occupied = any(name not in LITTER and not TEMPORARY.fullmatch(name) for name in names)
         if occupied and self.stored_manifest() is None:
             raise InputError(
                 "is not empty and is not a results folder; choose another with --out", self.place
             )
 
-    def claim(self) -> None:
-        """Mark the folder as a results folder. Earlier results stay whole until the new ones are ready."""
+    @property
+    def holds_results(self) -> bool:
+        return self.stored_manifest() is not None
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Mark the folder as a results folder, and keep other runs out. The system frees the lock when its
+        process ends, however it ends."""
         self.check_writable()
         self.path.mkdir(parents=True, exist_ok=True)
-        if self.stored_manifest() is None:
-            marker = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION})
-            (self.path / "manifest.json").write_text(marker, encoding="utf-8")
-        (self.path / "parts").mkdir(exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            message = "another run is using this folder; wait for it, or choose another with --out"
+            raise InputError(message, self.place) from None
+        try:
+            if not self.holds_results:
+                self.write_text(
+                    "manifest.json", json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION})
+                )
+            (self.path / "parts").mkdir(exist_ok=True)
+            for folder in (self.path, self.path / "parts"):
+                for name in filter(TEMPORARY.fullmatch, os.listdir(folder)):
+                    (folder / name).unlink(missing_ok=True)
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def running(self, config: str) -> Iterator[None]:
+        """Until a run finishes, its config stays in the folder, beside any earlier results."""
+        self.write_text(PENDING, config)
+        try:
+            yield
+        except InputError:
+            if "scenarios" in (self.stored_manifest() or {}):
+                (self.path / PENDING).unlink()  # a study that cannot run must not hide them
+            raise
+        (self.path / PENDING).unlink()
+
+    def pending(self) -> Path | None:
+        return self.path / PENDING if (self.path / PENDING).exists() and self.holds_results else None
+
+    def finished(self, source: str) -> Results | None:
+        """The stored results, if they are those of this config and nothing has touched them."""
+        content = self.stored_manifest() or {}
+        if content.get("source") != source or self.pending():
+            return None
+        try:
+            results = self.load(content)
+        except InputError:
+            return None
+        whole = all((self.path / f"{name}.csv").exists() for name in COLUMNS)
+        return (
+            results
+            if whole and results.store.digest(results.manifest.keys) == results.manifest.parts
+            else None
+        )
 
     def store(self) -> Store:
         return Store(self.path / "parts")
@@ -58,31 +119,43 @@ class Folder:
         with replacing(self.path / name) as path:
             path.write_text(text, encoding="utf-8")
 
-    def write_manifest(self, manifest: Manifest) -> None:
-        self.write_text("manifest.json", manifest.to_json())
-
-    def save(self, manifest: Manifest, config: str, tables: dict[str, pd.DataFrame]) -> None:
+    def save(self, results: Results) -> None:
         self.remove_report()
-        self.write_text("config.yaml", config)
-        for name, frame in tables.items():
+        self.write_text("config.yaml", results.config)
+        for name in COLUMNS:
             with replacing(self.path / f"{name}.csv") as path:
-                write_csv(frame, path)
+                write_csv(getattr(results, name), path)
             with replacing(self.path / f"{name}.parquet") as path:
-                frame.to_parquet(path, index=False)
-        self.write_manifest(manifest)
+                getattr(results, name).to_parquet(path, index=False)
+        self.write_text("manifest.json", results.manifest.to_json())
+
+    def report_files(self) -> list[str]:
+        listed = self.path / REPORT_LIST
+        return listed.read_text(encoding="utf-8").splitlines() if listed.exists() else []
+
+    def list_report(self, names: list[str]) -> None:
+        self.write_text(REPORT_LIST, "".join(f"{name}\n" for name in names))
 
     def remove_report(self) -> None:
         """A report of earlier results must not stay beside new ones."""
-        for name in (self.stored_manifest() or {}).get("report_files", ()):
+        for name in [*self.report_files(), REPORT_LIST]:
             path = (self.path / name).resolve()
             if path.is_relative_to(self.path.resolve()):
                 path.unlink(missing_ok=True)
 
-    def load(self) -> tuple[Manifest, str, dict[str, pd.DataFrame]]:
-        content = self.stored_manifest()
-        if content is None:
+    def load(self, content: dict[str, Any] | None = None) -> Results:
+        if (content := content or self.stored_manifest()) is None:
             raise InputError("is not a results folder: it has no manifest.json from olssim", self.place)
         if "scenarios" not in content:
-            raise InputError("holds a run that did not finish; run the study again to finish it", self.place)
-        tables = {name: pd.read_parquet(self.path / f"{name}.parquet") for name in COLUMNS}
-        return Manifest.from_dict(content), (self.path / "config.yaml").read_text(encoding="utf-8"), tables
+            raise InputError(
+                "holds a run that has stored nothing yet; run the study again to go on", self.place
+            )
+        try:
+            tables = {name: pd.read_parquet(self.path / f"{name}.parquet") for name in COLUMNS}
+            config = (self.path / "config.yaml").read_text(encoding="utf-8")
+        except (OSError, ValueError):
+            raise InputError(
+                "has a missing or damaged table; run the study again to rebuild it", self.place
+            ) from None
+        manifest = Manifest.from_dict(content | {"report_files": self.report_files()})
+        return Results(manifest, config, tables, self.store(), self.path)

@@ -37,13 +37,14 @@ class FitRecord:
         return self.tail is not None and self.tail <= 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class ScenarioRecord:
     """`values` has the case, the parameters and the chosen alternatives; `equations` each variable's text."""
 
     number: int
     values: dict[str, float | str]
     equations: dict[str, str]
+    replications: int
     fits: list[FitRecord]
 
 
@@ -64,7 +65,11 @@ def versions() -> dict[str, str]:
 @dataclass
 class Manifest:
     """`axes` are the names in the scenarios' values that differ between them. `report_files` are the files
-    that the report made, which go when the results change. `plugin_files` defined its plug-ins."""
+    that the report made, which go when the results change. `plugin_files` defined its plug-ins.
+
+    `replications` is the config's; a scenario has fewer under `precision`, or while the run is `partial`.
+    `source` and `parts` are digests of the config and of the stored parts, which show that nothing is new.
+    """
 
     name: str
     title: str
@@ -78,10 +83,20 @@ class Manifest:
     notes: list[Note] = field(default_factory=list)
     plugin_files: list[str] = field(default_factory=list)
     report_files: list[str] = field(default_factory=list)
+    partial: bool = False
+    source: str = ""
+    parts: str = ""
     versions: dict[str, str] = field(default_factory=versions)
 
+    @property
+    def keys(self) -> set[str]:
+        return {fit.key for scenario in self.scenarios for fit in scenario.fits}
+
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | vars(self), default=vars)
+        stored = {
+            name: value for name, value in vars(self).items() if name not in ("report_files", "partial")
+        }
+        return json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | stored, default=vars)
 
     @staticmethod
     def from_dict(content: dict[str, Any]) -> "Manifest":

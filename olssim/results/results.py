@@ -48,17 +48,23 @@ class Results:
         """Messages about the study, such as a term that has no truth."""
         return [note.text for note in self.manifest.notes]
 
-    def replications(self, fit: FitRecord) -> Replications:
-        return Replications(self.store, fit, self.manifest.replications)
+    def replications(self, scenario: ScenarioRecord, fit: FitRecord) -> Replications:
+        return Replications(self.store, fit, scenario.replications)
 
     def estimates(self) -> pd.DataFrame:
         """One row for each scenario, replication, estimator, inference and term."""
-        frames = [frame for s in self.manifest.scenarios for fit in s.fits for frame in self.long(s, fit)]
+        frames = [
+            frame
+            for s in self.manifest.scenarios
+            for fit in s.fits
+            if s.replications
+            for frame in self.long(s, fit)
+        ]
         return with_values(pd.concat(frames, ignore_index=True), self.manifest.scenarios)
 
     def long(self, scenario: ScenarioRecord, fit: FitRecord) -> Iterator[pd.DataFrame]:
         """A statistic's value is its `estimate`."""
-        stored = self.replications(fit)
+        stored = self.replications(scenario, fit)
         pairs = [(inference, term) for inference in fit.inference or [""] for term in fit.terms]
         for inference, term in [*pairs, *fit.statistics]:
             truth, status = stored.truth(term), stored.status(inference, term)

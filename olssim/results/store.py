@@ -6,15 +6,27 @@ those numbers depend on, so a changed definition never finds a stale part.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from olssim.errors import InputError, Place
+from olssim.kernels import Codes, Floats
+
+# Random numbers do not compress.
+WRITING = {
+    "compression": "none",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "write_page_checksum": True,
+}
 PART_NAME = re.compile(r"([0-9a-f]{32})-(\d+)-(\d+)\.parquet")
 
 
@@ -41,32 +53,122 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+class Status(NamedTuple):
+    """A column of reasons, as positions in a list of them."""
+
+    codes: Codes
+    reasons: list[str]
+
+
+Columns = dict[str, Floats | Status]
+
+
+class DamagedPart(InputError):
+    def __init__(self, part: Part, folder: Path) -> None:
+        message = "is missing or damaged; run the study again, which recomputes it"
+        super().__init__(message, Place(str(folder / part.name)))
+        self.part, self.folder = part, folder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DamagedPart, (self.part, self.folder)
+
+
+def arrow_table(columns: Columns) -> pa.Table:
+    def array(column: Floats | Status) -> pa.Array:
+        if isinstance(column, Status):
+            return pa.DictionaryArray.from_arrays(column.codes.astype(np.int8), column.reasons)
+        return pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(column)])
+
+    return pa.Table.from_arrays([array(column) for column in columns.values()], list(columns))
+
+
 class Store:
     """Without a folder, the parts stay in memory."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, parts: dict[str, list[Part]] | None = None) -> None:
         self.folder = folder
         self.tables: dict[Part, pa.Table] = {}
-        self.parts: dict[str, list[Part]] = {}
-        for name in os.listdir(folder) if folder and folder.is_dir() else ():
+        self.parts = {} if parts is None else parts
+        # Parts that this run wrote need no checksum.
+        self.fresh: set[Part] = set()
+        for name in os.listdir(folder) if parts is None and folder and folder.is_dir() else ():
             if match := PART_NAME.fullmatch(name):
                 self.parts.setdefault(match[1], []).append(Part(match[1], int(match[2]) - 1, int(match[3])))
 
-    def write(self, part: Part, table: pa.Table) -> None:
+    def under(self, keys: Iterable[str]) -> list[Part]:
+        return [part for key in keys for part in self.parts.get(key, ())]
+
+    def only(self, keys: Iterable[str]) -> "Store":
+        """A view of some keys, which is small enough to send to another process."""
+        view = Store(self.folder, {key: self.parts.get(key, []) for key in keys})
+        own = view.under(view.parts)
+        view.tables = {part: self.tables[part] for part in own if part in self.tables}
+        view.fresh = self.fresh.intersection(own)
+        return view
+
+    def write(self, part: Part, columns: Columns) -> None:
         if self.folder is None:
-            self.tables[part] = table
+            self.tables[part] = arrow_table(columns)
         else:
             with replacing(self.folder / part.name) as path:
-                pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
+                pq.write_table(arrow_table(columns), path, **WRITING)
         self.parts.setdefault(part.key, []).append(part)
+        self.fresh.add(part)
 
     def read(self, part: Part, columns: list[str] | None = None) -> pa.Table:
         """Columns that the part lacks are left out."""
         if self.folder is None:
             return self.tables[part]
-        with pq.ParquetFile(self.folder / part.name) as file:
-            names = None if columns is None else [name for name in columns if name in file.schema_arrow.names]
-            return file.read(names, use_threads=False)
+        try:
+            with pq.ParquetFile(
+                self.folder / part.name, page_checksum_verification=part not in self.fresh
+            ) as file:
+                present = set(file.schema.names)
+                table = file.read(
+                    columns and [name for name in columns if name in present], use_threads=False
+                )
+                rows = file.metadata.num_rows
+        except (OSError, ValueError, pa.ArrowException):
+            raise DamagedPart(part, self.folder) from None
+        if table.num_columns and not rows == table.num_rows == part.stop - part.start:
+            raise DamagedPart(part, self.folder)
+        return table
+
+    def damaged(self, keys: Iterable[str]) -> set[Part]:
+        found = set()
+        for part in self.under(keys):
+            try:
+                self.read(part)
+            except DamagedPart:
+                found.add(part)
+        return found
+
+    def forget(self, parts: Iterable[Part]) -> None:
+        for part in parts:
+            self.parts[part.key].remove(part)
+
+    def remove(self, parts: Collection[Part]) -> None:
+        self.forget(parts)
+        for part in parts if self.folder else ():
+            (Path(str(self.folder)) / part.name).unlink(missing_ok=True)
+
+    def drop_damaged(self, keys: Iterable[str]) -> set[Part]:
+        self.remove(found := self.damaged(keys))
+        return found
+
+    def prune(self, keys: Collection[str]) -> None:
+        """Delete the parts of every other key."""
+        self.remove(self.under(self.parts.keys() - keys))
+
+    def digest(self, keys: Iterable[str]) -> str:
+        """Changes if a part under these keys is added, lost or written to."""
+        stats = ((part, os.stat(f"{self.folder}{os.sep}{part.name}")) for part in sorted(self.under(keys)))
+        described = [(*part, stat.st_size, stat.st_mtime_ns) for part, stat in stats]
+        return blake2b(repr(described).encode(), digest_size=16).hexdigest()
+
+    def leading(self, key: str, replications: int) -> int:
+        """How many replications there are before the first gap."""
+        return next((start for start, _ in self.gaps(key, replications)), replications)
 
     def cover(self, key: str, replications: int) -> Iterator[tuple[Part | None, int, int]]:
         """Replications 0 to replications - 1 as ranges in order, each with its part, or None for a gap."""

@@ -1,6 +1,8 @@
 """One scenario's rows of the result tables, from its stored replications and its theory."""
 
-from dataclasses import astuple, dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from dataclasses import astuple, dataclass, field, replace
 from math import hypot, inf
 from typing import Any
 
@@ -15,7 +17,7 @@ from olssim.results.chance import rounding_of
 from olssim.results.checks import Comparison, Errors, comparisons
 from olssim.results.columns import Replications
 from olssim.results.loopholes import loophole
-from olssim.results.manifest import FitRecord, Manifest
+from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, paired_losses, same_truth
@@ -37,35 +39,43 @@ class Rows:
     comparisons: list[Comparison] = field(default_factory=list)
     contests: list[Contest] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    without_se: list[str] = field(default_factory=list)
 
 
 class Summariser:
     def __init__(
-        self, manifest: Manifest, scenario: Scenario, theories: dict[str, Theory], store: Store
+        self,
+        manifest: Manifest,
+        scenario: Scenario,
+        record: ScenarioRecord,
+        theories: dict[str, Theory],
+        store: Store,
     ) -> None:
         self.manifest = manifest
         self.scenario = scenario
         self.theories = theories
-        fits = manifest.scenarios[scenario.number - 1].fits
+        self.count = record.replications
+        self.rows = Rows()
+        self.stored = {fit.label: Replications(store, fit, self.count) for fit in record.fits}
+        fits = [self.without_absent_se(fit) for fit in record.fits]
         self.first = fits[0]
         self.fits = list(zip(scenario.estimators, fits, strict=True))
-        self.stored = {fit.label: Replications(store, fit, manifest.replications) for fit in fits}
-        self.rows = Rows()
-        for fit in fits:
-            if METHODS[fit.method].version and "classical" in fit.inference and self.gives_no_se(fit):
-                fit.inference.remove("classical")
 
-    def gives_no_se(self, fit: FitRecord) -> bool:
+    def without_absent_se(self, fit: FitRecord) -> FitRecord:
         """Whether a plug-in has standard errors shows only once it has run."""
-        return all(
-            np.isnan(self.stored[fit.label].se("classical", term)).all() for term in fit.terms
-        ) and any(
-            REASONS[Failure.NO_SE] in self.stored[fit.label].failures("classical", term) for term in fit.terms
-        )
+        stored = self.stored[fit.label]
+        if not METHODS[fit.method].version or "classical" not in fit.inference:
+            return fit
+        if any(np.isfinite(stored.se("classical", term)).any() for term in fit.terms) or not any(
+            REASONS[Failure.NO_SE] in stored.failures("classical", term) for term in fit.terms
+        ):
+            return fit
+        self.rows.without_se.append(fit.label)
+        return replace(fit, inference=[label for label in fit.inference if label != "classical"])
 
-    def summarise(self) -> Rows:
+    def summarise(self, threads: int = 1) -> Rows:
         for estimator, fit in self.fits:
-            errors = {term: self.add_term(fit, term) for term in fit.terms}
+            errors = self.add_terms(fit, threads)
             if theory := self.theories.get(fit.label):
                 means = [
                     found.measures["mean"].value for found in errors.values() if "mean" in found.measures
@@ -93,6 +103,21 @@ class Summariser:
     def count_failures(self, fit: FitRecord, inference: str, term: str) -> None:
         for reason, found in self.stored[fit.label].failures(inference, term).items():
             self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, *found))
+
+    def add_terms(self, fit: FitRecord, threads: int) -> dict[str, Errors]:
+        """Long columns are worth a thread each. Every term collects its own rows, to keep their order."""
+        if threads == 1 or self.stored[fit.label].whole:
+            return {term: self.add_term(fit, term) for term in fit.terms}
+        workers = [copy(self) for _ in fit.terms]
+        for worker in workers:
+            worker.rows = Rows()
+        with ThreadPoolExecutor(threads) as pool:
+            errors = list(pool.map(lambda worker, term: worker.add_term(fit, term), workers, fit.terms))
+        for worker in workers:
+            self.rows.summary += worker.rows.summary
+            self.rows.failures += worker.rows.failures
+            self.rows.notes += worker.rows.notes
+        return dict(zip(fit.terms, errors, strict=True))
 
     def add_term(self, fit: FitRecord, term: str) -> Errors:
         stored = self.stored[fit.label]
@@ -173,7 +198,7 @@ class Summariser:
                 self.rows.contests.append(Contest(where, losses, why))
 
     def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
-        always = (REASONS[Failure.UNIDENTIFIED], self.manifest.replications)
+        always = (REASONS[Failure.UNIDENTIFIED], self.count)
         lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:6] == always]
         self.rows.notes += [
             *notes.missing_truth_notes(fit),

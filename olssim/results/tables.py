@@ -64,7 +64,9 @@ def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.
         while renamed in taken:
             renamed += "_parameter"
         grid = grid.rename(columns={name: renamed})
-    repeated = grid.take(frame["scenario"].to_numpy() - 1).set_axis(frame.index)
+    repeated = (
+        grid.set_axis([s.number for s in scenarios]).loc[frame["scenario"].to_numpy()].set_axis(frame.index)
+    )
     return pd.concat([frame[["scenario"]], repeated, frame.drop(columns="scenario")], axis=1)
 
 

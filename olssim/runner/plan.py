@@ -1,5 +1,6 @@
 """Dividing the missing work into tasks. How it is divided never changes a result."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ PART_CELLS = 2_000_000
 # Scenarios in one task share their draws and factorisations, which stay in memory for a whole batch.
 TASK_SCENARIOS = 16
 TASK_CELLS = 4_000_000
+
+# For some estimators, by label, their measured time over the guess at it.
+Speeds = Mapping[str, float]
 
 
 class Job(NamedTuple):
@@ -40,49 +44,86 @@ class Task:
     seconds: float = 0
 
 
-def replication_seconds(scenario: Scenario, estimators: list[Estimator]) -> float:
+def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds: Speeds) -> float:
     """A rough guess at the time of one replication on one core."""
-    nodes = list(walk(node for e in estimators for node in (e.layout.model.outcome, e.layout.regressors)))
-    per_row = sum(3.0 if node.op == "draw" else 0.3 for node in nodes if node.draws)
+    nodes = walk(node for e in estimators for node in (e.layout.model.outcome, e.layout.regressors))
+    drawing = sum(3.0 if node.op == "draw" else 0.3 for node in nodes if node.draws)
+    nanoseconds = 0.0
     for estimator in estimators:
         k = len(estimator.layout.model.columns)
         fit = METHODS[estimator.method].cost * (k + k * k / 12)
         kinds = [KINDS[request.kind] for request in estimator.inference]
-        per_row += fit + sum(kind.cost * (fit if kind.needs == "estimates" else k / 3) for kind in kinds)
-        per_row += 2 * k * len(estimator.statistics)
-    return (per_row * scenario.n + 150 * len(estimators)) * 1e-9
+        per_row = fit + sum(kind.cost * (fit if kind.needs == "estimates" else k / 3) for kind in kinds)
+        per_row += 2 * k * len(estimator.statistics) + drawing / len(estimators)
+        nanoseconds += (per_row * scenario.n + 150) * speeds.get(estimator.label, 1)
+    return nanoseconds * 1e-9
 
 
-def part_length(scenario: Scenario) -> int:
+def is_divisible(estimator: Estimator) -> bool:
+    """Whether its work can start inside a block. Others may use a block's random numbers in order."""
+    return bool(METHODS[estimator.method].version) and not any(
+        KINDS[r.kind].bootstrap for r in estimator.inference
+    )
+
+
+def part_length(scenario: Scenario, estimators: Sequence[Estimator], seconds: float) -> int:
     """A power of two of blocks, so that similar scenarios are cut at the same places."""
-    seconds = replication_seconds(scenario, list(scenario.estimators))
-    width = sum(len(e.layout.terms) * (1 + len(e.inference)) for e in scenario.estimators)
-    blocks = int(min(1.4 * PART_SECONDS / seconds, PART_CELLS / width) // block_size(scenario.n))
-    return block_size(scenario.n) << max(blocks.bit_length() - 1, 0)
+    width = sum(len(e.layout.terms) * (1 + len(e.inference)) for e in estimators)
+    most, block = min(1.4 * PART_SECONDS / seconds, PART_CELLS / width), block_size(scenario.n)
+    if most < block and all(map(is_divisible, estimators)):
+        return max(int(most), 1)
+    return block << max(int(most // block).bit_length() - 1, 0)
 
 
-def plan(study: Study, manifest: Manifest, store: Store) -> list[Task]:
+def missing_counts(manifest: Manifest, store: Store) -> dict[str, int]:
+    """How many replications each key lacks."""
+    wanted: dict[str, int] = {}
+    for record in manifest.scenarios:
+        wanted |= {fit.key: max(record.replications, wanted.get(fit.key, 0)) for fit in record.fits}
+    return {key: sum(stop - start for start, stop in store.gaps(key, count)) for key, count in wanted.items()}
+
+
+def plan(
+    study: Study, scenarios: Sequence[Scenario], manifest: Manifest, store: Store, speeds: Speeds
+) -> list[Task]:
+    """In order of their first replication, so that the scenarios advance together."""
     tasks: list[Task] = []
     filling: dict[tuple[int, int, int], Task] = {}
     planned: set[str] = set()
-    for scenario, record in zip(study.scenarios, manifest.scenarios, strict=True):
-        pieces: dict[tuple[int, int], list[Job]] = {}
-        length = part_length(scenario)
-        for estimator, fit in zip(scenario.estimators, record.fits, strict=True):
-            for start, stop in [] if fit.key in planned else store.gaps(fit.key, study.replications):
-                for edge in range(start - start % length, stop, length):
-                    piece = max(edge, start), min(edge + length, stop)
-                    pieces.setdefault(piece, []).append(Job(fit.key, scenario, estimator))
-            planned.add(fit.key)
+    for scenario in scenarios:
+        record = manifest.scenarios[scenario.number - 1]
+        pairs = zip(record.fits, scenario.estimators, strict=True)
+        jobs = list(
+            {fit.key: Job(fit.key, scenario, e) for fit, e in pairs if fit.key not in planned}.values()
+        )
+        planned.update(job.key for job in jobs)
         most = min(TASK_SCENARIOS, TASK_CELLS // (scenario.n * len(scenario.variables)))
-        for (start, stop), jobs in pieces.items():
+        for start, stop, own, seconds in pieces(jobs, record.replications, store, speeds):
             task = filling.get((scenario.n, start, stop))
             if task is None or task.seconds >= TASK_SECONDS or task.scenarios >= most:
                 task = filling[scenario.n, start, stop] = Task(
                     study.seed, study.level, scenario.n, start, stop
                 )
                 tasks.append(task)
-            task.jobs += jobs
+            task.jobs += own
             task.scenarios += 1
-            task.seconds += (stop - start) * replication_seconds(scenario, [job.estimator for job in jobs])
+            task.seconds += (stop - start) * seconds
     return sorted(tasks, key=lambda task: task.start)
+
+
+def pieces(
+    jobs: list[Job], replications: int, store: Store, speeds: Speeds
+) -> Iterator[tuple[int, int, list[Job], float]]:
+    """Ranges of one scenario's replications, each with its jobs and the time of one replication."""
+    alike: dict[tuple[tuple[tuple[int, int], ...], bool], list[Job]] = {}
+    for job in jobs:
+        alike.setdefault((tuple(store.gaps(job.key, replications)), is_divisible(job.estimator)), []).append(
+            job
+        )
+    for (gaps, _), own in alike.items():
+        scenario, estimators = own[0].scenario, [job.estimator for job in own]
+        seconds = guessed_seconds(scenario, estimators, speeds) if gaps else 1
+        length = part_length(scenario, estimators, seconds)
+        for start, stop in gaps:
+            for edge in range(start - start % length, stop, length):
+                yield max(edge, start), min(edge + length, stop), own, seconds

@@ -2,13 +2,18 @@
 
 from hashlib import blake2b
 from math import isfinite
+from pathlib import Path
 
 import numba
 import numpy as np
 
+from olssim import __version__
 from olssim.inference import KINDS
+from olssim.plugins.registry import version_of
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
+from olssim.runner.precision import check_measures
 from olssim.study.model import Estimator, Scenario, Study
+from olssim.study.reader import Source
 from olssim.theory.exact import tail_index
 from olssim.theory.truth import reported_truths
 
@@ -16,9 +21,29 @@ from olssim.theory.truth import reported_truths
 NUMERICS_VERSION = 1
 
 
-def manifest_of(study: Study) -> Manifest:
+def numerics() -> tuple[object, ...]:
+    # NumPy promises the same random numbers only within one version.
+    return __version__, NUMERICS_VERSION, np.__version__, numba.__version__
+
+
+def source_digest(source: Source) -> str:
+    """Stands for all that the result tables depend on, olssim's own code included."""
+    package = Path(__file__).parents[1]
+    code = sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in package.rglob("*.py"))
+    plugins = [(plugin.name, plugin.file, version_of(plugin)) for plugin in source.plugins]
+    return blake2b(
+        repr((source.name, source.text, plugins, numerics(), code)).encode(), digest_size=16
+    ).hexdigest()
+
+
+def manifest_of(study: Study, replications: int | None = None) -> Manifest:
+    """Each scenario is to have these replications, by default the study's."""
+    check_measures(study)
+    count = replications or study.replications
     scenarios = [
-        ScenarioRecord(s.number, s.values, s.equations, [fit_record(study, s, e) for e in s.estimators])
+        ScenarioRecord(
+            s.number, s.values, s.equations, count, [fit_record(study, s, e) for e in s.estimators]
+        )
         for s in study.scenarios
     ]
     settings = study.seed, study.replications, study.level, list(study.quantiles), study.axes
@@ -27,9 +52,7 @@ def manifest_of(study: Study) -> Manifest:
 
 
 def fit_record(study: Study, scenario: Scenario, estimator: Estimator) -> FitRecord:
-    # NumPy promises the same random numbers only within one version.
-    inputs: tuple[object, ...] = (NUMERICS_VERSION, np.__version__, numba.__version__)
-    inputs += (study.seed, scenario.n, estimator.digest)
+    inputs = (*numerics()[1:], study.seed, scenario.n, estimator.digest)
     layout, truths = estimator.layout, reported_truths(estimator)
     if any(KINDS[request.kind].bootstrap for request in estimator.inference):
         inputs += (study.level, truths)

@@ -1,114 +1,147 @@
 """Running a study: simulate what the store lacks, then summarise."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-import numpy as np
-from joblib import Parallel, cpu_count, delayed
-from tqdm.auto import tqdm
 
 from olssim.errors import InputError
-from olssim.results.checks import check_notes, judge_checks
 from olssim.results.folder import Folder
-from olssim.results.manifest import Manifest, Note
-from olssim.results.notes import exception_notes
+from olssim.results.manifest import Manifest
 from olssim.results.results import Results
-from olssim.results.rivals import judge_rivals
-from olssim.results.store import Store
-from olssim.results.summary import Row, Rows, Summariser
+from olssim.results.store import DamagedPart, Part, Store
+from olssim.results.summary import Rows
 from olssim.results.tables import table
-from olssim.runner.plan import Task, plan
-from olssim.runner.records import manifest_of
-from olssim.runner.simulate import blaming, simulate
+from olssim.runner import precision
+from olssim.runner.estimate import measure_speeds, refuse_what_cannot_fit
+from olssim.runner.plan import Speeds, missing_counts, plan
+from olssim.runner.progress import bar
+from olssim.runner.records import manifest_of, source_digest
+from olssim.runner.simulate import simulate
+from olssim.runner.summarise import result_rows, summarise
+from olssim.runner.workers import Workers, worker_count
 from olssim.study.model import Scenario, Study
-from olssim.theory.exact import scenario_theory
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-# Summarising holds a few whole columns in memory, so long studies do it on fewer threads.
-SUMMARY_REPLICATIONS = 8_000_000
-BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} done, {remaining} left"
+from olssim.study.reader import Source, read_source, study_of
 
 
-def run_study(study: Study, out: Path | None, jobs: int | None = None, progress: bool = False) -> Results:
-    if jobs is not None and (not isinstance(jobs, int) or jobs == 0 or jobs < -1):
-        raise InputError(f"jobs is {jobs}; expected a whole number of at least 1, or -1 for all cores")
-    workers = cpu_count() if jobs in (None, -1) else jobs
-    manifest = manifest_of(study)
-    folder = None if out is None else Folder(out)
-    if folder:
-        folder.claim()
-    store = folder.store() if folder else Store(None)
-    keep_memory_between_batches()
+@dataclass(frozen=True)
+class Settings:
+    """How to run, which never changes a result."""
 
-    def work(task: Task) -> float:
-        for part, columns in simulate(task):
-            store.write(part, columns)
-        return task.seconds
-
-    tasks = plan(study, manifest, store)
-    with bar("Simulating", sum(task.seconds for task in tasks), progress and bool(tasks)) as shown:
-        for seconds in in_parallel(work, tasks, workers):
-            shown.update(min(seconds, shown.total - shown.n))
-    parts = summarise(study, manifest, store, workers, progress)
-    checks = judge_checks([comparison for part in parts for comparison in part.comparisons])
-    manifest.notes[:0] = check_notes(checks)
-    manifest.notes += exception_notes([row for part in parts for row in part.failures], manifest, out)
-    rows: dict[str, Sequence[Row]] = {
-        "summary": [row for part in parts for row in part.summary],
-        "verdicts": [row for part in parts for row in part.verdicts],
-        "rivals": judge_rivals([contest for part in parts for contest in part.contests]),
-        "checks": checks,
-        "failures": [row for part in parts for row in part.failures],
-    }
-    tables = {name: table(name, own, manifest.scenarios) for name, own in rows.items()}
-    if folder:
-        folder.save(manifest, study.config, tables)
-    return Results(manifest, study.config, tables, store, out)
+    jobs: int | None = None
+    cluster: str | None = None
+    prune: bool = False
+    progress: bool = False
 
 
-def summarise(study: Study, manifest: Manifest, store: Store, workers: int, progress: bool) -> list[Rows]:
-    def work(scenario: Scenario) -> Rows:
-        with blaming(scenario):
-            theories = scenario_theory(scenario, study.seed)
-        return Summariser(manifest, scenario, theories, store).summarise()
-
-    workers = max(min(workers, SUMMARY_REPLICATIONS // study.replications), 1)
-    rows = []
-    notes: dict[str, list[int]] = {}
-    with bar("Summarising", len(study.scenarios), progress, delay=1) as shown:
-        for number, part in enumerate(in_parallel(work, study.scenarios, workers), 1):
-            rows.append(part)
-            for text in dict.fromkeys(part.notes):
-                notes.setdefault(text, []).append(number)
-            shown.update()
-    manifest.notes = [Note(text, numbers) for text, numbers in notes.items()]
-    return rows
-
-
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], workers: int) -> Iterator[Result]:
-    """Threads suffice, since the kernels release the interpreter's lock, and they start at once."""
-    pool = Parallel(max(min(workers, len(items)), 1), backend="threading", return_as="generator")
-    results: Iterator[Result] = pool(delayed(work)(item) for item in items)
+def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
+    worker_count(settings.jobs)
+    if out is None:
+        return Run(study_of(source), Store(None), None, settings).results()
+    folder, digest = Folder(out), source_digest(source)
+    # A bad config, or one that cannot fit, leaves no folder behind.
+    study = None if folder.holds_results else study_of(source)
+    run = Run(study, Store(None), out, settings) if study else None
+    if run:
+        folder.check_writable()
+        run.check_disk()
+    with folder.claimed():
+        results = folder.finished(digest)
+        if results is None:
+            run = run or Run(study_of(source), Store(None), out, settings)
+            run.store = folder.store()
+            run.check_disk()
+            with folder.running(source.text):
+                results = run.results()
+                results.manifest.source, results.manifest.parts = (
+                    digest,
+                    run.store.digest(results.manifest.keys),
+                )
+                folder.save(results)
+        if settings.prune:
+            results.store.prune(results.manifest.keys)
     return results
 
 
-def bar(title: str, total: float, shown: bool, delay: float = 0) -> tqdm:
-    interval = 0.1 if sys.stderr.isatty() else 2
-    return tqdm(
-        desc=title,
-        total=total,
-        disable=not shown,
-        bar_format=BAR,
-        mininterval=interval,
-        delay=delay,
-        smoothing=0.1,
-    )
+class Run:
+    def __init__(self, study: Study, store: Store, out: Path | None, settings: Settings) -> None:
+        self.study = study
+        self.store = store
+        self.out = out
+        self.settings = settings
+        self.manifest = manifest_of(study, precision.first_round(study))
+        self.speeds: Speeds | None = None
+
+    def check_disk(self) -> None:
+        if self.out is not None:
+            refuse_what_cannot_fit(
+                self.study, self.manifest, missing_counts(self.manifest, self.store), self.out
+            )
+
+    def results(self) -> Results:
+        study = self.study
+        summaries: dict[int, Rows] = {}
+        active = list(study.scenarios)
+        with Workers(self.settings.jobs, self.settings.cluster, study.plugins) as workers:
+            while active:
+                summaries |= self.round(active, workers)
+                records = {s.number: self.manifest.scenarios[s.number - 1] for s in active}
+                active = [s for s in active if records[s.number].replications < study.replications]
+                active = [s for s in active if precision.imprecise(study, summaries[s.number])]
+                for scenario in active:
+                    record = records[scenario.number]
+                    record.replications = min(2 * record.replications, study.replications)
+                if active:
+                    self.check_disk()
+        for rows in summaries.values():
+            rows.notes += precision.precision_notes(study, rows)
+        return assembled(study, self.manifest, summaries, self.store, self.out)
+
+    def round(self, scenarios: Sequence[Scenario], workers: Workers) -> dict[int, Rows]:
+        dropped: set[Part] = set()
+        while True:
+            self.simulate(scenarios, workers)
+            try:
+                return summarise(scenarios, self.manifest, self.store, workers, self.settings.progress)
+            except DamagedPart as damage:
+                if damage.part in dropped:
+                    raise
+                dropped |= self.store.drop_damaged(self.manifest.keys)
+
+    def simulate(self, scenarios: Sequence[Scenario], workers: Workers) -> None:
+        if self.speeds is None and any(missing_counts(self.manifest, self.store).values()):
+            self.speeds = measure_speeds(self.study, plugins_only=True)
+        tasks = plan(self.study, scenarios, self.manifest, self.store, self.speeds or {})
+        with bar("Simulating", sum(task.seconds for task in tasks), self.settings.progress) as shown:
+            for task, parts in workers.map(simulate, tasks, lambda task: task.seconds):
+                for part, columns in parts:
+                    self.store.write(part, columns)
+                shown.update(min(task.seconds, shown.total - shown.n))
 
 
-def keep_memory_between_batches() -> None:
-    """glibc returns freed arrays to the system, at a page fault each, until it has freed a larger one."""
-    np.empty(30 << 20, np.uint8)
+def assembled(
+    study: Study, manifest: Manifest, summaries: dict[int, Rows], store: Store, out: Path | None
+) -> Results:
+    rows = result_rows(summaries, manifest, out)
+    tables = {name: table(name, own, manifest.scenarios) for name, own in rows.items()}
+    return Results(manifest, study.config, tables, store, out)
+
+
+def open_results(path: Path, jobs: int | None = None) -> Results:
+    """A folder's results or, if its latest run is unfinished, those of its replications so far."""
+    folder = Folder(path)
+    if (pending := folder.pending()) is None:
+        return folder.load()
+    study, store = study_of(read_source(pending)), folder.store()
+    manifest = manifest_of(study, study.replications)
+    manifest.name, manifest.partial = path.name, True
+    store.forget(store.damaged(manifest.keys))
+    for record in manifest.scenarios:
+        record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
+    begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
+    if not begun:
+        raise InputError(
+            "holds a run that has stored nothing yet; run the study again to go on", folder.place
+        )
+    with Workers(jobs, None, study.plugins) as workers:
+        summaries = summarise(begun, manifest, store, workers, progress=False)
+    return assembled(study, manifest, summaries, store, path)

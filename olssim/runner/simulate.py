@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import pyarrow as pa
 
 from olssim.errors import InputError
 from olssim.failures import REASONS, Failure, reason
 from olssim.kernels import Codes, Floats
 from olssim.results.columns import column_name
-from olssim.results.store import Part
+from olssim.results.store import Columns, Part, Status
 from olssim.runner.fitting import Layer, fit_batch
-from olssim.runner.plan import Task
-from olssim.sampling.sample import Sample, batches
+from olssim.runner.plan import Task, is_divisible
+from olssim.sampling.sample import Later, Sample, batches
 from olssim.study.model import Estimator, Scenario, describe
 from olssim.theory.truth import reported_truths
 
@@ -65,8 +64,8 @@ class Buffer:
                 own[own == Failure.EXCEPTION] = self.reasons.index(text)
         return codes
 
-    def table(self) -> pa.Table:
-        columns: dict[str, Floats | pa.Array] = {}
+    def columns(self) -> Columns:
+        columns: Columns = {}
         for (name, inference, terms), values in self.values.items():
             columns |= {
                 column_name(name, inference, term): row for term, row in zip(terms, values, strict=True)
@@ -74,9 +73,8 @@ class Buffer:
         for (inference, terms), failures in self.failures.items():
             for term, codes in zip(terms, failures, strict=True):
                 if codes.any():
-                    status = pa.DictionaryArray.from_arrays(codes.astype(np.int8), self.reasons)
-                    columns[column_name("status", inference, term)] = status
-        return pa.table(columns)
+                    columns[column_name("status", inference, term)] = Status(codes, self.reasons)
+        return columns
 
 
 @contextmanager
@@ -89,14 +87,15 @@ def blaming(scenario: Scenario) -> Iterator[None]:
         raise InputError(f"{error.message} (where {describe(scenario.values)})", place) from None
 
 
-def simulate(task: Task) -> list[tuple[Part, pa.Table]]:
+def simulate(task: Task) -> list[tuple[Part, Columns]]:
     buffers = [Buffer(job.estimator, task.stop - task.start) for job in task.jobs]
     for first, sample in batches(task.seed, task.n, task.start, task.stop):
         skipped = max(task.start - first, 0)
         for job, buffer in zip(task.jobs, buffers, strict=True):
             with blaming(job.scenario):
-                layers = fit_batch(job.estimator, sample, task.level)
-                buffer.add(layers, first + skipped - task.start, skipped, sample)
+                own = Later(sample, skipped) if skipped and is_divisible(job.estimator) else sample
+                layers = fit_batch(job.estimator, own, task.level)
+                buffer.add(layers, first + skipped - task.start, skipped if own is sample else 0, own)
     return [
-        (Part(job.key, task.start, task.stop), b.table()) for job, b in zip(task.jobs, buffers, strict=True)
+        (Part(job.key, task.start, task.stop), b.columns()) for job, b in zip(task.jobs, buffers, strict=True)
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import SFC64, Generator
 
 from olssim.errors import InputError
-from olssim.kernels import Flags, Floats, kernel, shared
+from olssim.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.elementwise import ELEMENTWISE
 from olssim.language.gaps import gaps
@@ -53,6 +53,10 @@ class Sample:
         must be used one replication after another, so that no replication depends on those after it."""
         return started(Generator(SFC64(0)), (self.seed, purpose, self.block))
 
+    def seeds(self, purpose: str) -> Ints:
+        """One for each replication."""
+        return self.rng(purpose).integers(2**63, size=self.size)
+
     @cached_property
     def fresh(self) -> "Sample":
         """As many new samples from the same process, with the same fixed variables."""
@@ -67,6 +71,26 @@ class Sample:
 
     def groups(self, node: Node) -> Groups:
         return self.once(("groups", node), node.draws, lambda: Groups.of(self[node]))
+
+
+class Later(Sample):
+    """A batch without its first replications."""
+
+    def __init__(self, whole: Sample, skipped: int) -> None:
+        super().__init__(whole.seed, whole.n, whole.block, whole.size - skipped, whole.lasting)
+        self.whole = whole
+        self.skipped = skipped
+
+    def __getitem__(self, node: Node) -> Floats:
+        values = self.whole[node]
+        return values[self.skipped :] if len(values) > 1 else values
+
+    def seeds(self, purpose: str) -> Ints:
+        return self.whole.seeds(purpose)[self.skipped :]
+
+    @cached_property
+    def fresh(self) -> Sample:
+        return Later(self.whole.fresh, self.skipped)
 
 
 def batches(seed: int, n: int, start: int, stop: int) -> Iterator[tuple[int, Sample]]:

@@ -64,6 +64,7 @@ class Study:
     replications: int
     level: float
     quantiles: tuple[float, ...]
+    precision: dict[str, tuple[float, Place]]
     scenarios: tuple[Scenario, ...]
     config: str
     notes: tuple[str, ...] = ()

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
-from olssim.plugins.registry import refresh
+from olssim.plugins.registry import Plugin, refresh
 from olssim.study.document import Entry, from_python
 from olssim.study.grid import points, read_cases
 from olssim.study.model import Scenario, Study, describe
@@ -22,21 +22,32 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 KEYS = (
     *("title", "description", "seed", "replications", "level", "parameters", "variables"),
     *("cases", "exclude", "keep", "model", "truth", "contrasts", "terms", "quantiles"),
-    *("estimators", "independent"),
+    *("estimators", "precision", "independent"),
 )
 DEFAULTS = {"title": None, "seed": "0", "replications": "10000", "level": "0.95"}
 MAX_REPLICATIONS = 1_000_000_000
 
 
-def read_study(
+class Source(NamedTuple):
+    """A config with the command line's changes applied, before any scenario is built."""
+
+    name: str
+    top: Entry
+    text: str
+    plugins: tuple[Plugin, ...]
+
+
+def read_study(config: Config, *changes: Any, **named_changes: Any) -> Study:
+    return study_of(read_source(config, *changes, **named_changes))
+
+
+def read_source(
     config: Config,
     replications: int | str | None = None,
     seed: int | str | None = None,
     parameters: Mapping[str, Any] | None = None,
-    samples_only: bool = False,
-) -> Study:
-    """The other arguments replace what the config says. With `samples_only`, its estimators are not read, so
-    a sample can be drawn without the notebook that defined one."""
+) -> Source:
+    """The other arguments replace what the config says."""
     if isinstance(config, Mapping):
         name, top = "study", from_python(config, Place("config"))
     else:
@@ -48,21 +59,28 @@ def read_study(
     title = text_setting(settings.get("title")) or name
     settings["title"] = Entry(title, top.place)
     top = with_parameters(Entry(settings, top.place), parameters or {})
+    return Source(name, top, to_yaml(top), tuple(refresh(top.words())))
+
+
+def study_of(source: Source, samples_only: bool = False) -> Study:
+    """With `samples_only` the estimators are not read, so a sample needs no plug-in that defined one."""
+    settings = source.top.map("a study")
     quantiles = settings["quantiles"].items() if "quantiles" in settings else []
-    plugins = refresh(top.words())
-    seed_value = read_seed(settings["seed"])
+    wanted = settings["precision"].map("a map of measure: Monte Carlo SE") if "precision" in settings else {}
+    seed = read_seed(settings["seed"])
     return Study(
-        name,
-        title,
+        source.name,
+        settings["title"].text(),
         text_setting(settings.get("description")),
-        seed_value,
+        seed,
         read_replications(settings["replications"]),
         read_level(settings["level"]),
         tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
-        read_scenarios(top, seed_value, samples_only),
-        to_yaml(top),
-        unused_names(top),
-        tuple(plugins),
+        {name: (number_setting(name, entry, Domain.POSITIVE), entry.place) for name, entry in wanted.items()},
+        read_scenarios(source.top, seed, samples_only),
+        source.text,
+        unused_names(source.top),
+        source.plugins,
     )
 
 

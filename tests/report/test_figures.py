@@ -53,7 +53,7 @@ def test_cauchy_tails_are_clipped_and_it_says_so(mixed):
     view = View(mixed)
     figure = distributions(view).figure
     low, high = figure.axes[2].get_xlim()
-    estimates = mixed.replications(mixed.manifest.scenarios[2].fits[0]).estimate("x")
+    estimates = mixed.replications(scenario := mixed.manifest.scenarios[2], scenario.fits[0]).estimate("x")
     beyond = np.mean((estimates < low) | (estimates > high))
     assert 0.02 < beyond < 0.15
     assert f"{beyond:.0%} beyond the axis" in words(figure)

@@ -25,7 +25,9 @@ def files_in(folder):
 def test_the_page_and_its_files(mixed):
     before = files_in(mixed.folder)
     page = page_of(mixed)
-    assert set(olssim.load(mixed.folder).manifest.report_files) == files_in(mixed.folder) - before
+    assert set(olssim.load(mixed.folder).manifest.report_files) == files_in(mixed.folder) - before - {
+        ".report"
+    }
     assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"] * 3
     text = words(page)
     assert "2. shifted ols Intercept biased valid exogeneity" in text

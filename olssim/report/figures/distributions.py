@@ -88,7 +88,7 @@ def legend_and_caption(view: View, estimates: list[Estimate]) -> tuple[list[Key]
             "Where the truth varies by sample, the dashed line is its mean, and the histogram shows "
             "estimate - truth, measured from that line."
         )
-    if view.manifest.replications > MOST_REPLICATIONS:
+    if max(estimate.scenario.replications for estimate in estimates) > MOST_REPLICATIONS:
         caption.append(f"The histograms use the first {MOST_REPLICATIONS:,} replications.")
     return keys, caption
 
@@ -112,7 +112,7 @@ def exact_normal(estimate: Estimate) -> tuple[float, float] | None:
 
 
 def simulated(view: View, estimate: Estimate) -> Floats:
-    count = min(view.manifest.replications, MOST_REPLICATIONS)
+    count = min(estimate.scenario.replications, MOST_REPLICATIONS)
     stored = Replications(view.results.store, estimate.fit, count)
     if estimate.truth_varies and estimate.mean_truth is not None:
         values = estimate.mean_truth + stored.error(estimate.term)

@@ -1,0 +1,30 @@
+"""Ending a run that is interrupted or runs out of disk."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from olssim.errors import InputError, Place
+
+GO_ON = "Run the same command again to go on"
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        message = f"Stopped. What is finished is stored in {out}. {GO_ON}"
+        print(f"\n{message}, or see it now with: olssim report {out}", file=sys.stderr, flush=True)
+        # Python's own exit would wait for each worker's kernel to return.
+        os._exit(130)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        message = (
+            f"cannot be written: {os.strerror(error.errno)}. What is finished is stored. Free some space"
+        )
+        raise InputError(f"{message}. {GO_ON}", Place(str(out))) from None

@@ -1,0 +1,92 @@
+"""How much time and disk a study needs."""
+
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from olssim.errors import InputError, Place
+from olssim.estimators import METHODS
+from olssim.inference import KINDS
+from olssim.results.manifest import Manifest
+from olssim.runner.plan import Job, Speeds, Task, guessed_seconds
+from olssim.runner.simulate import simulate
+from olssim.runner.summarise import summary_seconds
+from olssim.runner.workers import worker_count
+from olssim.study.model import Estimator, Study
+
+PART_BYTES = 4096
+TRIAL_SECONDS = 0.02
+
+
+def stored_bytes(estimator: Estimator, replications: int) -> int:
+    terms = len(estimator.layout.terms)
+    inference = sum(
+        4 * terms if KINDS[request.kind].bootstrap else terms + 1 for request in estimator.inference
+    )
+    return PART_BYTES + 8 * replications * (terms + inference + 2 * len(estimator.statistics))
+
+
+def refuse_what_cannot_fit(study: Study, manifest: Manifest, missing: dict[str, int], out: Path) -> None:
+    """`missing` has the number of replications to be stored under each key."""
+    fits = {
+        f.key: e
+        for s, r in zip(study.scenarios, manifest.scenarios, strict=True)
+        for e, f in zip(s.estimators, r.fits, strict=True)
+    }
+    needed = sum(stored_bytes(fits[key], count) for key, count in missing.items() if count)
+    free = shutil.disk_usage(
+        next(path for path in (out.resolve(), *out.resolve().parents) if path.exists())
+    ).free
+    if needed > free:
+        raise InputError(
+            f"the results need about {size_text(needed)}, and this disk has {size_text(free)} free; use "
+            "fewer replications or `terms`, or another disk with --out",
+            Place(str(out)),
+        )
+
+
+def size_text(count: float) -> str:
+    unit, size = next(
+        (u, s) for u, s in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if count >= s or s == 1e3
+    )
+    return f"{float(f'{count / size:.2g}'):,g} {unit}"
+
+
+def measure_speeds(study: Study, plugins_only: bool = False) -> Speeds:
+    """Each estimator's time over the guess at it, from a short trial in the first scenario."""
+    scenario, speeds = study.scenarios[0], {}
+    for estimator in scenario.estimators:
+        if plugins_only and not METHODS[estimator.method].version:
+            continue
+        task = Task(study.seed, study.level, scenario.n, 0, 1, [Job("", scenario, estimator)])
+        simulate(task)  # loads the kernels
+        while True:
+            start = time.perf_counter()
+            simulate(task)
+            taken = time.perf_counter() - start
+            if taken > TRIAL_SECONDS or task.stop >= study.replications:
+                break
+            task = replace(task, stop=min(4 * task.stop, study.replications))
+        speeds[estimator.label] = taken / task.stop / guessed_seconds(scenario, [estimator], {})
+    return speeds
+
+
+def needs_text(study: Study, manifest: Manifest) -> str:
+    speeds = measure_speeds(study)
+    seconds, disk = 0.0, 0
+    seen: set[str] = set()
+    for scenario, record in zip(study.scenarios, manifest.scenarios, strict=True):
+        new = [e for e, fit in zip(scenario.estimators, record.fits, strict=True) if fit.key not in seen]
+        seen.update(fit.key for fit in record.fits)
+        seconds += study.replications * guessed_seconds(scenario, new, speeds) + summary_seconds(record)
+        disk += sum(stored_bytes(estimator, study.replications) for estimator in new)
+    cores, bound = worker_count(None), "at most" if study.precision else "about"
+    taken = time_text(1 + seconds / cores)
+    return f"A run needs {bound} {taken} on {cores} core{'s' * (cores > 1)}, and {size_text(disk)} of disk."
+
+
+def time_text(seconds: float) -> str:
+    units = ("days", 86_400), ("hours", 3600), ("minutes", 60), ("s", 1)
+    unit, size = next(pair for pair in units if seconds >= 2 * pair[1] or pair[1] == 1)
+    return f"{seconds / size:,.0f} {unit}"

@@ -1,0 +1,89 @@
+"""What a worker in another process needs before it can give the parent's numbers."""
+
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from olssim.errors import InputError
+from olssim.plugins.fingerprint import user_modules
+from olssim.plugins.registry import Plugin, describe_error, version_of
+from olssim.runner.records import numerics
+
+installed: dict[str, bytes] = {}
+
+
+@dataclass(frozen=True)
+class Luggage:
+    """The plug-ins travel by value, with the user's own modules that they use."""
+
+    numerics: tuple[object, ...]
+    plugins: bytes
+
+    @staticmethod
+    def pack(plugins: Sequence[Plugin]) -> "Luggage":
+        modules = user_modules(tuple(plugin.source for plugin in plugins))
+        modules = [
+            module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+        ]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return Luggage(numerics(), cloudpickle.dumps([(p.install, version_of(p)) for p in plugins]))
+        except Exception as error:
+            raise InputError(
+                f"a plug-in cannot be sent to other processes: {describe_error(error)}"
+            ) from None
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def unpack(self) -> None:
+        if self.numerics != numerics():
+            raise InputError(
+                f"a worker has the versions {numerics()} of olssim, its numerics, NumPy and numba, "
+                f"and this process has {self.numerics}; expected the same, so that the numbers are"
+            )
+        if installed.get("plugins") != self.plugins:
+            for install, version in pickle.loads(self.plugins):
+                install(version)
+            installed["plugins"] = self.plugins
+
+
+def remotely(luggage: Luggage, work: Callable[[Any], Any], item: Any) -> Any:
+    prepare_process()
+    luggage.unpack()
+    return work(item)
+
+
+@cache
+def prepare_process() -> None:
+    threadpool_limits(1)
+    keep_memory_between_batches()
+
+
+def keep_memory_between_batches() -> None:
+    """glibc returns freed arrays to the system, at a page fault each, until it has freed a larger one."""
+    np.empty(30 << 20, np.uint8)
+
+
+def serve() -> None:
+    """Start a local worker. Ctrl-C is for the parent, and a parent that is killed takes its workers along."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    parent = os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

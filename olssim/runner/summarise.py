@@ -1,0 +1,107 @@
+"""From stored replications to the result tables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from olssim.results.checks import check_notes, judge_checks
+from olssim.results.manifest import Manifest, Note, ScenarioRecord
+from olssim.results.notes import exception_notes
+from olssim.results.rivals import judge_rivals
+from olssim.results.store import Store
+from olssim.results.summary import Row, Rows, Summariser
+from olssim.runner.progress import bar
+from olssim.runner.simulate import blaming
+from olssim.runner.workers import Workers
+from olssim.study.model import Scenario
+from olssim.theory.exact import scenario_theory
+
+# Summarising holds a few whole columns in memory, so long studies do less of it at once.
+REPLICATIONS_AT_ONCE = 8_000_000
+BUNDLE_SECONDS = 0.05
+
+
+class Bundle(NamedTuple):
+    """Some scenarios, with all that is needed to summarise them in another process."""
+
+    manifest: Manifest
+    scenarios: list[tuple[Scenario, ScenarioRecord]]
+    store: Store
+    threads: int
+
+
+def summary_seconds(record: ScenarioRecord) -> float:
+    series = sum(len(fit.terms) * (1 + len(fit.inference)) + len(fit.statistics) for fit in record.fits)
+    return 0.002 * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
+
+
+def summarise_bundle(bundle: Bundle) -> list[Rows]:
+    found = []
+    for scenario, record in bundle.scenarios:
+        with blaming(scenario):
+            theories = scenario_theory(scenario, bundle.manifest.seed)
+        found.append(
+            Summariser(bundle.manifest, scenario, record, theories, bundle.store).summarise(bundle.threads)
+        )
+    return found
+
+
+def summarise(
+    scenarios: Sequence[Scenario], manifest: Manifest, store: Store, workers: Workers, progress: bool
+) -> dict[int, Rows]:
+    """By scenario number."""
+    groups: list[list[tuple[Scenario, ScenarioRecord]]] = []
+    filled = BUNDLE_SECONDS
+    for scenario in scenarios:
+        record = manifest.scenarios[scenario.number - 1]
+        if filled >= BUNDLE_SECONDS or len(scenarios) < 50:
+            groups.append([])
+            filled = 0
+        groups[-1].append((scenario, record))
+        filled += summary_seconds(record)
+    at_once = max(REPLICATIONS_AT_ONCE // max(record.replications for record in manifest.scenarios), 1)
+    threads = max(min(workers.count, at_once) // len(groups), 1)
+    settings = replace(manifest, scenarios=[])
+    bundles = [
+        Bundle(settings, group, store.only(fit.key for _, record in group for fit in record.fits), threads)
+        for group in groups
+    ]
+
+    def seconds(bundle: Bundle) -> float:
+        return sum(summary_seconds(record) for _, record in bundle.scenarios)
+
+    found: dict[int, Rows] = {}
+    with bar("Summarising", len(scenarios), progress, delay=1) as shown:
+        for bundle, parts in workers.map(summarise_bundle, bundles, seconds, here=True, at_once=at_once):
+            found |= {
+                scenario.number: part for (scenario, _), part in zip(bundle.scenarios, parts, strict=True)
+            }
+            shown.update(len(parts))
+    return found
+
+
+def result_rows(summaries: dict[int, Rows], manifest: Manifest, out: Path | None) -> dict[str, Sequence[Row]]:
+    """The rows of each table. The manifest gets its notes, and loses the SEs that a plug-in never gave."""
+    parts = [summaries[number] for number in sorted(summaries)]
+    notes: dict[str, list[int]] = {}
+    for number in sorted(summaries):
+        for text in dict.fromkeys(summaries[number].notes):
+            notes.setdefault(text, []).append(number)
+        for fit in manifest.scenarios[number - 1].fits:
+            if fit.label in summaries[number].without_se:
+                fit.inference.remove("classical")
+    checks = judge_checks([comparison for part in parts for comparison in part.comparisons])
+    failures = [row for part in parts for row in part.failures]
+    manifest.notes = [
+        *check_notes(checks),
+        *(Note(text, numbers) for text, numbers in notes.items()),
+        *exception_notes(failures, manifest, out),
+    ]
+    return {
+        "summary": [row for part in parts for row in part.summary],
+        "verdicts": [row for part in parts for row in part.verdicts],
+        "rivals": judge_rivals([contest for part in parts for contest in part.contests]),
+        "checks": checks,
+        "failures": failures,
+    }

@@ -1,0 +1,194 @@
+"""Handing work to threads, to processes, or to a cluster.
+
+Threads start at once, but share the interpreter's lock. So a run starts on threads, and moves to processes
+if it proves long enough to repay their start. The parent stays one of the workers.
+"""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any, TypeVar
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
+
+from olssim.errors import InputError
+from olssim.plugins.registry import Plugin
+from olssim.runner.shipping import Luggage, keep_memory_between_batches, remotely, serve
+from olssim.runner.simulate import simulate
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Processes start if the work that is left would keep the threads busy for longer than this.
+PROCESS_SECONDS = 1.5
+# After this many deaths, whatever kills the workers is left to show itself in the parent.
+MOST_DEATHS = 5
+
+
+@dataclass(eq=False)
+class Lane:
+    """An executor with `width` workers. One in another process takes `luggage`, once it is `started`."""
+
+    executor: Executor
+    width: Callable[[], int]
+    luggage: Luggage | None = None
+    started: Future[Any] | None = None
+    running: int = 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self.started is None or self.started.done()
+
+    def has_room(self, plenty: bool) -> bool:
+        """While there is plenty to do, each worker has its next item waiting."""
+        return self.is_ready and self.running < self.width() * (1 + plenty)
+
+    def submit(self, work: Callable[[Any], Any], item: Any) -> Future[Any]:
+        call = partial(timed, work)
+        if self.luggage is None:
+            return self.executor.submit(call, item)
+        return self.executor.submit(remotely, self.luggage, call, item)
+
+
+def timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return work(item), time.perf_counter() - start
+
+
+def worker_count(jobs: int | None) -> int:
+    if jobs is not None and (not isinstance(jobs, int) or jobs == 0 or jobs < -1):
+        raise InputError(f"jobs is {jobs}; expected a whole number of at least 1, or -1 for all cores")
+    return int(cpu_count() if jobs in (None, -1) else jobs)
+
+
+class Workers:
+    """The caller's thread only hands out work and takes results, so that Ctrl-C reaches it at once."""
+
+    def __init__(self, jobs: int | None, cluster: str | None, plugins: Sequence[Plugin]) -> None:
+        self.count = worker_count(jobs)
+        self.cluster = cluster
+        self.plugins = plugins
+        self.processes: list[Lane] = []
+        self.remote: Lane | None = None
+        self.may_start = self.count > 1
+        self.deaths = 0
+        self.threads = Lane(ThreadPoolExecutor(self.count), lambda: self.count)
+        self.parent = Lane(ThreadPoolExecutor(1), lambda: 1)
+        self.resources = ExitStack()
+
+    def __enter__(self) -> "Workers":
+        keep_memory_between_batches()
+        if self.cluster is not None:
+            from olssim.runner.cluster import connected
+
+            luggage = Luggage.pack(self.plugins)
+            self.remote = Lane(*self.resources.enter_context(connected(self.cluster)), luggage)
+        # BLAS rounds differently with another number of threads.
+        self.resources.enter_context(threadpool_limits(1))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for lane in (self.threads, self.parent):
+            lane.executor.shutdown(wait=False, cancel_futures=True)
+        for lane in self.processes:
+            lane.executor.shutdown(wait=False, kill_workers=True)  # type: ignore[call-arg]
+        self.resources.close()
+
+    def lanes(self, here: bool) -> list[Lane]:
+        if self.remote and not here:
+            return [self.remote]
+        ready = [lane for lane in self.processes if lane.is_ready]
+        return [*ready, self.parent] if ready else [self.threads]
+
+    def map(
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        seconds: Callable[[Item], float],
+        here: bool = False,
+        at_once: int = sys.maxsize,
+    ) -> Iterator[tuple[Item, Result]]:
+        """Results in the order in which they finish. `seconds` guesses an item's time, `here` keeps the work
+        on this machine, and `at_once` limits the items in flight."""
+        waiting = deque(items)
+        left = sum(map(seconds, items))
+        speeds: list[float] = []
+        running: dict[Future[Any], tuple[Lane, Item]] = {}
+
+        def hand_out() -> None:
+            lanes = self.lanes(here)
+            for plenty in (False, len(waiting) > 4 * sum(lane.width() for lane in lanes)):
+                for lane in lanes:
+                    while waiting and len(running) < at_once and lane.has_room(plenty):
+                        item = waiting.popleft()
+                        lane.running += 1
+                        running[self.submit(lane, work, item)] = lane, item
+
+        while waiting or running:
+            hand_out()
+            finished = []
+            if not running:
+                time.sleep(0.05)  # a cluster may have no workers yet
+            for future in wait(running, 0.05, FIRST_COMPLETED).done:
+                lane, item = running.pop(future)
+                lane.running -= 1
+                if (
+                    lane.luggage
+                    and lane is not self.remote
+                    and isinstance(future.exception(), BrokenExecutor)
+                ):
+                    waiting.appendleft(item)
+                    self.replace(lane)
+                    continue
+                result, taken = future.result()
+                left -= seconds(item)
+                speeds.append(taken / seconds(item))
+                finished.append((item, result))
+            # The first items include loading or compiling kernels.
+            local = at_once > 1 and (here or not self.remote) and self.may_start
+            if (
+                local
+                and len(speeds) > self.count
+                and left * median(speeds[self.count :][-9:]) > PROCESS_SECONDS * self.count
+            ):
+                self.start_processes()
+            hand_out()
+            yield from finished
+
+    def submit(self, lane: Lane, work: Callable[[Any], Any], item: Any) -> Future[Any]:
+        try:
+            return lane.submit(work, item)
+        except BrokenExecutor as error:
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+
+    def start_processes(self) -> None:
+        self.may_start = False
+        try:
+            luggage = Luggage.pack(self.plugins)
+        except InputError:
+            return  # a plug-in that cannot travel still runs on threads
+        self.processes = [process_lane(luggage) for _ in range(self.count - 1)]
+
+    def replace(self, dead: Lane) -> None:
+        if dead in self.processes:
+            self.processes.remove(dead)
+            self.deaths += 1
+            if self.deaths <= MOST_DEATHS and dead.luggage:
+                self.processes.append(process_lane(dead.luggage))
+
+
+def process_lane(luggage: Luggage) -> Lane:
+    """One executor for each process, so that a death loses only that one's work. Its first task is only to
+    import what it will need."""
+    executor = ProcessPoolExecutor(1, initializer=serve)
+    return Lane(executor, lambda: 1, luggage, executor.submit(remotely, luggage, bool, simulate))

@@ -1,0 +1,128 @@
+"""Processes and a real dask cluster on loopback give the numbers of one thread, also when a worker dies."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import config, pick
+
+import olssim
+from olssim.plugins.registry import load_file
+from olssim.runner import plan, workers
+
+STUDY = config(
+    n=300, replications=1500, x="normal()", y="x + wobble()", estimators=["ols", "huber", "mine", "who"]
+)
+# A module beside the plug-in, which the workers cannot import.
+HELPER = "def first_two(y):\n    return y[:2]\n"
+PLUGIN = """\
+import os, time
+import olssim
+from beside import first_two
+
+@olssim.distribution(mean=0, variance=1)
+def wobble(rng, size):
+    return rng.normal(size=size)
+
+@olssim.estimator
+def mine(X, y, rng):
+    return first_two(y) + rng.random()
+
+@olssim.estimator
+def who(X, y):
+    time.sleep(0.003)
+    if os.getpid() != {parent}:
+        try:
+            os.mkdir({marker!r})
+            os._exit(1)
+        except FileExistsError:
+            pass
+    return os.getpid(), 0
+"""
+
+
+@pytest.fixture
+def death(tmp_path):
+    """Defines the plug-ins. The first other process to run `who` dies, and leaves this marker."""
+    (tmp_path / "beside.py").write_text(HELPER)
+    (tmp_path / "plugin.py").write_text(PLUGIN.format(parent=os.getpid(), marker=str(tmp_path / "died")))
+    load_file(tmp_path / "plugin.py")
+    sys.path.remove(str(tmp_path))
+    yield tmp_path / "died"
+    del sys.modules["beside"]
+
+
+def assert_as_on_one_thread(results):
+    alone = olssim.run(STUDY | {"estimators": STUDY["estimators"][:3]}, jobs=1)
+    pd.testing.assert_frame_equal(
+        results.summary.query("estimator != 'who'"), alone.summary, check_exact=True
+    )
+    return set(pick(results.estimates(), estimator="who", term="Intercept").estimate)
+
+
+def test_a_long_run_moves_to_processes_and_survives_a_death(death, monkeypatch):
+    monkeypatch.setattr(workers, "PROCESS_SECONDS", 0)
+    monkeypatch.setattr(
+        workers.Lane, "is_ready", property(lambda lane: not lane.started or wait(lane.started))
+    )
+    assert assert_as_on_one_thread(olssim.run(STUDY, jobs=2)) > {os.getpid()}
+    assert death.exists()
+
+
+def wait(future):
+    future.exception()
+    return True
+
+
+def test_a_short_run_starts_no_process(monkeypatch):
+    monkeypatch.setattr(workers, "process_lane", None)
+    assert len(olssim.run(config(x="normal()", y="x + normal()"), jobs=2).verdicts) == 2
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    pytest.importorskip("distributed")
+    folder = tmp_path_factory.mktemp("cluster")
+    dask = [sys.executable, "-m", "dask"]
+    shared = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        "at.json",
+    ]
+    commands = [["scheduler", "--port", "0"], *[["worker", "--no-nanny", "--nthreads", "1"]] * 2]
+    started = [
+        subprocess.Popen([*dask, *words, *shared], cwd=folder, stderr=subprocess.DEVNULL)
+        for words in commands
+    ]
+    try:
+        deadline = time.monotonic() + 60
+        while not (file := Path(folder, "at.json")).exists() or not file.read_text().endswith("}"):
+            assert time.monotonic() < deadline, "the scheduler did not start"
+            time.sleep(0.1)
+        yield json.loads(file.read_text())["address"]
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_that_loses_a_worker(death, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "PART_SECONDS", 0.2)
+    results = olssim.run(STUDY, tmp_path / "out", cluster=cluster, report=False)
+    assert os.getpid() not in assert_as_on_one_thread(results)
+    assert death.exists()
+
+
+def test_a_bad_address_is_an_error():
+    pytest.importorskip("distributed")
+    with pytest.raises(olssim.InputError, match="no dask scheduler answers"):
+        olssim.run(config(x="normal()", y="x + normal()"), cluster="nonsense://127.0.0.1:1")
