@@ -76,14 +76,14 @@ def keep_memory_between_batches() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def serve() -> None:
+def serve(parent: int) -> None:
     """Start a local worker. Ctrl-C is for the parent, and a parent that is killed takes its workers along."""
 
     def watch() -> None:
-        while os.getppid() == parent:
+        # Windows does not give an orphan a new parent; there, the executor's own timeout ends it.
+        while os.name != "posix" or os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
-    parent = os.getppid()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

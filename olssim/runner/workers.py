@@ -4,12 +4,14 @@ Threads start at once, but share the interpreter's lock. So a run starts on thre
 if it proves long enough to repay their start. The parent stays one of the workers.
 """
 
+import os
+import signal
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
@@ -31,6 +33,7 @@ Result = TypeVar("Result")
 PROCESS_SECONDS = 1.5
 # After this many deaths, whatever kills the workers is left to show itself in the parent.
 MOST_DEATHS = 5
+IDLE_SECONDS = 300
 
 
 @dataclass(eq=False)
@@ -190,5 +193,17 @@ class Workers:
 def process_lane(luggage: Luggage) -> Lane:
     """One executor for each process, so that a death loses only that one's work. Its first task is only to
     import what it will need."""
-    executor = ProcessPoolExecutor(1, initializer=serve)
-    return Lane(executor, lambda: 1, luggage, executor.submit(remotely, luggage, bool, simulate))
+    executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=serve, initargs=(os.getpid(),))
+    with ctrl_c_held_back():
+        return Lane(executor, lambda: 1, luggage, executor.submit(remotely, luggage, bool, simulate))
+
+
+@contextmanager
+def ctrl_c_held_back() -> Iterator[None]:
+    """A process started meanwhile inherits this, and so prints no traceback if Ctrl-C comes as it imports."""
+    mask = getattr(signal, "pthread_sigmask", lambda how, signals: ())
+    before = mask(getattr(signal, "SIG_BLOCK", 0), [signal.SIGINT])
+    try:
+        yield
+    finally:
+        mask(getattr(signal, "SIG_SETMASK", 0), before)
