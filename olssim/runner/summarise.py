@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from olssim.errors import InputError
 from olssim.results.checks import check_notes, judge_checks
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
 from olssim.results.notes import exception_notes
@@ -15,7 +16,7 @@ from olssim.runner.progress import bar
 from olssim.runner.simulate import blaming
 from olssim.runner.workers import Workers
 from olssim.study.model import Scenario
-from olssim.theory.exact import scenario_theory
+from olssim.theory.exact import theories
 
 # Summarising holds a few whole columns in memory, so long studies do less of it at once.
 REPLICATIONS_AT_ONCE = 8_000_000
@@ -33,18 +34,23 @@ class Bundle(NamedTuple):
 
 def summary_seconds(record: ScenarioRecord) -> float:
     series = sum(len(fit.terms) * (1 + len(fit.inference)) + len(fit.statistics) for fit in record.fits)
-    return 0.002 * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
+    theory = 0.002 + 2e-4 * float(record.values["n"]) ** 0.5
+    return theory * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
 
 
 def summarise_bundle(bundle: Bundle) -> list[Rows]:
-    found = []
-    for scenario, record in bundle.scenarios:
-        with blaming(scenario):
-            theories = scenario_theory(scenario, bundle.manifest.seed)
-        found.append(
-            Summariser(bundle.manifest, scenario, record, theories, bundle.store).summarise(bundle.threads)
-        )
-    return found
+    scenarios, seed = [scenario for scenario, _ in bundle.scenarios], bundle.manifest.seed
+    try:
+        derived = theories(scenarios, seed)
+    except InputError:
+        for scenario in scenarios:  # to say which one
+            with blaming(scenario):
+                theories([scenario], seed)
+        raise
+    return [
+        Summariser(bundle.manifest, scenario, record, own, bundle.store).summarise(bundle.threads)
+        for (scenario, record), own in zip(bundle.scenarios, derived, strict=True)
+    ]
 
 
 def summarise(

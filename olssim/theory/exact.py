@@ -1,6 +1,7 @@
 """Exact moments of linear estimators: computed given each sample's regressors, then averaged."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, nan
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from olssim.design.factor import Projection
 from olssim.estimators import METHODS
 from olssim.estimators.least_squares import gls_variance
 from olssim.kernels import Flags, Floats, sum_of_squares
-from olssim.language.graph import Node, total
+from olssim.language.graph import ZERO, Node, total
 from olssim.language.linear import Form
 from olssim.noise.covariance import CANCELLED, Covariance
 from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
@@ -88,15 +89,19 @@ def has_either_sign(values: Floats) -> bool:
     return bool(min((values > 0).mean(), (values < 0).mean()) > 0.1)
 
 
-def scenario_theory(scenario: Scenario, seed: int) -> dict[str, Theory]:
-    """For each estimator that is linear in the outcome."""
-    linear = [e for e in scenario.estimators if METHODS[e.method].exact_variance]
-    collectors = [Collector(estimator, scenario.n) for estimator in linear]
-    for start, sample in batches(seed, scenario.n, 0, max((c.samples for c in collectors), default=0)):
-        for collector in collectors:
-            if start < collector.samples:
+def theories(scenarios: Sequence[Scenario], seed: int) -> list[dict[str, Theory]]:
+    """For each estimator that is linear in the outcome. Scenarios with the same n share their samples."""
+    collectors = [
+        [Collector(e, s.n) for e in s.estimators if METHODS[e.method].exact_variance] for s in scenarios
+    ]
+    for n in {scenario.n for scenario in scenarios}:
+        active = [c for s, own in zip(scenarios, collectors, strict=True) for c in own if s.n == n]
+        for start, sample in batches(seed, n, 0, MOST_SAMPLES):
+            if not (active := [collector for collector in active if start < collector.samples]):
+                break
+            for collector in active:
                 collector.add(sample)
-    return {collector.estimator.label: collector.theory() for collector in collectors}
+    return [{collector.estimator.label: collector.theory() for collector in own} for own in collectors]
 
 
 class Collector:
@@ -128,7 +133,7 @@ class Collector:
 
     def add(self, sample: Sample) -> None:
         form, method = self.outcome.form, METHODS[self.estimator.method]
-        design = Design(sample, self.layout)
+        design = Design(sample, self.layout, y=sample[ZERO])
         is_ols = method.name == "ols"
         if is_ols:
             self.note("full_rank", np.asarray(design.factor.shrinkage.all(axis=1)))

@@ -87,7 +87,7 @@ class Audit:
         columns = columns_of(self.scenario, self.study.seed)
         regression = self.study.regression(columns)
         fits, classical = self.study.fits(columns, regression), regression.expected_classical_variance()
-        theory = exact.scenario_theory(self.scenario, self.study.seed)["ols"]
+        theory = exact.theories([self.scenario], self.study.seed)[0]["ols"]
         singular = regression.is_singular()
         # Absorbed effects take a part of the errors with them, and a part of W with it.
         if self.verdicts and theory.terms["x"].variance and not self.study.absorbed:
