@@ -3,7 +3,10 @@
 import sys
 
 from olssim.cli.commands import app
+from olssim.cli.export import export
 from olssim.errors import InputError
+
+app.command()(export)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The columns of a part, and reading them across parts.
 
-A part is wide, with columns named WHAT|INFERENCE|TERM, less any empty piece. docs/results.md lists them.
+A part is wide, with columns named WHAT|INFERENCE|TERM, less any empty piece. docs/format.md lists them.
 P-values and intervals that follow from an SE cost more to store than to derive.
 """
 
@@ -37,11 +37,6 @@ class Replications:
         self.whole = count * len(fit.terms) * (1 + len(fit.inference)) <= WHOLE_CELLS
         self.tables: dict[Part, pa.Table] = {}
         self.constant_df: dict[str, float] = {}
-
-    @property
-    def numbers(self) -> np.ndarray:
-        """Which replications these are, counted from 1."""
-        return np.concatenate([np.arange(start, stop) + 1 for _, start, stop in self.pieces])
 
     def piece(self, part: Part, start: int, stop: int, name: str) -> pa.ChunkedArray | None:
         if self.whole and part not in self.tables:
@@ -91,22 +86,6 @@ class Replications:
                 return values
             self.constant_df[inference] = float(values[0])
         return self.constant_df[inference]
-
-    def uncertainty(self, inference: str, term: str) -> dict[str, Floats]:
-        """Whichever of se, df, p, low and high are stored."""
-        names = [name for name in ("se", "p", "low", "high") if inference and self.has(name, inference, term)]
-        found = {name: self.numeric(name, inference, term) for name in names}
-        if names == ["se"]:
-            found["df"] = np.broadcast_to(self.df(inference, term), found["se"].shape)
-        return found
-
-    def status(self, inference: str, term: str) -> np.ndarray:
-        """With an empty inference, that of the estimate."""
-        pieces = []
-        for part, start, stop in self.pieces:
-            values = self.piece(part, start, stop, column_name("status", inference, term))
-            pieces.append(np.full(stop - start, OK, object) if values is None else values.to_numpy())
-        return np.concatenate(pieces)
 
     def failures(self, inference: str, term: str) -> dict[str, tuple[int, int]]:
         """For each reason, how many replications failed, and the first of them, counted from 1."""

@@ -1,16 +1,14 @@
 """A finished study's results."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from olssim.results.columns import OK, Replications
-from olssim.results.long import completed
+from olssim.results.columns import Replications
+from olssim.results.estimates import LongTable
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.store import Store
-from olssim.results.tables import with_values
 
 
 class Results:
@@ -51,35 +49,10 @@ class Results:
     def replications(self, scenario: ScenarioRecord, fit: FitRecord) -> Replications:
         return Replications(self.store, fit, scenario.replications)
 
-    def estimates(self) -> pd.DataFrame:
-        """One row for each scenario, replication, estimator, inference and term."""
-        frames = [
-            frame
-            for s in self.manifest.scenarios
-            for fit in s.fits
-            if s.replications
-            for frame in self.long(s, fit)
-        ]
-        return with_values(pd.concat(frames, ignore_index=True), self.manifest.scenarios)
+    def estimates(self, /, **where: Any) -> pd.DataFrame:
+        """One row for each scenario, replication, estimator, inference and term.
 
-    def long(self, scenario: ScenarioRecord, fit: FitRecord) -> Iterator[pd.DataFrame]:
-        """A statistic's value is its `estimate`."""
-        stored = self.replications(scenario, fit)
-        pairs = [(inference, term) for inference in fit.inference or [""] for term in fit.terms]
-        for inference, term in [*pairs, *fit.statistics]:
-            truth, status = stored.truth(term), stored.status(inference, term)
-            if term in fit.terms:
-                estimate, own = stored.estimate(term), stored.uncertainty(inference, term)
-                status = np.where((first := stored.status("", term)) == OK, status, first)
-            else:
-                estimate, own = (
-                    stored.numeric("statistic", inference, term),
-                    {"p": stored.numeric("p", inference, term)},
-                )
-            names = {"estimator": fit.label, "inference": inference, "term": term}
-            yield pd.DataFrame(
-                {"scenario": scenario.number, "replication": stored.numbers, **names}
-                | {"truth": np.nan if truth is None else truth, "estimate": estimate}
-                | completed(estimate, own, self.manifest.level)
-                | {"status": status}
-            )
+        Filter by any of those, or by a parameter or axis, with one value or several:
+        `estimates(term="x", n=[20, 50], replication=range(1, 101))`. Only what is wanted is read.
+        """
+        return LongTable(self.manifest, self.store, where).whole().to_pandas()

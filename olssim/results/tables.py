@@ -1,6 +1,6 @@
 """The result tables' columns, and writing tables that are safe to open in a spreadsheet."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,12 @@ COLUMNS: dict[str, dict[str, Any]] = {
         "first": int,
     },
 }
+LONG_COLUMNS: dict[str, Any] = {
+    **{"scenario": int, "replication": int},
+    **dict.fromkeys(["estimator", "inference", "term"], str),
+    **dict.fromkeys(["truth", "estimate", "se", "df", "p", "low", "high"], float),
+    "status": str,
+}
 
 # Text that a spreadsheet would run: it starts like a formula, and is not just a number.
 FORMULA_START = r"^\s*[=+\-@]"
@@ -50,20 +56,29 @@ def table(name: str, rows: Sequence[tuple[Any, ...]], scenarios: Sequence[Scenar
     return with_values(pd.DataFrame(rows, columns=list(types)).astype(types), scenarios)
 
 
-def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.DataFrame:
-    """Add a column for each parameter and axis after `scenario`."""
+def value_names(names: Collection[str], own: Collection[str]) -> dict[str, str]:
+    """The column of each parameter and axis, in a table that has these columns of its own."""
+    columns = {name: name for name in names}
+    for name in [name for name in names if name in own]:
+        while columns[name] in own or columns[name] in names:
+            columns[name] += "_parameter"
+    return columns
+
+
+def value_grid(scenarios: Sequence[ScenarioRecord], own: Collection[str]) -> pd.DataFrame:
+    """A row for each scenario, and a column for each parameter and axis."""
     grid = pd.DataFrame([scenario.values for scenario in scenarios])
     for name, values in grid.items():
         if values.dtype == float and (values == values.round()).all() and values.abs().max() < 2**53:
             grid[name] = values.astype(np.int64)
         elif values.dtype == object and values.dropna().map(type).nunique() > 1:
             grid[name] = values.map(lambda v: v if isinstance(v, str) else f"{v:.12g}", na_action="ignore")
-    taken = {*frame.columns, *grid.columns}
-    for name in [name for name in grid.columns if name in frame.columns]:
-        renamed = f"{name}_parameter"
-        while renamed in taken:
-            renamed += "_parameter"
-        grid = grid.rename(columns={name: renamed})
+    return grid.rename(columns=value_names(list(grid.columns), own))
+
+
+def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.DataFrame:
+    """Add a column for each parameter and axis after `scenario`."""
+    grid = value_grid(scenarios, list(frame.columns))
     repeated = (
         grid.set_axis([s.number for s in scenarios]).loc[frame["scenario"].to_numpy()].set_axis(frame.index)
     )
@@ -71,11 +86,14 @@ def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    columns = pa.Table.from_pandas(frame, preserve_index=False)
+    pyarrow.csv.write_csv(with_inert_text(pa.Table.from_pandas(frame, preserve_index=False)), path)
+
+
+def with_inert_text(columns: pa.Table) -> pa.Table:
     for position, field in enumerate(columns.schema):
         if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
             columns = columns.set_column(position, field.name, as_inert_text(columns.column(position)))
-    pyarrow.csv.write_csv(columns, path)
+    return columns
 
 
 def as_inert_text(column: pa.ChunkedArray) -> pa.Array:

@@ -126,22 +126,28 @@ def assembled(
     return Results(manifest, study.config, tables, store, out)
 
 
+def stored_so_far(folder: Folder, pending: Path) -> tuple[Study, Manifest, Store]:
+    """An unfinished run. Each scenario has the replications that all its estimators have."""
+    study, store = study_of(read_source(pending)), folder.store()
+    manifest = manifest_of(study, study.replications)
+    manifest.name, manifest.partial = folder.path.name, True
+    store.forget(store.damaged(manifest.keys))
+    for record in manifest.scenarios:
+        record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
+    if not any(record.replications for record in manifest.scenarios):
+        raise InputError(
+            "holds a run that has stored nothing yet; run the study again to go on", folder.place
+        )
+    return study, manifest, store
+
+
 def open_results(path: Path, jobs: int | None = None) -> Results:
     """A folder's results or, if its latest run is unfinished, those of its replications so far."""
     folder = Folder(path)
     if (pending := folder.pending()) is None:
         return folder.load()
-    study, store = study_of(read_source(pending)), folder.store()
-    manifest = manifest_of(study, study.replications)
-    manifest.name, manifest.partial = path.name, True
-    store.forget(store.damaged(manifest.keys))
-    for record in manifest.scenarios:
-        record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
+    study, manifest, store = stored_so_far(folder, pending)
     begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
-    if not begun:
-        raise InputError(
-            "holds a run that has stored nothing yet; run the study again to go on", folder.place
-        )
     with Workers(jobs, None, study.plugins) as workers:
         summaries = summarise(begun, manifest, store, workers, progress=False)
     return assembled(study, manifest, summaries, store, path)

@@ -1,0 +1,61 @@
+"""The export command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from olssim.cli.commands import Plugins, load_plugins, print_notes
+from olssim.errors import InputError
+
+WHERE = (
+    "Keep only these rows: NAME is scenario, replication, estimator, inference, term, or a parameter or "
+    "axis. Repeat it for more names or more values. Scenarios and replications take ranges, as in 1-100."
+)
+
+
+def filters_of(conditions: list[str] | None) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for condition in conditions or ():
+        name, equals, value = (part.strip() for part in condition.partition("="))
+        if not (name and equals):
+            raise InputError(f"found --where {condition}; expected NAME=VALUE, as in term=x")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write. [default: NAME-estimates.csv]")
+    ] = None,
+    file_format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="csv|parquet", help="[default: by the file's ending, or csv]"),
+    ] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help=WHERE)] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    plugins: Plugins = None,
+) -> None:
+    """Write every replication's results as one CSV or Parquet file."""
+    from olssim.results import export as files
+    from olssim.results.estimates import LongTable
+    from olssim.results.folder import Folder
+    from olssim.runner.run import stored_so_far
+
+    filters, file_format = filters_of(where), files.format_of(out, file_format)
+    load_plugins(plugins)
+    if pending := Folder(folder).pending():
+        _, manifest, store = stored_so_far(Folder(folder), pending)
+    else:
+        results = Folder(folder).load()
+        manifest, store = results.manifest, results.store
+    table = LongTable(manifest, store, filters)
+    out = out or Path(f"{folder.resolve().name}-estimates.{file_format}")
+    files.check_target(out, force)
+    rows = files.export(table, out, file_format, force)
+    print(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}")
+    if manifest.partial:
+        done = sum(scenario.replications for scenario in manifest.scenarios)
+        share = f"{done:,} of up to {manifest.replications * len(manifest.scenarios):,} replications"
+        print_notes([f"These results are partial: the run is unfinished, with {share} in all scenarios."])

@@ -1,0 +1,70 @@
+"""Every version opens the stored study of format 1. If this fails, change the code and not the fixture."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import olssim
+from olssim.cli import app
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_holds(frame, committed):
+    """A later version may add columns."""
+    wanted = pd.read_csv(committed, float_precision="round_trip")
+    assert len(frame) == len(wanted)
+    for name in wanted:
+        found = [None if pd.isna(value) or value == "" else value for value in frame[name]]
+        expected = [None if pd.isna(value) else value for value in wanted[name]]
+        assert found == pytest.approx(expected, rel=1e-9, abs=0), name
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise AssertionError("a stored study was recomputed")
+
+    for name in ("simulate", "summarise", "study_of"):
+        monkeypatch.setattr(f"olssim.runner.run.{name}", refuse)
+    yield shutil.copytree(FIXTURE / "study", tmp_path / "copy")
+    assert contents(FIXTURE / "study").items() <= contents(tmp_path / "copy").items()
+
+
+def test_the_tables_and_estimates_are_the_committed_ones(study):
+    results = olssim.load(study)
+    for name in ("summary", "verdicts", "rivals", "checks", "failures"):
+        assert_holds(getattr(results, name), FIXTURE / "study" / f"{name}.csv")
+    assert_holds(results.estimates(), FIXTURE / "estimates.csv")
+    assert (results.manifest.title, results.manifest.partial) == ("A stored study", False)
+
+
+def test_the_report_is_written(study):
+    outcome = CliRunner().invoke(app, ["report", str(study)], catch_exceptions=False)
+    assert "2 scenarios of 8 replications" in outcome.output
+    page = (study / "report.html").read_text("utf-8")
+    assert all(text in page for text in ("A stored study", "sample effect", "a row has leverage 1"))
+
+
+@pytest.mark.parametrize(("name", "read"), [("a.csv", pd.read_csv), ("a.parquet", pd.read_parquet)])
+def test_it_is_exported(study, tmp_path, name, read):
+    CliRunner().invoke(app, ["export", str(study), "--out", str(tmp_path / name)], catch_exceptions=False)
+    assert_holds(read(tmp_path / name), FIXTURE / "estimates.csv")
+
+
+def test_the_fixture_has_each_kind_of_column_and_no_path():
+    parts = (FIXTURE / "study" / "parts").iterdir()
+    kinds = {name.split("|")[0] for part in parts for name in pd.read_parquet(part)}
+    assert kinds >= {"estimate", "se", "df", "low", "high", "p", "p_truth", "statistic", "status", "truth"}
+    assert json.loads((FIXTURE / "study" / "manifest.json").read_bytes())["format_version"] == 1
+    for name, content in contents(FIXTURE).items():
+        assert not re.search(rb"/(home|tmp|work|Users)/|[A-Z]:\\\\?Users", content), name
