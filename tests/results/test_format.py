@@ -19,14 +19,18 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def close_to(value):
+    return pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
+
+
 def assert_holds(frame, committed):
     """A later version may add columns."""
-    wanted = pd.read_csv(committed, float_precision="round_trip")
+    wanted = pd.read_csv(committed)
     assert len(frame) == len(wanted)
     for name in wanted:
         found = [None if pd.isna(value) or value == "" else value for value in frame[name]]
-        expected = [None if pd.isna(value) else value for value in wanted[name]]
-        assert found == pytest.approx(expected, rel=1e-9, abs=0), name
+        expected = [None if pd.isna(value) else close_to(value) for value in wanted[name]]
+        assert found == expected, name
 
 
 @pytest.fixture
