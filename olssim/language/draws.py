@@ -6,6 +6,7 @@ from inspect import Parameter
 import numpy as np
 
 from olssim.errors import InputError
+from olssim.language.budget import spend
 from olssim.language.calls import (
     FUNCTIONS,
     MAX_COLUMNS,
@@ -38,6 +39,8 @@ from olssim.language.graph import (
 )
 from olssim.language.linear import Form, NotLinear
 from olssim.language.moments import Moments
+
+MAX_CORRELATED = 1000
 
 
 def drawn(name: str, value: Node) -> Node:
@@ -119,6 +122,15 @@ def mvnormal(
     if not 0 < k <= MAX_COLUMNS:
         raise InputError(
             f"mvnormal() has {k} columns; expected 1 to {MAX_COLUMNS}, as in mvnormal(3, corr=0.5)"
+        )
+    if cov is None and not corr and not decay:
+        return site.columns(k, lambda j: drawn("mvnormal", site.draw("normal", per=per)))
+    if k > MAX_CORRELATED:
+        raise InputError(f"mvnormal() has {k:,} correlated columns; the limit is {MAX_CORRELATED:,}")
+    spend(k * k // 50)
+    if decay is not None and abs(decay) > 1 and k > 1:
+        raise InputError(
+            f"no variables can have decay={decay:g} in mvnormal(); expected a number from -1 to 1"
         )
     distance = np.abs(np.subtract.outer(np.arange(k), np.arange(k)))
     if cov is not None:

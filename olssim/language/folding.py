@@ -1,6 +1,6 @@
 """Removing the parts of an expression that a parameter has switched off."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.graph import (
@@ -55,6 +55,7 @@ def number(node: Node) -> float | None:
 def without_logarithm(node: Node) -> Node:
     """log(a * exp(b)) as log(a) + b, so that a log-linear outcome is linear. Anything else stays."""
 
+    @cache
     def split(positive: Node) -> Node | None:
         inner = unwrapped(positive)
         scale, scaled = multiple(inner)

@@ -10,6 +10,7 @@ from operator import mul
 from typing import NamedTuple
 
 from olssim.errors import InputError
+from olssim.language.budget import spend
 from olssim.language.calls import MAX_COLUMNS, Block, as_node
 from olssim.language.data import labels_of
 from olssim.language.domains import Levels
@@ -70,8 +71,9 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     columns = {INTERCEPT: ONE} if algebra.intercept and not absorbed else {}
     spanned: set[Term] = {frozenset()} if algebra.intercept or absorbed else set()
     crossings: list[tuple[str, ...]] = [()] * len(columns)
+    written = {factor: j for j, factor in enumerate(algebra.factors.values())}
     for term in terms:
-        columns |= coded([factor for factor in algebra.factors.values() if factor in term], spanned)
+        columns |= coded(sorted(term, key=written.__getitem__), spanned)
         crossings += [tuple(sorted(factor.name for factor in term))] * (len(columns) - len(crossings))
         if len(columns) > MAX_COLUMNS:
             raise InputError(f"found a formula of more than {MAX_COLUMNS:,} columns; absorb effects with |")
@@ -145,8 +147,9 @@ class Algebra:
             if part.kind == "number" and float(part.head) in (0, 1):
                 self.intercept = bool(float(part.head)) != removed
             elif removed:
-                unwanted = self.product(part)
-                if not set(unwanted) & set(terms):
+                unwanted = set(self.product(part))
+                spend(len(terms) // 32)
+                if unwanted.isdisjoint(terms):
                     raise InputError(
                         f"'{syntax.source}' removes {part.source}, which is not among the terms before it; "
                         "add a term with +, or write arithmetic inside I()"
@@ -193,6 +196,7 @@ class Algebra:
             "a formula", only_argument(syntax) if categorical else without_i(syntax)
         )
         if isinstance(value, Block):
+            spend(len(value))
             found = [Factor(self.column_name(syntax, j), node) for j, node in enumerate(value, 1)]
         else:
             found = [Factor(syntax.source, as_node(syntax.source, value))]
@@ -234,5 +238,6 @@ def arithmetic(syntax: Syntax) -> InputError:
 def crossed(left: list[Term], right: list[Term], keep: bool) -> list[Term]:
     if len(left) * len(right) > 4 * MAX_COLUMNS:
         raise InputError(f"found a formula of more than {MAX_COLUMNS:,} terms, which is the limit")
+    spend(len(left) * len(right) // 4)
     products = [a | b for a in left for b in right]
     return list(dict.fromkeys([*left, *right, *products] if keep else products))

@@ -30,6 +30,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from olssim.errors import InputError
+from olssim.language.budget import spend
 from olssim.language.elementwise import ELEMENTWISE, LOGICAL
 
 MAX_DEPTH = 200
@@ -63,8 +64,11 @@ class Node:
             raise InputError(f"found definitions nested more than {MAX_DEPTH} operations deep")
         self.has_missing: bool = op == "missing" or any(arg.has_missing for arg in args)
         # The draws that change from one replication to the next.
-        own = [self] if op == "draw" and not data.fixed else []
-        self.draws: frozenset[Node] = frozenset(own).union(*(arg.draws for arg in args))
+        sets = [arg.draws for arg in args if arg.draws]
+        if op == "draw" and not data.fixed:
+            sets.append(frozenset([self]))
+        self.draws: frozenset[Node] = sets[0] if len(sets) == 1 else frozenset().union(*sets)
+        spend(1 + len(args) // 32 + (len(self.draws) // 64 if len(sets) > 1 else 0))
 
     def __hash__(self) -> int:
         return self.hash

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from olssim.errors import InputError
 
-NUMBER = r"(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+NUMBER = r"(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 SIGN = "[-+\N{MINUS SIGN}]"
 LAST_INTEGER = re.compile(r"(?<![\w.])[0-9]+$")
 FIRST_DIGITS = re.compile(r"[0-9]+\.?")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
+from olssim.language.budget import bounded, spend
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
 from olssim.language.data import labels_of
 from olssim.language.graph import MISSING, ROWS, Node, apply, constant, total, walk
@@ -38,6 +39,7 @@ class Scope:
         self.data = data or {}
         self.other_names: Sequence[str] = ()
         self.values: dict[str, Node | Block] = {}
+        self.unsolved: dict[str, Node | Block] = {}
         self.open: list[str] = []
         self.recursive = lagged_in_a_circle(self.definitions)
 
@@ -63,14 +65,16 @@ class Scope:
         }
 
     def number(self, what: str, syntax: Syntax) -> float:
-        return as_number(what, self.value(syntax, Site(what, self.n)))
+        with bounded():
+            return as_number(what, self.value(syntax, Site(what, self.n)))
 
     def column(self, what: str, syntax: Syntax) -> Node:
         return as_node(what, self.without_draws(what, syntax))
 
     def without_draws(self, what: str, syntax: Syntax) -> Value:
         site = Site(what, self.n)
-        value = self.value(syntax, site)
+        with bounded():
+            value = self.value(syntax, site)
         if site.place:
             raise InputError(f"found a random draw in {what}; define it as a variable and use its name")
         return value
@@ -78,6 +82,8 @@ class Scope:
     def variable(self, name: str) -> Node | Block:
         if name in self.values:
             return self.values[name]
+        if name in self.unsolved:
+            return self.unsolved[name]
         if name in self.open and name in self.recursive:
             return own(name)
         if name in self.open:
@@ -86,6 +92,8 @@ class Scope:
         if len(self.open) > MAX_CHAIN:
             raise InputError(f"found a chain of more than {MAX_CHAIN} variables, which is the limit")
         self.open.append(name)
+        if name in self.recursive:
+            self.unsolved.clear()
         with located(self.definitions[name].place):
             value = self.value(self.definitions[name].syntax, Site(name, self.n, self.salt))
             if name in self.recursive:
@@ -97,8 +105,12 @@ class Scope:
                 result = named(name, as_node(name, value))
         self.open.pop()
         # A variable on the way to an own lag is built again once that is solved.
+        if name in self.recursive:
+            self.unsolved.clear()
         if not (self.recursive and any(map(mentions_own, result if isinstance(result, Block) else [result]))):
             self.values[name] = result
+        elif name not in self.recursive:
+            self.unsolved[name] = result
         return result
 
     def solve(self, name: str, equation: Node) -> Node:
@@ -119,8 +131,8 @@ class Scope:
             return constant(self.parameters[name])
         if name in BUILT_IN:
             return BUILT_IN[name]
-        for stem in self.definitions:
-            if name.startswith(stem) and re.fullmatch("[1-9][0-9]{0,8}", name[len(stem) :]):
+        for stem in (name[:end] for end in range(max(len(name) - 9, 1), len(name))):
+            if stem in self.definitions and re.fullmatch("[1-9][0-9]{0,8}", name[len(stem) :]):
                 block, j = self.variable(stem) if stem not in self.open else None, int(name[len(stem) :])
                 if isinstance(block, Block):
                     if j > len(block):
@@ -134,6 +146,7 @@ class Scope:
         )
 
     def value(self, syntax: Syntax, site: Site) -> Value:
+        spend(len(syntax.parts) // 8)
         match syntax.kind:
             case "number":
                 return constant(float(syntax.head))

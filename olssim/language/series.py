@@ -11,9 +11,13 @@ from olssim.language.linear import NotLinear
 from olssim.language.moments import Moments
 
 
-def filtered(x: Node, within: Node, spec: Filter) -> Node:
-    if max(len(spec.ar), len(spec.ma) - 1) > MAX_ORDER:
+def check_order(order: int) -> None:
+    if order > MAX_ORDER:
         raise InputError(f"found a process that reaches back more than {MAX_ORDER} rows, which is the limit")
+
+
+def filtered(x: Node, within: Node, spec: Filter) -> Node:
+    check_order(max(len(spec.ar), len(spec.ma) - 1))
     ar, ma = list(spec.ar), list(spec.ma)
     while ar and ar[-1] == 0:
         ar.pop()
@@ -28,6 +32,7 @@ def filtered(x: Node, within: Node, spec: Filter) -> Node:
 def arma(
     site: Site, ar: Numbers = (), ma: Numbers = (), noise: Node | None = None, *, within: Node = ONE
 ) -> Node:
+    check_order(max(len(ar), len(ma)))
     if largest_root(ar) > 1 - 1e-9:
         found = ", ".join(f"{value:g}" for value in ar)
         raise InputError(

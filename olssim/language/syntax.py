@@ -10,7 +10,7 @@ from olssim.errors import InputError
 from olssim.language.numerals import NUMBER, refuse_lost_comma, refuse_number_commas
 
 MAX_DEPTH = 60
-MAX_LENGTH = 100_000
+MAX_LENGTH = 50_000
 
 NAME = re.compile(r"[^\W\d]\w*")
 TOKEN = re.compile(

@@ -29,6 +29,6 @@ def margin(mcse: float, count: int, extreme: float, chance: float) -> float:
 
 def rounding_of(exact: Exact, size: float) -> float:
     """The error in an estimate that is only rounding, in a fit whose largest estimate is `size`."""
-    if exact.variance and exact.variance.value <= (ROUNDING * size) ** 2:
+    if exact.variance and exact.variance.value <= (ROUNDING * size) * (ROUNDING * size):
         return NOISELESS_ROUNDING * max(size, 1.0)
     return ROUNDING * size

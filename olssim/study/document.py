@@ -15,6 +15,8 @@ import numpy as np
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language.syntax import NAME, Syntax, parse
 
+MAX_BYTES = 200_000
+MAX_VALUES = 10_000
 MAX_NESTING = 20
 
 
@@ -82,17 +84,41 @@ def child(parent: Place, key: str, line: int | None = None) -> Place:
     return Place(parent.file, line, f"{parent.key}.{key}" if parent.key else key)
 
 
-def from_python(value: Any, place: Place, depth: int = 0) -> Entry:
-    if depth > MAX_NESTING:
-        raise InputError(f"found values nested more than {MAX_NESTING} deep, which is the limit", place)
+class Tally:
+    """The size of a config so far. A value that is shared counts each time that it is used."""
+
+    def __init__(self) -> None:
+        self.values = 0
+        self.characters = 0
+
+    def add(self, place: Place, depth: int, text: str = "") -> None:
+        self.values += 1
+        self.characters += len(text)
+        for excess, limit in (
+            (depth > MAX_NESTING, f"values nested {MAX_NESTING} deep"),
+            (self.values > MAX_VALUES, f"{MAX_VALUES:,} values, with aliases written out"),
+            (self.characters > MAX_BYTES, f"{MAX_BYTES:,} bytes, with aliases written out"),
+        ):
+            if excess:
+                raise InputError(f"the config is too large; the limit is {limit}", place)
+
+
+def from_python(value: Any, place: Place, depth: int = 0, tally: Tally | None = None) -> Entry:
+    tally = tally or Tally()
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, int) and value.bit_length() > 1024:
+        raise InputError("found a whole number of more than 308 digits; expected a smaller one", place)
+    text = str(value) if isinstance(value, str | int | float | np.number | Path) else None
+    tally.add(place, depth, text or "")
     if isinstance(value, Mapping):
-        return Entry(
-            {str(k): from_python(v, child(place, str(k)), depth + 1) for k, v in value.items()}, place
-        )
+        tally.characters += sum(len(str(key)) for key in value)
+        entries = {str(k): from_python(v, child(place, str(k)), depth + 1, tally) for k, v in value.items()}
+        return Entry(entries, place)
     if isinstance(value, list | tuple | range | np.ndarray):
-        return Entry([from_python(item, place, depth + 1) for item in value], place)
-    if value is None or isinstance(value, str | int | float | np.number | Path):
-        return Entry(None if value is None else str(value), place)
+        return Entry([from_python(item, place, depth + 1, tally) for item in value], place)
+    if value is None or text is not None:
+        return Entry(text, place)
     raise InputError(f"found a {type(value).__name__}; expected text, a number, a list or a dict", place)
 
 

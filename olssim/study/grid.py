@@ -9,8 +9,10 @@ from olssim.language.scope import BUILT_IN, Definition
 from olssim.language.syntax import NAME, SPELLINGS
 from olssim.study.document import Entry
 from olssim.study.exclusion import excluded
-from olssim.study.parameters import MAX_SCENARIOS, combinations, in_dependency_order
+from olssim.study.parameters import MAX_SCENARIOS, combination_count, combinations, in_dependency_order
 
+MAX_CASE_SETTINGS = 100_000
+MAX_GRID_SETTINGS = 5_000_000
 CASE_KEYS = ("parameters", "variables", "model", "truth", "keep")
 RESERVED = (*BUILT_IN, "case", "Intercept", *(word for word in SPELLINGS if word.isalpha()))
 
@@ -45,6 +47,14 @@ def read_cases(top: Entry) -> list[Case]:
     cases = settings["cases"].map("a map of label: settings") if "cases" in settings else {}
     if not cases:
         return [read_case(None, settings, top)]
+    shared = sum(
+        len(settings[key].map("a map of name: value"))
+        for key in CASE_KEYS
+        if key in settings and key not in ("model", "keep")
+    )
+    if len(cases) * shared > MAX_CASE_SETTINGS:
+        message = f"found {len(cases):,} cases of {shared:,} shared settings each"
+        raise InputError(f"{message}; the limit is {MAX_CASE_SETTINGS:,} in all", settings["cases"].place)
     return [read_case(label, settings, entry) for label, entry in cases.items()]
 
 
@@ -79,8 +89,7 @@ def check_names(case: Case, owner: Entry) -> None:
 
 def points(top: Entry) -> list[Point]:
     cases = read_cases(top)
-    if sum(map(least_size, cases)) > MAX_SCENARIOS:
-        raise too_many(top)
+    check_size(cases, top)
     found = []
     for case in cases:
         alternatives = {name: read_alternatives(entry) for name, entry in case.variables.items()}
@@ -90,8 +99,6 @@ def points(top: Entry) -> list[Point]:
                 pairs = dict(zip(alternatives, chosen, strict=True))
                 labels = {name: label for name, (label, _) in pairs.items() if label is not None}
                 found.append(Point(case, parameters, labels, {name: pair[1] for name, pair in pairs.items()}))
-                if len(found) > MAX_SCENARIOS:
-                    raise too_many(top)
     exclude = top.map("a study").get("exclude")
     if exclude is None:
         return found
@@ -99,20 +106,20 @@ def points(top: Entry) -> list[Point]:
     return [point for point, out in zip(found, left_out, strict=True) if not out]
 
 
-def least_size(case: Case) -> int:
-    """The number of scenarios, as far as it shows without evaluating anything."""
-
-    def length(item: Entry) -> int:
-        syntax = item.syntax("a number")
-        count = syntax.parts[-1] if syntax.is_call("linspace") and len(syntax.parts) == 3 else None
-        return int(min(float(count.head), 1e9)) if count and count.kind == "number" else 1
-
-    lists = [sum(map(length, entry.items())) for entry in case.parameters.values()]
-    return math.prod([*lists, *(len(e.value) for e in case.variables.values() if isinstance(e.value, dict))])
-
-
-def too_many(top: Entry) -> InputError:
-    return InputError(f"the grid has more than {MAX_SCENARIOS:,} scenarios, which is the limit", top.place)
+def check_size(cases: list[Case], top: Entry) -> None:
+    scenarios = settings = 0
+    for case in cases:
+        count = math.prod(len(e.value) or 1 for e in case.variables.values() if isinstance(e.value, dict))
+        count *= combination_count(case.parameters, (MAX_SCENARIOS - scenarios) // count)
+        scenarios += count
+        settings += count * (len(case.parameters) + len(case.variables))
+        if scenarios > MAX_SCENARIOS:
+            raise InputError(
+                f"the grid has more than {MAX_SCENARIOS:,} scenarios, which is the limit", top.place
+            )
+    if settings > MAX_GRID_SETTINGS:
+        message = f"the scenarios have {settings:,} parameters and variables in all"
+        raise InputError(f"{message}; the limit is {MAX_GRID_SETTINGS:,}", top.place)
 
 
 def read_alternatives(entry: Entry) -> dict[str | None, Definition]:

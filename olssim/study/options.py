@@ -13,6 +13,7 @@ from olssim.language.syntax import Syntax
 from olssim.study.document import Entry
 from olssim.study.terms import matching
 
+MAX_COUNT = 100_000
 FLAGS = {"true": True, "false": False}
 EXPECTED = {"column": "a variable that labels the groups", "terms": "terms", "selection": "terms"}
 Values = tuple[tuple[str, Any], ...]
@@ -109,7 +110,10 @@ class Options:
         if option.kind == "number":
             if word and word not in (*self.scope.parameters, *self.scope.definitions, "pi"):
                 raise unknown(f"value of {name}", word, [*option.words, *self.scope.parameters])
-            return float(option.domain.check(name, self.scope.number(name, syntax)))
+            value = float(option.domain.check(name, self.scope.number(name, syntax)))
+            if option.domain in (Domain.COUNT, Domain.WHOLE) and value > MAX_COUNT:
+                raise InputError(f"{name} is {value:,.12g}; the limit is {MAX_COUNT:,}")
+            return value
         column = self.scope.column(name, syntax)
         if option.kind == "column" and column.op == "constant":
             raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")

@@ -20,17 +20,49 @@ FOREIGN_LISTS = ("c", "list", "seq", "range", "arange")
 def in_dependency_order(parameters: dict[str, Entry]) -> list[str]:
     """The written order, except that a parameter follows those that it uses: a case may add them later."""
     uses = {
-        name: set().union(*(item.syntax("a number").names() for item in entry.items())) & set(parameters)
-        for name, entry in parameters.items()
+        name: {used for used in names_in(entry) if used in parameters} for name, entry in parameters.items()
     }
-    order: list[str] = []
-    while waiting := [name for name in parameters if name not in order]:
-        ready = next((name for name in waiting if uses[name] <= set(order)), None)
+    order: dict[str, None] = {}
+    waiting = list(parameters)
+    while waiting:
+        ready = next((name for name in waiting if uses[name] <= order.keys()), None)
         if ready is None:
             message = f"'{waiting[0]}' is defined in a circle; expected an expression in earlier parameters"
             raise InputError(message, parameters[waiting[0]].place)
-        order.append(ready)
-    return order
+        order[ready] = None
+        waiting.remove(ready)
+    return list(order)
+
+
+def names_in(entry: Entry) -> set[str]:
+    return set().union(*(item.syntax("a number").names() for item in entry.items()))
+
+
+def combination_count(entries: dict[str, Entry], most: int) -> int:
+    """As written, and counted no further than past `most`. Only what sets a count is evaluated."""
+    items = {name: [(i.syntax("a number"), i.place) for i in e.items()] for name, e in entries.items()}
+    counts = {
+        name: [(s.parts[2], place) for s, place in own if s.is_call("linspace") and len(s.parts) == 3]
+        for name, own in items.items()
+    }
+    order = in_dependency_order(entries)
+    needed = set().union(*(count.names() for own in counts.values() for count, _ in own))
+    for name in reversed(order):
+        needed |= names_in(entries[name]) if name in needed else set()
+
+    def length(name: str, known: dict[str, float]) -> int:
+        found = len(items[name]) - len(counts[name])
+        for count, place in counts[name]:
+            with located(place):
+                found += linspace_count(Scope(known).number("an argument of linspace()", count))
+        return found
+
+    total = 0
+    for known in combinations(entries, [name for name in order if name in needed], {}):
+        total += math.prod(length(name, known) for name in order if name not in needed)
+        if total > most:
+            break
+    return total
 
 
 def combinations(
@@ -58,6 +90,8 @@ def parameter_values(name: str, entry: Entry, known: dict[str, float]) -> list[f
                 expected = "a list such as [10, 20], or linspace(first, last, count)"
                 raise InputError(f"found '{syntax.source}'; expected {expected}")
             values += linspace(syntax, scope) if syntax.is_call("linspace") else [scope.number(name, syntax)]
+        if len(values) > MAX_SCENARIOS:
+            raise InputError(f"found more than {MAX_SCENARIOS:,} values, which is the limit", entry.place)
     if name == "n":
         with located(entry.place):
             values = [row_count(value) for value in values]
@@ -82,14 +116,19 @@ def row_count(value: float) -> float:
     return float(value)
 
 
+def linspace_count(count: float) -> int:
+    if Domain.COUNT.check("count in linspace()", count) > MAX_SCENARIOS:
+        raise InputError(f"linspace() makes more than {MAX_SCENARIOS:,} scenarios, which is the limit")
+    return round(count)
+
+
 def linspace(syntax: Syntax, scope: Scope) -> list[float]:
     if len(syntax.parts) != 3 or syntax.keywords:
         raise InputError(f"found '{syntax.source}'; expected linspace(first, last, count)")
     first, last, count = (scope.number("an argument of linspace()", part) for part in syntax.parts)
-    if Domain.COUNT.check("count in linspace()", count) > MAX_SCENARIOS:
-        raise InputError(f"linspace() has more than {MAX_SCENARIOS:,} values, which is the limit")
+    count = linspace_count(count)
     Domain.FINITE.check("the range of linspace()", last - first)
     # Without rounding, the middle of linspace(-0.9, 0.9, 7) would not be exactly zero.
     digits = 13 - math.ceil(math.log10(max(abs(first), abs(last)) or 1))
-    values = np.linspace(first, last, round(count)).tolist()
+    values = np.linspace(first, last, int(count)).tolist()
     return [value if value in (first, last) else round(value, digits) + 0.0 for value in values]

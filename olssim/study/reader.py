@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
+from olssim.language.budget import budget
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
 from olssim.plugins.registry import Plugin, refresh
-from olssim.study.document import Entry, from_python
-from olssim.study.grid import points, read_cases
+from olssim.study.document import MAX_BYTES, Entry, from_python
+from olssim.study.grid import Point, points, read_cases
 from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import refuse_thousands_point
 from olssim.study.scenario import Builder
@@ -26,6 +27,8 @@ KEYS = (
 )
 DEFAULTS = {"title": None, "seed": "0", "replications": "10000", "level": "0.95"}
 MAX_REPLICATIONS = 1_000_000_000
+MAX_STUDY_OPERATIONS = 30_000_000
+LARGE_GRID = 200
 
 
 class Source(NamedTuple):
@@ -59,7 +62,11 @@ def read_source(
     title = text_setting(settings.get("title")) or name
     settings["title"] = Entry(title, top.place)
     top = with_parameters(Entry(settings, top.place), parameters or {})
-    return Source(name, top, to_yaml(top), tuple(refresh(top.words())))
+    text = to_yaml(top)
+    if len(text.encode()) > MAX_BYTES:
+        # The stored config must be one that can be read again.
+        raise InputError(f"the config is too large; the limit is {MAX_BYTES:,} bytes, written out", top.place)
+    return Source(name, top, text, tuple(refresh(top.words())))
 
 
 def study_of(source: Source, samples_only: bool = False) -> Study:
@@ -96,16 +103,26 @@ def read_settings(top: Entry) -> dict[str, Entry]:
 def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario, ...]:
     builder = Builder(top, seed, samples_only)
     grid = points(top)
-    scenarios = []
-    for number, point in enumerate(grid, 1):
+
+    def built(number: int, point: Point) -> tuple[Scenario, int]:
         try:
-            scenarios.append(builder.scenario(number, point))
+            with budget() as work:
+                return builder.scenario(number, point), work.spent
         except InputError as error:
             where = f" (where {describe(point.values)})" if len(grid) > 1 else ""
             raise InputError(error.message + where, error.place or top.place) from None
         except RecursionError:
             message = "found definitions nested too deep; expected shorter chains of variables"
             raise InputError(message, top.place) from None
+
+    if len(grid) > LARGE_GRID:
+        # The likely extremes come first, so that what is too large is refused before the rest is built.
+        extremes = grid[0], max(reversed(grid), key=lambda point: point.parameters["n"]), grid[-1]
+        least = min(built(0, point)[1] for point in extremes)
+        if least * len(grid) > MAX_STUDY_OPERATIONS:
+            message = f"found {len(grid):,} scenarios of about {least:,} operations each"
+            raise InputError(f"{message}; the limit is {MAX_STUDY_OPERATIONS:,} in all", top.place)
+    scenarios = [built(number, point)[0] for number, point in enumerate(grid, 1)]
     builder.names.check()
     return tuple(scenarios)
 

@@ -17,9 +17,8 @@ from olssim.study.grid import Point
 from olssim.study.levels import levels_of
 from olssim.study.model import Estimator, Scenario
 from olssim.study.options import FLAGS, Options, nodes_in
+from olssim.study.size import check_cells, fit_width, sample_width
 from olssim.study.terms import Names, Weights
-
-MAX_CELLS = 200_000_000
 
 
 class Builder:
@@ -43,18 +42,14 @@ class Builder:
         scope = Scope(point.parameters, point.definitions, salt, self.data)
         scope.other_names = self.unused_columns
         variables = scope.columns()
-        check_size(scope.n, len(variables), point)
+        place = point.case.parameters["n"].place
+        check_cells(scope.n, sample_width(variables.values()), place)
         filler = Filler(self, point, scope)
         estimators = tuple(map(filler.estimator, self.drafts))
-        check_size(scope.n, max((len(e.layout.model.columns) for e in estimators), default=0), point)
+        for estimator in estimators:
+            check_cells(scope.n, fit_width(estimator.layout, scope.n, self.seed), place)
         equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
         return Scenario(number, scope.n, point.values, equations, variables, estimators, filler.places)
-
-
-def check_size(n: int, width: int, point: Point) -> None:
-    if n * width > MAX_CELLS:
-        message = f"{n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
-        raise InputError(message, point.case.parameters["n"].place)
 
 
 class Filler:
@@ -141,7 +136,7 @@ class Filler:
             shown = names.select(settings["terms"], (*model.names, *contrasts), self.blocks)
         k = len(model.names)
         targets = {
-            name: tuple(float(i == j) for j in range(k))
+            name: (0.0,) * i + (1.0,) + (0.0,) * (k - i - 1)
             for i, name in enumerate(model.names)
             if name in shown
         }

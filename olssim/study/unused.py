@@ -12,7 +12,12 @@ def unused_names(top: Entry) -> tuple[str, ...]:
     expressions = (entry for key, entry in settings.items() if key not in ("title", "description"))
     used = {"n", *(name for entry in expressions for text in entry.texts() for name in NAME.findall(text))}
     # x2 may be a column of the block x.
-    used |= {name[:end] for name in used for end in range(len(name)) if name[end:].isdecimal()}
+    used |= {
+        name[:end]
+        for name in used
+        for end in range(max(len(name) - 9, 0), len(name))
+        if name[end:].isdecimal()
+    }
     shared = settings["variables"].map("variables") if "variables" in settings else {}
     notes = []
     for case in read_cases(top):

@@ -7,17 +7,17 @@ import io
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.scanner import Scanner
 
 from olssim.errors import InputError, Place, located, suggestion
 from olssim.language.numerals import refuse_number_commas
-from olssim.study.document import MAX_NESTING, Entry, child
+from olssim.study.document import MAX_BYTES, MAX_NESTING, Entry, Tally, child
 
-MAX_BYTES = 200_000
-MAX_VALUES = 100_000
 TAG = "tag:yaml.org,2002:"
 PLAIN_KINDS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge", "value")
 # Text from a web page has no-break spaces, which YAML does not count as indentation or as a separator.
@@ -70,10 +70,27 @@ def from_file(path: Path) -> Entry:
     return from_text(text, place)
 
 
+def composed(text: str, place: Place) -> Any:
+    """The library is slow on long lists and deep brackets, so it is stopped as soon as a limit is passed."""
+    tally = Tally()
+
+    class Limited(Scanner):
+        def fetch_more_tokens(self) -> Any:
+            if self.flow_level > MAX_NESTING or self.reader.peek() in ",-:?":
+                tally.add(replace(place, line=self.reader.line + 1), self.flow_level)
+            return super().fetch_more_tokens()
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = Limited
+    return yaml.compose(text)
+
+
 def from_text(text: str, place: Place) -> Entry:
     text = LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
-        root = YAML(typ="safe", pure=True).compose(text)
+        root = composed(text, place)
+    except InputError:
+        raise
     except MarkedYAMLError as error:
         raise yaml_error(error, text, place) from None
     except (YAMLError, AssertionError, OverflowError, ValueError) as error:
@@ -115,27 +132,24 @@ def explanation(line: str, context: str, problem: str) -> str:
         return "found a colon where none can stand; check the indentation, or quote text that has a colon"
     if "simple key" in context:
         return "found a line without 'name: '; expected a colon and a space after the name"
-    if start := re.match(r"\s*[\w ]+: +([-!*%@`])", line):
+    if start := re.match(r"\s*+[\w ]+: +([-!*%@`])", line):
         return f"found a value that starts with {start[1]}, which YAML reads as its own sign; quote the value"
     if "block end" in problem:
         return "this line does not fit under the lines above it; check its indentation, or quote its value"
     return f"this is not valid YAML: {context} {problem}".replace("  ", " ")
 
 
-def is_open(text: str) -> bool:
-    return text.count("(") > text.count(")")
+def unclosed(text: str) -> int:
+    return text.count("(") - text.count(")")
 
 
 class Reader:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.count = 0
+        self.tally = Tally()
 
     def entry(self, node: Node, place: Place, depth: int) -> Entry:
-        self.count += 1
-        if self.count > MAX_VALUES or depth > MAX_NESTING:
-            limit = f"{MAX_VALUES:,} values, aliases expanded, nested at most {MAX_NESTING} deep"
-            raise InputError(f"the config is too large; the limit is {limit}", place)
+        self.tally.add(place, depth, node.value if isinstance(node, ScalarNode) else "")
         # YAML would drop the ! of `! (x > 0)`, as an empty tag.
         tag = re.match(r"!\S*", self.text[node.start_mark.index : node.start_mark.index + 80])
         if str(node.tag).removeprefix(TAG) not in PLAIN_KINDS or (tag and tag[0] == "!"):
@@ -156,6 +170,7 @@ class Reader:
             if not isinstance(key, ScalarNode):
                 message = "found a list or a map as a key; expected a name. Quote a value that has a comma"
                 raise InputError(message, replace(place, line=key.start_mark.line + 1))
+            self.tally.characters += len(key.value)
             here = child(place, key.value, key.start_mark.line + 1)
             if key.value in entries:
                 message = f"'{key.value}' is given twice (first in line {entries[key.value].place.line})"
@@ -165,8 +180,10 @@ class Reader:
             entry = self.entry(value, here, depth + 1)
             if node.flow_style and isinstance(entry.value, str) and value.style is None:
                 # YAML reads {e: normal(0, 2)} as two keys, of which the second has no value.
-                while pairs and pairs[-1][1].value == "" and self.continues(pairs[-1][0], entry):
-                    entry = Entry(self.between(value, pairs.pop()[0]), here)
+                last, brackets = value, unclosed(entry.value)
+                while pairs and pairs[-1][1].value == "" and (brackets > 0 or self.in_number(pairs[-1][0])):
+                    brackets += self.opened(last, last := pairs.pop()[0])
+                entry = entry if last is value else self.joined(value, last, here)
             if str(key.tag).endswith(":merge"):
                 for parent in entry.value if isinstance(entry.value, list) else [entry]:
                     inherited = parent.map("a map to merge") | inherited
@@ -178,12 +195,16 @@ class Reader:
         """Inside {...}, a key may stand alone."""
         return self.text[key.end_mark.index :].lstrip().startswith(":")
 
-    def continues(self, following: Node, entry: Entry) -> bool:
+    def in_number(self, following: Node) -> bool:
         number = self.text[following.start_mark.index - 2 : following.start_mark.index + 1]
-        return is_open(entry.text()) or bool(re.fullmatch(r"\d,\d", number))
+        return bool(re.fullmatch(r"\d,\d", number))
 
-    def between(self, first: Node, last: Node) -> str:
-        return " ".join(self.text[first.start_mark.index : last.end_mark.index].split())
+    def opened(self, previous: Node, following: Node) -> int:
+        return unclosed(self.text[previous.end_mark.index : following.end_mark.index])
+
+    def joined(self, first: Node, last: Node, place: Place) -> Entry:
+        self.tally.add(place, 0, self.text[first.end_mark.index : last.end_mark.index])
+        return Entry(" ".join(self.text[first.start_mark.index : last.end_mark.index].split()), place)
 
     def sequence(self, node: SequenceNode, place: Place, depth: int) -> list[Entry]:
         items: list[Entry] = []
@@ -193,10 +214,10 @@ class Reader:
             first = last = nodes.pop()
             entry = self.entry(first, replace(place, line=first.start_mark.line + 1), depth + 1)
             # YAML reads [cr1(g, df=9)] as two items.
-            while node.flow_style and nodes and isinstance(entry.value, str) and is_open(entry.value):
-                last = nodes.pop()
-                entry = Entry(self.between(first, last), entry.place)
-            items.append(entry)
+            brackets = unclosed(entry.value) if node.flow_style and isinstance(entry.value, str) else 0
+            while nodes and brackets > 0:
+                brackets += self.opened(last, last := nodes.pop())
+            items.append(entry if last is first else self.joined(first, last, entry.place))
             spans.append((first.start_mark.index, last.end_mark.index))
         with located(place):
             refuse_number_commas(self.text, spans, is_list=True)

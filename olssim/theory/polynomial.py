@@ -1,10 +1,11 @@
 """An equation multiplied out into a sum of products of atoms: variables, draws and nonlinear functions."""
 
 import math
-from collections.abc import Collection
-from functools import reduce
+from collections.abc import Callable, Collection
+from functools import cache, reduce
 from operator import mul
 
+from olssim.language.budget import spend
 from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
 from olssim.language.elementwise import LOGICAL
 from olssim.language.filters import Filter
@@ -14,6 +15,7 @@ from olssim.language.graph import ONE, ROWS, ZERO, Node, apply, indicator, is_bi
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]
+Expander = Callable[[Node], Polynomial]
 
 UNIT: Monomial = frozenset()
 MAX_TERMS = 5000
@@ -37,12 +39,14 @@ def plus(*parts: tuple[float, Polynomial]) -> Polynomial:
     """A coefficient of zero stays, since 0*x says that the truth of x is 0."""
     result: Polynomial = {}
     for scale, polynomial in parts:
+        spend(len(polynomial) // 16)
         for monomial, coefficient in polynomial.items():
             result[monomial] = result.get(monomial, 0.0) + scale * coefficient
     return result
 
 
 def times(a: Polynomial, b: Polynomial) -> Polynomial:
+    spend(len(a) * len(b))
     result: Polynomial = {}
     for left, left_coefficient in a.items():
         for right, right_coefficient in b.items():
@@ -50,51 +54,58 @@ def times(a: Polynomial, b: Polynomial) -> Polynomial:
             for atom, power in right:
                 powers[atom] = powers.get(atom, 0) + power
             # Any positive power of an indicator is the indicator.
-            monomial = frozenset((x, min(p, 1) if indicator(x) is x else p) for x, p in powers.items() if p)
+            monomial = frozenset((x, min(p, 1) if is_binary(x) else p) for x, p in powers.items() if p)
             result[monomial] = result.get(monomial, 0.0) + left_coefficient * right_coefficient
     return result
 
 
 def expand(node: Node, whole: Collection[Node]) -> Polynomial:
     """Nodes in `whole` stay atoms. A bare draw becomes its mean plus an atom of op "noise"."""
-    if node in whole:
-        return single(node)
+
+    @cache
+    def expanded(part: Node) -> Polynomial:
+        return single(part) if part in whole else by_rule(part, expanded)
+
+    return expanded(node)
+
+
+def by_rule(node: Node, expanded: Expander) -> Polynomial:
     args = node.args
     if node.op == "sum":
         offset, coefficients = node.data
-        parts = [(c, expand(arg, whole)) for c, arg in zip(coefficients, args, strict=True)]
+        parts = [(c, expanded(arg)) for c, arg in zip(coefficients, args, strict=True)]
         return plus(*parts, (offset, {UNIT: 1.0} if offset else {}))
     if node.op == "domain":
-        return expand(args[0], whole)
+        return expanded(args[0])
     if node.op == "draw":
         mean = lift(DISTRIBUTIONS[node.data.distribution].mean(*args[:-1]))
         if mean == UNKNOWN:
             return single(Node("unknown", (node,)))
-        return plus((1, expand(mean, whole)), (1, single(Node("noise", (node,)))))
+        return plus((1, expanded(mean)), (1, single(Node("noise", (node,)))))
     if node.op in OVER_TIME:
-        return over_time(node, expand(time_input(node), whole))
+        return over_time(node, expanded(time_input(node)))
     if node.op == "where" and present(node) != node:
-        return expand(present(node), whole)
+        return expanded(present(node))
     if node.op in LOGICAL and (product := on_indicators(node)):
-        return expand(product, whole)
+        return expanded(product)
     if node.op == "==" and args[0].op == "domain":
         return single(folded(apply("==", args[0].args[0], args[1])))
     if node.op == "where":
-        yes, no = expand(args[1], whole), expand(args[2], whole)
+        yes, no = expanded(args[1]), expanded(args[2])
         difference = {monomial: c for monomial, c in plus((1, yes), (-1, no)).items() if c}
-        return plus((1, no), (1, times(expand(indicator(args[0]), whole), difference)))
+        return plus((1, no), (1, times(expanded(indicator(args[0])), difference)))
     if node.op in ("*", "/"):
-        left = expand(args[0], whole)
-        right = expand(args[1], whole) if node.op == "*" else raised(args[1], -1, whole)
+        left = expanded(args[0])
+        right = expanded(args[1]) if node.op == "*" else raised(args[1], -1, expanded)
         if len(left) * len(right) <= MAX_TERMS:
             return times(left, right)
-    if node.op == "log" and len(inner := expand(args[0], whole)) == 1:
+    if node.op == "log" and len(inner := expanded(args[0])) == 1:
         [(monomial, scale)] = inner.items()
         if scale > 0 and all(atom.op == "variable" for atom, _ in monomial):
             logs = [(power, single(folded(apply("log", atom)))) for atom, power in sorted(monomial, key=hash)]
             return plus(*logs, (math.log(scale), {UNIT: 1.0} if scale != 1 else {}))
     if node.op == "^" and (power := number(args[1])) is not None:
-        return raised(args[0], power, whole)
+        return raised(args[0], power, expanded)
     if (value := number(node)) is not None:
         return {UNIT: value}
     return single(node if node.op in ("variable", "drawn") else folded(node))
@@ -151,8 +162,8 @@ def plain_change(x: Node, within: Node) -> Node | None:
     return x.args[0] if is_running_sum else None
 
 
-def raised(node: Node, power: float, whole: Collection[Node]) -> Polynomial:
-    base = expand(node, whole)
+def raised(node: Node, power: float, expanded: Expander) -> Polynomial:
+    base = expanded(node)
     if power == 0:
         return {UNIT: 1.0}
     if len(base) == 1:

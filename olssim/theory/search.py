@@ -42,8 +42,9 @@ class Findings:
     random_slopes: list[Node] = field(default_factory=list)
 
     def include(self, other: "Findings") -> None:
-        self.found = plus((1, self.found), (1, other.found))
-        self.leftovers = plus((1, self.leftovers), (1, other.leftovers))
+        for own, more in ((self.found, other.found), (self.leftovers, other.leftovers)):
+            for monomial, coefficient in more.items():
+                own[monomial] = own.get(monomial, 0.0) + coefficient
         self.random_slopes += other.random_slopes
         if other.constant is not None:
             self.constant = (self.constant or 0.0) + other.constant

@@ -92,8 +92,10 @@ class Ties:
     def sharing_roots(self) -> list[str]:
         """Terms such as d and 1 - d, which between them may make up a constant."""
         own = {name: roots([node]) for name, node in self.terms.slopes.items()}
-        discrete = [name for name, node in self.terms.slopes.items() if is_step(node)]
-        return [a for a in own if any(a != b and own[a] & own[b] and {a, b} & set(discrete) for b in own)]
+        discrete = {name for name, node in self.terms.slopes.items() if is_step(node)}
+        return [
+            a for a in own if any(a != b and own[a] & own[b] for b in (own if a in discrete else discrete))
+        ]
 
 
 def is_step(node: Node) -> bool:

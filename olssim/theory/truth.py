@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from olssim.errors import Place, located
+from olssim.language.budget import MAX_OPERATIONS, budget
 from olssim.language.folding import number, without_logarithm
 from olssim.language.formula import INTERCEPT, Model
 from olssim.language.gaps import present
@@ -17,6 +19,8 @@ from olssim.theory.search import Findings, Search, mean_given
 from olssim.theory.terms import Terms
 from olssim.theory.ties import Ties, has_own_draw
 
+# Each column of the model adds to the work that an ordinary equation needs.
+OPERATIONS_PER_COLUMN = 2000
 STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "*", "/", *MIXERS, "difference")
 
 
@@ -44,18 +48,25 @@ def reported_truths(estimator: Estimator) -> dict[str, Node]:
     known, layout = truths(estimator), estimator.layout
     found = {}
     for term, weights in zip(layout.terms, layout.weights, strict=True):
-        used = [(weight, name) for weight, name in zip(weights, layout.model.names, strict=True) if weight]
         if term in known:
             found[term] = known[term]
-        elif all(name in known for _, name in used):
+            continue
+        used = [(weight, name) for weight, name in zip(weights, layout.model.names, strict=True) if weight]
+        if all(name in known for _, name in used):
             found[term] = combination(0, [(weight, known[name]) for weight, name in used])
     return found
 
 
 @lru_cache(maxsize=1024)
 def read_equation(model: Model) -> Equation:
-    reader = Reader(model)
-    first, *others = [reader.read(side) for side in right_sides(model.outcome, model.columns)]
+    limit = MAX_OPERATIONS + OPERATIONS_PER_COLUMN * len(model.columns)
+    complaint = (
+        f"multiplying out the equation behind {model.text} takes more than {limit:,} operations, "
+        "which is the limit; expected fewer products of sums"
+    )
+    with located(Place("", key="model")), budget(limit, complaint):
+        reader = Reader(model)
+        first, *others = [reader.read(side) for side in right_sides(model.outcome, model.columns)]
     agreed = {
         term: value
         for term, value in first.coefficients.items()
@@ -65,17 +76,22 @@ def read_equation(model: Model) -> Equation:
     return Equation(agreed, first.curve, errors, any(equation.bent for equation in (first, *others)))
 
 
-def right_sides(node: Node, regressors: Collection[Node]) -> list[Node]:
+def right_sides(outcome: Node, regressors: Collection[Node]) -> list[Node]:
     """The outcome's definition. A mixture has one for each component, and the truth is what they share."""
-    while is_variable(node) and node not in regressors:
-        node = present(equation_of(node))
-    if (plain := without_logarithm(node)) != node:
-        return right_sides(plain, regressors)
-    if node.op == "drawn" and node.data == "mixture" and (chosen := node.args[0]).op == "where":
-        share = number(chosen.args[0])
-        components = chosen.args[:0:-1] if share is None else [chosen.args[1 if share else 2]]
-        return [side for component in components for side in right_sides(component, regressors)]
-    return [node]
+
+    @cache
+    def sides(node: Node) -> list[Node]:
+        while is_variable(node) and node not in regressors:
+            node = present(equation_of(node))
+        if (plain := without_logarithm(node)) != node:
+            return sides(plain)
+        if node.op == "drawn" and node.data == "mixture" and (chosen := node.args[0]).op == "where":
+            share = number(chosen.args[0])
+            components = chosen.args[:0:-1] if share is None else [chosen.args[1 if share else 2]]
+            return list(dict.fromkeys(side for component in components for side in sides(component)))
+        return [node]
+
+    return sides(outcome)
 
 
 class Reader:
@@ -90,7 +106,10 @@ class Reader:
         errors = [
             m for m in leftovers if m in self.terms.wanted or not all(map(self.terms.is_modelled, atoms(m)))
         ]
-        values, curves = self.coefficients(findings, {m: c for m, c in leftovers.items() if m not in errors})
+        unmodelled = set(errors)
+        values, curves = self.coefficients(
+            findings, {m: c for m, c in leftovers.items() if m not in unmodelled}
+        )
         absent = {name: node for name, node in self.terms.slopes.items() if name not in values}
         unread = [name for name, node in absent.items() if self.ties.could_stand_in(node, [*curves, *errors])]
         bent = any(self.bends(atom) for monomial in errors for atom in atoms(monomial))

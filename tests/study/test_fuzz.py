@@ -1,8 +1,10 @@
 """Whatever is typed gives a study or an InputError that has a place."""
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from study.examples import TEXT, meaning
+from study.fuzzing import generated, mutated, outcome
 
 from olssim.errors import InputError
 from olssim.language.calls import FUNCTIONS
@@ -74,3 +76,15 @@ def test_any_mutated_config(saved, edits):
 
 def test_the_config_that_is_mutated_is_valid(saved):
     assert len(read_study(saved(FULL)).scenarios) == 5
+
+
+def test_generated_expressions_run_or_are_refused():
+    found = [outcome(generated(seed)) for seed in range(100)]
+    assert found.count("ran") > 10
+    assert found.count("refused") > 10
+
+
+@pytest.mark.parametrize("first", [0, 20])
+def test_mutated_bundled_configs_are_read_or_refused(saved, first):
+    found = {outcome(saved(mutated(seed)), run=False) for seed in range(first, first + 20)}
+    assert found == {"read", "refused"}

@@ -1,0 +1,38 @@
+"""The memory that one sample of a scenario needs, in rows times columns."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from olssim.design.design import Layout
+from olssim.errors import InputError, Place
+from olssim.language.graph import Node, unwrapped
+from olssim.sampling.sample import Sample
+
+MAX_CELLS = 200_000_000
+
+
+def check_cells(n: int, width: int, place: Place) -> None:
+    if n * width > MAX_CELLS:
+        message = f"{n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
+        raise InputError(message, place)
+
+
+def sample_width(variables: Collection[Node]) -> int:
+    """A block takes memory even where it has no name, as in dot(normal(columns=100), 1)."""
+    return max(len(variables), len(frozenset().union(*(node.draws for node in variables))))
+
+
+def fit_width(layout: Layout, n: int, seed: int) -> int:
+    """Each absorbed effect but the largest is built as dummies."""
+    width, absorbed = len({*layout.model.columns, *layout.extras}), layout.model.absorbed
+    if len(absorbed) < 2 or n * (width + n * len(absorbed)) <= MAX_CELLS:
+        return width
+    return width + sum(sorted(group_count(node, n, seed) for node in absorbed)[:-1])
+
+
+def group_count(labels: Node, n: int, seed: int) -> int:
+    inner = unwrapped(labels)
+    if inner.op == "groups":
+        return int(inner.data) if isinstance(inner.data, int) else len(inner.data)
+    return len(np.unique(Sample(seed, n, 0, 1)[labels]))
