@@ -149,6 +149,8 @@ class Scope:
         spend(len(syntax.parts) // 8)
         match syntax.kind:
             case "number":
+                if math.isinf(float(syntax.head)):
+                    raise InputError(f"'{syntax.head[:20]}' is inf; expected a finite number, below 1e308")
                 return constant(float(syntax.head))
             case "name":
                 return self.lookup(syntax.head)

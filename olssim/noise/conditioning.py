@@ -110,7 +110,7 @@ def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]
     basis = np.zeros((0, len(draws)))
     for node, weights in sums.items():
         row = np.array([weights.get(draw, 0.0) for draw in draws])
-        length = float(np.linalg.norm(row))
+        length = float(np.hypot.reduce(row, initial=0.0))  # its square may overflow
         rest = row / length - (basis @ row / length) @ basis
         if np.linalg.norm(rest) > 1e-10:
             basis = np.vstack([basis, rest / np.linalg.norm(rest)])

@@ -89,6 +89,7 @@ def has_either_sign(values: Floats) -> bool:
     return bool(min((values > 0).mean(), (values < 0).mean()) > 0.1)
 
 
+@np.errstate(all="ignore")
 def theories(scenarios: Sequence[Scenario], seed: int) -> list[dict[str, Theory]]:
     """For each estimator that is linear in the outcome. Scenarios with the same n share their samples."""
     collectors = [

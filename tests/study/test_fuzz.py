@@ -88,3 +88,20 @@ def test_generated_expressions_run_or_are_refused():
 def test_mutated_bundled_configs_are_read_or_refused(saved, first):
     found = {outcome(saved(mutated(seed)), run=False) for seed in range(first, first + 20)}
     assert found == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("y", "truth", "expected"),
+    [
+        ("sum(1e300)", {}, "ran"),
+        ("x + normal(0, 1e300)", {}, "ran"),
+        ("x", {"x": 1e300}, "ran"),
+        ("1e400*x", {}, "refused"),
+    ],
+)
+def test_numbers_whose_squares_overflow(y, truth, expected):
+    variables = {"x": "normal()", "y": y}
+    assert (
+        outcome({"parameters": {"n": 9}, "variables": variables, "model": "y ~ x", "truth": truth})
+        == expected
+    )
