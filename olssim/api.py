@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,13 @@ from olssim.plugins.estimator import estimator
 from olssim.results.results import Results
 from olssim.runner.run import Settings, open_results, run_source
 from olssim.runner.single import FittedModel, fit_frame
+from olssim.solving.series import Series
+from olssim.solving.solution import Solution
+from olssim.solving.solve import solve_source
 from olssim.study.reader import Config, read_source
 from olssim.study.unused import unused_names
 
-__all__ = ["InputError", "Results", "distribution", "estimator", "fit", "load", "run"]
+__all__ = ["InputError", "Results", "distribution", "estimator", "fit", "load", "run", "solve"]
 
 
 def run(
@@ -49,6 +52,34 @@ def run(
 
         write_report(results)
     return results
+
+
+def solve(
+    config: Config,
+    parameter: str,
+    between: Sequence[float],
+    measure: str,
+    target: float,
+    *,
+    estimator: str | None = None,
+    inference: str | None = None,
+    term: str | None = None,
+    replications: int | None = None,
+    seed: int | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Solution:
+    """Find the value of `parameter`, `between` two ends, at which `measure` reaches `target`.
+
+    `estimator` and `inference` are needed where several have the measure, and `term` is by default the first
+    slope. The rest are as in `run`. A range that brackets the target in no scenario raises `InputError`.
+    """
+    source = read_source(config, replications, seed, parameters)
+    for note in unused_names(source.top):
+        warnings.warn(note, stacklevel=2)
+    asked = Series(measure, estimator, inference, term)
+    return solve_source(source, parameter, between, asked, target, jobs, progress)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

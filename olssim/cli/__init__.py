@@ -4,9 +4,11 @@ import sys
 
 from olssim.cli.commands import app
 from olssim.cli.export import export
+from olssim.cli.solve import solve
 from olssim.errors import InputError
 
 app.command()(export)
+app.command()(solve)
 
 
 def main() -> None:

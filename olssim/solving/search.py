@@ -1,0 +1,118 @@
+"""Finding where a measure with Monte Carlo error crosses a target.
+
+The interval is the values at which a test cannot tell the measure from the target. Each test uses one value's
+own Monte Carlo SE, so nothing is assumed of the curve's shape, or of how the errors at two values correlate.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from math import inf, isnan, nan, sqrt
+from typing import NamedTuple
+
+CONFIDENCE = 0.95
+Z = 1.959963984540054
+# A curve is taken as straight between two values whose measures are within this many Monte Carlo SEs.
+STRAIGHT = 0.5
+# An exact measure, or one that jumps, is followed to this share of the value, or its square of the range.
+TOLERANCE = 1e-6
+
+
+class Gap(NamedTuple):
+    """The measure minus the target, and its Monte Carlo SE, which may be NaN."""
+
+    size: float
+    mcse: float
+
+
+class Crossing(NamedTuple):
+    """A limit is infinite if the range does not hold it, and NaN without a Monte Carlo SE."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Search:
+    def __init__(self, gap_at: Callable[[float], Gap], first: float, last: float, whole: bool) -> None:
+        self.gap_at = gap_at
+        self.first, self.last = first, last
+        self.whole = whole
+        self.gaps = {value: gap_at(value) for value in (first, last)}
+        # A few values between the ends show a measure that turns back.
+        for _ in range(2):
+            for left, right in pairwise(sorted(self.gaps)):
+                self.split(left, right)
+        self.sign = 1 if self.gaps[last].size > self.gaps[first].size else -1
+
+    @property
+    def is_bracketed(self) -> bool:
+        start, end = self.excess(self.first), self.excess(self.last)
+        return start <= 0 <= end and start != end
+
+    @property
+    def turns_back(self) -> bool:
+        """Whether the measure is clearly short of the target after it was clearly past it, or the reverse
+        where it starts past it."""
+        sides = [
+            self.excess(v) > 0
+            for v in sorted(self.gaps)
+            if self.excess(v, -2 * Z) * self.excess(v, 2 * Z) > 0
+        ]
+        return sum(a != b for a, b in pairwise(sides)) > 1
+
+    def excess(self, value: float, shift: float = 0) -> float:
+        """How far the measure is past the target, after a shift of so many Monte Carlo SEs."""
+        gap = self.gaps[value]
+        return self.sign * gap.size + (0 if isnan(gap.mcse) else shift * gap.mcse)
+
+    def split(self, left: float, right: float) -> float | None:
+        """Evaluate a value between the two, if there is one."""
+        # Small values of n are cheap, and a wide range is usually one of magnitudes.
+        middle = sqrt(left) * sqrt(right) if 0 < 4 * left < right else left / 2 + right / 2
+        middle = float(round(middle)) if self.whole else middle
+        if not left < middle < right:
+            return None
+        self.gaps[middle] = self.gap_at(middle)
+        return middle
+
+    def crossing(self) -> Crossing:
+        reached = next(value for value in sorted(self.gaps) if self.excess(value) >= 0)
+        value = reached if reached == self.first else self.narrow(self.before(reached), reached, 0)
+        if any(isnan(self.gaps[near].mcse) for near in self.around(value)):
+            return Crossing(value, nan, nan)
+        if all(self.gaps[near].mcse == 0 for near in self.around(value)):
+            return Crossing(value, value, value)
+        low, high = -inf, inf
+        if short := [v for v in self.gaps if v <= value and self.excess(v, Z) < 0]:
+            low = self.narrow(max(short), self.after(max(short)), Z)
+        if past := [v for v in self.gaps if v >= value and self.excess(v, -Z) >= 0]:
+            high = self.narrow(self.before(min(past)), min(past), -Z)
+        return Crossing(value, min(low, value), max(high, value))
+
+    def before(self, value: float) -> float:
+        return max((other for other in self.gaps if other < value), default=value)
+
+    def after(self, value: float) -> float:
+        return min((other for other in self.gaps if other > value), default=value)
+
+    def around(self, value: float) -> tuple[float, ...]:
+        return (value,) if value in self.gaps else (self.before(value), self.after(value))
+
+    def narrow(self, left: float, right: float, shift: float) -> float:
+        """Bisect between a value that is short of the target and one that reaches it."""
+        while not self.is_close(left, right) and (middle := self.split(left, right)) is not None:
+            left, right = (left, middle) if self.excess(middle, shift) >= 0 else (middle, right)
+        short, past = self.excess(left, shift), self.excess(right, shift)
+        if self.whole or not short < 0 < past:
+            return right
+        return left + (right - left) * short / (short - past)
+
+    def is_close(self, left: float, right: float) -> bool:
+        if self.whole:
+            return right - left <= 1
+        span, one, other = self.last - self.first, self.gaps[left], self.gaps[right]
+        if right - left <= TOLERANCE * max(min(abs(left), abs(right), span), TOLERANCE * span):
+            return True
+        # On a plateau the measures agree, but a line between them says nothing of where it ends.
+        is_near = right - left <= span / 64
+        return is_near and abs(one.size - other.size) <= STRAIGHT * min(one.mcse, other.mcse)
