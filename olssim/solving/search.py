@@ -51,8 +51,7 @@ class Search:
 
     @property
     def turns_back(self) -> bool:
-        """Whether the measure is clearly short of the target after it was clearly past it, or the reverse
-        where it starts past it."""
+        """Whether the measure crosses the target more than once, well beyond chance."""
         sides = [
             self.excess(v) > 0
             for v in sorted(self.gaps)
@@ -82,11 +81,13 @@ class Search:
             return Crossing(value, nan, nan)
         if all(self.gaps[near].mcse == 0 for near in self.around(value)):
             return Crossing(value, value, value)
+        # From the outside in, so that one chance rejection among the many near the answer cuts off nothing.
         low, high = -inf, inf
-        if short := [v for v in self.gaps if v <= value and self.excess(v, Z) < 0]:
-            low = self.narrow(max(short), self.after(max(short)), Z)
-        if past := [v for v in self.gaps if v >= value and self.excess(v, -Z) >= 0]:
-            high = self.narrow(self.before(min(past)), min(past), -Z)
+        if (inner := min(v for v in self.gaps if self.excess(v, Z) >= 0)) > self.first:
+            low = self.narrow(self.before(inner), inner, Z)
+        inner = max((v for v in self.gaps if self.excess(v, -Z) < 0), default=self.first)
+        if inner < self.last:
+            high = self.narrow(inner, self.after(inner), -Z)
         return Crossing(value, min(low, value), max(high, value))
 
     def before(self, value: float) -> float:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from olssim.errors import InputError, Place, listing, unknown
-from olssim.results.results import Results
 from olssim.results.store import Store
+from olssim.results.summary import Row, Rows
+from olssim.results.tables import COLUMNS
 from olssim.runner.run import Run, Settings
+from olssim.runner.workers import Workers
 from olssim.study.model import Estimator, Scenario, Study
 
 # These compare an estimator with the study's first.
@@ -26,23 +28,23 @@ class Series(NamedTuple):
     inference: str | None
     term: str | None
 
-    def rows(self, summary: pd.DataFrame) -> pd.DataFrame:
-        for column, wanted in self._asdict().items():
-            summary = summary if wanted is None else summary[summary[column] == wanted]
-        return summary
+    def measured(self, rows: Rows) -> Row | None:
+        """The value, its Monte Carlo SE and its count."""
+        key = self.estimator, self.inference, self.term, self.measure
+        return next((row[5:] for row in rows.summary if row[1:5] == key), None)
 
     def __str__(self) -> str:
         inference = f", {self.inference}" if self.inference else ""
         return f"{self.measure} for {self.term} ({self.estimator}{inference})"
 
 
-def simulated(study: Study, scenario: Scenario, series: Series, jobs: int | None) -> Results:
+def simulated(study: Study, scenario: Scenario, series: Series, workers: Workers) -> Rows:
     estimators = [trimmed(e, series) for e in scenario.estimators if series.estimator in (None, e.label)]
     first = scenario.estimators[0]
     if series.measure in PAIRED and estimators[0].label != first.label:
         estimators.insert(0, replace(first, inference=(), statistics=()))
     alone = replace(study, scenarios=(replace(scenario, estimators=tuple(estimators)),))
-    return Run(alone, Store(None), None, Settings(jobs)).results()
+    return Run(alone, Store(None), None, Settings()).round(alone.scenarios, workers)[scenario.number]
 
 
 def trimmed(estimator: Estimator, series: Series) -> Estimator:
@@ -55,7 +57,7 @@ def trimmed(estimator: Estimator, series: Series) -> Estimator:
     return replace(estimator, inference=inference, statistics=())
 
 
-def choose(study: Study, ends: Sequence[Scenario], asked: Series, jobs: int | None) -> Series:
+def choose(study: Study, ends: Sequence[Scenario], asked: Series, workers: Workers) -> Series:
     """Fill in what was left open, from a short trial at each end of the range."""
     estimators = {estimator.label: estimator for estimator in ends[0].estimators}
     if asked.estimator is not None and asked.estimator not in estimators:
@@ -65,7 +67,8 @@ def choose(study: Study, ends: Sequence[Scenario], asked: Series, jobs: int | No
         message = f"{asked.measure} compares an estimator with the first, {baseline}; expected another one"
         raise InputError(message, Place("--estimator"))
     trial, wide = replace(study, replications=TRIAL_REPLICATIONS), asked._replace(inference=None, term=None)
-    rows = pd.concat([simulated(trial, end, wide, jobs).summary for end in ends])
+    found = [row[1:] for end in ends for row in simulated(trial, end, wide, workers).summary]
+    rows = pd.DataFrame(found, columns=list(COLUMNS["summary"]))
     rows = matching(rows, "measure", asked.measure)
     if asked.measure in PAIRED:
         rows = rows[rows["estimator"] != baseline]

@@ -1,6 +1,6 @@
 """Solving for the value of a parameter at which a measure reaches a target."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import floor, isfinite, nan, sqrt
 from numbers import Real
@@ -12,7 +12,7 @@ from olssim.report.rounding import is_exact, with_mcse
 from olssim.runner.precision import RATES
 from olssim.runner.preview import try_drawing
 from olssim.runner.progress import bar
-from olssim.runner.workers import worker_count
+from olssim.runner.workers import Workers, worker_count
 from olssim.solving.families import BETWEEN, Family, read_families, where
 from olssim.solving.search import Crossing, Gap, Search
 from olssim.solving.series import TRIAL_REPLICATIONS, Series, choose, simulated
@@ -44,12 +44,13 @@ def solve_source(
     elif study.replications < LEAST_REPLICATIONS:
         message = f"found {study.replications} replications; solving needs at least {LEAST_REPLICATIONS}"
         raise InputError(message)
-    curves = [curve_of(study, family, (first, last), asked, float(target), jobs) for family in families]
     answers = []
-    with bar("Solving", len(curves), progress, delay=2) as shown:
-        for curve in curves:
-            answers.append(answer_of(curve, first, last, lambda: shown.update(0)))
-            shown.update(1)
+    with Workers(jobs, None, study.plugins) as workers:
+        curves = [curve_of(study, each, (first, last), asked, float(target), workers) for each in families]
+        with bar("Solving", len(curves), progress and len(curves) > 1, delay=2) as shown:
+            for curve in curves:
+                answers.append(answer_of(curve, first, last))
+                shown.update(1)
     if not any(isfinite(answer.value) for answer in answers):
         raise InputError("\n".join(answer.sentence for answer in answers))
     return Solution(tuple(answers))
@@ -83,20 +84,18 @@ class Curve:
     series: Series
     target: float
     whole: bool
-    jobs: int | None
+    workers: Workers
     points: dict[float, tuple[float, float, int]] = field(default_factory=dict)
     notes: dict[float, list[str]] = field(default_factory=dict)
 
     def gap_at(self, value: float) -> Gap:
         with where(self.family.values | {self.family.parameter: value}):
-            results = simulated(self.study, self.family.at(value), self.series, self.jobs)
-            rows = self.series.rows(results.summary)
-            if rows.empty:
-                why = "".join(f": {reason}" for reason in results.failures["reason"][:1])
+            rows = simulated(self.study, self.family.at(value), self.series, self.workers)
+            if (found := self.series.measured(rows)) is None:
+                why = "".join(f": {reason}" for _, _, _, _, reason, *_ in rows.failures[:1])
                 raise InputError(f"found no {self.series}{why}; expected a range in which it exists")
-        measured, mcse, count = (rows[column].iloc[0].item() for column in ("value", "mcse", "count"))
-        self.points[value] = measured, mcse, count
-        self.notes[value] = [note.text for note in results.manifest.notes]
+        measured, mcse, count = self.points[value] = float(found[0]), float(found[1]), int(found[2])
+        self.notes[value] = rows.notes
         if 0 < count < self.study.replications and not self.series.measure.startswith("exact_"):
             self.notes[value].append(f"Near the answer, {self.series} leaves out replications that failed.")
         if self.series.measure in RATES:
@@ -110,7 +109,7 @@ class Curve:
 
 
 def curve_of(
-    study: Study, family: Family, ends: tuple[float, float], asked: Series, target: float, jobs: int | None
+    study: Study, family: Family, ends: tuple[float, float], asked: Series, target: float, workers: Workers
 ) -> Curve:
     scenarios = []
     for end in ends:
@@ -118,7 +117,7 @@ def curve_of(
             scenarios.append(drawable(study, family, end))
     with where(family.values):
         whole = must_be_whole(study, family, *ends)
-        return Curve(study, family, choose(study, scenarios, asked, jobs), target, whole, jobs)
+        return Curve(study, family, choose(study, scenarios, asked, workers), target, whole, workers)
 
 
 def drawable(study: Study, family: Family, value: float) -> Scenario:
@@ -144,12 +143,8 @@ def must_be_whole(study: Study, family: Family, first: float, last: float) -> bo
     return False
 
 
-def answer_of(curve: Curve, first: float, last: float, tick: Callable[[], object]) -> Answer:
-    def gap_at(value: float) -> Gap:
-        tick()
-        return curve.gap_at(value)
-
-    search, family, series = Search(gap_at, first, last, curve.whole), curve.family, curve.series
+def answer_of(curve: Curve, first: float, last: float) -> Answer:
+    search, family, series = Search(curve.gap_at, first, last, curve.whole), curve.family, curve.series
     notes: list[str] = []
     if search.is_bracketed:
         crossing = search.crossing()
