@@ -7,7 +7,6 @@ from inspect import Parameter, getdoc, signature
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import SFC64, Generator
 
 from olssim.design.design import Design
@@ -171,6 +170,8 @@ class Caller:
         # Indexing by an array copies, so the function may overwrite what it gets.
         x, y = self.x[chosen, :n], self.y[chosen, :n]
         if self.variables is not None:
+            import pandas as pd  # a worker process starts faster without it
+
             columns = zip(self.variables.names, map(self.design.column, self.variables.nodes), strict=True)
             data = {name: np.broadcast_to(values, self.y.shape)[chosen, :n] for name, values in columns}
             arguments["data"] = data if self.batch else pd.DataFrame({name: v[0] for name, v in data.items()})

@@ -111,6 +111,10 @@ class Run:
         if self.speeds is None and any(missing_counts(self.manifest, self.store).values()):
             self.speeds = measure_speeds(self.study, plugins_only=True)
         tasks = plan(self.study, scenarios, self.manifest, self.store, self.speeds or {})
+        if (
+            self.speeds and not self.settings.cluster
+        ):  # plug-ins have been timed, and gain little from threads
+            workers.expect(sum(task.seconds for task in tasks))
         with bar("Simulating", sum(task.seconds for task in tasks), self.settings.progress) as shown:
             for task, parts in workers.map(simulate, tasks, lambda task: task.seconds):
                 for part, columns in parts:

@@ -68,6 +68,8 @@ def summarise(
         filled += summary_seconds(record)
     at_once = max(REPLICATIONS_AT_ONCE // max(record.replications for record in manifest.scenarios), 1)
     threads = max(min(workers.count, at_once) // len(groups), 1)
+    if threads > 1 or at_once == 1:  # processes would only hold memory
+        workers.stop_processes()
     settings = replace(manifest, scenarios=[])
     bundles = [
         Bundle(settings, group, store.only(fit.key for _, record in group for fit in record.fits), threads)

@@ -101,15 +101,23 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         for lane in (self.threads, self.parent):
             lane.executor.shutdown(wait=False, cancel_futures=True)
-        for lane in self.processes:
-            lane.executor.shutdown(wait=False, kill_workers=True)  # type: ignore[call-arg]
+        self.stop_processes()
         self.resources.close()
+
+    def stop_processes(self) -> None:
+        while self.processes:
+            self.processes.pop().executor.shutdown(wait=False, kill_workers=True)  # type: ignore[call-arg]
+
+    def expect(self, seconds: float) -> None:
+        """Start processes if this much work, in measured seconds of one core, repays them."""
+        if self.may_start and seconds > PROCESS_SECONDS * self.count:
+            self.start_processes()
 
     def lanes(self, here: bool) -> list[Lane]:
         if self.remote and not here:
             return [self.remote]
         ready = [lane for lane in self.processes if lane.is_ready]
-        return [*ready, self.parent] if ready else [self.threads]
+        return [self.parent, *ready] if ready else [self.threads]
 
     def map(
         self,
@@ -128,7 +136,7 @@ class Workers:
 
         def hand_out() -> None:
             lanes = self.lanes(here)
-            for plenty in (False, len(waiting) > 4 * sum(lane.width() for lane in lanes)):
+            for plenty in (False, len(waiting) > 2 * sum(lane.width() for lane in lanes)):
                 for lane in lanes:
                     while waiting and len(running) < at_once and lane.has_room(plenty):
                         item = waiting.popleft()
@@ -156,13 +164,8 @@ class Workers:
                 speeds.append(taken / seconds(item))
                 finished.append((item, result))
             # The first items include loading or compiling kernels.
-            local = at_once > 1 and (here or not self.remote) and self.may_start
-            if (
-                local
-                and len(speeds) > self.count
-                and left * median(speeds[self.count :][-9:]) > PROCESS_SECONDS * self.count
-            ):
-                self.start_processes()
+            if at_once > 1 and (here or not self.remote) and len(speeds) > self.count:
+                self.expect(left * median(speeds[self.count :][-9:]))
             hand_out()
             yield from finished
 
