@@ -16,6 +16,7 @@ GCV_PENALTIES = np.logspace(-6, 4, 101)  # times n
 def best_penalty(design: Design, slopes: Floats) -> Floats:
     """The penalty with the least RSS / (n - 1 - trace of the smoother)^2."""
     count, y = design.count[:, None], centred(design, design.y[:, None])[:, 0]
+    y = y / np.maximum(np.abs(y).max(axis=1, keepdims=True), np.finfo(float).tiny)  # so that y^2 is finite
     eigenvalues, vectors = np.linalg.eigh(slopes @ slopes.transpose(0, 2, 1))
     eigenvalues = np.maximum(eigenvalues, 0)[:, :, None]
     moments = (vectors.transpose(0, 2, 1) @ (slopes @ y[:, :, None])) ** 2
