@@ -1,4 +1,4 @@
-"""How whole runs scale with cores, replications, scenarios and rows. Needs psutil, for the memory."""
+"""How whole runs scale with cores, replications, scenarios and rows. Runs on Linux and Windows."""
 
 import subprocess
 import sys
@@ -34,6 +34,16 @@ def fresh(study: str, *arguments: str) -> tuple[float, float]:
         return run(study, folder, *arguments)
 
 
+def on_cores(count: int, study: str, *arguments: str) -> tuple[float, float]:
+    own = psutil.Process()
+    cores = own.cpu_affinity()
+    own.cpu_affinity(cores[:count])
+    try:
+        return fresh(study, *arguments)
+    finally:
+        own.cpu_affinity(cores)
+
+
 def compare(what: str, first: tuple[float, float], second: tuple[float, float]) -> None:
     ratio = max(first[0], second[0]) / min(first[0], second[0])
     print(f"| {what} | {first[0]:.1f} | {second[0]:.1f} | {ratio:.2f} | {second[1]:,.0f} |", flush=True)
@@ -46,7 +56,7 @@ def main() -> None:
         ("OLS with HC1 and HC3, 4 million replications", "robust", ("--replications", "4e6")),
         ("a plug-in in plain Python, 15,000 replications", "plugin", ("--replications", "15000", *PLUGIN)),
     ]:
-        compare(f"one core, two: {what}", *(fresh(study, *arguments, "--jobs", jobs) for jobs in "12"))
+        compare(f"one core, two: {what}", *(on_cores(count, study, *arguments) for count in (1, 2)))
     compare(
         "1 million replications, 10 million", *(fresh("robust", "--replications", r) for r in ("1e6", "1e7"))
     )

@@ -1,4 +1,4 @@
-from olssim.cli import main
+from olssim.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

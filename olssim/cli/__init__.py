@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import sys
 
 from olssim.cli.commands import app
@@ -9,6 +10,15 @@ from olssim.errors import InputError
 
 app.command()(export)
 app.command()(solve)
+
+
+def program() -> None:
+    # The libraries' objects live to the end. Sweeping them as they load and at exit takes half a second.
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:

@@ -1,10 +1,6 @@
 """What a worker in another process needs before it can give the parent's numbers."""
 
-import os
 import pickle
-import signal
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -74,16 +70,3 @@ def prepare_process() -> None:
 def keep_memory_between_batches() -> None:
     """glibc returns freed arrays to the system, at a page fault each, until it has freed a larger one."""
     np.empty(30 << 20, np.uint8)
-
-
-def serve(parent: int) -> None:
-    """Start a local worker. Ctrl-C is for the parent, and a parent that is killed takes its workers along."""
-
-    def watch() -> None:
-        # Windows does not give an orphan a new parent; there, the executor's own timeout ends it.
-        while os.name != "posix" or os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -4,27 +4,24 @@ Threads start at once, but share the interpreter's lock. So a run starts on thre
 if it proves long enough to repay their start. The parent stays one of the workers.
 """
 
-import os
-import signal
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
 from typing import Any, TypeVar
 
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from olssim.errors import InputError
 from olssim.plugins.registry import Plugin
-from olssim.runner.shipping import Luggage, keep_memory_between_batches, remotely, serve
-from olssim.runner.simulate import simulate
+from olssim.runner.processes import start_process
+from olssim.runner.shipping import Luggage, keep_memory_between_batches, remotely
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,7 +30,6 @@ Result = TypeVar("Result")
 PROCESS_SECONDS = 1.5
 # After this many deaths, whatever kills the workers is left to show itself in the parent.
 MOST_DEATHS = 5
-IDLE_SECONDS = 300
 
 
 @dataclass(eq=False)
@@ -194,19 +190,5 @@ class Workers:
 
 
 def process_lane(luggage: Luggage) -> Lane:
-    """One executor for each process, so that a death loses only that one's work. Its first task is only to
-    import what it will need."""
-    executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=serve, initargs=(os.getpid(),))
-    with ctrl_c_held_back():
-        return Lane(executor, lambda: 1, luggage, executor.submit(remotely, luggage, bool, simulate))
-
-
-@contextmanager
-def ctrl_c_held_back() -> Iterator[None]:
-    """A process started meanwhile inherits this, and so prints no traceback if Ctrl-C comes as it imports."""
-    mask = getattr(signal, "pthread_sigmask", lambda how, signals: ())
-    before = mask(getattr(signal, "SIG_BLOCK", 0), [signal.SIGINT])
-    try:
-        yield
-    finally:
-        mask(getattr(signal, "SIG_SETMASK", 0), before)
+    executor, started = start_process(luggage)
+    return Lane(executor, lambda: 1, luggage, started)
