@@ -49,6 +49,10 @@ class InputError(ValueError):
         return f"{self.place}: {self.message}" if self.place else self.message
 
 
+class Halted(InputError):
+    """A run that is sound, and can go on once its surroundings allow."""
+
+
 @contextmanager
 def located(place: Place | None) -> Iterator[None]:
     """Give this place to any error inside that has none yet."""

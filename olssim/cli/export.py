@@ -41,14 +41,15 @@ def export(
     from olssim.results import export as files
     from olssim.results.estimates import LongTable
     from olssim.results.folder import Folder
-    from olssim.runner.run import stored_so_far
+    from olssim.runner.run import last_finished, stored_so_far
 
     filters, file_format = filters_of(where), files.format_of(out, file_format)
     load_plugins(plugins)
-    if pending := Folder(folder).pending():
-        _, manifest, store = stored_so_far(Folder(folder), pending)
+    if so_far := stored_so_far(Folder(folder)):
+        _, manifest, store = so_far
     else:
-        results = Folder(folder).load()
+        results = last_finished(Folder(folder))
+        print_notes(results.notes[: bool(Folder(folder).pending())])
         manifest, store = results.manifest, results.store
     table = LongTable(manifest, store, filters)
     out = out or Path(f"{folder.resolve().name}-estimates.{file_format}")

@@ -41,7 +41,7 @@ def mm(design: Design) -> Fit:
     # Rows are drawn by the rank of their least-squares residual, so their own order does not matter.
     sizes = np.where(present, np.abs(factor.project(design.y).residual), np.nan)
     order = np.argsort(sizes, axis=1, kind="stable")
-    seeds = design.sample.rng("mm").integers(2**63, size=len(order))
+    seeds = design.sample.seeds("mm")[: len(order)]
     final, initial, scale, failure = mm_kernel.mm(factor.q, design.y, design.count, order, seeds)
 
     def variance(df: Ints) -> Variance:

@@ -1,7 +1,7 @@
 """The percentile bootstrap of rows or clusters, which refits the estimator."""
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import SFC64, Generator
 
 from olssim.design.design import Design, Layout
 from olssim.design.factor import ROUNDING
@@ -53,11 +53,11 @@ def percentiles(estimates: Floats, level: float, rounding: Floats) -> tuple[Floa
 
 def pairs(setting: Setting, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
     sample, layout = design.sample, design.layout
-    shape, rng = (sample.size, len(layout.terms)), sample.rng("pairs")
+    shape = sample.size, len(layout.terms)
     values, failure = np.full((len(NAMES), *shape), np.nan), np.zeros(shape, np.uint8)
     rounding = np.broadcast_to(fit.rounding, shape)
-    for b in range(sample.size):
-        pool = Pool(sample, b, layout.kept, g)
+    for b, seed in enumerate(sample.seeds("pairs")):
+        pool, rng = Pool(sample, b, layout.kept, g), Generator(SFC64(seed))
         if len(pool.sizes) < 2:
             failure[b] = Failure.TOO_FEW_ROWS if g is None else Failure.ONE_CLUSTER
         elif (estimates := refitted(setting, layout, pool, int(draws), rng)) is None:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from olssim.errors import InputError, Place
+from olssim.errors import Halted, InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
 from olssim.results.results import Results
 from olssim.results.store import Store, replacing
@@ -87,8 +87,8 @@ class Folder:
         self.write_text(PENDING, config)
         try:
             yield
-        except InputError:
-            if "scenarios" in (self.stored_manifest() or {}):
+        except InputError as error:
+            if not isinstance(error, Halted) and "scenarios" in (self.stored_manifest() or {}):
                 (self.path / PENDING).unlink()  # a study that cannot run must not hide them
             raise
         (self.path / PENDING).unlink()

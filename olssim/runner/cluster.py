@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 
-from olssim.errors import InputError, Place
+from olssim.errors import Halted, InputError, Place
 
 CONNECT_SECONDS = 10
 
@@ -40,8 +40,8 @@ def connected(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
     try:
         yield client.get_executor(pure=False), width
     except KilledWorker:
-        raise InputError(f"one task killed several workers, which may lack memory. {again}", place) from None
+        raise Halted(f"one task killed several workers, which may lack memory. {again}", place) from None
     except (CancelledError, ConnectionError, CommClosedError):
-        raise InputError(f"lost the scheduler. {again}", place) from None
+        raise Halted(f"lost the scheduler. {again}", place) from None
     finally:
         client.close(timeout=1)

@@ -54,8 +54,8 @@ def size_text(count: float) -> str:
 
 
 def measure_speeds(study: Study, plugins_only: bool = False) -> Speeds:
-    """Each estimator's time over the guess at it, from a short trial in the first scenario."""
-    scenario, speeds = study.scenarios[0], {}
+    """Each estimator's time over the guess at it, from a short trial in the scenario with the most rows."""
+    scenario, speeds = max(study.scenarios, key=lambda scenario: scenario.n), {}
     for estimator in scenario.estimators:
         if plugins_only and not METHODS[estimator.method].version:
             continue

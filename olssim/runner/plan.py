@@ -15,6 +15,7 @@ from olssim.study.model import Estimator, Scenario, Study
 # A part should be worth its file, and a task short enough to keep every worker busy to the end.
 PART_SECONDS = 0.1
 TASK_SECONDS = 0.25
+SLOW = 100
 PART_CELLS = 2_000_000
 # Scenarios in one task share their draws and factorisations, which stay in memory for a whole batch.
 TASK_SCENARIOS = 16
@@ -60,10 +61,11 @@ def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds:
 
 
 def is_divisible(estimator: Estimator) -> bool:
-    """Whether its work can start inside a block. Others may use a block's random numbers in order."""
-    return bool(METHODS[estimator.method].version) and not any(
-        KINDS[r.kind].bootstrap for r in estimator.inference
-    )
+    """Whether it may be slow, and its work can start inside a block. Folds and the wild bootstrap use a
+    block's random numbers in order, so theirs cannot."""
+    method, kinds = METHODS[estimator.method], {request.kind for request in estimator.inference}
+    slow = method.version or method.cost >= SLOW or "pairs" in kinds
+    return bool(slow) and "wild" not in kinds and "folds" not in method.options
 
 
 def part_length(scenario: Scenario, estimators: Sequence[Estimator], seconds: float) -> int:

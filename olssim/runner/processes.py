@@ -1,5 +1,6 @@
 """Starting a worker process on this machine."""
 
+import multiprocessing.resource_tracker
 import os
 import signal
 import threading
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import resource_tracker
 
 from olssim.runner.shipping import Luggage, remotely
 from olssim.runner.simulate import simulate
@@ -30,9 +32,12 @@ def quiet_children() -> Iterator[None]:
     """A process started meanwhile prints no traceback if Ctrl-C comes as it imports, and the helper that
     cleans up after an interrupted run does not warn of doing so."""
     mask = getattr(signal, "pthread_sigmask", lambda how, signals: ())
-    blocked = mask(getattr(signal, "SIG_BLOCK", 0), [signal.SIGINT])
     filters = os.environ.get("PYTHONWARNINGS")
     os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [filters, "ignore:resource_tracker"]))
+    if os.name == "posix":  # starting these would lift the mask
+        resource_tracker.ensure_running()
+        multiprocessing.resource_tracker.ensure_running()
+    blocked = mask(getattr(signal, "SIG_BLOCK", 0), [signal.SIGINT])
     try:
         yield
     finally:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from olssim.errors import InputError
 from olssim.results.folder import Folder
-from olssim.results.manifest import Manifest
+from olssim.results.manifest import Manifest, Note
 from olssim.results.results import Results
 from olssim.results.store import DamagedPart, Part, Store
 from olssim.results.summary import Rows
@@ -130,27 +129,34 @@ def assembled(
     return Results(manifest, study.config, tables, store, out)
 
 
-def stored_so_far(folder: Folder, pending: Path) -> tuple[Study, Manifest, Store]:
-    """An unfinished run. Each scenario has the replications that all its estimators have."""
+def stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:
+    """What an unfinished run has stored. None if there is no such run, or it has nothing whole yet."""
+    if (pending := folder.pending()) is None:
+        return None
     study, store = study_of(read_source(pending)), folder.store()
     manifest = manifest_of(study, study.replications)
     manifest.name, manifest.partial = folder.path.name, True
     store.forget(store.damaged(manifest.keys))
     for record in manifest.scenarios:
         record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
-    if not any(record.replications for record in manifest.scenarios):
-        raise InputError(
-            "holds a run that has stored nothing yet; run the study again to go on", folder.place
+    return (study, manifest, store) if any(record.replications for record in manifest.scenarios) else None
+
+
+def last_finished(folder: Folder) -> Results:
+    results = folder.load()
+    if folder.pending():
+        text = (
+            "These are the results of the last run that finished. A later one has stored too little to show."
         )
-    return study, manifest, store
+        results.manifest.notes.insert(0, Note(text, [record.number for record in results.manifest.scenarios]))
+    return results
 
 
 def open_results(path: Path, jobs: int | None = None) -> Results:
     """A folder's results or, if its latest run is unfinished, those of its replications so far."""
-    folder = Folder(path)
-    if (pending := folder.pending()) is None:
-        return folder.load()
-    study, manifest, store = stored_so_far(folder, pending)
+    if (so_far := stored_so_far(Folder(path))) is None:
+        return last_finished(Folder(path))
+    study, manifest, store = so_far
     begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
     with Workers(jobs, None, study.plugins) as workers:
         summaries = summarise(begun, manifest, store, workers, progress=False)

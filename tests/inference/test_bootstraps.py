@@ -115,7 +115,9 @@ def test_pairs_equals_refitting_data_frames(method, model, labels):
     data = data.dropna()
     clusters = [rows for _, rows in data.groupby(labels or data.index)]
     estimates = []
-    for chosen in Sample(0, 1, 0, 1).rng("pairs").integers(len(clusters), size=(39, len(clusters))):
+    for chosen in np.random.Generator(np.random.SFC64(Sample(0, 1, 0, 1).seeds("pairs")[0])).integers(
+        len(clusters), size=(39, len(clusters))
+    ):
         frame = pd.concat([clusters[c] for c in chosen], ignore_index=True)
         estimates.append(olssim.fit(model, frame, method, **options).table.estimate.x1)
     estimates = np.array(estimates)

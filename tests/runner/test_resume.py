@@ -136,6 +136,14 @@ def test_a_full_disk_leaves_a_partial_report_and_the_run_goes_on(study, interrup
     assert_same("out", study)
 
 
+def test_a_run_that_has_stored_nothing_does_not_hide_the_finished_one(study, interrupted):
+    finished = olssim.run(study, "out", report=False)
+    interrupted(0, seed=5)
+    shown = olssim.load("out")
+    pd.testing.assert_frame_equal(shown.summary, finished.summary)
+    assert "last run that finished" in shown.notes[0]
+
+
 def test_a_run_that_cannot_fit_is_refused_before_it_starts(study, monkeypatch):
     monkeypatch.setattr(estimate.shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(10**9))
     with pytest.raises(olssim.InputError, match=r"need about 2\d GB, and this disk has 1 GB free"):
@@ -155,9 +163,10 @@ def flip_a_byte(path):
     ids=["missing", "empty", "torn", "one bit"],
 )
 def test_a_damaged_part_is_recomputed_and_no_other(study, damage):
-    folder = olssim.run(study, "out", report=False).folder
+    results = olssim.run(study, "out", report=False)
     before = parts()
-    damage(folder / "parts" / (name := min(before)))
+    name = next(name for name in before if name.startswith(results.manifest.scenarios[1].fits[0].key))
+    damage(results.folder / "parts" / name)
     with pytest.raises(olssim.InputError, match="run the study again"):
         olssim.load("out").estimates()
     olssim.run(study, "out", report=False)

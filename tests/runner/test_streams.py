@@ -99,3 +99,15 @@ def test_fixed_draws_are_the_same_in_every_replication_and_follow_the_seed():
     first, late = (one_sample(read_study(study), 1, replication) for replication in (1, 99))
     assert first.x.equals(late.x) and not first.y.equals(late.y)
     assert not first.x.equals(one_sample(read_study(study, seed=1), 1, 1).x)
+
+
+def test_slow_estimators_give_the_same_numbers_when_their_work_starts_inside_a_block(monkeypatch):
+    estimators = {"mm": {"statistics": ["prediction_error"]}, "ols": {"inference": ["pairs(draws=49)"]}}
+    study = config(
+        20, estimators=estimators, replications=7, x="normal()", y="x + t(3)", top={"keep": "x > -1"}
+    )
+    whole = olssim.run(study).estimates()
+    monkeypatch.setattr(plan, "PART_SECONDS", 1e-9)
+    split = olssim.run(study)
+    assert all(len(parts) == 7 for parts in split.store.parts.values())
+    pd.testing.assert_frame_equal(split.estimates(), whole, check_exact=True)
