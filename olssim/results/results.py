@@ -1,7 +1,7 @@
 """A finished study's results."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -9,6 +9,9 @@ from olssim.results.columns import Replications
 from olssim.results.estimates import LongTable
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.store import Store
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Results:
@@ -45,6 +48,14 @@ class Results:
     def notes(self) -> list[str]:
         """Messages about the study, such as a term that has no truth."""
         return [note.text for note in self.manifest.notes]
+
+    def plot(self, kind: str = "verdicts", theme: str = "slides", **options: Any) -> "Figure":
+        """One of the figures in docs/figures.md. `theme` is "slides" or "paper"."""
+        # The report is built on this class, and matplotlib is slow to import.
+        from olssim.report.figures.catalogue import draw_plot
+        from olssim.report.view import View
+
+        return draw_plot(View(self), kind, theme, **options)
 
     def replications(self, scenario: ScenarioRecord, fit: FitRecord) -> Replications:
         return Replications(self.store, fit, scenario.replications)

@@ -99,6 +99,7 @@ class Sheet:
         bottom = 1 - (top + height) / self.height
         axes = self.figure.add_axes((left / WIDTH, bottom, width / WIDTH, height / self.height))
         axes.yaxis.set_visible(False)
+        axes.spines.left.set_visible(False)
         axes.set_title("", y=1)  # a given height spares a search for one at each draw
         return axes
 

@@ -3,10 +3,15 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import cache
+from io import BytesIO
+from typing import Any, NamedTuple
 
 import matplotlib.style
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+
+from olssim.errors import unknown
 
 INK = "#1a1a1a"
 MUTED = "#555555"
@@ -36,11 +41,14 @@ SETTINGS = {
     "text.color": INK,
     "text.parse_math": False,
     "axes.edgecolor": MUTED,
-    "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "xtick.color": MUTED,
     "xtick.labelsize": 9,
+    "ytick.color": MUTED,
+    "ytick.labelsize": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
 }
 
 
@@ -66,11 +74,65 @@ def looks(methods: dict[str, str]) -> dict[str, Look]:
     return {label: Look(COLOURS[places[label]], MARKERS[places[label]]) for label in labels}
 
 
+class Theme(NamedTuple):
+    """Text has the same size in points in every theme, so a narrower figure shows it larger on a slide.
+    `width` and `height` are in inches, and `line` multiplies line widths."""
+
+    name: str
+    width: float
+    height: float
+    dpi: int
+    line: float
+
+
+THEMES = {
+    "report": Theme("report", 11.0, 6.0, 130, 1.0),
+    "slides": Theme("slides", 8.0, 4.5, 240, 1.3),
+    "paper": Theme("paper", 7.0, 4.4, 300, 0.9),
+}
+FORMATS = ("png", "svg", "pdf")
+
+
+def theme_named(name: str) -> Theme:
+    if name not in THEMES:
+        raise unknown("theme", name, THEMES)
+    return THEMES[name]
+
+
+@cache
+def fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)]
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """Set the user's matplotlib settings aside, and put them back afterwards."""
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)]
-    with matplotlib.style.context(["default", SETTINGS | {"font.family": fonts}]), warnings.catch_warnings():
+    with (
+        matplotlib.style.context(["default", SETTINGS | {"font.family": fonts()}]),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+class StyledFigure(Figure):
+    """matplotlib makes ticks and reads settings as it draws, which may be long after the figure was built."""
+
+    def draw(self, renderer: Any) -> None:
+        with house_style():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with house_style():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        content = BytesIO()
+        self.savefig(content, format="png", dpi=110)
+        return content.getvalue()
+
+
+def new_figure(theme: Theme, height: float | None = None, layout: str | None = "constrained") -> StyledFigure:
+    """Call it, and draw on it, inside `house_style()`."""
+    return StyledFigure((theme.width, height or theme.height), dpi=theme.dpi, layout=layout)
