@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -20,7 +20,10 @@ from olssim.solving.solve import solve_source
 from olssim.study.reader import Config, read_source
 from olssim.study.unused import unused_names
 
-__all__ = ["InputError", "Results", "distribution", "estimator", "fit", "load", "run", "solve"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["InputError", "Results", "distribution", "estimator", "figure", "fit", "load", "run", "solve"]
 
 
 def run(
@@ -80,6 +83,23 @@ def solve(
         warnings.warn(note, stacklevel=2)
     asked = Series(measure, estimator, inference, term)
     return solve_source(source, parameter, between, asked, target, jobs, progress)
+
+
+def figure(
+    name: str,
+    config: Config | None = None,
+    theme: str = "slides",
+    *,
+    scenario: int | None = None,
+    replication: int = 1,
+    seed: int | None = None,
+    parameters: Mapping[str, Any] | None = None,
+) -> "Figure":
+    """One of the figures in docs/lecture-figures.md, of its own study or of `config`."""
+    from olssim.lecture.catalogue import lecture_named  # matplotlib is slow to import
+
+    lecture = lecture_named(name)
+    return lecture.figure(lecture.lesson(config, scenario, replication, seed, parameters), theme)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -5,10 +5,12 @@ import sys
 
 from olssim.cli.commands import app
 from olssim.cli.export import export
+from olssim.cli.figure import figure
 from olssim.cli.solve import solve
 from olssim.errors import InputError
 
 app.command()(export)
+app.command()(figure)
 app.command()(solve)
 
 

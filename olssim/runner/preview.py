@@ -7,7 +7,7 @@ from olssim.errors import InputError
 from olssim.runner.simulate import blaming
 from olssim.sampling.sample import Sample, batches
 from olssim.sampling.streams import block_size
-from olssim.study.model import Study
+from olssim.study.model import Scenario, Study
 
 TRIAL_REPLICATIONS = 20
 
@@ -28,13 +28,23 @@ def try_drawing(study: Study) -> None:
                     design.checked(name, node)
 
 
-def one_sample(study: Study, number: int, replication: int) -> pd.DataFrame:
-    """The variables of one replication, exactly as a run draws them. Both numbers count from 1."""
+def scenario_numbered(study: Study, number: int) -> Scenario:
     if not 1 <= number <= len(study.scenarios):
         raise InputError(f"there is no scenario {number}; expected 1 to {len(study.scenarios)}")
+    return study.scenarios[number - 1]
+
+
+def sample_numbered(study: Study, scenario: Scenario, replication: int) -> Sample:
+    """A batch that ends with this replication."""
     if replication < 1:
         raise InputError(f"there is no replication {replication}; they count from 1")
-    scenario = study.scenarios[number - 1]
     [(_, sample)] = batches(study.seed, scenario.n, replication - 1, replication)
+    return sample
+
+
+def one_sample(study: Study, number: int, replication: int) -> pd.DataFrame:
+    """The variables of one replication, exactly as a run draws them. Both numbers count from 1."""
+    scenario = scenario_numbered(study, number)
+    sample = sample_numbered(study, scenario, replication)
     with blaming(scenario):
         return pd.DataFrame({name: sample[node][-1] for name, node in scenario.variables.items()})

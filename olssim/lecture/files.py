@@ -1,0 +1,57 @@
+"""Writing a lecture figure to a file."""
+
+import os
+from collections.abc import Iterable
+from io import BytesIO
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from olssim.errors import InputError, Place, listing
+from olssim.lecture.catalogue import Lecture
+from olssim.lecture.lesson import Lesson
+from olssim.report.figures.style import FORMATS, house_style, theme_named
+from olssim.results.store import replacing
+
+GIF_DPI = 140
+FRAME_MILLISECONDS = 500
+LAST_FRAME_MILLISECONDS = 4000
+
+
+def format_of(lecture: Lecture, out: Path) -> str:
+    ending, place = out.suffix.lower().removeprefix("."), Place(str(out))
+    valid = [*FORMATS, "gif"] if lecture.frames else FORMATS
+    if ending not in valid:
+        why = f"the figure {lecture.name} does not animate" if ending == "gif" else "has no known ending"
+        raise InputError(f"{why}; expected a file ending in {listing((f'.{e}' for e in valid), 'or')}", place)
+    if out.exists() and not out.is_file():
+        raise InputError("is a folder or a device; expected a file's name", place)
+    if not out.parent.is_dir():
+        raise InputError("is in a folder that does not exist; make it, or choose another --out", place)
+    return ending
+
+
+def save_gif(frames: Iterable[Figure], content: BytesIO) -> None:
+    images = []
+    for frame in frames:
+        still = BytesIO()
+        frame.savefig(still, format="png", dpi=GIF_DPI, pil_kwargs={"compress_level": 0})
+        images.append(Image.open(still).convert("RGB").quantize())
+    times = [FRAME_MILLISECONDS] * (len(images) - 1) + [LAST_FRAME_MILLISECONDS]
+    images[0].save(content, "GIF", save_all=True, append_images=images[1:], duration=times, loop=0)
+
+
+def write(lecture: Lecture, lesson: Lesson, theme: str, out: Path) -> None:
+    """The file appears, or replaces an earlier one, only when it is complete."""
+    file_format, content = format_of(lecture, out), BytesIO()
+    if lecture.frames and file_format == "gif":
+        with house_style():
+            save_gif(lecture.frames(lesson, theme_named(theme)), content)
+    else:
+        lecture.figure(lesson, theme).savefig(content, format=file_format)
+    try:
+        with replacing(Path(os.path.realpath(out))) as path:
+            path.write_bytes(content.getvalue())
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}", Place(str(out))) from None
