@@ -16,7 +16,8 @@ NO_VARIANCE = "The estimates have no finite variance, so read the median and the
 
 def board(theme: Theme, title: str, *caption: str) -> Figure:
     figure = new_figure(theme)
-    room, left = theme.width - 0.3, 0.12 / theme.width
+    # Letters come out wider at a low resolution, as in a notebook.
+    room, left = 0.91 * theme.width, 0.12 / theme.width
     figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr]
     figure.suptitle(fitted(title, room, 2, 13, "bold"), x=left, ha="left", size=13, weight="bold")
     footer = fitted(" ".join(filter(None, caption)), room, 5, 9)
@@ -30,6 +31,15 @@ def number(value: float, digits: int = 3) -> str:
     place = int(f"{value:.{digits - 1}e}".partition("e")[2])
     text = f"{value:,.{max(digits - 1 - place, 0)}f}" if -5 < place < 7 else f"{value:.{digits - 1}e}"
     return text.replace("-", "\N{MINUS SIGN}")
+
+
+def sum_parts(first: float, second: float) -> list[str]:
+    """A total and its two parts, all rounded to the same place."""
+    total = first + second
+    if not 1e-3 < total < 1e7:
+        return [number(value, 4) for value in (total, first, second)]
+    decimals = max(3 - int(np.floor(np.log10(total))), 0)
+    return [f"{value:,.{decimals}f}" for value in (total, first, second)]
 
 
 def short(name: str, width: float = 1.6) -> str:

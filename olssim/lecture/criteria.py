@@ -11,7 +11,7 @@ from olssim.lecture.lines import residual_segments
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import Theme, looks
 
-STUDY = line_study(11, "linspace(0, 10)", "1 + 0.8*x + normal(0, 0.8) + 10*(abs(x - 2) < 0.5)", seed=1)
+STUDY = line_study(11, "10*i/n", "1 + 0.8*x + normal(0, 0.8) + 10*(i == 2)", seed=1)
 NAMES = {"ols": "Least squares", "lad": "Least absolute", "minimax": "Minimax", "tls": "Perpendicular"}
 
 
@@ -23,8 +23,8 @@ def criteria(lesson: Lesson, theme: Theme) -> Figure:
         theme,
         "Four criteria, four closest lines",
         "From the left, the line makes least: the sum of squared residuals, the sum of absolute residuals,",
-        "the largest residual (thick), and the sum of squared perpendicular distances. Dotted: least squares.",
-        "Both axes have one scale.",
+        "the largest residual (thick), and the sum of squared perpendicular distances.",
+        "Dotted: least squares. Both axes have one scale.",
         lesson.setting,
     )
     distances = {method: residual_segments(x, y, *line) for method, line in lines.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from olssim.lecture.board import CONTRAST, OLS, board, equation, number, short
+from olssim.lecture.board import CONTRAST, OLS, board, equation, number, short, sum_parts
 from olssim.lecture.catalogue import Lecture, line_study, register
 from olssim.lecture.lesson import Lesson
 from olssim.report.figures.style import INK, MUTED, Theme
@@ -32,7 +32,8 @@ def plane(lesson: Lesson, theme: Theme) -> Figure:
         f"of their squares than this one's {number(np.sum(residuals**2))}.",
         lesson.setting,
     )
-    axes: Any = figure.add_subplot(projection="3d", computed_zorder=False)
+    figure.set_layout_engine("none")  # it cannot measure 3-D axes
+    axes: Any = figure.add_axes((0.05, 0.21, 0.75, 0.76), projection="3d", computed_zorder=False)
     a, b = np.meshgrid(np.linspace(x.min(), x.max(), 9), np.linspace(z.min(), z.max(), 9))
     surface = best[0] + best[1] * a + best[2] * b
     axes.plot_surface(a, b, surface, color=(OLS, 0.15), edgecolor=(OLS, 0.45), lw=0.4, shade=False, zorder=2)
@@ -47,7 +48,7 @@ def plane(lesson: Lesson, theme: Theme) -> Figure:
     axes.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.terms[2]), zlabel=short(lesson.outcome))
     # From the low corner, so that the plane rises away from the eye and shows its face.
     axes.view_init(16, np.degrees(np.arctan2(-np.copysign(1.5, best[2]), -np.copysign(1, best[1]))))
-    axes.set_box_aspect((1.5, 1.5, 1), zoom=1.2)
+    axes.set_box_aspect((1.5, 1.5, 1), zoom=1.25)
     axes.locator_params(nbins=4)
     for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
         axis.set_pane_color("white")
@@ -65,18 +66,18 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
     fit = y - residuals
     lengths = np.array([np.linalg.norm(vector) for vector in (y, fit, residuals)])
     along, up = lengths[1:] / lengths[0]
-    k, squares = len(columns), [number(length**2, 4) for length in lengths]
+    k, squares = len(columns), sum_parts(*lengths[1:] ** 2)
     figure = board(
         theme,
         "The fit is the outcome's projection on the column space",
-        f"The outcome y is one point in {len(y):,} dimensions, and ŷ is the nearest combination of the columns.",
-        f"The triangle is to scale, and its squared sides add up: {squares[0]} = {squares[1]} + {squares[2]}.",
+        f"The outcome y is a point in {len(y):,} dimensions; ŷ is the nearest combination of the columns.",
+        f"The triangle is to scale. Its squared sides add up: {squares[0]} = {squares[1]} + {squares[2]}.",
         "Grey arrows give the columns' directions." if k == 2 else "",
         "" if k == 2 else f"The floor stands for a space of dimension {k}.",
         lesson.setting,
     )
     axes = figure.add_subplot(aspect="equal")
-    floor = np.array([[-0.15, -0.75], [1.15, -0.75], [1.15, 0.75], [-0.15, 0.75]]) @ FLOOR
+    floor = np.array([[-0.15, -0.75], [1.4, -0.75], [1.4, 0.75], [-0.15, 0.75]]) @ FLOOR
     axes.fill(*floor.T, facecolor=(OLS, 0.1), edgecolor=(OLS, 0.5))
     axes.text(*floor[1] + [0, -0.03], "Column space of X", color=OLS, ha="right", va="top")
 
@@ -91,7 +92,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
         basis = np.linalg.qr(np.column_stack([fit, *columns]))[1]
         directions = (basis[:2, 1:] * [[np.sign(basis[0, 0])], [1]]).T
         for name, direction in zip(lesson.terms, directions, strict=True):
-            tip = 0.62 * direction / np.linalg.norm(direction) @ FLOOR
+            tip = 0.55 * direction / np.linalg.norm(direction) @ FLOOR
             arrow((0, 0), tip, MUTED, 0.8)
             offset = (np.copysign(3, tip[0]), np.copysign(6, tip[1]))
             label(short(name, 1), tip, offset, color=MUTED, ha="left" if tip[0] > 0 else "right")
@@ -101,10 +102,10 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
     arrow((0, 0), (along, 0), OLS, 1.8, gid="fit")
     arrow((along, 0), (along, up), CONTRAST, 1.8, gid="residual")
     arrow((0, 0), (along, up), INK, 1.8, gid="outcome")
-    label(f"y, length {number(lengths[0])}", (along, up), (0, 12), ha="center", size=11)
-    label(f"ŷ = Xb, length {number(lengths[1])}", (along, 0), (0, -12), color=OLS, size=11)
+    label(f"y, length {number(lengths[0])}", (along, up), (0, 12), ha="right", size=11)
+    label(f"ŷ = Xb, length {number(lengths[1])}", (along, 0), (-25, -12), color=OLS, size=11)
     text = f"e = y \N{MINUS SIGN} ŷ, length {number(lengths[2])}"
-    label(text, (along, max(0.6 * up, 0.02)), (8, 0), color=CONTRAST, size=11)
+    label(text, (along, max(0.6 * up, 0.06)), (8, 0), color=CONTRAST, size=11)
     axes.update_datalim([(along + 0.65, max(up, 0.3) + 0.08), (0, -0.32)])
     axes.autoscale_view()
     axes.set_axis_off()

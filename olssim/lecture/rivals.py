@@ -23,7 +23,7 @@ from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.view import Estimate
 
 RIVALS = {"ols": ("OLS", "-"), "split_means": ("Split means", "--"), "endpoints": ("Endpoints", "-.")}
-RIVALS_STUDY = line_study(20, "linspace(0, 10)", "2 + 0.6*x + normal(0, 1.5)", seed=3)
+RIVALS_STUDY = line_study(20, "10*i/n", "2 + 0.6*x + normal(0, 1.5)", seed=3)
 RIDGE_STUDY = {
     "parameters": {"n": 30},
     "variables": {"x": "normal()", "z": "0.7*x + normal(0, 0.7)", "y": "1 + x + 0.5*z + normal(0, 3)"},

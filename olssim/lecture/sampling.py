@@ -12,21 +12,23 @@ from olssim.lecture.lesson import Lesson
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 
-STUDY = line_study(20, "uniform(0, 10)", "2 + 0.6*x + normal(0, 2)")
+STUDY = line_study(20, "uniform(0, 10)", "2 + 0.6*x + normal(0, 2)", seed=4)
 MOST_LINES = 200
+POOLED_ROWS = 2000
 FRAME_COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 200, 500, 1000, 2000, 5000)
 INTERVALS = 100
 
 
 def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
     """The number of samples, and a function that draws the first so many."""
-    x, y = lesson.points()
+    lesson.points()
+    (_, x), y = lesson.pooled(POOLED_ROWS)
     view = lesson.run([lesson.fitted_by("ols")])
     [slope] = view.focal(view.scenarios)
     intercept = view.estimate(slope.scenario, slope.fit, lesson.terms[0])
     intercepts, slopes = lesson.draws(view, intercept), lesson.draws(view, slope)
     truth, level = lesson.truth(slope), slope.fit.truth.get(intercept.term)
-    ends = np.array(central(x))
+    ends = np.array(central(x, 1.5))
     heights = intercepts[:, None] + slopes[:, None] * ends
     ranges = [central(values, 1.5) for values in (y, *heights.T)]
     low, high = central(slopes)
@@ -34,27 +36,30 @@ def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
 
     def draw(count: int) -> Figure:
         shown = slopes[:count]
+        drawn = min(count, MOST_LINES)
+        (_, dots), outcome = lesson.rows(drawn)
+        bottom, top = np.min(ranges), np.max(ranges)
+        hidden = np.sum((dots < ends[0]) | (dots > ends[1]) | (outcome < bottom) | (outcome > top))
         figure = board(
             theme,
             "Each sample gives another line",
-            "The OLS slopes pile up into their sampling distribution. Dots and the solid black line are the",
-            "latest sample drawn as a line; the truth is dashed.",
+            "The OLS slopes pile up into their sampling distribution. The truth is dashed.",
+            f"Black: sample {drawn} and its line.",
+            f"Dots beyond the axes: {hidden}." if hidden else "",
             NO_VARIANCE if slope.fit.lacks_variance else "",
             left_out(shown, limits, "slopes"),
             lesson.setting,
         )
         # Fixed places keep the frames of an animation still.
         figure.set_layout_engine("none")
-        left, right = (figure.add_axes((start, 0.27, 0.39, 0.55)) for start in (0.09, 0.59))
-        drawn = min(count, MOST_LINES)
+        left, right = (figure.add_axes((start, 0.28, 0.39, 0.55)) for start in (0.09, 0.59))
         lines = [np.column_stack([ends, height]) for height in heights[:drawn]]
         left.add_collection(LineCollection(lines, color=OLS, lw=0.7, alpha=max(0.14, drawn**-0.4)))
-        columns, outcome = lesson.rows(drawn)
-        left.plot(columns[1], outcome, "o", color=INK, ms=3 if len(x) <= 100 else 1)
+        left.plot(dots, outcome, "o", color=INK, ms=3 if len(outcome) <= 100 else 1)
         left.plot(ends, heights[drawn - 1], color=INK, lw=theme.line)
         if level is not None:
             left.plot(ends, level + truth * ends, "--", color=CONTRAST, lw=1.6 * theme.line)
-        left.set(xlim=ends, ylim=(np.min(ranges), np.max(ranges)))
+        left.set(xlim=ends, ylim=(bottom, top))
         left.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.outcome))
         left.set_title(f"{'The first ' * (drawn < count)}{drawn} fitted line{'s' * (drawn > 1)}", size=11)
         counts, edges = np.histogram(shown[np.isfinite(shown)], 45, limits)

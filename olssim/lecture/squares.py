@@ -3,14 +3,14 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.lecture.board import CONTRAST, OLS, board, equation, number, scatter
+from olssim.lecture.board import CONTRAST, OLS, board, equation, number, scatter, sum_parts
 from olssim.lecture.catalogue import Lecture, line_study, register
 from olssim.lecture.lesson import Lesson
 from olssim.lecture.lines import draw_residuals, draw_squares
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import FAINT, MUTED, Theme
 
-STUDY = line_study(10, "linspace(0, 10)", "2 + 0.6*x + normal(0, 1.2)", seed=3)
+STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.2)", seed=3)
 PANEL_SHAPE = 0.8
 
 
@@ -55,10 +55,11 @@ def anova(lesson: Lesson, theme: Theme) -> Figure:
         lesson.setting,
     )
     grid = figure.add_gridspec(2, 3, height_ratios=[9, 1])
+    sums = sum_parts(explained, residual)
     parts = [
-        (f"Total {number(total)}\npoint to mean", y, mean, 0, MUTED),
-        (f"Explained {number(explained)}\nline to mean", fit, mean, 0, OLS),
-        (f"Residual {number(residual)}\npoint to line", y, intercept, slope, CONTRAST),
+        (f"Total {sums[0]}\npoint to mean", y, mean, 0, MUTED),
+        (f"Explained {sums[1]}\nline to mean", fit, mean, 0, OLS),
+        (f"Residual {sums[2]}\npoint to line", y, intercept, slope, CONTRAST),
     ]
     ends = np.array(with_room(x.min(), x.max(), 0.06))
     limits = with_room(min(y.min(), fit.min()), max(y.max(), fit.max()), 0.08)
