@@ -94,7 +94,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
         for name, direction in zip(lesson.terms, directions, strict=True):
             tip = 0.55 * direction / np.linalg.norm(direction) @ FLOOR
             arrow((0, 0), tip, MUTED, 0.8)
-            offset = (np.copysign(3, tip[0]), np.copysign(6, tip[1]))
+            offset = (np.copysign(3, tip[0]), 1 if tip[1] > 0 else -6)
             label(short(name, 1), tip, offset, color=MUTED, ha="left" if tip[0] > 0 else "right")
             axes.update_datalim([tip * 1.4])
     corner = min(0.05, 0.4 * up, 0.4 * along)

@@ -26,6 +26,7 @@ def loss(lesson: Lesson, theme: Theme) -> Figure:
         "The sum of squares has one lowest point",
         f"It is {number(least)}, at intercept {number(intercept)} and slope {number(slope)} (star).",
         "On the parabola each slope has its best intercept, so the line passes through the means.",
+        "Tangents are labelled with the derivative.",
         "Each contour joins lines with one sum of squares.",
         lesson.setting,
     )
@@ -37,7 +38,7 @@ def loss(lesson: Lesson, theme: Theme) -> Figure:
     trial.plot(slopes, parabola(slopes), ":", color=MUTED, lw=theme.line)
     trial.plot(tried, parabola(tried), "o", color=CONTRAST, ms=5, label="trials")
     trial.plot(winner, parabola(winner), "o", ms=11, mfc="none", color=INK)
-    below(trial, f"best of {len(tried)}: {winner:.10g}".replace("-", "\N{MINUS SIGN}"))
+    below(trial, f"best trial: {winner:.10g}".replace("-", "\N{MINUS SIGN}"))
 
     derivative.plot(slopes, parabola(slopes), color=OLS, lw=1.5 * theme.line)
     for side in (-1, 0, 1):

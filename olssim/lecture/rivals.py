@@ -47,7 +47,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
         theme,
         "No linear unbiased estimator varies less than OLS"
         if blue
-        else f"OLS and two linear rivals, where the verdict on OLS is “{verdict.verdict}”",
+        else f"OLS against two linear rivals (verdict: {verdict.verdict})",
         "Split means joins the means of the left and right halves; endpoints joins the outermost points.",
         f"Slopes are from {draws.shape[1]:,} samples, with the truth dotted.",
         NO_VARIANCE if heavy else "" if blue else verdict.reason,
@@ -96,7 +96,7 @@ def tradeoff(lesson: Lesson, theme: Theme) -> Figure:
     if estimates[0].fit.lacks_variance:
         raise lesson.needs("estimates with a finite variance", "errors whose tails are too heavy for one")
     bias, variance = measured(estimates, "exact_bias"), measured(estimates, "exact_variance")
-    source = "Exact given the regressors, and averaged over their draws."
+    source = "Values are exact given the regressors, averaged over any draws of them."
     if not np.isfinite(bias + variance).all():
         bias, variance = measured(estimates, "bias"), measured(estimates, "variance")
         source = f"Simulated, from {estimates[0].scenario.replications:,} samples."

@@ -24,7 +24,7 @@ STUDY = {
     "model": "y ~ x",
 }
 POOLED_ROWS = 600_000
-PLACES = np.array([0.1, 0.35, 0.6, 0.85])
+SLICES = 4
 WINDOW = 0.025
 
 
@@ -37,7 +37,8 @@ class Slice(NamedTuple):
 
 def cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
     found = {}
-    for place in PLACES:
+    for target in np.linspace(*np.quantile(x, [0.08, 0.88]), SLICES):
+        place = np.clip(np.mean(x <= target), WINDOW, 1 - WINDOW)
         low, at, high = np.quantile(x, [place - WINDOW, place, place + WINDOW], method="nearest")
         near = errors[x == at] if np.mean(x == at) > WINDOW / 2 else errors[(x >= low) & (x <= high)]
         counts, edges = np.histogram(near, 120, central(near, 1.7))
@@ -73,7 +74,7 @@ def slices(lesson: Lesson, theme: Theme) -> Figure:
         scale = 0.75 * gap / max(piece.density.max() for piece in cuts)
         low, high = central(x)
         ends = np.array([min(low, places[0] - 0.4 * gap), max(high, places[-1] + gap)])
-        axes.plot(x, y, "o", color=MUTED, ms=2.5, alpha=0.6, mew=0)
+        axes.plot(x, y, "o", color=MUTED, ms=2.5, alpha=0.6 if len(x) <= 150 else 0.3, zorder=1, mew=0)
         axes.plot(ends, intercept + slope * ends, "--", color=INK, lw=1.2 * theme.line)
         heights = [intercept + slope * piece.at + piece.errors for piece in cuts]
         for piece, height in zip(cuts, heights, strict=True):
@@ -95,8 +96,9 @@ def slices(lesson: Lesson, theme: Theme) -> Figure:
         (x, y), (left, right) = part.points(), axes.get_xlim()
         hidden = np.sum((x < left) | (x > right) | (y < low) | (y > axes.get_ylim()[1]))
         title = part.study.describe(part.scenario).removeprefix("case = ")
-        title += f" (dots beyond the axes: {hidden})" if hidden else ""
-        axes.set_title(fitted(title, theme.width / len(panels) - 0.8, 2, 11), size=11)
+        title = fitted(title, theme.width / len(panels) - 0.8, 2, 11)
+        title += f"\nDots beyond the axes: {hidden}" if hidden else ""
+        axes.set_title(title.strip(), size=11)
     return figure
 
 

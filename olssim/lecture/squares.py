@@ -10,7 +10,7 @@ from olssim.lecture.lines import draw_residuals, draw_squares
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import FAINT, MUTED, Theme
 
-STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.2)", seed=3)
+STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.4)", seed=8)
 PANEL_SHAPE = 0.8
 
 
@@ -22,7 +22,7 @@ def squares(lesson: Lesson, theme: Theme) -> Figure:
     sums = ((y - fits) ** 2).sum(axis=1)
     figure = board(
         theme,
-        "Least squares makes the total area of the squares least",
+        "OLS gives the squares their least total area",
         "Each square's side is a residual, the vertical distance from a point to the line.",
         f"The guess has {sums[0] / sums[1]:.1f} times the area of OLS.",
         lesson.setting,
