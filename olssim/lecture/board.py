@@ -18,7 +18,7 @@ def board(theme: Theme, title: str, *caption: str) -> Figure:
     figure = new_figure(theme)
     # Letters come out wider at a low resolution, as in a notebook.
     room, left = 0.91 * theme.width, 0.12 / theme.width
-    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr]
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
     figure.suptitle(fitted(title, room, 2, 13, "bold"), x=left, ha="left", size=13, weight="bold")
     footer = fitted(" ".join(filter(None, caption)), room, 5, 9)
     figure.supxlabel(footer, x=left, ha="left", size=9, color=MUTED)

@@ -79,7 +79,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
     axes = figure.add_subplot(aspect="equal")
     floor = np.array([[-0.15, -0.75], [1.4, -0.75], [1.4, 0.75], [-0.15, 0.75]]) @ FLOOR
     axes.fill(*floor.T, facecolor=(OLS, 0.1), edgecolor=(OLS, 0.5))
-    axes.text(*floor[1] + [0, -0.03], "Column space of X", color=OLS, ha="right", va="top")
+    axes.text(floor[1, 0], floor[1, 1] - 0.03, "Column space of X", color=OLS, ha="right", va="top")
 
     def arrow(start: Any, end: Any, colour: str, width: float, **style: Any) -> None:
         style |= {"arrowstyle": "-|>", "mutation_scale": 14, "shrinkA": 0, "shrinkB": 0}
