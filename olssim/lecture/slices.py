@@ -38,7 +38,7 @@ class Slice(NamedTuple):
 def cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
     found = {}
     for target in np.linspace(np.quantile(x, 0.08), np.quantile(x, 0.88), SLICES):
-        place = np.clip(np.mean(x <= target), WINDOW, 1 - WINDOW)
+        place = np.clip((np.mean(x < target) + np.mean(x <= target)) / 2, WINDOW, 1 - WINDOW)
         low, at, high = np.quantile(x, [place - WINDOW, place, place + WINDOW], method="nearest")
         near = errors[x == at] if np.mean(x == at) > WINDOW / 2 else errors[(x >= low) & (x <= high)]
         counts, edges = np.histogram(near, 120, central(near, 1.7))

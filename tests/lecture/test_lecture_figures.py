@@ -128,3 +128,9 @@ def test_command_lists_writes_and_refuses(monkeypatch, tmp_path, capsys):
     assert command(monkeypatch, "sampling", "--out", tmp_path / "a.gif") == 0
     with Image.open(tmp_path / "a.gif") as animation:
         assert animation.n_frames == 3
+
+
+def test_a_binary_regressor_has_a_slice_at_each_value():
+    axes = olssim.figure("slices", line_study(40, "bernoulli(0.5)", "x + normal(0, 2 + x)")).axes[0]
+    found = {text.get_position()[0]: text.get_text() for text in axes.texts}
+    assert found == {0: "SD\n2.0", 1: "SD\n3.0"}
