@@ -4,21 +4,25 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from olssim.errors import InputError
-from olssim.report.figures.by_scenario import bias_and_variance, median_and_iqr
-from olssim.report.figures.distributions import distributions
+from olssim.report.figures.catalogue import NothingToDraw, draw_plot, plots
 from olssim.report.figures.style import house_style
+from olssim.report.findings import CAUTION, findings
+from olssim.report.latex import latex
+from olssim.report.markdown import markdown
 from olssim.report.messages import at_most, check_messages, failure_messages, note_messages
+from olssim.report.methods import methods_section
 from olssim.report.performance import performance_tables, range_tables, theory_tables
+from olssim.report.printed import printed_table
 from olssim.report.rivals import rival_messages, rival_tables
 from olssim.report.spreadsheets import spreadsheets
 from olssim.report.statistics import statistics_tables
 from olssim.report.table import Table
+from olssim.report.templates import render
 from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
 from olssim.report.wording import study_size
@@ -27,7 +31,6 @@ from olssim.results.results import Results
 from olssim.results.store import replacing
 from olssim.results.tables import write_csv
 
-FIGURES = {"distributions": distributions, "bias_variance": bias_and_variance, "median_iqr": median_and_iqr}
 MOST_SCENARIOS = 40
 MOST_ROWS = 500
 MOST_MESSAGES = 100
@@ -47,7 +50,8 @@ def write_report(results: Results) -> None:
         raise InputError("these results have no folder to hold a report; run the study with out=FOLDER")
     folder, view = Folder(results.folder), View(results)
     images, frames = draw_figures(view), spreadsheets(view)
-    page = render_page(view, images, list(frames))
+    tables = {name: printed_table(view, name, frame) for name, frame in frames.items()}
+    page = render_page(view, images, tables)
     made: list[str] = []
 
     @contextmanager
@@ -65,6 +69,9 @@ def write_report(results: Results) -> None:
         for name, frame in frames.items():
             with creating(f"tables/{name}.csv") as path:
                 write_csv(frame, path)
+            for ending, text in (("md", markdown), ("tex", latex)):
+                with creating(f"tables/{name}.{ending}") as path:
+                    path.write_text(text(tables[name]), encoding="utf-8")
         with creating("report.html") as path:
             path.write_text(page, encoding="utf-8")
     finally:
@@ -75,9 +82,19 @@ def write_report(results: Results) -> None:
 
 def draw_figures(view: View) -> dict[str, Image]:
     """By file name. A figure that would be empty is left out."""
-    with house_style():
-        pictures = ((name, draw(view)) for name, draw in FIGURES.items())
-        return {name: Image(picture.title, picture.png()) for name, picture in pictures if picture}
+    images = {}
+    for plot in plots():
+        if not plot.suits(view):
+            continue
+        try:
+            figure = draw_plot(view, plot.name, "report")
+        except NothingToDraw:
+            continue
+        content = BytesIO()
+        with house_style():
+            figure.savefig(content, format="png", pil_kwargs={"compress_level": 3})
+        images[plot.name] = Image(plot.about, content.getvalue())
+    return images
 
 
 def shortened(tables: list[Table]) -> list[Table]:
@@ -93,21 +110,20 @@ def shortened(tables: list[Table]) -> list[Table]:
     ]
 
 
-def render_page(view: View, images: dict[str, Image], table_names: list[str]) -> str:
+def render_page(view: View, images: dict[str, Image], printed: dict[str, Table]) -> str:
     results, manifest = view.results, view.manifest
     shown = view.selection(view.scenarios, MOST_SCENARIOS)
     condensed = len(shown) < len(view.scenarios)
     focal, others = view.focal(shown), view.others(shown)
     verdicts = [verdict_counts(view)] if condensed else []
     other_terms = performance_tables(view, others, "the other terms", with_mcse=True)
-    environment = Environment(
-        loader=PackageLoader("olssim.report", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html.jinja").render(
+    return render(
+        "report",
+        subject=view.subject,
+        findings=findings(view),
+        caution=CAUTION,
+        methods=methods_section(view),
+        failure_tables=shortened([printed["failures"]]) if "failures" in printed else [],
         manifest=manifest,
         size=study_size(manifest),
         shown=len(shown),
@@ -126,6 +142,6 @@ def render_page(view: View, images: dict[str, Image], table_names: list[str]) ->
         images=images,
         failures=at_most(failure_messages(results), MOST_MESSAGES, "tables/failures.csv"),
         notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json"),
-        table_names=table_names,
+        table_names=list(printed),
         config=results.config,
     )

@@ -44,6 +44,11 @@ class Results:
         size = f"{len(manifest.scenarios):,} scenario(s) of {manifest.replications:,} replications"
         return f"<Results of {manifest.title!r}: {size}>"
 
+    def _repr_html_(self) -> str:
+        from olssim.report.notebook import notebook_html  # the report is built on this class
+
+        return notebook_html(self)
+
     @property
     def notes(self) -> list[str]:
         """Messages about the study, such as a term that has no truth."""

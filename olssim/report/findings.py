@@ -1,0 +1,197 @@
+"""The study's findings in plain sentences."""
+
+from collections.abc import Callable, Hashable, Iterable
+from math import isnan
+from typing import NamedTuple, TypeVar
+
+from olssim.errors import listing
+from olssim.report.evidence import Evidence, Tested
+from olssim.report.messages import at_most, check_messages, failure_messages
+from olssim.report.performance import level_text
+from olssim.report.rounding import percent, rounded
+from olssim.report.verdicts import efficiency_text, why_no_verdict
+from olssim.report.view import Verdict, View
+from olssim.report.wording import counted, where_in_grid
+from olssim.results.rivals import FALSE_CALL
+
+MOST_SENTENCES = 8
+CLAIMS = {
+    "blue": "is the best linear unbiased estimator (BLUE)",
+    "inefficient": "is unbiased but inefficient",
+    "biased": "is biased",
+    "undefined": "is outside the theorem's scope",
+    "undetermined": "could not be shown to be either BLUE or not",
+}
+CAUTION = (
+    "Bias, a missed level or a lowest error is claimed only beyond Monte Carlo error, with a "
+    f"{FALSE_CALL:.0%} chance of a false claim shared among the comparisons of each kind. "
+    "A difference that goes undetected may still exist."
+)
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Finding(NamedTuple):
+    topic: str
+    sentences: list[str]
+
+
+def findings(view: View) -> list[Finding]:
+    evidence = Evidence(view)
+    topics = {
+        "Verdict": verdict_sentences(view),
+        "Bias": bias_sentences(view, evidence.biases()),
+        "Intervals": coverage_sentences(view, evidence.coverages()),
+        "Lowest error": error_sentences(view, evidence),
+        "Failures": at_most(failure_messages(view.results), 3, "the failures table")
+        or ["No estimate or standard error failed."],
+        "Self-check": check_sentences(view),
+    }
+    return [
+        Finding(topic, at_most(sentences, MOST_SENTENCES, "the tables"))
+        for topic, sentences in topics.items()
+        if sentences
+    ]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def where(view: View, numbers: Iterable[int]) -> str:
+    """With a space in front, and empty for a study of one scenario."""
+    manifest, chosen = view.manifest, sorted(set(numbers))
+    if len(manifest.scenarios) == 1:
+        return ""
+    if manifest.axes == ["case"] and len(chosen) < len(manifest.scenarios):
+        names = [f"“{manifest.scenarios[number - 1].values['case']}”" for number in chosen]
+        return f" in the case{'s' * (len(names) > 1)} {listing(names)}"
+    return f" {where_in_grid(manifest, chosen)}"
+
+
+def span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def verdict_sentences(view: View) -> list[str]:
+    if view.results.verdicts.empty:
+        return [why_no_verdict(view)]
+    focal: list[tuple[int, Verdict]] = []
+    differing = set()
+    for estimate in view.focal(view.scenarios):
+        number = estimate.scenario.number
+        own = [verdict for verdict in view.verdicts[number] if verdict.estimator == estimate.fit.label]
+        main = [verdict for verdict in own if verdict.term == estimate.term]
+        focal += [(number, verdict) for verdict in main]
+        if any(verdict.verdict not in [v.verdict for v in main] for verdict in own):
+            differing.add(number)
+    sentences = []
+    for (label, term), pairs in grouped(focal, lambda pair: (pair[1].estimator, pair[1].term)).items():
+        name = ("OLS" if label == "ols" else label) + ("" if term == view.term else f" (for {term})")
+        sentences += estimator_verdicts(view, name, pairs)
+    if differing:
+        sentences.append(f"Another term has a verdict of its own{where(view, differing)}.")
+    return sentences
+
+
+def estimator_verdicts(view: View, name: str, pairs: list[tuple[int, Verdict]]) -> list[str]:
+    sentences = []
+    for kind, claim in CLAIMS.items():
+        if own := {number: verdict for number, verdict in pairs if verdict.verdict == kind}:
+            known = sorted((v for v in own.values() if not isnan(v.efficiency)), key=lambda v: v.efficiency)
+            detail = ""
+            if kind == "inefficient" and known:
+                detail = f", with an efficiency of {span(*map(efficiency_text, (known[0], known[-1])))}"
+            sentences.append(f"{name} {claim}{where(view, own)}{detail}.")
+    wrong = [
+        size + where(view, numbers)
+        for size in ("too small", "too large")
+        if (numbers := [number for number, verdict in pairs if verdict.classical_se == size])
+    ]
+    if wrong:
+        sentences.append(f"The classical standard errors of {name} are {', and '.join(wrong)}.")
+    return sentences
+
+
+def extent(tests: list[Tested], text: Callable[[float, float], str]) -> str:
+    ordered = sorted((test.found.value, test.found.mcse) for test in tests)
+    return span(text(*ordered[0]), text(*ordered[-1]))
+
+
+def places(view: View, tests: list[Tested]) -> str:
+    return where(view, (test.estimate.scenario.number for test in tests))
+
+
+def bias_sentences(view: View, tests: list[Tested]) -> list[str]:
+    if not tests:
+        has_truth = any(e.term in e.fit.truth for e in view.focal(view.scenarios))
+        return [] if has_truth else [f"Bias and coverage are unknown: {view.subject} has no truth."]
+    sentences = []
+    clear = [test for test in tests if test.is_beyond_chance]
+    for (name, measure), own in grouped(clear, lambda t: (view.name(t.estimate), t.found.measure)).items():
+        size = f"{name} has a {measure.replace('_', ' ')} of {extent(own, rounded)}{places(view, own)}"
+        partial = any(test.estimate.is_partial(measure) for test in own)
+        sentences.append(size + ", among the replications that did not fail" * partial + ".")
+    biased = {view.name(test.estimate) for test in clear}
+    if rest := [name for name in grouped(tests, lambda t: view.name(t.estimate)) if name not in biased]:
+        sentences.append(f"The simulation detects no bias in {listing(rest, 'or')}.")
+    if heavy := [test for test in tests if test.found.measure == "median_bias"]:
+        names = listing(grouped(heavy, lambda test: view.name(test.estimate)))
+        sentences.append(f"For lack of a finite variance, the median judges {names}{places(view, heavy)}.")
+    return sentences
+
+
+def coverage_sentences(view: View, tests: list[Tested]) -> list[str]:
+    level, sentences, holding = level_text(view), [], []
+    for (name, kind), own in grouped(tests, lambda t: (view.name(t.estimate), t.inference)).items():
+        misses = [test for test in own if test.is_beyond_chance]
+        sides = grouped(misses, lambda test: test.found.value < view.manifest.level)
+        parts = [
+            f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){places(view, side)}"
+            for is_low, side in sorted(sides.items(), reverse=True)
+        ]
+        if parts:
+            partial = any(test.estimate.is_partial("coverage", kind) for test in misses)
+            sentences.append(
+                f"The {level} {kind} intervals of {name} cover the truth {', and '.join(parts)}"
+                f"{', among the replications that did not fail' * partial}."
+            )
+        else:
+            holding.append(f"{name} with {kind}")
+    if holding:
+        sentences.insert(0, f"Coverage is within Monte Carlo error of {level} for {listing(holding)}.")
+    return sentences
+
+
+def error_sentences(view: View, evidence: Evidence) -> list[str]:
+    contests = evidence.lowest()
+    called = [contest for contest in contests if contest.leaders]
+    sentences = []
+    for (leaders, by_median), own in grouped(called, lambda c: (c.leaders, "mse" not in c.loss)).items():
+        loss = "median absolute error" if by_median else "mean squared error"
+        verb = "has" if len(leaders) == 1 else "share"
+        sentences.append(
+            f"{listing(leaders)} {verb} the lowest {loss}{where(view, (c.scenario for c in own))}."
+        )
+    if close := [contest.scenario for contest in contests if not contest.leaders]:
+        sentences.append(f"No single estimator is clearly ahead of all the others{where(view, close)}.")
+    if any(contest.has_failures for contest in called):
+        sentences.append("Each estimator's error leaves out the replications in which it failed.")
+    return sentences
+
+
+def check_sentences(view: View) -> list[str]:
+    checks = view.results.checks
+    if checks.empty:
+        return ["No simulated value could be compared with an exact one."]
+    if agreed := check_messages(view.results):
+        return [text.removeprefix("Self-check: ").capitalize() for text in agreed]
+    flagged = checks[checks["flagged"]]
+    return [
+        f"The self-check flags {len(flagged):,} of {counted(len(checks), 'comparison')} with exact values"
+        f"{where(view, flagged['scenario'])}. Read the notes before you use these results."
+    ]

@@ -1,0 +1,90 @@
+"""The spreadsheets as tables for a paper, rounded to the Monte Carlo error."""
+
+from math import isfinite, isnan
+from typing import Any
+
+import pandas as pd
+
+from olssim.report.performance import MARKS, POSITIVE
+from olssim.report.rounding import ROUGH, percent, significant, trimmed, with_mcse
+from olssim.report.table import ABSENT, Row, Table
+from olssim.report.view import FAILURE_RATES, HEADINGS, View
+from olssim.theory import verdict
+
+TITLES = {
+    "verdicts": "Gauss-Markov verdicts",
+    "bias_variance": "Bias and spread of the estimates",
+    "median_iqr": "Median and IQR, where an estimator has no finite variance",
+    "coverage": "Coverage of {level} intervals",
+    "rivals": "OLS against each rival, where it is BLUE",
+    "checks": "Simulated against exact values",
+    "statistics": "Statistics and tests",
+    "failures": "Failures, with the first replication of each kind",
+}
+HEADERS = HEADINGS | {
+    "classical_se": "Classical SEs",
+    "failure_rate": "Failed",
+    "se_failure_rate": "SE failed",
+    "ratio": "Rival / OLS",
+}
+RATES = ("coverage", "rejection", *FAILURE_RATES)
+
+
+def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
+    """The scenario's label stands for its columns, and a column with nothing to say is left out."""
+    own = frame.loc[:, "estimator":]
+    columns = {
+        column: texts(own, column)
+        for column in own.columns
+        if not column.endswith("mcse") and (column not in FAILURE_RATES or own[column].any())
+    }
+    columns = {column: cells for column, cells in columns.items() if set(cells) != {ABSENT}}
+    words = [column for column in columns if not pd.api.types.is_numeric_dtype(own[column])]
+    numbers = [column for column in columns if column not in words]
+    labels = {scenario.number: view.label(scenario).strip() for scenario in view.scenarios}
+    rows = [
+        Row(labels[number], cells)
+        for number, *cells in zip(frame["scenario"], *(columns[c] for c in words + numbers), strict=True)
+    ]
+    footnotes = []
+    if any(column.endswith("mcse") for column in own.columns):
+        footnotes.append("Monte Carlo SEs are in brackets; those of rates are in percentage points.")
+    if any(cell.startswith(ROUGH) for column in numbers for cell in columns[column]):
+        footnotes.append(f"{ROUGH} {MARKS[ROUGH]}")
+    if any(column in FAILURE_RATES for column in columns):
+        footnotes.append("Where some replications failed, the values are from the rest.")
+    headers = [HEADERS.get(column, column.capitalize()) for column in words + numbers]
+    title = TITLES[name].format(level=f"{100 * view.manifest.level:.10g}%")
+    return Table(title, ["Scenario", *headers], rows, len(words), footnotes)
+
+
+def texts(frame: pd.DataFrame, column: str) -> list[str]:
+    values = frame[column].tolist()
+    errors = "mcse" if column == "ratio" else f"{column}_mcse"
+    if errors in frame:
+        return [measured_text(column, *pair) for pair in zip(values, frame[errors].tolist(), strict=True)]
+    return [plain_text(column, value) for value in values]
+
+
+def measured_text(column: str, value: float, mcse: float) -> str:
+    if isnan(value):
+        return ABSENT
+    if column in RATES:
+        return percent(value, mcse) + (f" ({significant(100 * mcse, 1)})" if mcse > 0 else "")
+    return with_mcse(value, mcse, positive=column in (*POSITIVE, "ratio"))
+
+
+def plain_text(column: str, value: Any) -> str:
+    if isinstance(value, str):
+        if column in ("broken", "measure"):
+            value = value.replace("_", " ").replace(";", ", ")
+        return "BLUE" if (column, value) == ("verdict", "blue") else value or ABSENT
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return str(value)
+    if not isfinite(value):
+        return ABSENT if isnan(value) else str(value)
+    if column == "efficiency":
+        return "100%" if value > 1 - 1e-9 else verdict.percent(value)
+    return f"{value:.1f}" if column in ("gap", "limit") else trimmed(value, 6)
