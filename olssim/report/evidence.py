@@ -104,10 +104,9 @@ class Evidence:
             label for label, found in errors.items() if isclose(found.value, best.value, rel_tol=NEGLIGIBLE)
         )
         # The sum of two Monte Carlo SEs bounds that of a difference, whatever the correlation.
+        limit = critical(FALSE_CALL / len(self.estimates), min(found.count for found in errors.values()))
         is_clear = all(
-            found.value - best.value
-            > critical(FALSE_CALL / len(self.estimates), min(found.count, best.count))
-            * (found.mcse + best.mcse)
+            found.value - best.value > limit * (found.mcse + best.mcse)
             for label, found in errors.items()
             if label not in leaders
         )

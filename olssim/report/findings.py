@@ -69,7 +69,7 @@ def where(view: View, numbers: Iterable[int]) -> str:
         return ""
     if manifest.axes == ["case"] and len(chosen) < len(manifest.scenarios):
         names = [f"“{manifest.scenarios[number - 1].values['case']}”" for number in chosen]
-        return f" in the case{'s' * (len(names) > 1)} {listing(names)}"
+        return f" in the case{'s' * (len(names) > 1)} {listing(names, most=12)}"
     return f" {where_in_grid(manifest, chosen)}"
 
 
@@ -133,7 +133,10 @@ def bias_sentences(view: View, tests: list[Tested]) -> list[str]:
     sentences = []
     clear = [test for test in tests if test.is_beyond_chance]
     for (name, measure), own in grouped(clear, lambda t: (view.name(t.estimate), t.found.measure)).items():
-        size = f"{name} has a {measure.replace('_', ' ')} of {extent(own, rounded)}{places(view, own)}"
+        # A range that crossed zero would suggest that some of them are near it.
+        sides = grouped(own, lambda test: test.found.value < 0).values()
+        amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
+        size = f"{name} has a {measure.replace('_', ' ')} {amounts}"
         partial = any(test.estimate.is_partial(measure) for test in own)
         sentences.append(size + ", among the replications that did not fail" * partial + ".")
     biased = {view.name(test.estimate) for test in clear}
@@ -141,7 +144,7 @@ def bias_sentences(view: View, tests: list[Tested]) -> list[str]:
         sentences.append(f"The simulation detects no bias in {listing(rest, 'or')}.")
     if heavy := [test for test in tests if test.found.measure == "median_bias"]:
         names = listing(grouped(heavy, lambda test: view.name(test.estimate)))
-        sentences.append(f"For lack of a finite variance, the median judges {names}{places(view, heavy)}.")
+        sentences.append(f"Median bias is used for {names}{places(view, heavy)}: the variance is not finite.")
     return sentences
 
 
@@ -163,7 +166,7 @@ def coverage_sentences(view: View, tests: list[Tested]) -> list[str]:
         else:
             holding.append(f"{name} with {kind}")
     if holding:
-        sentences.insert(0, f"Coverage is within Monte Carlo error of {level} for {listing(holding)}.")
+        sentences.insert(0, f"No departure from {level} coverage is detected for {listing(holding, 'or')}.")
     return sentences
 
 
@@ -174,9 +177,8 @@ def error_sentences(view: View, evidence: Evidence) -> list[str]:
     for (leaders, by_median), own in grouped(called, lambda c: (c.leaders, "mse" not in c.loss)).items():
         loss = "median absolute error" if by_median else "mean squared error"
         verb = "has" if len(leaders) == 1 else "share"
-        sentences.append(
-            f"{listing(leaders)} {verb} the lowest {loss}{where(view, (c.scenario for c in own))}."
-        )
+        place = where(view, (contest.scenario for contest in own))
+        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{place}.")
     if close := [contest.scenario for contest in contests if not contest.leaders]:
         sentences.append(f"No single estimator is clearly ahead of all the others{where(view, close)}.")
     if any(contest.has_failures for contest in called):

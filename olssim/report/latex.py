@@ -8,8 +8,10 @@ from functools import lru_cache
 from olssim.report.table import Row, Table
 
 # What fits on a page, and the characters in a line of a wrapped cell.
-MOST_LINES = 40
+MOST_LINES = 38
 WRAP = 40
+# The space above a group of rows, in lines.
+GAP = 0.5
 
 SYMBOLS = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -54,8 +56,8 @@ def letters(text: str) -> Iterator[str]:
     """Each character, with its accents. One that pdflatex has no glyph for is shown by its code point."""
     for base, marks in re.findall("(.)([\u0300-\u036f]*)", text):
         if base not in SYMBOLS:
-            base, *own = unicodedata.normalize("NFD", base)
-            marks = "".join(own) + marks
+            split = unicodedata.normalize("NFD", base)
+            base, marks = split[0], split[1:] + marks
         shown = SYMBOLS.get(base) or (base if " " <= base <= "~" else code_point(base))
         for mark in marks:
             accent = ACCENTS.get(mark)
@@ -83,9 +85,13 @@ def number(text: str) -> str:
 
 def pages(rows: list[Row]) -> Iterator[list[Row]]:
     page: list[Row] = []
-    used = 0
+    used = 0.0
     for row in rows:
-        lines = 1 + max(map(len, [row.group, *row.cells])) // WRAP
+        lines = (
+            1
+            + max(map(len, [row.group, *row.cells])) // WRAP
+            + GAP * (not page or row.group != page[-1].group)
+        )
         if page and used + lines > MOST_LINES:
             yield page
             page, used = [], 0

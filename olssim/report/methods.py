@@ -8,7 +8,9 @@ from ruamel.yaml import YAML
 
 from olssim.errors import listing
 from olssim.estimators import METHODS
+from olssim.estimators.base import Method
 from olssim.inference import KINDS
+from olssim.inference.base import Kind
 from olssim.report.findings import grouped, where
 from olssim.report.messages import at_most
 from olssim.report.performance import level_text
@@ -17,6 +19,7 @@ from olssim.report.view import View, leads_with_median
 from olssim.report.wording import axis_values, counted, values_text
 from olssim.results.measures.registry import MEASURES
 from olssim.statistics import STATISTICS
+from olssim.statistics.base import Statistic
 
 MOST_ITEMS = 40
 # The config's keys that have sentences of their own, or say nothing about the design.
@@ -73,7 +76,7 @@ def process(view: View, config: dict[str, Any]) -> Section:
     text += f" We fixed {listing(fixed, most=MOST_ITEMS)}." if fixed else ""
     if others := [f"`{key}: {as_written(value)}`" for key, value in config.items() if key not in DESCRIBED]:
         text += f" Further settings were {listing(others)}."
-    text += " Samples of n rows came from these equations, where a normal distribution's scale is its SD."
+    text += " Samples of n rows came from these equations, in which `normal` takes a mean and an SD."
     items = []
     equations = [(name, equation, s.number) for s in scenarios for name, equation in s.equations.items()]
     for name, own in grouped(equations, lambda entry: entry[0]).items():
@@ -103,9 +106,9 @@ def estimands(view: View) -> Section:
     return Section("Estimands", text, at_most(items, MOST_ITEMS, "summary.csv"))
 
 
-def defined(name: str, entry: Any) -> str:
+def defined(name: str, entry: Method | Kind | Statistic | None) -> str:
     """From a registry's entry, which a plug-in lacks when only its results are at hand."""
-    if entry is None or getattr(entry, "version", ""):
+    if entry is None or (isinstance(entry, Method) and entry.version):
         return f"{name}: a function supplied by the authors."
     return f"{name}{f' ({entry.citation})' if entry.citation else ''}: {entry.formula}"
 
@@ -149,8 +152,8 @@ def estimators(view: View, config: dict[str, Any]) -> Section:
 def measures(view: View) -> Section:
     names = ["bias", "sd", "rmse", "coverage"]
     text = (
-        f"The error is the estimate less the truth, and intervals have a nominal level of {level_text(view)}. "
-        "A fit that failed was counted and never redrawn, and each measure uses the replications that have it."
+        f"The error is the estimate less the truth. Intervals have a nominal level of {level_text(view)}. "
+        "A failed fit was counted and never redrawn, and each measure uses the replications that have it."
     )
     if any(map(leads_with_median, view.scenarios)):
         names += ["median_bias", "iqr", "median_abs_error"]

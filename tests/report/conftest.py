@@ -3,6 +3,8 @@ from dataclasses import replace
 import pytest
 
 import olssim
+from olssim.report.figures import catalogue
+from olssim.report.figures.style import new_figure
 from olssim.theory.exact import Average, Collector
 
 BASE = {
@@ -102,3 +104,26 @@ def varying(run, tmp_path_factory):
         variables={"x": "normal()", "b": "normal(2, 5, per=groups(1))", "y": "1 + b*x + normal()"},
         truth={"x": "mean(b)"},
     )
+
+
+@pytest.fixture
+def plain_figures(monkeypatch):
+    """Quick stand-ins for the figures: two that are drawn, one that does not suit and one that is empty."""
+
+    def draw(view, theme):
+        figure = new_figure(theme, 1, layout=None)
+        figure.text(0.5, 0.5, view.subject)
+        return figure
+
+    def refuse(view, theme):
+        raise catalogue.NothingToDraw("needs more")
+
+    catalogue.plots()
+    kinds = [
+        ("verdicts", draw, True),
+        ("plain", draw, True),
+        ("unsuited", draw, False),
+        ("empty", refuse, True),
+    ]
+    plots = {name: catalogue.Plot(name, name, how, lambda _, s=suits: s, 0) for name, how, suits in kinds}
+    monkeypatch.setattr(catalogue, "PLOTS", plots)

@@ -22,13 +22,15 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_the_page_and_its_files(mixed):
+def test_the_page_and_its_files(mixed, plain_figures):
     before = files_in(mixed.folder)
     page = page_of(mixed)
     assert set(olssim.load(mixed.folder).manifest.report_files) == files_in(mixed.folder) - before - {
         ".report"
     }
-    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"] * 3
+    assert re.findall(r'(?:src|href)="(?!#|data:,)(.{14})', page) == ["data:image/png"] * 2
+    assert files_in(mixed.folder / "figures") == {"verdicts.png", "plain.png"}
+    assert {"coverage.csv", "coverage.md", "coverage.tex"} <= files_in(mixed.folder / "tables")
     text = words(page)
     assert "2. shifted ols Intercept biased valid exogeneity" in text
     assert re.search(r"Exact variance 1\. textbook ols 2 -?0\.\d+ \(0\.0\d+\) 0 0\.0\d+ \(", text)
@@ -44,9 +46,9 @@ def test_the_page_and_its_files(mixed):
     assert set(pd.read_csv(mixed.folder / "tables/median_iqr.csv")["case"]) == {"wild"}
 
 
-def test_labels_stay_text(labelled, labels):
+def test_labels_stay_text(labelled, labels, plain_figures):
     page = page_of(labelled)
-    assert "<script" not in page
+    assert page.count("<script") == 1
     assert all(f"{number}. {label}" in words(page) for number, label in enumerate(labels, 1))
     assert [path.name for path in labelled.folder.parent.iterdir()] == ["out"]
     assert all(re.fullmatch(r"(\w+/)?\w+\.\w+", name) for name in labelled.manifest.report_files)
@@ -54,7 +56,7 @@ def test_labels_stay_text(labelled, labels):
     assert "'=1+1" in set(coverage["case"]) & set(coverage["estimator"])
 
 
-def test_a_big_grid_says_what_is_left_out(grid):
+def test_a_big_grid_says_what_is_left_out(grid, plain_figures):
     text = words(page_of(grid))
     assert "Tables by scenario show 40 of them" in text
     assert "Wherever gamma = 0." in text
@@ -83,7 +85,7 @@ def test_a_report_needs_a_folder(run):
         write_report(run())
 
 
-def test_rivals_and_the_self_check(beaten, faulty):
+def test_rivals_and_the_self_check(beaten, faulty, plain_figures):
     text = words(page_of(beaten))
     assert "OLS is BLUE for x but loses to huber" in text
     assert "ols x gls the same MSE 1 " in text

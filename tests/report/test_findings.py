@@ -1,0 +1,108 @@
+import re
+from html import unescape
+
+import pytest
+
+from olssim.report.findings import findings
+from olssim.report.methods import methods_section
+from olssim.report.view import View
+
+
+def said(results):
+    return {topic: " ".join(sentences) for topic, sentences in findings(View(results))}
+
+
+def methods(results):
+    return {part.title: " ".join([part.text, *part.items]) for part in methods_section(View(results))}
+
+
+def value(results, query):
+    return results.summary.query(f"term == 'x' and {query}")["value"].item()
+
+
+def test_a_sound_study_is_accused_of_nothing(run):
+    for seed in range(5):
+        text = said(run(seed=seed, replications=[2, 10, 50, 400, 400][seed], estimators=["ols", "gls"]))
+        assert text["Verdict"] == "OLS is the best linear unbiased estimator (BLUE)."
+        assert text["Bias"] == "The simulation detects no bias in ols or gls."
+        assert text["Intervals"].startswith("No departure from 95% coverage is detected")
+        assert "cover the truth" not in text["Intervals"]
+        assert text["Failures"] == "No estimate or standard error failed."
+
+
+def test_bias_has_its_sign_size_and_place(run):
+    variables = {"x": "normal()", "y": "1 + 2*x + e", "e": "normal(b*x, 1)"}
+    results = run(parameters={"n": 30, "b": [-1, 0, 1]}, variables=variables, truth={"x": 2})
+    text = said(results)
+    sizes = re.fullmatch(
+        r"ols has a bias of (\S+) wherever b = -1, and of (\S+) wherever b = 1\.", text["Bias"]
+    )
+    expected = [value(results, f"b == {b} and measure == 'bias'") for b in (-1, 1)]
+    assert [float(size) for size in sizes.groups()] == pytest.approx(expected, abs=0.01)
+    assert re.search(r"too rarely \(.*\) wherever b = -1 or 1\.", text["Intervals"])
+
+
+def test_only_the_intervals_that_miss_are_named(run):
+    results = run(
+        parameters={"n": 200},
+        variables={"x": "normal()", "y": "1 + 2*x + normal(0, abs(x))"},
+        estimators={"ols": {"inference": ["classical", "hc3"]}},
+    )
+    text = said(results)
+    coverage = value(results, "measure == 'coverage' and inference == 'classical'")
+    assert text["Intervals"] == (
+        "No departure from 95% coverage is detected for ols with hc3. "
+        f"The 95% classical intervals of ols cover the truth too rarely ({coverage:.0%})."
+    )
+    assert "unbiased but inefficient" in text["Verdict"]
+    assert "standard errors of OLS are too small" in text["Verdict"]
+
+
+def test_a_winner_must_be_clear(run, beaten):
+    assert said(beaten)["Lowest error"] == "huber has the lowest mean squared error."
+    near = run(estimators={"ols": None, "near": {"method": "wls", "weights": "100 + x"}})
+    assert said(near)["Lowest error"] == "No single estimator is clearly ahead of all the others."
+
+
+def test_rounding_is_neither_bias_nor_a_win(run):
+    text = said(run(variables={"x": "normal()", "y": "0.1 + 0.7*x"}, estimators=["ols", "lad", "endpoints"]))
+    assert "has a" not in text["Bias"]
+    assert " has the lowest" not in text["Lowest error"]
+
+
+def test_heavy_tails_failures_and_the_self_check(mixed, faulty):
+    text = said(mixed)
+    assert "Median bias is used for ols in the case “wild”" in text["Bias"]
+    assert "Another term has a verdict of its own in the case “shifted”" in text["Verdict"]
+    assert "gls failed in scenario 3" in text["Failures"]
+    assert said(faulty)["Self-check"].startswith("The self-check flags 2 of 4 comparisons")
+
+
+def test_no_truth_no_claim(run):
+    text = said(run(variables={"x": "normal()", "y": "round(x + normal())"}))
+    assert text["Bias"] == "Bias and coverage are unknown: the coefficient of x has no truth."
+    assert "Intervals" not in text
+
+
+def test_the_methods_section(mixed, beaten, grid):
+    text = methods(mixed)
+    assert "`e = cauchy()` in the case “wild”" in text["Data-generating process"]
+    assert "We fixed n = 30" in text["Data-generating process"]
+    assert "`x`: the true value is 2." in text["Estimands"]
+    assert "hc3 (MacKinnon and White 1985)" in text["Estimators and inference"]
+    assert "400 replications, with seed 0" in text["Replications"]
+    assert "1.1 percentage points" in text["Replications"]
+    assert f"numpy {mixed.manifest.versions['numpy']}" in text["Software"]
+    assert all(
+        f"`{setting}`" in methods(beaten)["Estimators and inference"]
+        for setting in ("k: 1.345", "weights: 100 + x")
+    )
+    assert "n = 20, 30 or 40; gamma = 0 to 1.4" in methods(grid)["Data-generating process"]
+
+
+def test_a_notebook_shows_the_findings_as_text(labelled, grid):
+    html = labelled._repr_html_()
+    assert "<script" not in html and "<style" not in html
+    assert "<script>alert(1)</script>" in unescape(html)
+    assert "OLS is unbiased but inefficient" in grid._repr_html_()
+    assert len(grid._repr_html_()) < 4000
