@@ -27,12 +27,16 @@ HEADERS = HEADINGS | {
     "se_failure_rate": "SE failed",
     "ratio": "Rival / OLS",
 }
+# With these the table is too wide for a page. The SD stands for the variance, and `checks` has the exact one.
+TOO_WIDE = {"verdicts": ["reason"], "bias_variance": ["variance", "exact_variance"]}
 RATES = ("coverage", "rejection", *FAILURE_RATES)
 
 
 def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
     """The scenario's label stands for its columns, and a column with nothing to say is left out."""
-    own = frame.loc[:, "estimator":]
+    own = frame.loc[:, "estimator":].drop(columns=TOO_WIDE.get(name, []))
+    if name == "bias_variance" and own["truth"].notna().all():
+        own = own.drop(columns="mean")
     columns = {
         column: texts(own, column)
         for column in own.columns
@@ -48,7 +52,8 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
     ]
     footnotes = []
     if any(column.endswith("mcse") for column in own.columns):
-        footnotes.append("Monte Carlo SEs are in brackets; those of rates are in percentage points.")
+        points = "; those of rates are in percentage points" * any(column in RATES for column in columns)
+        footnotes.append(f"Monte Carlo SEs are in brackets{points}.")
     if any(cell.startswith(ROUGH) for column in numbers for cell in columns[column]):
         footnotes.append(f"{ROUGH} {MARKS[ROUGH]}")
     if any(column in FAILURE_RATES for column in columns):
