@@ -1,6 +1,6 @@
 """What the simulation shows beyond Monte Carlo error, for each fit's focal term."""
 
-from math import isclose, isfinite
+from math import isclose, isfinite, log
 from typing import NamedTuple
 
 from scipy.special import bdtr, bdtrc
@@ -103,12 +103,9 @@ class Evidence:
         leaders = tuple(
             label for label, found in errors.items() if isclose(found.value, best.value, rel_tol=NEGLIGIBLE)
         )
-        # The sum of two Monte Carlo SEs bounds that of a difference, whatever the correlation.
         limit = critical(FALSE_CALL / len(self.estimates), min(found.count for found in errors.values()))
         is_clear = all(
-            found.value - best.value > limit * (found.mcse + best.mcse)
-            for label, found in errors.items()
-            if label not in leaders
+            is_above(found, best, limit) for label, found in errors.items() if label not in leaders
         )
         is_rounding = any(
             (found := self.get(e, "median_abs_error")) and found.value <= self.rounding(e)
@@ -116,6 +113,13 @@ class Evidence:
             if e.fit.label not in leaders
         )
         return Lowest(number, loss, leaders if is_clear and not is_rounding else (), has_failures)
+
+
+def is_above(loss: Measured, best: Measured, limit: float) -> bool:
+    """On a log scale, as losses are skewed. Adding the two SEs allows for any correlation between them."""
+    if not best.value:
+        return loss.value > limit * loss.mcse
+    return log(loss.value / best.value) > limit * (loss.mcse / loss.value + best.mcse / best.value)
 
 
 def mcses_needed(count: int, tests: int) -> float:

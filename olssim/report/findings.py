@@ -180,7 +180,7 @@ def error_sentences(view: View, evidence: Evidence) -> list[str]:
         place = where(view, (contest.scenario for contest in own))
         sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{place}.")
     if close := [contest.scenario for contest in contests if not contest.leaders]:
-        sentences.append(f"No single estimator is clearly ahead of all the others{where(view, close)}.")
+        sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
     if any(contest.has_failures for contest in called):
         sentences.append("Each estimator's error leaves out the replications in which it failed.")
     return sentences
