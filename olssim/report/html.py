@@ -93,7 +93,7 @@ def draw_figures(view: View) -> dict[str, Image]:
         content = BytesIO()
         with house_style():
             figure.savefig(content, format="png", pil_kwargs={"compress_level": 3})
-        images[plot.name] = Image(plot.about, content.getvalue())
+        images[plot.name] = Image(str(figure.get_label() or plot.about), content.getvalue())
     return images
 
 
