@@ -1,0 +1,143 @@
+"""A measure along a parameter, with a panel for each setting of the other axes."""
+
+from collections.abc import Sequence
+from math import nan
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olssim.kernels import Floats
+from olssim.report.figures.board import EDGE, Board, columns_for
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.grid import (
+    Names,
+    Numbers,
+    one_named,
+    scenarios_numbered,
+    shown_of,
+    slice_name,
+    slices,
+    spread,
+)
+from olssim.report.figures.measure_scale import EXACT, REFERENCE, Scale, reference_key, scale_for
+from olssim.report.figures.measure_series import Reading, read_measure
+from olssim.report.figures.sheet import fitted
+from olssim.report.figures.style import Theme
+from olssim.report.view import View
+from olssim.results.manifest import ScenarioRecord
+
+MOST_PANELS = 6
+MOST_MARKERS = 12
+
+
+def runs_along(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> list[list[ScenarioRecord]]:
+    numeric = [s for s in scenarios if not isinstance(s.values.get(axis, ""), str)]
+    groups = slices(view, numeric, [axis])
+    return [sorted(group, key=lambda s: s.values[axis]) for group in groups if len(group) > 1]
+
+
+def longest_run(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> int:
+    return max(map(len, runs_along(view, scenarios, axis)), default=0)
+
+
+def set_parameter_axis(axes: Axes, values: Floats, width: float) -> None:
+    """Logarithmic where that spaces the values more evenly, and with ticks at them where they fit."""
+    log = values[0] > 0 and values[-1] >= 8 * values[0]
+    log = bool(log and unevenness(np.log(values)) < unevenness(values))
+    places = np.log(values) if log else values
+    room = 0.06 * (places[-1] - places[0])
+    ends = np.array([places[0] - room, places[-1] + room])
+    low, high = np.exp(ends) if log else ends
+    scale = Scale(low, high, log)
+    scale.across(axes, width)
+    labels = [scale.text(value) for value in values]
+    if np.diff(places).min() / np.ptp(ends) * width > 0.07 * max(map(len, labels)) + 0.05:
+        axes.set_xticks(values, labels)
+
+
+def unevenness(places: Floats) -> float:
+    return float(np.diff(places).max() / np.ptp(places))
+
+
+def draw_lines(axes: Axes, reading: Reading, scale: Scale, run: list[ScenarioRecord], x: str) -> None:
+    places = np.array([scenario.values[x] for scenario in run], dtype=float)
+    if reading.reference is not None:
+        axes.axhline(reading.reference, **REFERENCE)
+    every = -(-len(run) // MOST_MARKERS)
+    for order, series in enumerate(reading.series):
+        values, low, high = scale.columns(series, run)
+        colour = series.style["color"]
+        axes.fill_between(places, low, high, color=colour, alpha=0.16, linewidth=0)
+        # Earlier series are larger, so that they show from under an equal one.
+        style = series.style | {"markersize": max(6.5 - order, 4.5)}
+        axes.plot(places, values, label=series.label, markevery=every, **style)
+        scale.mark_beyond(axes, places, values, colour, upward=True)
+        if series.exact:
+            exact = [series.exact.get(scenario.number, nan) for scenario in run]
+            axes.plot(places, exact, label=f"exact {series.label}", markevery=every, zorder=3, **EXACT)
+
+
+def draw_curve(
+    view: View,
+    theme: Theme,
+    measure: str | None = None,
+    x: str | None = None,
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    if x is None:
+        x = max(
+            reversed(view.manifest.axes), key=lambda a: longest_run(view, reading.scenarios, a), default=""
+        )
+    else:
+        x = one_named("axis", x, view.manifest.axes)
+    # Scenarios without a value stay in, so that a line breaks there.
+    runs = runs_along(view, scenarios_numbered(view, scenario), x)
+    runs = spread([run for run in runs if len(run) > 1 and reading.values(run)], MOST_PANELS)
+    if not runs:
+        raise NothingToDraw(
+            f"a curve needs scenarios that differ only in a numeric parameter{x and ', such as ' + x}, "
+            "and these do not. Try 'lollipop'."
+        )
+    shown = [scenario for run in runs for scenario in run]
+    scale = scale_for(reading, shown)
+    legend = reading.legend() + reference_key(reading, scale)
+    legend += (
+        [("exact", EXACT)] if any(s.number in one.exact for one in reading.series for s in shown) else []
+    )
+    caption = ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
+    caption += shown_of(len(shown), reading.asked)
+    columns = columns_for(len(runs))
+    is_stacked = len(runs) > columns
+    board = Board(theme, f"{reading.title}, by {x}", legend, caption, 3.0 if is_stacked else 2.2)
+    most_ticks = 4 if is_stacked else 7
+    left = scale.label_width(most_ticks) + 0.3
+    panels = board.panels([slice_name(view, run, [x]) for run in runs], columns, left)
+    values = np.unique([float(scenario.values[x]) for scenario in shown])
+    for place, (axes, run) in enumerate(zip(panels, runs, strict=True)):
+        draw_lines(axes, reading, scale, run, x)
+        scale.upward(axes, most_ticks, labelled=place % columns == 0)
+        set_parameter_axis(axes, values, axes.get_position().width * theme.width)
+    board.text(
+        EDGE + 0.06,
+        board.top + board.body / 2 - 0.1,
+        reading.name,
+        size=9,
+        rotation=90,
+        ha="center",
+        va="center",
+    )
+    name = x + (" (logarithmic scale)" if panels[0].get_xscale() == "log" else "")
+    board.text((theme.width + left) / 2, board.bottom - 0.1, fitted(name, 5, 1, 9), size=9, ha="center")
+    return board.figure
+
+
+def suits(view: View) -> bool:
+    return any(longest_run(view, view.scenarios, axis) >= 3 for axis in view.manifest.axes)
+
+
+register(Plot("curve", "a measure along a parameter, with Monte Carlo bands", draw_curve, suits, 30))

@@ -1,0 +1,174 @@
+"""A measure over two axes of the grid, as colour."""
+
+from collections.abc import Sequence
+from math import isnan
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from olssim.errors import InputError
+from olssim.report.figures.board import EDGE, Board, columns_for
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.grid import (
+    Names,
+    Numbers,
+    one_named,
+    shown_of,
+    slice_name,
+    slices,
+    spread,
+    varying_axes,
+)
+from olssim.report.figures.measure_scale import Scale, scale_for
+from olssim.report.figures.measure_series import Reading, read_measure
+from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.style import INK, MUTED, Theme
+from olssim.report.rounding import percent, rounded, significant
+from olssim.report.view import Value, View
+from olssim.report.wording import axis_values, value_text
+from olssim.results.manifest import ScenarioRecord
+
+MOST_PANELS = 6
+MOST_NUMBERS = 150
+
+
+def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: str | None) -> list[str]:
+    """Those not given are the ones with the most values."""
+    given = [None if name is None else one_named("axis", name, view.manifest.axes) for name in (x, y)]
+    if x is not None and x == y:
+        raise InputError(f"x and y are both '{x}'; expected two different axes.")
+    free = [axis for axis in varying_axes(view, scenarios) if axis not in given]
+    free.sort(key=lambda axis: len(axis_values(scenarios, axis)))
+    chosen = [name or (free.pop() if free else "") for name in given]
+    if not slices(view, scenarios, chosen):
+        raise NothingToDraw("a heatmap needs scenarios that vary along two axes. Try 'curve' or 'lollipop'.")
+    return chosen
+
+
+def colouring(reading: Reading, scale: Scale, noise: float) -> ScalarMappable:
+    """White is the value that the measure should have, if it has one. Noise alone stays pale."""
+    centre = reading.reference
+    if centre is None:
+        return ScalarMappable(
+            (LogNorm if scale.log else Normalize)(scale.low, scale.high), colormaps["YlGnBu"]
+        )
+    if scale.log:
+        factor = max(scale.high / centre, centre / scale.low)
+        return ScalarMappable(LogNorm(centre / factor, centre * factor), colormaps["RdBu"])
+    reach = max(scale.high - centre, centre - scale.low, 8 * noise)
+    return ScalarMappable(Normalize(centre - reach, centre + reach), colormaps["RdBu"])
+
+
+def number_text(value: Value, scale: Scale) -> str:
+    return (percent(*value) if scale.percent else rounded(*value)).replace("-", "\N{MINUS SIGN}")
+
+
+def write_numbers(
+    axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale, colours: ScalarMappable
+) -> None:
+    for (row, column), value in cells.items():
+        red, green, blue, _ = colours.cmap(colours.norm(value.value))
+        ink = INK if 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else "white"
+        axes.text(
+            column + 0.5, row + 0.5, number_text(value, scale), size=8, color=ink, ha="center", va="center"
+        )
+
+
+def draw_key(board: Board, scale: Scale, colours: ScalarMappable, left: float) -> None:
+    axes = board.panel(left, board.top + 0.25, 0.13, board.body - 0.67)
+    edges = (np.geomspace if scale.log else np.linspace)(scale.low, scale.high, 65)
+    middles = (edges[1:, None] + edges[:-1, None]) / 2
+    axes.pcolormesh([0, 1], edges, middles, cmap=colours.cmap, norm=colours.norm, rasterized=True)
+    scale.upward(axes, 6)
+    axes.yaxis.tick_right()
+    axes.xaxis.set_visible(False)
+    axes.spines.bottom.set_visible(False)
+
+
+def ticks_for(labels: list[str], room: float) -> tuple[list[float], list[str]]:
+    """Every label, or every so many, where `room` is how many fit."""
+    every = int(np.ceil(len(labels) / max(room, 1)))
+    return [place + 0.5 for place in range(0, len(labels), every)], labels[::every]
+
+
+def draw_heatmap(
+    view: View,
+    theme: Theme,
+    measure: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    x, y = along = two_axes(view, reading.scenarios, x, y)
+    groups = spread(slices(view, reading.scenarios, along), max(MOST_PANELS // len(reading.series), 1))
+    pairs = [(g, one) for g in groups for one in reading.series if any(s.number in one.values for s in g)]
+    maps = pairs[:MOST_PANELS]
+    shown = [scenario for group in groups for scenario in group]
+    xs, ys = axis_values(shown, x), axis_values(shown, y)
+    scale = scale_for(reading, shown)
+    errors = [value.mcse for value in reading.values(shown) if not isnan(value.mcse)]
+    colours = colouring(reading, scale, float(np.median(errors)) if errors else 0)
+
+    caption = [] if reading.reference is None else [f"White is {scale.text(reading.reference)}."]
+    if errors:
+        largest = (
+            significant(100 * max(errors), 2) + " points" if scale.percent else significant(max(errors), 2)
+        )
+        caption.append(f"Monte Carlo SEs are at most {largest}.")
+    if any(sum(s.number in one.values for s in group) < len(xs) * len(ys) for group, one in maps):
+        caption.append("Hatched cells have no value.")
+    caption += [*scale.caption("in its last colour"), *reading.caption]
+    caption += shown_of(len(shown), reading.asked) + shown_of(len(maps), len(pairs), "series")
+    columns = len(reading.series) if len(groups) > 1 and len(reading.series) > 1 else columns_for(len(maps))
+    board = Board(
+        theme, f"{reading.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)
+    )
+    y_labels = [fitted(value_text(value), 1.4, 1, 8) for value in ys]
+    left = text_width(max(y_labels, key=len), 8) + 0.32
+    right = scale.label_width(6) + 0.4
+    titles = ["; ".join(filter(None, [one.label, slice_name(view, group, along)])) for group, one in maps]
+    panels = board.panels(titles, columns, left, right)
+    width, height = panels[0].get_position().size * board.figure.get_size_inches()
+    x_labels = [fitted(value_text(value), max(width / len(xs) - 0.06, 0.65), 1, 8) for value in xs]
+    x_ticks = ticks_for(x_labels, width / (text_width(max(x_labels, key=len), 8) + 0.05))
+    longest = max((number_text(value, scale) for value in reading.values(shown)), key=len)
+    has_room = text_width(longest, 8) + 0.03 < width / len(xs) and height / len(ys) > 0.15
+    for place, (axes, (group, series)) in enumerate(zip(panels, maps, strict=True)):
+        present = [s for s in group if s.number in series.values]
+        cells = {(ys.index(s.values[y]), xs.index(s.values[x])): series.values[s.number] for s in present}
+        values = np.full((len(ys), len(xs)), np.nan)
+        for cell, value in cells.items():
+            values[cell] = value.value
+        if len(cells) < values.size:
+            axes.patch.set(hatch="////", edgecolor="#bbbbbb")
+        border = 0.8 if max(values.shape) <= 15 else 0
+        axes.pcolormesh(values, cmap=colours.cmap, norm=colours.norm, edgecolor="white", linewidth=border)
+        if has_room and values.size * len(maps) <= MOST_NUMBERS:
+            write_numbers(axes, cells, scale, colours)
+        axes.set_xticks(*x_ticks)
+        if place % columns == 0:
+            axes.set_yticks(*ticks_for(y_labels, height / 0.16))
+        axes.yaxis.set_visible(place % columns == 0)
+        axes.tick_params(length=0, colors=MUTED)
+        axes.spines[:].set_visible(False)
+    draw_key(board, scale, colours, theme.width - EDGE - right + 0.18)
+    middle = board.top + board.body / 2 - 0.1
+    board.text(EDGE + 0.06, middle, fitted(y, 2, 1, 9), size=9, rotation=90, ha="center", va="center")
+    board.text((theme.width + left - right) / 2, board.bottom - 0.1, fitted(x, 4, 1, 9), size=9, ha="center")
+    return board.figure
+
+
+def suits(view: View) -> bool:
+    sizes = [len(axis_values(view.scenarios, axis)) for axis in varying_axes(view, view.scenarios)]
+    return len(sizes) == 2 and min(sizes) >= 4 and sizes[0] * sizes[1] == len(view.scenarios)
+
+
+register(Plot("heatmap", "a measure over two axes of the grid", draw_heatmap, suits, 32))

@@ -1,0 +1,90 @@
+"""A measure for every scenario and estimator, as a stem from the value that it should have."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olssim.report.figures.board import EDGE, Board
+from olssim.report.figures.catalogue import Plot, register
+from olssim.report.figures.grid import Names, Numbers, scenario_name, shown_of
+from olssim.report.figures.measure_scale import REFERENCE, Scale, reference_key, scale_for
+from olssim.report.figures.measure_series import Reading, Series, read_measure
+from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.style import INK, MUTED, Theme
+from olssim.report.view import View
+from olssim.results.manifest import ScenarioRecord
+
+MOST_PANELS = 5
+MOST_ROWS = 14
+
+
+def draw_stems(
+    axes: Axes, reading: Reading, scale: Scale, series: Series, scenarios: list[ScenarioRecord], first: int
+) -> None:
+    values, low, high = scale.columns(series, scenarios)
+    rows = first + np.arange(len(scenarios), dtype=float)
+    colour = series.style["color"]
+    # A logarithmic scale has no zero, so a stem there only leads the eye.
+    is_guide = reading.reference is None and scale.log
+    base = scale.low if is_guide else reading.reference or 0.0
+    ends = np.clip(values, scale.low, scale.high)
+    axes.hlines(
+        rows, base, ends, color=colour, lw=0.8 if is_guide else 2, ls=":" if is_guide else "-", alpha=0.6
+    )
+    axes.plot(values, rows, label=series.label, **series.style | {"linestyle": "none", "markersize": 6})
+    for end in (low, high):
+        axes.plot(end, rows, "|", color=INK, markersize=7, markeredgewidth=0.7, zorder=1.9)
+    scale.mark_beyond(axes, rows, values, colour, upward=False)
+    for row in rows[np.isnan(values)]:
+        place = axes.get_yaxis_transform()
+        axes.text(0.5, row, "no value", size=7.5, color=MUTED, ha="center", va="center", transform=place)
+
+
+def draw_lollipop(
+    view: View,
+    theme: Theme,
+    measure: str | None = None,
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    by_series = len(reading.series) <= min(MOST_PANELS, len(reading.scenarios))
+    shown = view.selection(reading.scenarios, MOST_ROWS if by_series else MOST_PANELS)
+    names = [scenario_name(view, scenario) for scenario in shown], [one.label for one in reading.series]
+    rows, titles = names if by_series else names[::-1]
+    scale = scale_for(reading, shown, from_zero=True)
+    caption = ["Ticks enclose 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
+    caption += shown_of(len(shown), reading.asked)
+    legend = reference_key(reading, scale)
+    board = Board(theme, reading.title, legend, caption, 0.8 + 0.17 * len(rows), 1.0 + 0.45 * len(rows))
+    rows = [fitted(row, 0.3 * theme.width, 2 if len(rows) < 9 else 1, 8.5) for row in rows]
+    left = max(text_width(row, 8.5) for row in rows) + 0.12
+    panels = board.panels(titles, len(titles), left, right=0.1)
+    for place, axes in enumerate(panels):
+        if by_series:
+            draw_stems(axes, reading, scale, reading.series[place], shown, 0)
+        else:
+            for row, series in enumerate(reading.series):
+                draw_stems(axes, reading, scale, series, [shown[place]], row)
+        for row in range(0, len(rows), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+        if reading.reference is not None:
+            axes.axvline(reading.reference, zorder=1, **REFERENCE)
+        scale.across(axes, axes.get_position().width * theme.width)
+        axes.spines.left.set_visible(False)
+        axes.yaxis.set_visible(place == 0)
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+    panels[0].set_yticks(range(len(rows)), rows)
+    panels[0].tick_params(axis="y", length=0, pad=5, labelsize=8.5, labelcolor=INK)
+    board.text(EDGE + (board.room + left) / 2, board.bottom - 0.1, reading.name, size=9, ha="center")
+    return board.figure
+
+
+def suits(view: View) -> bool:
+    """Many estimators in a few scenarios, which no other figure sets side by side."""
+    return len(view.methods) > MOST_PANELS and len(view.scenarios) <= MOST_PANELS
+
+
+register(Plot("lollipop", "a measure for each scenario and estimator", draw_lollipop, suits, 40))

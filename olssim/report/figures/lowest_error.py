@@ -1,0 +1,106 @@
+"""Which estimators have the lowest error in a scenario, as far as the replications can tell."""
+
+from collections.abc import Sequence
+from math import hypot, isclose, isnan, log, sqrt
+from typing import NamedTuple
+
+from olssim.report.view import Value, View
+from olssim.results.chance import critical
+from olssim.results.manifest import FitRecord, ScenarioRecord
+from olssim.results.rivals import CLOSE, FALSE_CALL, NEGLIGIBLE, SAME
+
+# An error below this share of the largest true coefficient is only rounding.
+ROUNDING = 1e-12
+
+
+class Loss(NamedTuple):
+    value: float
+    mcse: float
+    replications: int
+
+
+class Leaders(NamedTuple):
+    """The lowest and those that it does not clearly beat, of `entrants` estimators."""
+
+    labels: list[str]
+    entrants: int
+    identical: bool = False
+    by_median: bool = False
+    with_failures: bool = False
+
+
+def share_truth(one: Value | None, other: Value | None) -> bool:
+    # A truth that varies is averaged over the samples in which each estimator succeeds.
+    return bool(one and other and abs(one[0] - other[0]) <= 1e-9 * abs(one[0]) + 4 * hypot(one[1], other[1]))
+
+
+class Contests:
+    """Among the estimators `labels`, in these scenarios."""
+
+    def __init__(self, view: View, scenarios: Sequence[ScenarioRecord], labels: list[str]) -> None:
+        self.view = view
+        self.labels = labels
+        rows = view.results.summary
+        rows = rows[rows["scenario"].isin([scenario.number for scenario in scenarios])]
+        rows = rows[rows["measure"].isin(["mse", "relative_mse", "median_abs_error"])]
+        names = ["scenario", "estimator", "term", "measure", "value", "mcse", "count"]
+        self.losses = {
+            row[:4]: Loss(*row[4:]) for row in zip(*(rows[n].tolist() for n in names), strict=True)
+        }
+        self.rivals = {
+            (r.scenario, r.term, frozenset((r.estimator, r.rival))): r.result
+            for r in view.rivals
+            if r.measure == "mse"
+        }
+        self.chance = FALSE_CALL / (len(scenarios) * max(len(labels) - 1, 1))
+
+    def leaders(self, scenario: ScenarioRecord, own: FitRecord, term: str) -> Leaders:
+        """Of those that estimate the same truth as `own`."""
+        number = scenario.number
+        estimates = {fit.label: self.view.estimate(scenario, fit, term) for fit in scenario.fits}
+        truths = [estimate.get("truth") for estimate in estimates.values()]
+        truth = estimates[own.label].get("truth") or next(filter(None, truths), None)
+        entrants = [
+            label
+            for label, estimate in estimates.items()
+            if label in self.labels
+            and (number, label, term, "median_abs_error") in self.losses
+            and share_truth(truth, estimate.get("truth"))
+        ]
+        if len(entrants) < 2:
+            return Leaders([], len(entrants))
+        squared = [self.losses.get((number, label, term, "mse")) for label in entrants]
+        by_median = any(loss is None or isnan(loss.mcse) for loss in squared)
+        measure = "median_abs_error" if by_median else "mse"
+        losses = {label: self.losses[number, label, term, measure] for label in entrants}
+        best = min(entrants, key=lambda label: losses[label].value)
+        rounding = ROUNDING * max((abs(value or 0) for value in own.truth.values()), default=0)
+
+        def is_same(label: str) -> bool:
+            value = losses[label].value
+            is_rounding = (value if by_median else sqrt(value)) <= rounding
+            return is_rounding or isclose(value, losses[best].value, rel_tol=NEGLIGIBLE)
+
+        tied = [e for e in entrants if is_same(e) or not self.beats(scenario, term, measure, best, e)]
+        failures = any(estimates[label].is_partial(measure) for label in entrants)
+        return Leaders(tied, len(entrants), all(map(is_same, tied)), by_median, failures)
+
+    def beats(self, scenario: ScenarioRecord, term: str, measure: str, best: str, other: str) -> bool:
+        """By a paired comparison where the tables have one, and else by the two Monte Carlo SEs."""
+        number, pair = scenario.number, frozenset((best, other))
+        low, high = (self.losses[number, label, term, measure] for label in (best, other))
+        limit = critical(self.chance, min(low.replications, high.replications))
+        if measure == "mse":
+            if result := self.rivals.get((number, term, pair)):
+                if result in (SAME, CLOSE):
+                    return False
+                if low.replications == high.replications:
+                    return True
+            first = scenario.fits[0].label
+            ratio = self.losses.get((number, other if best == first else best, term, "relative_mse"))
+            if first in pair and ratio and ratio.value > 0:
+                gap = log(ratio.value) if best == first else -log(ratio.value)
+                return gap > limit * ratio.mcse / ratio.value
+        if not low.value:
+            return high.value > limit * high.mcse
+        return log(high.value / low.value) > limit * hypot(low.mcse / low.value, high.mcse / high.value)

@@ -1,0 +1,91 @@
+"""A measure over the whole grid, in the order of nested loops, above a staircase for each axis."""
+
+from math import nan
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from olssim.report.figures.board import EDGE, Board
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.grid import Names, Numbers, scenarios_numbered, varying_axes
+from olssim.report.figures.measure_scale import REFERENCE, reference_key, scale_for
+from olssim.report.figures.measure_series import read_measure
+from olssim.report.figures.sheet import fitted
+from olssim.report.figures.style import FAINT, MUTED, Theme
+from olssim.report.view import View
+from olssim.report.wording import axis_values, value_text
+
+STAIR = 0.36
+
+
+def draw_nested_loop(
+    view: View,
+    theme: Theme,
+    measure: str | None = None,
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    asked = scenarios_numbered(view, scenario)
+    levels = {axis: axis_values(asked, axis) for axis in varying_axes(view, asked)}
+    if not levels:
+        raise NothingToDraw("a nested loop needs scenarios that differ along an axis. Try 'lollipop'.")
+    steps = {axis: {value: step for step, value in enumerate(values)} for axis, values in levels.items()}
+    shown = sorted(asked, key=lambda s: [steps[axis].get(s.values.get(axis, nan), -1) for axis in levels])
+    scale = scale_for(reading, shown)
+    caption = [
+        f"Each step is one of {len(shown):,} scenarios; the grey stairs give its settings, lowest first."
+    ]
+    caption += ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
+    if len(reading.scenarios) < len(shown):
+        caption.append("A gap is a scenario without a value.")
+    stairs = STAIR * len(levels)
+    board = Board(
+        theme, reading.title, reading.legend() + reference_key(reading, scale), caption, stairs + 1.7
+    )
+    left = EDGE + scale.label_width(6) + 0.3
+    width, height = theme.width - EDGE - left, board.body - stairs - 0.12
+    axes = board.panel(left, board.top + 0.08, width, height)
+
+    edges = np.arange(len(shown) + 1.0)
+    places, centres = np.repeat(edges, 2)[1:-1], edges[1:] - 0.5
+    every = -(-len(shown) // 24)
+    for order, series in enumerate(reading.series):
+        values, low, high = scale.columns(series, shown)
+        style = series.style | {"linewidth": theme.line * (1.1 if len(shown) <= 150 else 0.5)}
+        axes.fill_between(places, low.repeat(2), high.repeat(2), color=style["color"], alpha=0.16, lw=0)
+        axes.plot(places, values.repeat(2), **style | {"marker": ""})
+        marks = style | {"linestyle": "none", "markevery": (order % every, every)}
+        axes.plot(centres, values, label=series.label, **marks)
+        scale.mark_beyond(axes, centres, values, style["color"], upward=True)
+    if reading.reference is not None:
+        axes.axhline(reading.reference, **REFERENCE)
+    scale.upward(axes, 6)
+    axes.xaxis.set_visible(False)
+    axes.set_xlim(0, len(shown))
+    board.text(
+        EDGE + 0.06, board.top + height / 2, reading.name, size=9, rotation=90, ha="center", va="center"
+    )
+
+    for row, (axis, settings) in enumerate(levels.items()):
+        top = board.bottom - stairs + row * STAIR
+        rise = np.array([steps[axis].get(s.values.get(axis, nan), nan) for s in shown]) / (len(settings) - 1)
+        if row == 0 and len(settings) <= 20:
+            for edge in np.flatnonzero(np.diff(np.nan_to_num(rise, nan=-1))) + 1:
+                axes.axvline(edge, color=FAINT, linewidth=0.7, zorder=0)
+        texts = [value_text(value) for value in settings]
+        is_long = len(texts) > 12
+        label = f"{texts[0]} to {texts[-1]}, {len(texts)} values" if is_long else ", ".join(texts)
+        board.text(left, top + 0.08, fitted(f"{axis}: {label}", width, 1, 8), size=8)
+        tops = top + STAIR - 0.03 - 0.15 * rise.repeat(2)
+        board.line(list(left + width * places / len(shown)), list(tops), color=MUTED, linewidth=0.8)
+    return board.figure
+
+
+def suits(view: View) -> bool:
+    return len(view.scenarios) > 24 and len(varying_axes(view, view.scenarios)) >= 3
+
+
+register(Plot("nested_loop", "a measure over every scenario of a large grid", draw_nested_loop, suits, 34))
