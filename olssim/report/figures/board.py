@@ -53,7 +53,8 @@ class Board:
             self.text(left + handle, top, label, size=8.5)
 
     def text(self, left: float, top: float, text: str, **options: Any) -> None:
-        self.figure.text(left, top, text, transform=self.inches, **{"va": "center_baseline"} | options)
+        options.setdefault("va", "center_baseline")
+        self.figure.text(left, top, text, transform=self.inches, **options)
 
     def line(self, lefts: Sequence[float], tops: Sequence[float], **style: Any) -> None:
         self.figure.add_artist(Line2D(lefts, tops, transform=self.inches, **style))

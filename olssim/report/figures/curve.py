@@ -68,9 +68,9 @@ def draw_lines(axes: Axes, reading: Reading, scale: Scale, run: list[ScenarioRec
     for order, series in enumerate(reading.series):
         values, low, high = scale.columns(series, run)
         colour = series.style["color"]
-        axes.fill_between(places, low, high, color=colour, alpha=0.16, linewidth=0)
+        axes.fill_between(places, low, high, color=colour, alpha=reading.band_alpha, linewidth=0)
         # Earlier series are larger, so that they show from under an equal one.
-        style = series.style | {"markersize": max(6.5 - order, 4.5)}
+        style = series.styled(markersize=max(6.5 - order, 4.5))
         axes.plot(places, values, label=series.label, markevery=every, **style)
         scale.mark_beyond(axes, places, values, colour, upward=True)
         if series.exact:

@@ -61,7 +61,7 @@ def setting(scenario: ScenarioRecord, axes: Iterable[str]) -> str:
 
 
 def scenario_name(view: View, scenario: ScenarioRecord) -> str:
-    return setting(scenario, view.manifest.axes or scenario.values) or f"scenario {scenario.number}"
+    return setting(scenario, view.manifest.axes or scenario.values) or "as configured"
 
 
 def slices(view: View, scenarios: Sequence[ScenarioRecord], along: list[str]) -> list[list[ScenarioRecord]]:

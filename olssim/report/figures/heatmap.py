@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from olssim.errors import InputError
@@ -36,6 +36,11 @@ MOST_PANELS = 6
 MOST_NUMBERS = 150
 
 
+class Colours(NamedTuple):
+    norm: Normalize
+    cmap: Colormap
+
+
 def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: str | None) -> list[str]:
     """Those not given are the ones with the most values."""
     given = [None if name is None else one_named("axis", name, view.manifest.axes) for name in (x, y)]
@@ -49,27 +54,23 @@ def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: 
     return chosen
 
 
-def colouring(reading: Reading, scale: Scale, noise: float) -> ScalarMappable:
+def colouring(reading: Reading, scale: Scale, noise: float) -> Colours:
     """White is the value that the measure should have, if it has one. Noise alone stays pale."""
     centre = reading.reference
     if centre is None:
-        return ScalarMappable(
-            (LogNorm if scale.log else Normalize)(scale.low, scale.high), colormaps["YlGnBu"]
-        )
+        return Colours((LogNorm if scale.log else Normalize)(scale.low, scale.high), colormaps["YlGnBu"])
     if scale.log:
         factor = max(scale.high / centre, centre / scale.low)
-        return ScalarMappable(LogNorm(centre / factor, centre * factor), colormaps["RdBu"])
+        return Colours(LogNorm(centre / factor, centre * factor), colormaps["RdBu"])
     reach = max(scale.high - centre, centre - scale.low, 8 * noise)
-    return ScalarMappable(Normalize(centre - reach, centre + reach), colormaps["RdBu"])
+    return Colours(Normalize(centre - reach, centre + reach), colormaps["RdBu"])
 
 
 def number_text(value: Value, scale: Scale) -> str:
     return (percent(*value) if scale.percent else rounded(*value)).replace("-", "\N{MINUS SIGN}")
 
 
-def write_numbers(
-    axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale, colours: ScalarMappable
-) -> None:
+def write_numbers(axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale, colours: Colours) -> None:
     for (row, column), value in cells.items():
         red, green, blue, _ = colours.cmap(colours.norm(value.value))
         ink = INK if 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else "white"
@@ -78,7 +79,7 @@ def write_numbers(
         )
 
 
-def draw_key(board: Board, scale: Scale, colours: ScalarMappable, left: float) -> None:
+def draw_key(board: Board, scale: Scale, colours: Colours, left: float) -> None:
     axes = board.panel(left, board.top + 0.25, 0.13, board.body - 0.67)
     edges = (np.geomspace if scale.log else np.linspace)(scale.low, scale.high, 65)
     middles = (edges[1:, None] + edges[:-1, None]) / 2
@@ -106,13 +107,14 @@ def draw_heatmap(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    reading = read_measure(view, theme, measure, term, estimator, inference, scenario, MOST_PANELS)
     x, y = along = two_axes(view, reading.scenarios, x, y)
     groups = spread(slices(view, reading.scenarios, along), max(MOST_PANELS // len(reading.series), 1))
-    pairs = [(g, one) for g in groups for one in reading.series if any(s.number in one.values for s in g)]
-    maps = pairs[:MOST_PANELS]
+    maps = [(g, one) for g in groups for one in reading.series if any(s.number in one.values for s in g)]
     shown = [scenario for group in groups for scenario in group]
     xs, ys = axis_values(shown, x), axis_values(shown, y)
+    if any(isinstance(value, str) for value in ys):
+        ys.reverse()  # names read downwards, and numbers rise
     scale = scale_for(reading, shown)
     errors = [value.mcse for value in reading.values(shown) if not isnan(value.mcse)]
     colours = colouring(reading, scale, float(np.median(errors)) if errors else 0)
@@ -126,7 +128,7 @@ def draw_heatmap(
     if any(sum(s.number in one.values for s in group) < len(xs) * len(ys) for group, one in maps):
         caption.append("Hatched cells have no value.")
     caption += [*scale.caption("in its last colour"), *reading.caption]
-    caption += shown_of(len(shown), reading.asked) + shown_of(len(maps), len(pairs), "series")
+    caption += shown_of(len(shown), reading.asked)
     columns = len(reading.series) if len(groups) > 1 and len(reading.series) > 1 else columns_for(len(maps))
     board = Board(
         theme, f"{reading.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)

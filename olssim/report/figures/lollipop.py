@@ -31,7 +31,7 @@ def draw_stems(
     axes.hlines(
         rows, base, ends, color=colour, lw=0.8 if is_guide else 2, ls=":" if is_guide else "-", alpha=0.6
     )
-    axes.plot(values, rows, label=series.label, **series.style | {"linestyle": "none", "markersize": 6})
+    axes.plot(values, rows, label=series.label, **series.styled(linestyle="none", markersize=6))
     for end in (low, high):
         axes.plot(end, rows, "|", color=INK, markersize=7, markeredgewidth=0.7, zorder=1.9)
     scale.mark_beyond(axes, rows, values, colour, upward=False)
@@ -51,8 +51,9 @@ def draw_lollipop(
 ) -> Figure:
     reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
     by_series = len(reading.series) <= min(MOST_PANELS, len(reading.scenarios))
-    shown = view.selection(reading.scenarios, MOST_ROWS if by_series else MOST_PANELS)
-    names = [scenario_name(view, scenario) for scenario in shown], [one.label for one in reading.series]
+    # A scenario's name needs a wider panel than an estimator's.
+    shown = view.selection(reading.scenarios, MOST_ROWS if by_series else int(theme.width / 2))
+    names = [f"{s.number}. {scenario_name(view, s)}" for s in shown], [one.label for one in reading.series]
     rows, titles = names if by_series else names[::-1]
     scale = scale_for(reading, shown, from_zero=True)
     caption = ["Ticks enclose 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]

@@ -1,7 +1,7 @@
 """Which estimators have the lowest error in a scenario, as far as the replications can tell."""
 
 from collections.abc import Sequence
-from math import hypot, isclose, isnan, log, sqrt
+from math import hypot, isclose, isnan, log
 from typing import NamedTuple
 
 from olssim.report.view import Value, View
@@ -73,17 +73,22 @@ class Contests:
         by_median = any(loss is None or isnan(loss.mcse) for loss in squared)
         measure = "median_abs_error" if by_median else "mse"
         losses = {label: self.losses[number, label, term, measure] for label in entrants}
-        best = min(entrants, key=lambda label: losses[label].value)
         rounding = ROUNDING * max((abs(value or 0) for value in own.truth.values()), default=0)
-
-        def is_same(label: str) -> bool:
-            value = losses[label].value
-            is_rounding = (value if by_median else sqrt(value)) <= rounding
-            return is_rounding or isclose(value, losses[best].value, rel_tol=NEGLIGIBLE)
-
-        tied = [e for e in entrants if is_same(e) or not self.beats(scenario, term, measure, best, e)]
+        floor = rounding if by_median else rounding * rounding
+        sizes = {label: max(loss.value, floor) for label, loss in losses.items()}
+        # Estimators that are the same stand or fall with the first of them, which has the paired comparisons.
+        twin = {
+            label: next(
+                other for other in entrants if isclose(sizes[label], sizes[other], rel_tol=NEGLIGIBLE)
+            )
+            for label in entrants
+        }
+        best = twin[min(entrants, key=sizes.__getitem__)]
+        tied = [
+            e for e in entrants if twin[e] == best or not self.beats(scenario, term, measure, best, twin[e])
+        ]
         failures = any(estimates[label].is_partial(measure) for label in entrants)
-        return Leaders(tied, len(entrants), all(map(is_same, tied)), by_median, failures)
+        return Leaders(tied, len(entrants), all(twin[label] == best for label in tied), by_median, failures)
 
     def beats(self, scenario: ScenarioRecord, term: str, measure: str, best: str, other: str) -> bool:
         """By a paired comparison where the tables have one, and else by the two Monte Carlo SEs."""

@@ -116,7 +116,11 @@ def scale_for(reading: Reading, scenarios: Sequence[ScenarioRecord], from_zero: 
     )
     if not steady.any() and not is_size:
         low, high = np.quantile(values, [0.25, 0.75])
-    reach = 30 * high if is_size else 5 * max(high - low, np.max(mcses[steady], initial=0))
+    reach = (
+        10 * high
+        if is_size
+        else (1 if steady.any() else 4) * max(high - low, 4 * np.max(mcses[steady], initial=0))
+    )
     kept = steady | percent | ((values >= low - reach) & (values <= high + reach))
     points = [*values[kept], *([] if reading.reference is None else [reading.reference])]
     numbers = {scenario.number for scenario in scenarios}

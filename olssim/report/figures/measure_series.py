@@ -41,6 +41,9 @@ class Series(NamedTuple):
     values: dict[int, Value]
     exact: dict[int, float]
 
+    def styled(self, **changes: Any) -> dict[str, Any]:
+        return self.style | changes
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -61,6 +64,11 @@ class Reading:
     @property
     def title(self) -> str:
         return f"{self.name} for {self.subject}"
+
+    @property
+    def band_alpha(self) -> float:
+        """Paler for many series, whose bands pile up."""
+        return min(0.16, 0.6 / len(self.series))
 
     def values(self, scenarios: Iterable[ScenarioRecord]) -> list[Value]:
         return [one.values[s.number] for s in scenarios for one in self.series if s.number in one.values]
@@ -127,6 +135,7 @@ def read_measure(
     estimator: Names,
     inference: Names,
     scenario: Numbers,
+    most_series: int = MOST_ESTIMATORS,
 ) -> Reading:
     asked = scenarios_numbered(view, scenario)
     labels = named("estimator", estimator, view.methods)
@@ -160,7 +169,7 @@ def read_measure(
         found[label].setdefault(kind, {})[number] = Value(value, mcse)
     keys = [(label, kind, place) for label in labels for place, kind in enumerate(found[label])]
     # Every estimator gets a line before any gets a second.
-    kept = sorted(sorted(keys, key=lambda key: key[2])[:MOST_ESTIMATORS], key=keys.index)
+    kept = sorted(sorted(keys, key=lambda key: key[2])[:most_series], key=keys.index)
     drawn = list(dict.fromkeys(label for label, _, _ in kept))
     look = estimator_looks(view, drawn)
     series = []
@@ -179,7 +188,7 @@ def read_measure(
         caption.append("Each is compared with its scenario's first estimator.")
     fits = [(s, fit) for s in scenarios for fit in s.fits if fit.label in drawn]
     if any(map(leads_with_median, scenarios)):
-        heavy = listing(dict.fromkeys(fit.label for _, fit in fits if fit.lacks_variance), most=4)
+        heavy = listing(dict.fromkeys(fit.label for _, fit in fits if fit.lacks_variance), most=3)
         if heavy and chosen in NO_MOMENTS:
             caption.append(f"Without a finite variance ({heavy}) this never settles: prefer median and IQR.")
         elif heavy and measure is None and chosen in ("median_abs_error", "iqr"):

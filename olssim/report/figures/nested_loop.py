@@ -10,7 +10,7 @@ from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.grid import Names, Numbers, scenarios_numbered, varying_axes
 from olssim.report.figures.measure_scale import REFERENCE, reference_key, scale_for
 from olssim.report.figures.measure_series import read_measure
-from olssim.report.figures.sheet import fitted
+from olssim.report.figures.sheet import fitted, text_width
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text
@@ -54,12 +54,12 @@ def draw_nested_loop(
     every = -(-len(shown) // 24)
     for order, series in enumerate(reading.series):
         values, low, high = scale.columns(series, shown)
-        style = series.style | {"linewidth": theme.line * (1.1 if len(shown) <= 150 else 0.5)}
-        axes.fill_between(places, low.repeat(2), high.repeat(2), color=style["color"], alpha=0.16, lw=0)
-        axes.plot(places, values.repeat(2), **style | {"marker": ""})
-        marks = style | {"linestyle": "none", "markevery": (order % every, every)}
+        colour, thickness = series.style["color"], theme.line * (1.1 if len(shown) <= 150 else 0.5)
+        axes.fill_between(places, low.repeat(2), high.repeat(2), color=colour, alpha=reading.band_alpha, lw=0)
+        axes.plot(places, values.repeat(2), **series.styled(marker="", linewidth=thickness))
+        marks = series.styled(linestyle="none", markevery=(order % every, every))
         axes.plot(centres, values, label=series.label, **marks)
-        scale.mark_beyond(axes, centres, values, style["color"], upward=True)
+        scale.mark_beyond(axes, centres, values, colour, upward=True)
     if reading.reference is not None:
         axes.axhline(reading.reference, **REFERENCE)
     scale.upward(axes, 6)
@@ -74,9 +74,11 @@ def draw_nested_loop(
         rise = np.array([steps[axis].get(s.values.get(axis, nan), nan) for s in shown]) / (len(settings) - 1)
         if row == 0 and len(settings) <= 20:
             for edge in np.flatnonzero(np.diff(np.nan_to_num(rise, nan=-1))) + 1:
-                axes.axvline(edge, color=FAINT, linewidth=0.7, zorder=0)
+                axes.axvline(float(edge), color=FAINT, linewidth=0.7, zorder=0)
         texts = [value_text(value) for value in settings]
         is_long = len(texts) > 12
+        if not is_long and text_width(", ".join([axis, *texts]), 8) > width:
+            texts = [fitted(text, (width - 0.6) / len(texts), 1, 8) for text in texts]
         label = f"{texts[0]} to {texts[-1]}, {len(texts)} values" if is_long else ", ".join(texts)
         board.text(left, top + 0.08, fitted(f"{axis}: {label}", width, 1, 8), size=8)
         tops = top + STAIR - 0.03 - 0.15 * rise.repeat(2)

@@ -8,13 +8,13 @@ from olssim.report.figures.grid import (
     Numbers,
     named,
     one_named,
-    scenario_name,
     scenarios_numbered,
     shown_of,
     spread,
 )
 from olssim.report.figures.lowest_error import Contests, Leaders
 from olssim.report.view import Verdict, View, first_slope
+from olssim.results.manifest import ScenarioRecord
 
 ASSUMPTIONS = {
     "linearity": "Linearity",
@@ -31,7 +31,7 @@ SIMULATED = "the evidence is the simulation"
 class Row(NamedTuple):
     """`detail` is the estimator and the term, where the rows differ in them."""
 
-    scenario: str
+    scenario: ScenarioRecord
     detail: str
     verdict: Verdict
     leaders: Leaders
@@ -76,7 +76,7 @@ def verdict_rows(
         fit = next(fit for fit in one.fits if fit.label == verdict.estimator)
         detail = [verdict.estimator] * (len(judged) > 1) + [f"({verdict.term})"] * (verdict.term != subject)
         leaders = contests.leaders(one, fit, verdict.term)
-        rows.append(Row(scenario_name(view, one), " ".join(detail), verdict, leaders))
+        rows.append(Row(one, " ".join(detail), verdict, leaders))
     caption = shown_of(len(shown), len(found), "scenarios, spread over the grid and verdicts")
     caption += shown_of(len(pairs), sum(len(found[s.number]) for s in shown), "OLS estimators")
     if len(found) < len(asked):
