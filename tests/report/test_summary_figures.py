@@ -157,7 +157,7 @@ def test_text_is_whole_and_apart(ragged, kind, theme):
     for (one, first), (other, second) in combinations(boxes, 2):
         assert not first.padded(-1).overlaps(second.padded(-1)), (one, other)
     if kind != "verdicts":
-        assert "10 of 11 series" in words(figure)
+        assert f"{6 if kind == 'heatmap' else 10} of 11 series" in words(figure)
         assert "Quantiles are used" in words(figure)
 
 
