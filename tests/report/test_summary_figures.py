@@ -197,3 +197,13 @@ def test_the_report_takes_few(grid, mixed):
     for results, expected in ((grid, ["verdicts", "curve"]), (mixed, ["verdicts"])):
         view = View(results)
         assert [plot.name for plot in plots() if plot.name in KINDS and plot.suits(view)] == expected
+
+
+def test_a_derived_parameter_moves_along_the_curve(run):
+    results = run(replications=20, parameters={"G": [2, 4, 8], "m": [5, 10], "n": "G*m"})
+    figure = results.plot("curve", measure="rmse")
+    assert {"m = 5", "m = 10"} <= set(texts(figure))
+    assert "Changing with G: n." in words(figure)
+    expected = summary(results, "rmse", m=10)[["G", "value"]].to_numpy()
+    assert line(figure.axes[1], "ols").get_xydata() == pytest.approx(expected)
+    assert "by G and m" in words(results.plot("heatmap"))

@@ -13,6 +13,8 @@ from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.grid import (
     Names,
     Numbers,
+    free_axes,
+    moving_too,
     one_named,
     scenarios_numbered,
     shown_of,
@@ -90,9 +92,9 @@ def draw_curve(
 ) -> Figure:
     reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
     if x is None:
-        x = max(
-            reversed(view.manifest.axes), key=lambda a: longest_run(view, reading.scenarios, a), default=""
-        )
+        # Of equally long runs, the last free axis has the first claim.
+        choices = [*reversed(free_axes(view)), *view.manifest.axes]
+        x = max(choices, key=lambda axis: longest_run(view, reading.scenarios, axis), default="")
     else:
         x = one_named("axis", x, view.manifest.axes)
     # Scenarios without a value stay in, so that a line breaks there.
@@ -110,7 +112,7 @@ def draw_curve(
         [("exact", EXACT)] if any(s.number in one.exact for one in reading.series for s in shown) else []
     )
     caption = ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
-    caption += shown_of(len(shown), reading.asked)
+    caption += moving_too(view, runs, [x]) + shown_of(len(shown), reading.asked)
     columns = columns_for(len(runs))
     is_stacked = len(runs) > columns
     board = Board(theme, f"{reading.title}, by {x}", legend, caption, 3.0 if is_stacked else 2.2)

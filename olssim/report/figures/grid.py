@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from olssim.errors import InputError, unknown
+from olssim.errors import InputError, listing, unknown
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text
@@ -64,9 +64,27 @@ def scenario_name(view: View, scenario: ScenarioRecord) -> str:
     return setting(scenario, view.manifest.axes or scenario.values) or "as configured"
 
 
+def free_axes(view: View, along: Sequence[str] = ()) -> list[str]:
+    """The axes besides `along`, less each parameter that follows from the rest, as n does in n = 20*G."""
+    values = {axis: axis_values(view.scenarios, axis) for axis in view.manifest.axes if axis not in along}
+    free = list(values)
+    for axis in sorted(reversed(free), key=lambda axis: -len(values[axis])):
+        rest = [*along, *(other for other in free if other != axis)]
+        settings = {tuple(map(scenario.values.get, rest)) for scenario in view.scenarios}
+        if len(settings) == len(view.scenarios) and not any(isinstance(v, str) for v in values[axis]):
+            free.remove(axis)
+    return free
+
+
+def moving_too(view: View, groups: Sequence[Sequence[ScenarioRecord]], along: list[str]) -> list[str]:
+    """A sentence on the parameters that change within a group, although they are not `along`."""
+    moving = dict.fromkeys(a for group in groups for a in varying_axes(view, group) if a not in along)
+    return [f"Changing with {listing(along)}: {listing(moving)}."] if moving else []
+
+
 def slices(view: View, scenarios: Sequence[ScenarioRecord], along: list[str]) -> list[list[ScenarioRecord]]:
-    """The scenarios that have the axes `along`, in groups that differ in nothing else."""
-    others = [axis for axis in view.manifest.axes if axis not in along]
+    """The scenarios that have the axes `along`, in groups that differ in no free axis."""
+    others = free_axes(view, along)
     groups: dict[tuple[Any, ...], list[ScenarioRecord]] = {}
     for scenario in scenarios:
         if all(axis in scenario.values for axis in along):
@@ -75,7 +93,7 @@ def slices(view: View, scenarios: Sequence[ScenarioRecord], along: list[str]) ->
 
 
 def slice_name(view: View, group: Sequence[ScenarioRecord], along: list[str]) -> str:
-    return setting(group[0], [axis for axis in view.manifest.axes if axis not in along])
+    return setting(group[0], [a for a in view.manifest.axes if a not in [*along, *varying_axes(view, group)]])
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

@@ -16,6 +16,8 @@ from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.grid import (
     Names,
     Numbers,
+    free_axes,
+    moving_too,
     one_named,
     shown_of,
     slice_name,
@@ -46,7 +48,8 @@ def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: 
     given = [None if name is None else one_named("axis", name, view.manifest.axes) for name in (x, y)]
     if x is not None and x == y:
         raise InputError(f"x and y are both '{x}'; expected two different axes.")
-    free = [axis for axis in varying_axes(view, scenarios) if axis not in given]
+    unbound = free_axes(view, [name for name in given if name])
+    free = [axis for axis in varying_axes(view, scenarios) if axis in unbound]
     free.sort(key=lambda axis: len(axis_values(scenarios, axis)))
     chosen = [name or (free.pop() if free else "") for name in given]
     if not slices(view, scenarios, chosen):
@@ -128,7 +131,7 @@ def draw_heatmap(
     if any(sum(s.number in one.values for s in group) < len(xs) * len(ys) for group, one in maps):
         caption.append("Hatched cells have no value.")
     caption += [*scale.caption("in its last colour"), *reading.caption]
-    caption += shown_of(len(shown), reading.asked)
+    caption += moving_too(view, groups, along) + shown_of(len(shown), reading.asked)
     columns = len(reading.series) if len(groups) > 1 and len(reading.series) > 1 else columns_for(len(maps))
     board = Board(
         theme, f"{reading.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)
@@ -169,7 +172,7 @@ def draw_heatmap(
 
 
 def suits(view: View) -> bool:
-    sizes = [len(axis_values(view.scenarios, axis)) for axis in varying_axes(view, view.scenarios)]
+    sizes = [len(axis_values(view.scenarios, axis)) for axis in free_axes(view)]
     return len(sizes) == 2 and min(sizes) >= 4 and sizes[0] * sizes[1] == len(view.scenarios)
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
-from olssim.report.figures.grid import Names, Numbers, scenarios_numbered, varying_axes
+from olssim.report.figures.grid import Names, Numbers, free_axes, scenarios_numbered, varying_axes
 from olssim.report.figures.measure_scale import REFERENCE, reference_key, scale_for
 from olssim.report.figures.measure_series import read_measure
 from olssim.report.figures.sheet import fitted, text_width
@@ -87,7 +87,7 @@ def draw_nested_loop(
 
 
 def suits(view: View) -> bool:
-    return len(view.scenarios) > 24 and len(varying_axes(view, view.scenarios)) >= 3
+    return len(view.scenarios) > 24 and len(free_axes(view)) >= 3
 
 
 register(Plot("nested_loop", "a measure over every scenario of a large grid", draw_nested_loop, suits, 34))
