@@ -68,7 +68,7 @@ def free_axes(view: View, along: Sequence[str] = ()) -> list[str]:
     """The axes besides `along`, less each parameter that follows from the rest, as n does in n = 20*G."""
     values = {axis: axis_values(view.scenarios, axis) for axis in view.manifest.axes if axis not in along}
     free = list(values)
-    for axis in sorted(reversed(free), key=lambda axis: -len(values[axis])):
+    for axis in sorted(free, key=lambda axis: (len(values[axis]), free.index(axis)), reverse=True):
         rest = [*along, *(other for other in free if other != axis)]
         settings = {tuple(map(scenario.values.get, rest)) for scenario in view.scenarios}
         if len(settings) == len(view.scenarios) and not any(isinstance(v, str) for v in values[axis]):
