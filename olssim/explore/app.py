@@ -228,11 +228,11 @@ def server(given: dict[str, Opened], first: str, input: Inputs, output: Outputs,
     def file_stem() -> str:
         return re.sub(r"[^\w-]+", "_", setting().opened.name)
 
-    @render.download(filename=lambda: f"{file_stem()}-{input.tab()}.{display['format']()}")
+    @render.download_button(filename=lambda: f"{file_stem()}-{input.tab()}.{display['format']()}")
     def figure() -> Iterator[bytes]:
         yield saved(drawn(input.tab(), display["theme"]()), display["format"]())
 
-    @render.download(filename=lambda: f"{file_stem()}-explored.yaml")
+    @render.download_button(filename=lambda: f"{file_stem()}-explored.yaml")
     def config() -> Iterator[str]:
         yield f"# The sample shown: olssim sample THIS_FILE --replication {replication()}\n"
         yield read_source(setting().config()).text

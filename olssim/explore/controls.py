@@ -3,11 +3,11 @@
 The server alone holds the setting, so a new study never meets the old one's values.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from math import ceil, floor
 
 import numpy as np
-from htmltools import Tag, TagList, tags
+from htmltools import Tag, TagAttrs, TagList, tags
 from shiny import ui
 
 from olssim.explore.sample import Line, Scatter
@@ -18,13 +18,12 @@ from olssim.report.rounding import place_of
 Span = tuple[float, float, float]
 
 
-def sends(kind: str, name: str) -> dict[str, str]:
+def sends(kind: str, name: str) -> TagAttrs:
     return {"data-kind": kind, "data-name": name}
 
 
 def select(kind: str, name: str, label: str, options: Iterable[str], value: str = "") -> Tag:
-    texts = options if isinstance(options, Mapping) else {option: option for option in options}
-    items = [tags.option(text, value=key, selected=key == value) for key, text in texts.items()]
+    items = [tags.option(text, value=text, selected=text == value) for text in options]
     return tags.label(label, tags.select(sends(kind, name), items, class_="form-select form-select-sm"))
 
 

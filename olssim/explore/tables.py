@@ -38,7 +38,7 @@ def p_value(p: float) -> str:
 def sample_tables(sample: FittedSample) -> Tag:
     coefficients = [
         [
-            term,
+            str(term),
             *map(number, [row.truth, row.estimate, row.se, row.estimate / row.se]),
             p_value(row.p),
             ABSENT if isnan(row.low) else f"{number(row.low)} to {number(row.high)}",
@@ -47,7 +47,7 @@ def sample_tables(sample: FittedSample) -> Tag:
     ]
     headers = ["Term", "Truth", "Estimate", "SE", "t", "p", f"{100 * sample.level:.10g}% interval"]
     sources = [
-        [term, f"{row.df:.0f}", *map(number, [row.sum_sq, row.mean_sq, row.f]), p_value(row.p)]
+        [str(term), f"{row.df:.0f}", *map(number, [row.sum_sq, row.mean_sq, row.f]), p_value(row.p)]
         for term, row in sample.anova.iterrows()
     ]
     notes = ["Each term's sum of squares is what it adds to those above it."] * (len(sources) > 2)
