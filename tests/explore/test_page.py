@@ -1,9 +1,11 @@
 """The command, and its page in a browser, against a server that these tests start on loopback."""
 
 import http.client
+import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,10 @@ from olssim.cli.explore import explore
 from olssim.errors import InputError
 from olssim.report.rounding import trimmed
 
-pytest.importorskip("shiny")
-expect = pytest.importorskip("playwright.sync_api").expect
+# CI installs both, so there a skip would hide these tests.
+required = import_module if os.environ.get("CI") else pytest.importorskip
+required("shiny")
+expect = required("playwright.sync_api").expect
 
 STUDY = """
 title: <script>alert(1)</script>
@@ -45,8 +49,7 @@ def port(tmp_path_factory):
 
 
 @pytest.fixture
-def explorer(browser, port):
-    page = browser.new_page()
+def explorer(page, port):
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
@@ -54,7 +57,6 @@ def explorer(browser, port):
     page.locator("#sample img").wait_for()
     yield page
     assert page.locator(".shiny-output-error, #shiny-disconnected-overlay").count() == 0
-    page.close()
     assert not errors
     assert all(url.startswith((f"http://127.0.0.1:{port}/", "data:")) for url in requests)
 
