@@ -17,7 +17,7 @@ from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
 from olssim.errors import InputError
 from olssim.explore import controls as widgets
-from olssim.explore.sample import FittedSample, Line, fit_sample, models
+from olssim.explore.sample import LARGEST, FittedSample, Line, fit_sample, models
 from olssim.explore.sample_figure import sample_figure
 from olssim.explore.sampling import sampling_figure, simulated, terms_of
 from olssim.explore.setting import Opened, Setting, open_study, open_upload
@@ -84,9 +84,9 @@ def or_else(fallback: Callable[[InputError], TagChild]) -> Callable[[Callable[[]
 
 def line_number(name: str, text: str) -> float:
     with suppress(ValueError):
-        if math.isfinite(value := float(text)) and abs(value) <= 1e100:
+        if math.isfinite(value := float(text)) and abs(value) <= LARGEST:
             return value
-    raise InputError(f"found '{text}' as your {name}; expected a number, of a size up to 1e100")
+    raise InputError(f"found '{text}' as your {name}; expected a number, of a size up to {LARGEST:g}")
 
 
 def server(given: dict[str, Opened], first: str, input: Inputs, output: Outputs, session: Session) -> None:

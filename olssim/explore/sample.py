@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import olssim
-from olssim.errors import InputError
+from olssim.errors import InputError, listing
 from olssim.kernels import Floats
 from olssim.language.formula import INTERCEPT
 from olssim.report.view import first_slope
@@ -17,6 +17,7 @@ from olssim.study.model import Estimator, Study
 from olssim.theory.truth import truths
 
 MOST_DUMMY_CELLS = 5_000_000
+LARGEST = 1e100
 
 
 class Line(NamedTuple):
@@ -109,6 +110,8 @@ def fit_sample(study: Study, model_text: str, replication: int) -> FittedSample:
         raise InputError("this sample keeps no rows; redraw it, or keep more")
     if not np.isfinite(frame.to_numpy()).all():
         raise InputError(f"{model.text} is not defined in every row of this sample")
+    if frame.abs().to_numpy().max() > LARGEST:
+        raise InputError(f"this sample has values beyond {LARGEST:g}, whose squares are too large to add up")
     if len(frame) * sum(frame[name].nunique() for name in groups) > MOST_DUMMY_CELLS:
         raise InputError("this sample has too many absorbed groups for an ANOVA table; lower n")
 
@@ -120,7 +123,10 @@ def fit_sample(study: Study, model_text: str, replication: int) -> FittedSample:
     columns, absorbed = ([frame[name].to_numpy() for name in own] for own in (regressors, groups))
     y = frame["y"].to_numpy()
     table, residuals = anova(y, model_terms(model, columns, absorbed), model.has_intercept or bool(groups))
-    notes = [f"{names[term]}: {why}." for term, why in fit.failures.items()]
+    notes = [
+        f"{listing(names[term] for term, own in fit.failures.items() if own == why)}: {why}."
+        for why in dict.fromkeys(fit.failures.values())
+    ]
     if len(frame) < len(drawn):
         notes.append(f"The model uses {len(frame):,} of the {len(drawn):,} rows.")
     coefficients = fit.table.rename(index=names).assign(truth=truth)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from olssim.explore.sample import FittedSample, Line, Scatter
@@ -9,8 +10,8 @@ from olssim.kernels import Floats
 from olssim.lecture.lines import draw_residuals, draw_squares
 from olssim.report.figures.style import COLOURS, INK, MUTED, Theme, house_style, looks, new_figure
 from olssim.report.rounding import trimmed
+from olssim.report.wording import counted
 
-MARKS = {"residuals": draw_residuals, "squares": draw_squares}
 OLS_COLOUR = looks({"ols": "ols"})["ols"].colour
 OWN_COLOUR = COLOURS[4]
 MOST_POINTS = 1000
@@ -32,8 +33,13 @@ def sample_figure(sample: FittedSample, term: str, marks: str, own: Line | None,
         for axes, (name, line, colour, dashes) in zip(panels, lines, strict=True):
             axes.set(xlim=x_limits, ylim=y_limits, xlabel=scatter.x_label)
             axes.scatter(x, y, s=16 if len(x) <= 200 else 6, color=INK, linewidths=0, zorder=4)
-            if marks in MARKS:
-                MARKS[marks](axes, x[inside], y[inside], line.intercept, line.slope, colour)
+            if marks == "residuals":
+                draw_residuals(axes, x[inside], y[inside], *line, colour)
+            elif marks == "squares":
+                squares = draw_squares(axes, x[inside], y[inside], *line, colour)
+                # Many squares would pile up into a block that hides the line.
+                squares.set_facecolor(to_rgba(colour, float(np.clip(4 / len(x), 0.005, 0.2))))
+                squares.set_edgecolor(to_rgba(colour, min(60 / len(x), 1)))
             draw_line(axes, line, name, color=colour, linestyle=dashes, linewidth=2 * theme.line)
             if name != "OLS":
                 draw_line(axes, scatter.ols, "OLS", color=OLS_COLOUR, linewidth=theme.line)
@@ -81,5 +87,5 @@ def limits(values: Floats, fitted: Floats | None = None) -> tuple[float, float]:
 def left_out(step: int, outside: int) -> str | None:
     parts = [f"One row in {step} is drawn."] if step > 1 else []
     if outside:
-        parts.append(f"{outside} far {'point is' if outside == 1 else 'points are'} beyond the axes.")
+        parts.append(f"{'Of those, ' * (step > 1)}{counted(outside, 'far point')} did not fit the axes.")
     return " ".join([*parts, "The fit and the sums use every row."]) if parts else None

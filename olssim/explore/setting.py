@@ -2,20 +2,23 @@
 
 import re
 import shutil
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from olssim.errors import InputError
+from olssim.errors import InputError, Place
+from olssim.language.budget import budget
 from olssim.language.formula import INTERCEPT
-from olssim.language.syntax import NAME
-from olssim.study.document import Entry
+from olssim.study.document import Entry, from_python
 from olssim.study.grid import Point, points
 from olssim.study.model import Study
 from olssim.study.parameters import names_in
-from olssim.study.reader import read_replications, read_seed, read_source, read_study, text_setting
+from olssim.study.reader import read_replications, read_seed, read_source, read_study, study_of, text_setting
+from olssim.study.scenario import Builder
 
 REPLICATIONS = 5000
 # The page cannot interrupt a simulation, so it refuses those that would hold it for long.
@@ -50,6 +53,7 @@ def open_upload(stored: Path, name: str) -> Opened:
 
 def open_study(path: Path) -> Opened:
     source = read_source(path)
+    study_of(source)  # a misspelt term shows only in the whole grid
     settings = source.top.map("a study")
     cases: dict[str, list[Point]] = {}
     for point in points(source.top):
@@ -146,7 +150,7 @@ class Setting:
             estimators = config.get("estimators")
             for layer in [config, *(estimators.values() if isinstance(estimators, dict) else ())]:
                 remove_intercept(layer or {})
-        return config
+        return without_absent_terms(config)
 
     def study(self) -> Study:
         study = read_study(self.config())
@@ -164,21 +168,31 @@ def check_affordable(study: Study) -> None:
         raise InputError(f"{found}. For more, download the config and use `olssim run`")
 
 
-def plain(entry: Entry) -> Any:
+def plain(entry: Entry, without: Container[tuple[Place, Any]] = ()) -> Any:
+    """`without` has the place and the name of each key or item to leave out."""
     if isinstance(entry.value, dict):
-        return {key: plain(value) for key, value in entry.value.items()}
-    return list(map(plain, entry.value)) if isinstance(entry.value, list) else entry.value
+        return {k: plain(v, without) for k, v in entry.value.items() if (v.place, k) not in without}
+    if isinstance(entry.value, list):
+        return [plain(v, without) for v in entry.value if (v.place, str(v.value)) not in without]
+    return entry.value
+
+
+def without_absent_terms(config: dict[str, Any]) -> dict[str, Any]:
+    """`terms`, `truth` and `contrasts` may name what only another scenario's model has."""
+    top = from_python(config, Place("config"))
+    with suppress(InputError, RecursionError), budget():  # reading the study reports these
+        builder = Builder(top, read_seed(top.map("a study")["seed"]))
+        builder.scenario(1, points(top)[0])
+        return plain(top, builder.names.unmatched.keys() - builder.names.matched)
+    return config
 
 
 def remove_intercept(layer: Any) -> None:
-    """From the model of a study or an estimator, and with it whatever is about the intercept."""
+    """From the model of a study or an estimator, and from the terms to report."""
     if not isinstance(layer, dict):
         return
     if isinstance(model := layer.get("model"), str) and "|" not in model.partition("~")[2]:
         layer["model"] = model if model.replace(" ", "").endswith("-1") else f"{model} - 1"
-    for key in ("truth", "contrasts"):
-        if isinstance(entries := layer.get(key), dict):
-            layer[key] = {k: v for k, v in entries.items() if INTERCEPT not in NAME.findall(f"{k} {v}")}
     if isinstance(terms := layer.pop("terms", None), list | str):
         others = [term for term in ([terms] if isinstance(terms, str) else terms) if term != INTERCEPT]
         layer |= {"terms": others} if others else {}

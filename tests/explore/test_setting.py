@@ -69,3 +69,22 @@ def test_the_figure_gives_both_sums_and_says_what_it_clips():
 def test_refusals(typed, message):
     with pytest.raises(InputError, match=message):
         simulated(setting_of("heteroscedastic", typed=typed))
+
+
+def test_names_that_only_another_case_has_are_left_out(tmp_path):
+    (tmp_path / "study.yaml").write_text("""
+        parameters: {n: 20}
+        variables: {x: normal(), z: normal(), y: x + z + normal()}
+        cases: {short: {model: y ~ x}, long: {model: y ~ x + z}}
+        terms: [x, z]
+        truth: {z: 1}
+        contrasts: {both: x + z}
+    """)
+    opened = open_study(tmp_path / "study.yaml")
+    for case, terms in {"short": ("x",), "long": ("x", "z", "both")}.items():
+        assert Setting(opened, case, "0", "20").study().scenarios[0].estimators[0].layout.terms == terms
+
+
+def test_a_sample_too_large_to_square_gets_a_message():
+    with pytest.raises(InputError, match="values beyond"):
+        fit_sample(setting_of("heteroscedastic", typed={"gamma": "200"}).study(), "", 1)
