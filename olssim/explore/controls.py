@@ -100,7 +100,7 @@ def line_controls(scatter: Scatter, moved: dict[str, str], has_intercept: bool) 
 
 
 def page() -> Tag:
-    marks = {"": "Points only", "residuals": "Residuals", "squares": "Squares"}
+    marks = ["points only", "residuals", "squares"]
     sample = ui.nav_panel(
         "One sample",
         tags.div(
