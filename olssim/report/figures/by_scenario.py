@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
-from olssim.report.figures.choice import Choice, choose
+from olssim.errors import listing
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.choice import Choice, Names, Numbers, choose
 from olssim.report.figures.sheet import (
     MARGIN,
-    WIDTH,
     Key,
-    Picture,
     Sheet,
     fitted,
     set_scale,
@@ -18,84 +21,115 @@ from olssim.report.figures.sheet import (
     text_width,
     with_room,
 )
-from olssim.report.figures.style import FAINT, INK, MUTED, Look, looks
+from olssim.report.figures.style import FAINT, INK, MUTED, Look, Theme
 from olssim.report.performance import VARYING_TRUTH
-from olssim.report.rounding import is_exact
+from olssim.report.rounding import is_exact, rounded
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, Value, View, leads_with_median
-from olssim.results.manifest import ScenarioRecord
 
 MOST_SCENARIOS = 24
 MOST_ROWS = 72
+# What a slide or a page has room for, unless the scenarios are named.
+FEW_SCENARIOS = 8
+FEW_ROWS = 18
 Z_95 = 1.96
 # Spreads that differ by more than this factor get a logarithmic axis.
 LOG_RATIO = 20
-GAP = 0.45
+GAP = 0.35
 
 EXACT = Key(
     "exact value", {"color": INK, "linestyle": "", "marker": "|", "markersize": 11, "markeredgewidth": 1.2}
 )
 INTERVAL = Key("95% Monte Carlo interval", {"color": MUTED, "linewidth": 1.6})
+BAR = {"linewidth": 7, "solid_capstyle": "butt"}
+PARTS = [Key("squared bias", BAR | {"color": "#444444"}), Key("variance (paler)", BAR | {"color": "#bbbbbb"})]
+MOMENTS = ("bias", "variance", "rmse")
+QUANTILES = ("median_bias", "iqr")
 
 
-def bias_and_variance(view: View) -> Picture | None:
-    scenarios = [scenario for scenario in view.scenarios if not leads_with_median(scenario)]
-    left_out = ["Scenarios with no finite variance have their own figure."]
-    return by_scenario(
-        view, scenarios, ("bias", "variance"), left_out * (len(scenarios) < len(view.scenarios))
-    )
+def bias_variance(
+    view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
+) -> Figure:
+    choice = choose(view, term, estimator, scenario)
+    groups = [group for group in choice.groups if not lacks_variance(group)]
+    if not groups:
+        return by_scenario(choice, theme, QUANTILES, scenario)
+    if left_out := len(choice.groups) - len(groups):
+        choice.caption.append(
+            f"Scenarios with no finite variance ({left_out:,}) are in the figure median_iqr."
+        )
+    return by_scenario(choice._replace(groups=groups), theme, MOMENTS, scenario)
 
 
-def median_and_iqr(view: View) -> Picture | None:
-    scenarios = [scenario for scenario in view.scenarios if leads_with_median(scenario)]
-    return by_scenario(view, scenarios, ("median_bias", "iqr"), [f"{WHY_MEDIANS}."])
+def median_iqr(
+    view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
+) -> Figure:
+    choice = choose(view, term, estimator, scenario)
+    groups = [group for group in choice.groups if lacks_variance(group)]
+    if scenario is None and 0 < len(groups) < len(choice.groups):
+        choice.caption.append("The scenarios with a finite variance are in the figure bias_variance.")
+        choice = choice._replace(groups=groups)
+    return by_scenario(choice, theme, QUANTILES, scenario)
 
 
-def by_scenario(
-    view: View, scenarios: list[ScenarioRecord], wanted: tuple[str, str], remarks: list[str]
-) -> Picture | None:
-    choice = choose(view, scenarios, MOST_SCENARIOS, MOST_ROWS)
+def lacks_variance(group: list[Estimate]) -> bool:
+    return any(estimate.fit.lacks_variance for estimate in group)
+
+
+def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario: Numbers) -> Figure:
+    roomy = theme.name == "report" or scenario is not None
+    most, rows = (MOST_SCENARIOS, MOST_ROWS) if roomy else (FEW_SCENARIOS, FEW_ROWS)
+    choice = choice.limited(min(most, max(rows // max(map(len, choice.groups)), 2)))
+    view = choice.view
     measures = [measure for measure in wanted if any(e.get(measure) for e in choice.estimates)]
     if not measures:
-        return None
-    labels = [fitted(view.label(group[0].scenario), 2.8, 3) for group in choice.groups]
-    left = MARGIN + max(map(text_width, labels)) + 0.2
-    band = max(0.14 * max(map(len, choice.groups)), *map(text_height, labels), 0.9 / len(labels)) + 0.12
-    height = band * len(labels)
-    width = (WIDTH - MARGIN - left - GAP * (len(measures) - 1)) / len(measures)
+        raise NothingToDraw("found no bias or spread; expected at least two replications with an estimate")
+    labels = [fitted(view.label(group[0].scenario), 0.24 * theme.width, 3, 9) for group in choice.groups]
+    left = MARGIN + max(text_width(label, 9) for label in labels) + 0.2
+    band = max(0.14 * max(map(len, choice.groups)), *map(text_height, labels), 0.9 / len(labels)) + 0.1
+    width = (theme.width - MARGIN - left - GAP * (len(measures) - 1)) / len(measures)
 
-    keys, caption = legend_and_caption(view, choice.estimates, measures)
-    names = [HEADINGS[measures[0]], *("IQR" if measure == "iqr" else measure for measure in measures[1:])]
-    title = f"{' and '.join(names)} for {view.subject}"
-    sheet = Sheet(title, keys, height + 0.7, remarks + caption + choice.caption)
-    top = sheet.top + 0.25
+    keys, caption = legend_and_caption(choice, measures)
+    names = [{"iqr": "IQR", "rmse": "MSE"}.get(m, HEADINGS[m].lower()) for m in measures]
+    subject = f"{listing(names)} for {view.subject}"
+    title, body = subject[0].upper() + subject[1:], band * len(labels) + 0.6
+    sheet = Sheet(theme, title, keys, body, caption + choice.caption, fill=theme.name == "slides")
+    top, height = sheet.top + 0.25, sheet.body - 0.6
     for row, label in enumerate(labels):
-        sheet.text(MARGIN, top + (row + 0.5) * band, label, va="center")
+        sheet.text(MARGIN, top + (row + 0.5) * height / len(labels), label, size=9, va="center")
     for column, measure in enumerate(measures):
         at = left + column * (width + GAP)
         axes = sheet.panel(at, top, width, height)
-        draw_panel(view, axes, choice, measure, width, from_zero=measure == wanted[1])
-        heading = HEADINGS[measure] + (" (log scale)" if axes.get_xscale() == "log" else "")
+        draw_bands(axes, len(labels))
+        if measure == "rmse":
+            draw_split(axes, choice, width)
+            heading = "Relative MSE" if needs_own_scales(choice) else "MSE"
+        else:
+            draw_panel(axes, choice, measure, width, from_zero=measure == wanted[1])
+            heading = HEADINGS[measure] + (" (log)" if axes.get_xscale() == "log" else "")
         sheet.text(at + width / 2, top - 0.08, heading, weight="bold", ha="center")
-    return sheet.picture()
+    return sheet.figure
 
 
 def point_style(look: Look) -> dict[str, Any]:
     return {"color": look.colour, "marker": look.marker, "markersize": 5.5, "linestyle": ""}
 
 
-def legend_and_caption(
-    view: View, estimates: list[Estimate], measures: list[str]
-) -> tuple[list[Key], list[str]]:
-    styles = looks(view.methods)
+def legend_and_caption(choice: Choice, measures: list[str]) -> tuple[list[Key], list[str]]:
+    view, estimates, styles = choice.view, choice.estimates, choice.looks
     names = {view.name(estimate): estimate.fit.label for estimate in estimates if not estimate.always_fails}
     keys = [Key(name, point_style(styles[label])) for name, label in names.items()] + [INTERVAL]
-    caption = ["An interval can be narrower than its marker."]
+    caption = [f"{WHY_MEDIANS}."] * lacks_variance(estimates)
+    caption.append("An interval can be narrower than its marker.")
     exact = [estimate.get(f"exact_{measure}") for estimate in estimates for measure in measures]
     if any(exact):
         keys.append(EXACT)
+    if "rmse" in measures:
+        keys += PARTS
+        if needs_own_scales(choice):
+            caption.append("Bars are relative to their scenario's largest MSE; the numbers are the MSEs.")
     if any(value and not is_exact(*value) for value in exact):
         caption.append("Exact values averaged over redrawn regressors have a Monte Carlo SE too, not drawn.")
-    values = [estimate.get(measure) for estimate in estimates for measure in measures]
+    values = [estimate.get(measure) for estimate in estimates for measure in measures if measure != "rmse"]
     if any(value and np.isnan(value.mcse) for value in values):
         caption.append("A hollow marker has no Monte Carlo SE, and so no interval.")
     if any(estimate.truth_varies for estimate in estimates):
@@ -110,14 +144,63 @@ def interval(found: Value) -> tuple[float, float]:
     return found.value - half, found.value + half
 
 
-def draw_panel(view: View, axes: Axes, choice: Choice, measure: str, width: float, from_zero: bool) -> None:
+def draw_bands(axes: Axes, count: int) -> None:
+    corners = [[(0, band), (1, band), (1, band + 1), (0, band + 1)] for band in range(0, count, 2)]
+    across = axes.get_yaxis_transform()
+    bands = PolyCollection(corners, facecolor="#f3f3f3", linewidth=0, zorder=0, transform=across)
+    axes.add_collection(bands, autolim=False)
+    axes.set_ylim(count, 0)
+    axes.set_axisbelow(True)
+
+
+def place(band: int, row: int, rows: int) -> float:
+    return band + (row + 0.9) / (rows + 0.8)
+
+
+def largest_mse(group: list[Estimate]) -> float:
+    return max((found.value**2 for estimate in group if (found := estimate.get("rmse"))), default=0.0)
+
+
+def needs_own_scales(choice: Choice) -> bool:
+    largest = [mse for mse in map(largest_mse, choice.groups) if mse]
+    return bool(largest) and max(largest) > LOG_RATIO * min(largest)
+
+
+def draw_split(axes: Axes, choice: Choice, width: float) -> None:
+    """Bars that add up, so never on a logarithmic axis."""
+    styles, relative = choice.looks, needs_own_scales(choice)
+    bars, colours, exact, numbers = [], [], [], []
+    for band, group in enumerate(choice.groups):
+        unit = (largest_mse(group) if relative else 0) or 1.0
+        half = min(0.4 / (len(group) + 0.8), 0.03 * len(choice.groups))
+        for row, estimate in enumerate(group):
+            rmse, bias = estimate.get("rmse"), estimate.get("bias")
+            if not (rmse and bias):
+                continue
+            y, middle, end = place(band, row, len(group)), bias.value**2 / unit, rmse.value**2 / unit
+            for start, stop in ((0, middle), (middle, end)):
+                bars.append([(start, y - half), (stop, y - half), (stop, y + half), (start, y + half)])
+            shade = np.array(to_rgb(styles[estimate.fit.label].colour))
+            colours += [0.6 * shade, 0.45 + 0.55 * shade]
+            if (known := estimate.get("exact_bias")) and (variance := estimate.get("exact_variance")):
+                exact.append(((known.value**2 + variance.value) / unit, y))
+                end = max(end, exact[-1][0])
+            numbers.append((end, y, rounded(rmse.value**2, 2 * rmse.value * rmse.mcse, positive=True)))
+    room = min(max(text_width(text, 7.5) for _, _, text in numbers) + 0.08, 0.6 * width)
+    high = (max(end for end, _, _ in numbers) or 1.0) * width / (width - room)
+    set_scale(axes, 0, high, width)
+    axes.add_collection(PolyCollection(bars, facecolors=colours, linewidth=0), autolim=False)
+    axes.plot(*zip(*exact, strict=True), **EXACT.style)
+    for end, y, text in numbers:
+        axes.text(end + 0.06 * high / width, y, text, size=7.5, color=MUTED, va="center_baseline")
+
+
+def draw_panel(axes: Axes, choice: Choice, measure: str, width: float, from_zero: bool) -> None:
     points: dict[str, list[tuple[float, Value]]] = {}
     exact: list[tuple[float, float]] = []
     for band, group in enumerate(choice.groups):
-        if band % 2 == 0:
-            axes.axhspan(band, band + 1, color="#f3f3f3", linewidth=0, zorder=0)
         for row, estimate in enumerate(group):
-            y = band + (row + 0.9) / (len(group) + 0.8)
+            y = place(band, row, len(group))
             if found := estimate.get(measure):
                 points.setdefault(estimate.fit.label, []).append((y, found))
             if found := estimate.get(f"exact_{measure}"):
@@ -133,11 +216,9 @@ def draw_panel(view: View, axes: Axes, choice: Choice, measure: str, width: floa
         low, high = with_room(0 if from_zero else min(0, *ends), max(0, *ends), 0.05)
         set_scale(axes, low, high, width)
         axes.axvline(0, color=MUTED, linewidth=0.8, zorder=1)
-    axes.set_ylim(len(choice.groups), 0)
     axes.grid(axis="x", color=FAINT, linewidth=0.6)
-    axes.set_axisbelow(True)
 
-    styles = looks(view.methods)
+    styles = choice.looks
     floor = max(low, 0) if from_zero else low
     for label, own in points.items():
         lines = np.array([(*np.maximum(interval(found), floor), np.nan, y, y, np.nan) for y, found in own])
@@ -147,3 +228,15 @@ def draw_panel(view: View, axes: Axes, choice: Choice, measure: str, width: floa
             face = "white" if hollow else styles[label].colour
             axes.plot(*zip(*chosen, strict=True), markerfacecolor=face, **point_style(styles[label]))
     axes.plot(*zip(*exact, strict=True), **EXACT.style)
+
+
+def has_moments(view: View) -> bool:
+    return any(e.get("variance") for e in view.focal(s for s in view.scenarios if not leads_with_median(s)))
+
+
+def needs_medians(view: View) -> bool:
+    return any(e.get("iqr") for e in view.focal(filter(leads_with_median, view.scenarios)))
+
+
+register(Plot("bias_variance", "bias, variance, and the MSE split in two", bias_variance, has_moments, 20))
+register(Plot("median_iqr", "median bias and IQR, which need no variance", median_iqr, needs_medians, 21))

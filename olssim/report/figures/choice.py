@@ -1,15 +1,33 @@
-"""Which scenarios and estimators a figure has room for."""
+"""The options that name a term, estimators, inference kinds and scenarios, and what a figure has room for."""
 
+from collections.abc import Iterable
+from copy import copy
+from numbers import Integral
 from typing import NamedTuple
 
-from olssim.report.figures.style import MOST_ESTIMATORS
+from olssim.errors import InputError, unknown
+from olssim.language.formula import INTERCEPT
+from olssim.report.figures.catalogue import NothingToDraw
+from olssim.report.figures.style import MOST_ESTIMATORS, Look, looks
 from olssim.report.view import Estimate, View
 from olssim.results.manifest import ScenarioRecord
 
+Names = str | Iterable[str] | None
+Numbers = int | Iterable[int] | None
+
+
+class Series(NamedTuple):
+    """An estimate under one inference kind, or under none."""
+
+    estimate: Estimate
+    inference: str
+
 
 class Choice(NamedTuple):
-    """The focal estimates of each scenario shown, and sentences that say what is left out."""
+    """The estimates of each scenario shown, and sentences that say what is left out. `view` has the chosen
+    term as its focal one."""
 
+    view: View
     groups: list[list[Estimate]]
     caption: list[str]
 
@@ -17,24 +35,103 @@ class Choice(NamedTuple):
     def estimates(self) -> list[Estimate]:
         return [estimate for group in self.groups for estimate in group]
 
+    @property
+    def looks(self) -> dict[str, Look]:
+        usual = looks(self.view.methods)
+        methods = {estimate.fit.label: estimate.fit.method for estimate in self.estimates}
+        return usual if methods.keys() <= usual.keys() else looks(methods)
 
-def choose(view: View, scenarios: list[ScenarioRecord], most_scenarios: int, most_rows: int) -> Choice:
-    labels = list(view.methods)[:MOST_ESTIMATORS]
-    groups = {s.number: [e for e in view.focal([s]) if e.fit.label in labels] for s in scenarios}
-    drawable = [s for s in scenarios if not all(estimate.always_fails for estimate in groups[s.number])]
-    shown = view.selection(drawable, min(most_scenarios, most_rows // len(labels)))
-    caption = []
-    if len(shown) < len(drawable):
-        caption.append(
-            f"Shown: {len(shown)} of {len(drawable):,} scenarios, spread over the grid and verdicts."
-        )
-    if len(drawable) < len(scenarios):
-        caption.append(f"Scenarios without any estimate ({len(scenarios) - len(drawable):,}) are left out.")
-    if len(labels) < len(view.methods):
-        caption.append(f"Only the first {len(labels)} of {len(view.methods)} estimators are drawn.")
-    choice = Choice([groups[scenario.number] for scenario in shown], caption)
-    if any(estimate.is_partial("median") and not estimate.always_fails for estimate in choice.estimates):
-        caption.append("Replications that failed are left out.")
-    if any(estimate.term != view.term for estimate in choice.estimates):
-        caption.append(f"A model without {view.term} is shown by the term in brackets.")
-    return choice
+    def limited(self, most_scenarios: int) -> "Choice":
+        view, groups = self.view, {group[0].scenario.number: group for group in self.groups}
+        shown = view.selection([group[0].scenario for group in self.groups], max(most_scenarios, 1))
+        caption = list(self.caption)
+        if len(shown) < len(groups):
+            caption.append(
+                f"Shown: {len(shown)} of {len(groups):,} scenarios, spread over the grid and verdicts."
+            )
+        choice = Choice(view, [groups[scenario.number] for scenario in shown], caption)
+        if any(estimate.is_partial("median") and not estimate.always_fails for estimate in choice.estimates):
+            caption.append("Replications that failed are left out.")
+        if any(estimate.term != view.term for estimate in choice.estimates):
+            caption.append(f"A model without {view.term} is shown by the term in brackets.")
+        return choice
+
+
+def named(kind: str, given: Names, valid: Iterable[str]) -> list[str]:
+    """The names given, or all the valid ones."""
+    known = list(dict.fromkeys(valid))
+    if given is None:
+        return known
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in names or [""]:
+        if name not in known:
+            raise unknown(kind, str(name), known)
+    return list(dict.fromkeys(names))
+
+
+def numbered_scenarios(view: View, given: Numbers) -> list[ScenarioRecord]:
+    if given is None:
+        return view.scenarios
+    numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    count = len(view.manifest.scenarios)
+    for number in numbers or [given]:
+        if not is_count(number, count):
+            raise InputError(f"there is no scenario {number!r}; expected a number from 1 to {count:,}")
+    return [scenario for scenario in view.scenarios if scenario.number in numbers]
+
+
+def is_count(number: object, most: int) -> bool:
+    return isinstance(number, Integral) and not isinstance(number, bool) and 1 <= int(number) <= most
+
+
+def all_terms(view: View) -> list[str]:
+    return list(dict.fromkeys(term for s in view.scenarios for fit in s.fits for term in fit.terms))
+
+
+def focused(view: View, term: str) -> View:
+    if term not in (terms := all_terms(view)):
+        raise unknown("term", str(term), terms)
+    view = copy(view)
+    view.term = term
+    view.subject = "the intercept" if term == INTERCEPT else f"the coefficient of {term}"
+    return view
+
+
+def choose(view: View, term: str | None = None, estimator: Names = None, scenario: Numbers = None) -> Choice:
+    """Every scenario that has something to draw. A term that is asked for by name has no stand-in."""
+    view = view if term is None else focused(view, term)
+    wanted = named("estimator", estimator, view.methods)
+    labels = wanted[:MOST_ESTIMATORS]
+    groups, caption = [], []
+    scenarios = numbered_scenarios(view, scenario)
+    for record in scenarios:
+        own = {e.fit.label: e for e in view.focal([record]) if term in (None, e.term)}
+        group = [own[label] for label in labels if label in own]
+        if not all(estimate.always_fails for estimate in group):
+            groups.append(group)
+    if not groups:
+        raise NothingToDraw(f"found no estimates of {view.term}; expected an estimator that gave some")
+    if len(groups) < len(scenarios):
+        caption.append(f"Scenarios without any estimate ({len(scenarios) - len(groups):,}) are left out.")
+    if len(labels) < len(wanted):
+        caption.append(f"Only the first {len(labels)} of {len(wanted)} estimators are drawn.")
+    return Choice(view, groups, caption)
+
+
+def inference_kinds(view: View, inference: Names) -> list[str]:
+    kinds = (kind for scenario in view.scenarios for fit in scenario.fits for kind in fit.inference)
+    return named("inference", inference, kinds)
+
+
+def series_of(group: list[Estimate], kinds: list[str], most: int) -> list[Series]:
+    """Where there are too many, each estimator's first kind comes before any second one."""
+    ranked = [
+        (rank, position, Series(estimate, kind))
+        for position, estimate in enumerate(group)
+        for rank, kind in enumerate(kind for kind in kinds if kind in estimate.fit.inference)
+    ]
+    return [series for _, _, series in sorted(sorted(ranked)[:most], key=lambda entry: entry[1])]
+
+
+def series_name(view: View, series: Series) -> str:
+    return ", ".join(filter(None, [view.name(series.estimate), series.inference]))

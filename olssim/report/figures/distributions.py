@@ -1,178 +1,223 @@
 """Sampling distributions: a panel for each scenario, and in it a histogram for each estimator."""
 
-from math import ceil, pi, sqrt
+from itertools import compress
+from math import ceil, sqrt
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
-from olssim.kernels import Floats
-from olssim.report.figures.choice import choose
+from olssim.errors import InputError, unknown
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.choice import (
+    Choice,
+    Names,
+    Numbers,
+    Series,
+    choose,
+    inference_kinds,
+    series_name,
+    series_of,
+)
+from olssim.report.figures.quantities import QUANTITIES, Quantity, Row
+from olssim.report.figures.replicated import bulk, first_part
 from olssim.report.figures.sheet import (
     LINE,
     MARGIN,
-    WIDTH,
     Key,
-    Picture,
     Sheet,
+    Style,
     fitted,
     set_scale,
     text_height,
     text_width,
     with_room,
 )
-from olssim.report.figures.style import FAINT, INK, MUTED, looks
+from olssim.report.figures.style import FAINT, INK, MUTED, Theme
 from olssim.report.verdicts import verdict_name
-from olssim.report.view import Estimate, View, leads_with_median
-from olssim.results.columns import Replications
+from olssim.report.view import Estimate, View
 
 MOST_PANELS = 12
 MOST_ROWS = 60
-MOST_REPLICATIONS = 100_000
-# An axis stops this many interquartile ranges from the median, however long the tails.
-REACH = 4
-# A greater share of estimates beyond the axis is written in the panel.
+MOST_IN_PANEL = 12
+# What a slide or a page has room for, unless the scenarios are named.
+FEW_PANELS = 6
+FEW_ROWS = 18
+# A greater share of values beyond the axis is written in the panel.
 UNREMARKED = 0.01
 PEAK = 0.86
 
-CURVE = Key("normal density with the exact mean and variance", {"color": INK, "linewidth": 1.1})
-TRUTH = Key("truth", {"color": MUTED, "linewidth": 1.1, "linestyle": (0, (3, 2))})
+CURVE: Style = {"color": INK, "linewidth": 1.1}
+MARK: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": (0, (3, 2))}
 
 
-def distributions(view: View) -> Picture | None:
-    choice = choose(view, view.scenarios, MOST_PANELS, MOST_ROWS)
-    groups = choice.groups
-    if not groups:
-        return None
-    columns = 2 if len(groups) == 4 else 4 if len(groups) in (7, 8) else min(len(groups), 3)
-    cell_width = (WIDTH - 2 * MARGIN + 0.3) / columns
-    names = {name: fitted(name, 0.35 * cell_width, 2, 9) for name in set(map(view.name, choice.estimates))}
+def distribution(
+    view: View,
+    theme: Theme,
+    of: str = "estimate",
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    if of not in list(QUANTITIES):
+        raise unknown("quantity", str(of), QUANTITIES)
+    if of == "estimate" and inference is not None:
+        raise InputError("estimates do not depend on `inference`; expected it with of='se', 't' or 'p'")
+    quantity = QUANTITIES[of]
+    roomy = theme.name == "report" or scenario is not None
+    choice, panels = chosen_rows(choose(view, term, estimator, scenario), quantity, inference, roomy)
+    view, count = choice.view, len(panels)
+    columns = 2 if count == 4 else 4 if count in (7, 8) and theme.width > 10 else min(count, 3)
+    cell_width = (theme.width - 2 * MARGIN + 0.3) / columns
+    rows = [row for panel in panels for row in panel]
+    names = {n: fitted(n, 0.36 * cell_width, 2, 9) for n in {series_name(view, row.series) for row in rows}}
     names_width = max(text_width(name, 9) for name in names.values()) + 0.1
-    titles = [fitted(view.label(group[0].scenario), cell_width - 0.3, 2, 10, "bold") for group in groups]
-    title_height = max(map(text_height, titles))
-    panel_rows = ceil(len(groups) / columns)
-    height = max(0.42 * max(map(len, groups)), 3.0 / panel_rows)
-    cell_height = title_height + LINE + height + 0.5
+    titles = [
+        fitted(view.label(group[0].scenario), cell_width - 0.3, 2, 10, "bold") for group in choice.groups
+    ]
+    above = max(map(text_height, titles)) + LINE + 0.05
+    panel_rows = ceil(count / columns)
+    row_height = 0.42 if theme.name == "report" else max(map(text_height, names.values())) * 0.7 + 0.1
+    least = panel_rows * (above + max(row_height * max(map(len, panels)), 0.5) + 0.38)
 
-    keys, caption = legend_and_caption(view, choice.estimates)
-    title = f"Sampling distributions for {view.subject}"
-    sheet = Sheet(title, keys, panel_rows * cell_height, caption + choice.caption)
-    for position, group in enumerate(groups):
+    keys, caption = legend_and_caption(quantity, rows)
+    title = f"{quantity.title} for {view.subject}"
+    sheet = Sheet(theme, title, keys, least, caption + choice.caption, fill=True)
+    cell_height = sheet.body / panel_rows
+    width, height = cell_width - names_width - 0.3, cell_height - above - 0.38
+    for position, (group, panel) in enumerate(zip(choice.groups, panels, strict=True)):
         left = MARGIN + position % columns * cell_width
         top = sheet.top + position // columns * cell_height
         sheet.text(left, top, titles[position], weight="bold", va="top")
         remark = fitted(subtitle(view, group), cell_width - 0.3, 1, 9)
         sheet.text(left, top + text_height(titles[position]) + 0.01, remark, size=9, color=MUTED, va="top")
-        top += title_height + LINE + 0.05
-        width = cell_width - names_width - 0.3
-        draw_panel(view, sheet.panel(left + names_width, top, width, height), group, width)
-        for row, estimate in enumerate(group):
-            middle = top + height * (row + 0.6) / len(group)
-            sheet.text(left, middle, names[view.name(estimate)], size=9, va="center")
-    return sheet.picture()
+        axes = sheet.panel(left + names_width, top + above, width, height)
+        set_scale(axes, *(quantity.limits or limits(panel)), width)
+        draw_panel(axes, choice, panel, bounded=bool(quantity.limits))
+        for place, row in enumerate(panel):
+            middle = top + above + height * (place + 0.6) / len(panel)
+            sheet.text(left, middle, names[series_name(view, row.series)], size=9, va="center")
+    return sheet.figure
 
 
-def legend_and_caption(view: View, estimates: list[Estimate]) -> tuple[list[Key], list[str]]:
-    keys = [Key("simulated estimates", {"color": "#b0b0b0", "linewidth": 8, "solid_capstyle": "butt"})]
-    caption = [
-        "Each panel has its own axis, and each histogram is scaled to fill its row.",
-        f"Tails are clipped: a row says so if over {UNREMARKED:.0%} of its estimates are off the axis.",
+def chosen_rows(
+    choice: Choice, quantity: Quantity, inference: Names, roomy: bool
+) -> tuple[Choice, list[list[Row]]]:
+    kinds = inference_kinds(choice.view, inference)
+
+    def series(group: list[Estimate], most: int = MOST_IN_PANEL) -> list[Series]:
+        if quantity is QUANTITIES["estimate"]:
+            return [Series(estimate, "") for estimate in group]
+        return series_of(group, kinds, most)
+
+    nothing = NothingToDraw(f"found no {quantity.plural} for {choice.view.term}; expected {quantity.needs}")
+    groups = [group for group in choice.groups if series(group)]
+    if not groups:
+        raise nothing
+    tallest = max(len(series(group, MOST_IN_PANEL + 1)) for group in groups)
+    if tallest > MOST_IN_PANEL:
+        choice.caption.append(f"Only {MOST_IN_PANEL} pairs of estimator and inference are drawn.")
+    most = min(MOST_PANELS, MOST_ROWS // tallest) if roomy else FEW_PANELS if 6 * tallest <= FEW_ROWS else 3
+    choice = choice._replace(groups=groups).limited(most)
+    panels = [[quantity.row(choice.view, one) for one in series(group)] for group in choice.groups]
+    filled = [any(len(row.values) for row in panel) for panel in panels]
+    if not any(filled):
+        raise nothing
+    if not all(filled):
+        choice.caption.append(f"Scenarios without {quantity.plural} are left out.")
+    return choice._replace(groups=list(compress(choice.groups, filled))), list(compress(panels, filled))
+
+
+def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], list[str]]:
+    keys = [
+        Key(f"simulated {quantity.plural}", {"color": "#b0b0b0", "linewidth": 8, "solid_capstyle": "butt"})
     ]
-    if any(map(exact_normal, estimates)):
-        keys.append(CURVE)
-        caption.append("The curve is no claim about shape: the estimates need not be normal.")
-    if any(estimate.term in estimate.fit.truth for estimate in estimates):
-        keys.append(TRUTH)
-    if any(estimate.truth_varies for estimate in estimates):
+    estimates = [row.series.estimate for row in rows]
+    caption = [*quantity.remarks, "Each histogram is scaled to fill its row."]
+    if not quantity.limits:
+        caption.append(f"Each panel has its own axis; a row says so if over {UNREMARKED:.0%} is beyond it.")
+    if any(row.curve for row in rows):
+        keys.append(Key(quantity.curve, CURVE))
+        caption += quantity.curve_remarks
+    if any(row.mark is not None for row in rows):
+        keys.append(Key(quantity.mark, MARK))
+    if quantity is QUANTITIES["estimate"] and any(estimate.truth_varies for estimate in estimates):
         caption.append(
             "Where the truth varies by sample, the dashed line is its mean, and the histogram shows "
             "estimate - truth, measured from that line."
         )
-    if max(estimate.scenario.replications for estimate in estimates) > MOST_REPLICATIONS:
-        caption.append(f"The histograms use the first {MOST_REPLICATIONS:,} replications.")
-    return keys, caption
+    if any(
+        row.series.estimate.is_partial("coverage", row.series.inference)
+        for row in rows
+        if row.series.inference
+    ):
+        caption.append("Failed standard errors are left out.")
+    return keys, caption + first_part(estimates)
 
 
 def subtitle(view: View, group: list[Estimate]) -> str:
-    scenario = group[0].scenario
-    if leads_with_median(scenario):
-        return "No finite variance: judge by median and IQR"
+    if any(estimate.fit.lacks_variance for estimate in group):
+        return "No finite variance: read medians"
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
-    verdicts = [v for v in view.verdicts[scenario.number] if (v.estimator, v.term) in drawn]
+    verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
     return "; ".join(f"{verdict.estimator}: {verdict_name(verdict)}" for verdict in verdicts)
 
 
-def exact_normal(estimate: Estimate) -> tuple[float, float] | None:
-    """The exact mean and SD."""
-    truth = estimate.mean_truth
-    bias, variance = estimate.get("exact_bias"), estimate.get("exact_variance")
-    if truth is None or bias is None or variance is None or variance.value <= 0:
-        return None
-    return truth + bias.value, sqrt(variance.value)
+def limits(rows: list[Row]) -> tuple[float, float]:
+    ends = [end for row in rows if len(row.values) for end in bulk(row.values)]
+    ends += [row.mark for row in rows if row.mark is not None]
+    return with_room(min(ends), max(ends), 0.04)
 
 
-def simulated(view: View, estimate: Estimate) -> Floats:
-    count = min(estimate.scenario.replications, MOST_REPLICATIONS)
-    stored = Replications(view.results.store, estimate.fit, count)
-    if estimate.truth_varies and estimate.mean_truth is not None:
-        values = estimate.mean_truth + stored.error(estimate.term)
-    else:
-        values = stored.estimate(estimate.term)
-    return np.sort(values[np.isfinite(values)])
-
-
-def bulk(values: Floats) -> tuple[float, float]:
-    lowest, lower, median, upper, highest = np.quantile(values, [0.001, 0.25, 0.5, 0.75, 0.999])
-    reach = REACH * (upper - lower) or np.inf
-    return max(lowest, median - reach), min(highest, median + reach)
-
-
-def draw_panel(view: View, axes: Axes, group: list[Estimate], width: float) -> None:
-    samples = [simulated(view, estimate) for estimate in group]
-    truths = [estimate.mean_truth for estimate in group]
-    ends = [end for values in samples if len(values) for end in bulk(values)]
-    ends += [truth for truth in truths if truth is not None]
-    low, high = with_room(min(ends, default=0), max(ends, default=0), 0.04)
-    set_scale(axes, low, high, width)
-    axes.set_ylim(0, len(group))
-    colours = looks(view.methods)
-    for row, (estimate, values, truth) in enumerate(zip(group, samples, truths, strict=True)):
-        base = len(group) - 1 - row
-        axes.plot([low, high], [base, base], color=FAINT, linewidth=0.8, zorder=0)
-        remark = "no estimates"
+def draw_panel(axes: Axes, choice: Choice, rows: list[Row], bounded: bool) -> None:
+    low, high = axes.get_xlim()
+    axes.set_ylim(0, len(rows))
+    axes.hlines(range(len(rows)), low, high, color=FAINT, linewidth=0.8, zorder=0)
+    for place, row in enumerate(rows):
+        base, values = len(rows) - 1 - place, row.values
+        remark = "no estimates" if row.series.estimate.always_fails else "not available"
         if len(values):
-            draw_histogram(axes, estimate, values, base, colours[estimate.fit.label].colour)
+            draw_histogram(axes, row, base, choice.looks[row.series.estimate.fit.label].colour, bounded)
             beyond = np.mean((values < low) | (values > high))
-            remark = f"{beyond:.0%} beyond\nthe axis" if beyond > UNREMARKED else ""
+            remark = f"{beyond:.0%} beyond" if beyond > UNREMARKED else ""
         if remark:
-            # On the side that the estimates leave free.
+            # On the side that the values leave free.
             on_left = len(values) and np.median(values) > low + 0.6 * (high - low)
             x, side = (low, "left") if on_left else (high, "right")
-            axes.text(x, base + 0.55, remark, size=8, color=MUTED, ha=side, va="center")
-        if truth is not None and len(values):
-            axes.plot([truth, truth], [base, base + 1], **TRUTH.style)
+            axes.text(x, base + 0.65, remark, size=7, color=MUTED, ha=side, va="center")
+        if row.mark is not None and len(values):
+            axes.plot([row.mark] * 2, [base, base + 1], **MARK)
 
 
-def draw_histogram(axes: Axes, estimate: Estimate, values: Floats, base: int, colour: str) -> None:
+def draw_histogram(axes: Axes, row: Row, base: int, colour: str, bounded: bool) -> None:
     low, high = axes.get_xlim()
+    values = row.values
     first, last = bulk(values)
-    if last - first < (high - low) / 200:
+    if not bounded and last - first < (high - low) / 200:
         # Too narrow for bars at this scale.
         axes.plot(
             [np.median(values)] * 2, [base, base + PEAK], color=colour, linewidth=3, solid_capstyle="butt"
         )
         return
     step = max((last - first) / np.clip(sqrt(len(values)), 10, 45), (high - low) / 300)
-    edges = np.linspace(low, high, ceil((high - low) / step) + 1)
-    # Shares of all the estimates, those beyond the axis too, so that the curve is on the same scale.
-    density = np.diff(np.searchsorted(values, edges)) / (len(values) * (edges[1] - edges[0]))
+    bars = 20 if bounded else ceil((high - low) / step)
+    edges = np.linspace(low, high, bars + 1)
+    # Shares of all the values, those beyond the axis too, so that the curve is on the same scale.
+    density = np.histogram(values, edges)[0] / (len(values) * (edges[1] - edges[0]))
     peak = density.max()
-    if normal := exact_normal(estimate):
-        mean, sd = normal
-        z = np.linspace(max(-4, (low - mean) / sd), min(4, (high - mean) / sd), 120)
-        curve = np.exp(-z * z / 2) / (sd * sqrt(2 * pi))
+    if row.curve:
+        x, curve = row.curve(low, high)
         peak = max(peak, curve.max())
-        axes.plot(mean + sd * z, base + PEAK * curve / peak, **CURVE.style)
+        axes.plot(x, base + PEAK * curve / peak, **CURVE)
     heights = np.concatenate([[0], np.repeat(PEAK * density / peak, 2), [0]])
     outline = np.column_stack([np.repeat(edges, 2), base + heights])
     axes.add_artist(Polygon(outline, facecolor=colour, alpha=0.7, linewidth=0))
+
+
+def has_estimates(view: View) -> bool:
+    return not all(estimate.always_fails for estimate in view.focal(view.scenarios))
+
+
+register(Plot("distribution", "histograms of estimates, SEs, t or p", distribution, has_estimates, 10))

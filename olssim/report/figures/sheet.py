@@ -1,7 +1,7 @@
 """A figure laid out in inches from its top left corner. Automatic layout would take most of the time."""
 
 from collections.abc import Iterator, Sequence
-from io import BytesIO
+from functools import lru_cache
 from itertools import pairwise
 from math import ceil, floor, log10
 from textwrap import wrap
@@ -9,39 +9,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
-from olssim.report.figures.style import MUTED
+from olssim.report.figures.style import MUTED, Theme, new_figure
 from olssim.report.rounding import place_of, trimmed
 
-WIDTH = 11.0
 MARGIN = 0.25
-DPI = 130
 # The height of a line of text, and the width of a tick label's digit.
 LINE = 0.17
 DIGIT = 0.08
+
+Style = dict[str, Any]
 
 
 class Key(NamedTuple):
     """An entry of the legend, with the options of its line or marker."""
 
     label: str
-    style: dict[str, Any]
+    style: Style
 
 
-class Picture(NamedTuple):
-    title: str
-    figure: Figure
-
-    def png(self) -> bytes:
-        content = BytesIO()
-        self.figure.savefig(content, format="png", pil_kwargs={"compress_level": 3})
-        return content.getvalue()
-
-
+@lru_cache(maxsize=4096)
 def text_width(text: str, size: float = 10, weight: str = "normal") -> float:
     font = FontProperties(size=size, weight=weight)
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n"))
@@ -66,45 +56,66 @@ def text_height(text: str) -> float:
 
 
 class Sheet:
-    """A title and a legend, then `body` inches for the panels from `top` down, then a caption."""
+    """A title and a legend, then `body` inches for the panels from `top` down, then a caption.
+    With `fill`, the body grows until the sheet has the theme's height."""
 
-    def __init__(self, title: str, keys: Sequence[Key], body: float, caption: Sequence[str]) -> None:
-        room = WIDTH - 2 * MARGIN
-        heading = fitted(title, room, 1, 13, "bold")
-        footer = fitted(" ".join(caption), room, 12, 9)
-        placed, left, top = [], MARGIN, 0.68
+    def __init__(
+        self,
+        theme: Theme,
+        title: str,
+        keys: Sequence[Key],
+        body: float,
+        caption: Sequence[str],
+        fill: bool = False,
+    ) -> None:
+        self.width = theme.width
+        room = self.width - 2 * MARGIN
+        heading = fitted(title, room, 2, 13, "bold")
+        footer = fitted(" ".join(caption), room, 12, 8)
+        placed, left, top = [], MARGIN, 0.58 + 0.22 * heading.count("\n")
         for key in keys:
-            label = fitted(key.label, 4.5, 1)
-            width = text_width(label) + 0.65
-            if left + width > WIDTH:
-                left, top = MARGIN, top + 0.24
+            label = fitted(key.label, 4.5, 1, 9)
+            width = text_width(label, 9) + 0.6
+            if left + width > self.width:
+                left, top = MARGIN, top + 0.21
             placed.append((left, top, label, key.style))
             left += width
 
-        self.title = title
-        self.top = top + 0.28
-        self.height = self.top + body + text_height(footer) + MARGIN
-        self.figure = Figure((WIDTH, self.height), dpi=DPI)
-        self.text(MARGIN, 0.2, heading, size=13, weight="bold", va="top")
-        self.text(MARGIN, self.top + body + 0.05, footer, size=9, color=MUTED, va="top")
+        self.top = top + 0.22
+        around = self.top + 0.8 * text_height(footer) + 0.2
+        self.body = max(body, theme.height - around) if fill else body
+        self.height = around + self.body
+        self.figure = new_figure(theme, self.height, layout=None)
+        self.figure.set_label(title)
+        self.text(MARGIN, 0.17, heading, size=13, weight="bold", va="top")
+        self.text(MARGIN, self.top + self.body + 0.05, footer, size=8, color=MUTED, va="top")
         for left, top, label, style in placed:
-            x, y = (left + np.array([0, 0.14, 0.28])) / WIDTH, [1 - top / self.height] * 3
+            x, y = (left + np.array([0, 0.14, 0.28])) / self.width, [1 - top / self.height] * 3
             self.figure.add_artist(Line2D(x, y, markevery=[1], **style))
-            self.text(left + 0.35, top, label, va="center")
+            self.text(left + 0.35, top, label, size=9, va="center")
 
     def text(self, left: float, top: float, text: str, **options: Any) -> None:
-        self.figure.text(left / WIDTH, 1 - top / self.height, text, **options)
+        self.figure.text(left / self.width, 1 - top / self.height, text, **options)
 
-    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+    def panel(self, left: float, top: float, width: float, height: float, with_y: bool = False) -> Axes:
         bottom = 1 - (top + height) / self.height
-        axes = self.figure.add_axes((left / WIDTH, bottom, width / WIDTH, height / self.height))
-        axes.yaxis.set_visible(False)
-        axes.spines.left.set_visible(False)
-        axes.set_title("", y=1)  # a given height spares a search for one at each draw
+        axes = self.figure.add_axes((left / self.width, bottom, width / self.width, height / self.height))
+        axes.yaxis.set_visible(with_y)
+        axes.spines.left.set_visible(with_y)
+        # Given places spare a search for them at each draw.
+        axes.set_title("", y=1)
+        axes.xaxis.set_label_coords(0.5, 0)
+        axes.yaxis.set_label_coords(0, 0.5)
         return axes
 
-    def picture(self) -> Picture:
-        return Picture(self.title, self.figure)
+
+def tick_labels(ticks: list[float], digits: int) -> dict[float, str]:
+    return {tick: trimmed(tick, digits).replace("-", "\N{MINUS SIGN}") for tick in ticks}
+
+
+def vertical_ticks(low: float, high: float, height: float) -> dict[float, str]:
+    roomy = (found for found in linear_ticks(low, high) if len(found[0]) <= max(height / 0.3, 4))
+    return tick_labels(*next(roomy))
 
 
 def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = False) -> None:
@@ -116,7 +127,7 @@ def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = Fal
     inches = width / (position(high) - position(low))
     shown: dict[float, str] = {}
     for ticks, digits in log_ticks(low, high) if log else linear_ticks(low, high):
-        labels = {tick: trimmed(tick, digits).replace("-", "\N{MINUS SIGN}") for tick in ticks}
+        labels = tick_labels(ticks, digits)
         size = DIGIT * max(map(len, labels.values()), default=0)
         places = [(position(tick) - position(low)) * inches for tick in ticks]
         if all(right - left > max(size + 0.12, 0.4) for left, right in pairwise(places)):

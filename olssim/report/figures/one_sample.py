@@ -1,0 +1,199 @@
+"""One sample with its true and fitted lines, and its residuals."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from olssim.errors import InputError
+from olssim.kernels import Floats
+from olssim.language.formula import INTERCEPT
+from olssim.language.graph import ONE, Node
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.choice import Names, Numbers, choose, is_count
+from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
+from olssim.report.figures.redrawn import Refit, follows, redraw, refit
+from olssim.report.figures.replicated import bulk
+from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.style import INK, MUTED, Look, Theme
+from olssim.report.view import Estimate, View
+
+MOST_POINTS = 2000
+MOST_SCENARIOS = 4
+# Outliers are part of a sample's story, so only the wildest are off the axes.
+REACH = 15
+TRUE: Style = {"color": INK, "linewidth": 1.5, "linestyle": (0, (4, 2)), "zorder": 4}
+
+
+class Scene(NamedTuple):
+    """Points in the order of x, with lines through the same x."""
+
+    panels: list[Panel]
+    x: Floats
+    y: Floats
+    residuals: Floats
+    lines: dict[str, Floats]
+    truth: Floats | None
+    caption: list[str]
+
+
+def sample(
+    view: View,
+    theme: Theme,
+    term: str | None = None,
+    estimator: Names = None,
+    scenario: Numbers = None,
+    replication: int = 1,
+) -> Figure:
+    choice = choose(view, term, estimator, scenario)
+    choice = choice.limited(1 if scenario is None else MOST_SCENARIOS)
+    count = min(estimate.scenario.replications for estimate in choice.estimates)
+    if not is_count(replication, count):
+        raise InputError(f"there is no replication {replication!r}; expected a number from 1 to {count:,}")
+    scenes = [scene_of(view, group, int(replication)) for group in choice.groups]
+    labels = dict.fromkeys(label for scene in scenes for label in scene.lines)
+    styles = {label: line_style(choice.looks[label], theme) for label in labels}
+    keys = [Key(label, style) for label, style in styles.items()]
+    keys += [Key("true coefficients", TRUE)] * any(scene.truth is not None for scene in scenes)
+    caption = list(dict.fromkeys(sentence for scene in scenes for sentence in scene.caption))
+    caption += [sentence for sentence in choice.caption if sentence.startswith(("Shown", "Only"))]
+    panels = [panel for scene in scenes for panel in scene.panels]
+    sheet, all_axes = panel_sheet(theme, f"One sample: replication {replication:,}", keys, caption, panels, 2)
+    for left, right, scene in zip(all_axes[::2], all_axes[1::2], scenes, strict=True):
+        dots: Style = {
+            "color": "#777777",
+            "markersize": 4 if len(scene.x) < 300 else 2.5,
+            "mew": 0,
+            "alpha": 0.65,
+        }
+        left.plot(scene.x, scene.y, "o", **dots)
+        for place, (label, line) in enumerate(scene.lines.items()):
+            # Staggered markers show lines that coincide.
+            marked = (0.3 * (place + 0.5) / len(scene.lines), 0.3)
+            left.plot(scene.x, line, markevery=marked if np.ptp(scene.x) else None, **styles[label])
+        if scene.truth is not None:
+            left.plot(scene.x, scene.truth, **TRUE)
+        right.plot(scene.x, scene.residuals, "o", **dots)
+        right.axhline(0, color=MUTED, linewidth=0.9)
+    return sheet.figure
+
+
+def line_style(look: Look, theme: Theme) -> Style:
+    return {"color": look.colour, "marker": look.marker, "markersize": 5.5, "linewidth": 1.5 * theme.line}
+
+
+def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[Estimate, Refit]]:
+    """Those that succeed in this replication."""
+    batch, estimators = redraw(view.results, group[0].scenario.number, replication)
+    fits = []
+    for estimate in group:
+        fit = refit(batch, estimators[estimate.fit.label])
+        names = fit.design.layout.model.names
+        if estimate.term not in names or not np.isfinite(fit.coefficients).all():
+            continue
+        where = {"scenario": estimate.scenario.number, "estimator": estimate.fit.label, "term": estimate.term}
+        kept = view.results.estimates(replication=replication, **where)["estimate"].iloc[0]
+        size = np.abs(fit.coefficients).max()
+        if abs(kept - fit.coefficients[names.index(estimate.term)]) > 1e-6 * size:
+            raise NothingToDraw(
+                "the sample no longer gives the stored estimates; expected the run's data and plug-ins"
+            )
+        fits.append((estimate, fit))
+    if not fits:
+        found = f"found no whole fit with the regressor {group[0].term} in replication {replication:,}"
+        raise NothingToDraw(f"{found}; expected another `replication`, `scenario` or `term`")
+    return fits
+
+
+def line_along(x: Node, base: Refit, fit: Refit, coefficients: Floats) -> tuple[Floats, bool]:
+    """In the rows of `base`, with the other regressors at their means. Where the level is unknown, the line
+    has the outcome's mean, and the flag is set."""
+    model = fit.design.layout.model
+    line, level = np.zeros(len(base.rows(x))), np.nan if model.absorbed else 0.0
+    for column, coefficient in zip(model.columns, coefficients, strict=True):
+        if column != ONE and follows(column, x):
+            line += coefficient * base.rows(column)
+        else:
+            level += coefficient * fit.rows(column).mean()
+    if np.isnan(level):
+        return line + base.rows(model.outcome).mean() - line.mean(), True
+    return line + level, False
+
+
+def limits(values: Floats, *lines: Floats) -> Limits:
+    ends = [end for own in (values, *lines) for end in bulk(own, REACH, tail=0)]
+    return with_room(min(ends), max(ends), 0.06)
+
+
+def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
+    fits = fits_of(view, group, replication)
+    lead, base = fits[0]
+    model, name = base.design.layout.model, lead.fit.label
+    node = model.columns[model.names.index(lead.term)]
+    # A power of x is drawn along x itself.
+    along, node = next(
+        (
+            (t, c)
+            for t, c in zip(model.names, model.columns, strict=True)
+            if ONE not in (c, node) and follows(node, c)
+        ),
+        (lead.term, node),
+    )
+    models = {estimate.fit.label: (fit, fit.design.layout.model) for estimate, fit in fits}
+    lines = {
+        label: line_along(node, base, fit, fit.coefficients)[0]
+        for label, (fit, own) in models.items()
+        if own.outcome == model.outcome and node in own.columns
+    }
+    residuals = base.residuals()
+    y = lines[name] + residuals
+    x = np.arange(1.0, len(y) + 1) if lead.term == INTERCEPT else base.rows(node)
+    truth, centred = line_along(node, base, base, base.truth)
+    has_truth = bool(np.isfinite(truth).all()) and not (centred and lead.term == INTERCEPT)
+
+    caption = []
+    adjusted = bool(model.absorbed) or not all(follows(column, node) for column in model.columns)
+    if adjusted:
+        others = "regressors and absorbed effects" if model.absorbed else "regressors"
+        caption.append(f"The points are adjusted, by the fit of {name}, to the means of the other {others}.")
+    elif any(not follows(column, node) for label in lines for column in models[label][1].columns):
+        caption.append("A model's other regressors are held at their means.")
+    if has_truth:
+        caption.append(f"The dashed line has the true coefficients of {model.text}, and no other term.")
+        caption += ["Its level is unknown, so it passes through the means."] * centred
+    else:
+        caption.append("No true line is drawn where a term has no truth.")
+    if absent := [estimate.fit.label for estimate in group if estimate.fit.label not in lines]:
+        caption.append(f"Left out, for a failure or other variables: {', '.join(absent)}.")
+    if len(y) < base.design.sample.n:
+        caption.append(f"Only the rows that {name} uses are drawn.")
+    if len(y) > MOST_POINTS:
+        caption.append(f"{MOST_POINTS:,} evenly spaced rows are drawn; the fits use them all.")
+    rows = np.linspace(0, len(y) - 1, min(len(y), MOST_POINTS)).round().astype(int)
+    rows = rows[np.argsort(x[rows])]
+    x, y, residuals = x[rows], y[rows], residuals[rows]
+
+    across, up = limits(x), limits(y, *[truth[rows]] * has_truth)
+    around = limits(residuals, np.zeros(1))
+    x_label = "row" if lead.term == INTERCEPT else along
+    y_label = model.outcome_name + ", adjusted" * adjusted
+    off = [off_axes(outside(x, v, across, own), len(x)) for v, own in ((y, up), (residuals, around))]
+    panels = [
+        Panel(view.label(lead.scenario), off[0], x_label, y_label, across, up),
+        Panel(f"Residuals of {name}", off[1], x_label, "residual", across, around),
+    ]
+    lines = {label: line[rows] for label, line in lines.items()}
+    return Scene(panels, x, y, residuals, lines, truth[rows] if has_truth else None, caption)
+
+
+def is_small(view: View) -> bool:
+    """With one scenario, one sample shows the whole process. It is tried, as it may need files that are gone."""
+    if len(view.scenarios) != 1:
+        return False
+    try:
+        return bool(fits_of(view, choose(view).groups[0], 1))
+    except NothingToDraw:
+        return False
+
+
+register(Plot("sample", "one sample with its true and fitted lines, and residuals", sample, is_small, 80))

@@ -1,0 +1,73 @@
+"""One replication drawn and fitted again, from the config that its results keep."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.design.design import Design
+from olssim.errors import InputError, Place
+from olssim.estimators import METHODS
+from olssim.kernels import Floats
+from olssim.language.budget import budget
+from olssim.language.elementwise import ELEMENTWISE
+from olssim.language.graph import Node, walk
+from olssim.plugins.registry import refresh
+from olssim.report.figures.catalogue import NothingToDraw
+from olssim.results.results import Results
+from olssim.sampling.sample import Sample, batches
+from olssim.study.grid import points
+from olssim.study.model import Estimator
+from olssim.study.scenario import Builder
+from olssim.study.yaml_text import from_text
+from olssim.theory.truth import truths
+
+
+class Refit(NamedTuple):
+    """`coefficients` and `truth` have all the model's terms, with NaN for one that is unknown."""
+
+    design: Design
+    coefficients: Floats
+    truth: Floats
+
+    def rows(self, node: Node) -> Floats:
+        """A column, in the rows that this fit uses."""
+        values: Floats = self.design.sample[node][-1][self.design.rows.kept[-1]]
+        return values
+
+    def residuals(self) -> Floats:
+        design = self.design
+        residuals = design.y[-1] - self.coefficients @ design.x()[-1]
+        if absorber := design.absorber():
+            residuals = absorber(residuals[None, None])[-1, 0]
+        kept: Floats = residuals[: design.count[-1]]
+        return kept
+
+
+def redraw(results: Results, number: int, replication: int) -> tuple[Sample, dict[str, Estimator]]:
+    """A batch that ends with this replication. Only the one scenario is built."""
+    seed = results.manifest.seed
+    try:
+        top = from_text(results.config, Place("the stored config"))
+        refresh(top.words())
+        with budget():
+            scenario = Builder(top, seed).scenario(number, points(top)[number - 1])
+    except InputError as error:
+        raise NothingToDraw(f"a sample needs the study's config, data and plug-ins: {error}") from None
+    [(_, sample)] = batches(seed, scenario.n, replication - 1, replication)
+    return sample, {estimator.label: estimator for estimator in scenario.estimators}
+
+
+def refit(sample: Sample, estimator: Estimator) -> Refit:
+    names = estimator.layout.model.names
+    design = Design(sample, estimator.layout.reporting(range(len(names))))
+    with np.errstate(all="ignore"):
+        fit = METHODS[estimator.method].fit(design, **dict(estimator.options))
+    known = truths(estimator)
+    truth = [sample[known[name]][-1, 0] if name in known else np.nan for name in names]
+    return Refit(design, np.where(fit.failure, np.nan, fit.estimate)[-1], np.array(truth))
+
+
+def follows(column: Node, x: Node) -> bool:
+    """Whether a column is a function of x alone, such as its square or a constant."""
+    parts = walk([column], lambda node: node == x)
+    return all(node == x or node.op in ("constant", "variable") or node.op in ELEMENTWISE for node in parts)

@@ -1,0 +1,64 @@
+"""The numbers of single replications, as the figures draw them. A failure is NaN."""
+
+import numpy as np
+
+from olssim.kernels import Floats
+from olssim.report.figures.choice import Series
+from olssim.report.view import Estimate, View
+from olssim.results.columns import Replications
+from olssim.results.long import completed
+
+MOST_REPLICATIONS = 100_000
+# An axis stops this many interquartile ranges from the median, however long the tails.
+REACH = 4
+
+
+def stored(view: View, estimate: Estimate) -> Replications:
+    count = min(estimate.scenario.replications, MOST_REPLICATIONS)
+    return Replications(view.results.store, estimate.fit, count)
+
+
+def first_part(estimates: list[Estimate]) -> list[str]:
+    """The caption's sentence, where not every replication is read."""
+    is_cut = max(estimate.scenario.replications for estimate in estimates) > MOST_REPLICATIONS
+    return [f"Drawn from the first {MOST_REPLICATIONS:,} replications."] * is_cut
+
+
+def simulated(view: View, estimate: Estimate) -> Floats:
+    """The estimates. Where the truth varies, their errors around its mean."""
+    if estimate.truth_varies and estimate.mean_truth is not None:
+        return estimate.mean_truth + stored(view, estimate).error(estimate.term)
+    return stored(view, estimate).estimate(estimate.term)
+
+
+def against_truth(view: View, series: Series) -> dict[str, Floats]:
+    """se, df, t and p for a test of the truth, and low and high less the truth."""
+    estimate, inference = series
+    own, term = stored(view, estimate), estimate.term
+    error, se = own.error(term), own.se(inference, term)
+    if own.has("low", inference, term) or own.has("p", inference, term):
+        truth = own.truth(term)
+        ends = {
+            end: own.numeric(end, inference, term) - (np.nan if truth is None else truth)
+            for end in ("low", "high")
+        }
+        absent = np.full(len(error), np.nan)
+        return ends | {"se": se, "df": absent, "t": absent, "p": own.numeric("p_truth", inference, term)}
+    df = np.broadcast_to(own.df(inference, term), se.shape)
+    with np.errstate(all="ignore"):
+        return completed(error, {"se": se, "df": df}, view.manifest.level) | {"t": error / se}
+
+
+def finite(values: Floats) -> Floats:
+    return values[np.isfinite(values)]
+
+
+def complete_pairs(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    both = np.isfinite(first) & np.isfinite(second)
+    return first[both], second[both]
+
+
+def bulk(values: Floats, reach: float = REACH, tail: float = 0.001) -> tuple[float, float]:
+    lowest, lower, median, upper, highest = np.quantile(values, [tail, 0.25, 0.5, 0.75, 1 - tail])
+    distance = reach * (upper - lower) or np.inf
+    return max(lowest, median - distance), min(highest, median + distance)

@@ -1,0 +1,226 @@
+"""One point for each replication: two coefficients of one estimator, or one coefficient by two estimators."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olssim.errors import InputError
+from olssim.kernels import Floats
+from olssim.language.formula import INTERCEPT
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.choice import Names, Numbers, all_terms, choose, named
+from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
+from olssim.report.figures.replicated import bulk, complete_pairs, first_part, simulated, stored
+from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.style import INK, MUTED, Look, Theme
+from olssim.report.rounding import trimmed
+from olssim.report.view import Estimate, View
+
+MOST_POINTS = 1000
+MOST_PANELS = 12
+FEW = 3
+TRUTH: Style = {
+    "color": INK,
+    "marker": "+",
+    "markersize": 13,
+    "markeredgewidth": 1.8,
+    "linestyle": "",
+    "zorder": 5,
+}
+EQUAL: Style = {"color": MUTED, "linewidth": 0.9}
+CENTRE: Style = {"color": INK, "linewidth": 1.3}
+RANGE: Style = {"color": INK, "linewidth": 1.0, "linestyle": (0, (4, 2))}
+
+
+def limits(samples: list[Floats], marks: list[float | None]) -> Limits:
+    ends = [end for values in samples for end in bulk(values)] + [m for m in marks if m is not None]
+    return with_room(min(ends), max(ends), 0.06)
+
+
+def draw_points(axes: Axes, x: Floats, y: Floats, look: Look) -> None:
+    axes.plot(x, y, color=look.colour, marker=look.marker, markersize=3, mew=0, alpha=0.45, linestyle="")
+
+
+def two_terms(view: View, term: Names) -> list[str]:
+    """Those not named are slopes where possible, from a model that has the first."""
+    terms = [view.term] if term is None else named("term", term, all_terms(view))
+    if len(terms) > 2:
+        raise InputError(f"found {len(terms)} terms; expected two")
+    beside = [t for s in view.scenarios for fit in s.fits if terms[0] in fit.terms for t in fit.terms]
+    terms += sorted((t for t in beside if t not in terms), key=lambda t: t == INTERCEPT)
+    if len(terms) < 2:
+        raise NothingToDraw(f"found only the term {terms[0]}; expected a model that reports two")
+    return terms[:2]
+
+
+def ellipse(x: Floats, y: Floats, share: float) -> Floats | None:
+    """With the shape of the covariance, and the size that holds this share of the points."""
+    if len(x) < 20 or not (x.std() and y.std()) or abs(r := np.corrcoef(x, y)[0, 1]) > 1 - 1e-12:
+        return None
+    centre, scale = np.array([[x.mean()], [y.mean()]]), np.array([[x.std()], [y.std()]])
+    root = np.array([[1, 0], [r, np.sqrt(1 - r * r)]])
+    radius = np.quantile(np.hypot(*np.linalg.solve(root, (np.array([x, y]) - centre) / scale)), share)
+    angles = np.linspace(0, 2 * np.pi, 120)
+    outline: Floats = centre + scale * radius * (root @ [np.cos(angles), np.sin(angles)])
+    return outline
+
+
+def joint(
+    view: View, theme: Theme, term: Names = None, estimator: Names = None, scenario: Numbers = None
+) -> Figure:
+    first, second = two_terms(view, term)
+    choice = choose(view, first, estimator, scenario)
+
+    def partner(estimate: Estimate) -> Estimate:
+        return view.estimate(estimate.scenario, estimate.fit, second)
+
+    nothing = NothingToDraw(f"found no estimates of {first} with {second}; expected a model that gives both")
+    groups = [[e for e in g if not (e.always_fails or partner(e).always_fails)] for g in choice.groups]
+    if not any(groups):
+        raise nothing
+    if groups != choice.groups:
+        choice.caption.append("Estimators and scenarios without both terms are left out.")
+    if estimator is None and max(map(len, groups)) > FEW:
+        groups = [group[:FEW] for group in groups]
+        choice.caption.append(f"Only the first {FEW} estimators are drawn.")
+    choice = choice._replace(groups=list(filter(None, groups))).limited(
+        FEW if scenario is None else MOST_PANELS
+    )
+    shown = MOST_POINTS // max(map(len, choice.groups))
+    panels, clouds = [], []
+    for group in choice.groups:
+        own = [(e, *complete_pairs(simulated(view, e), simulated(view, partner(e)))) for e in group]
+        if not (own := [cloud for cloud in own if len(cloud[1])]):
+            raise nothing
+        across = limits([x for _, x, _ in own], [e.mean_truth for e in group])
+        up = limits([y for _, _, y in own], [partner(e).mean_truth for e in group])
+        off = sum(outside(x[:shown], y[:shown], across, up) for _, x, y in own)
+        lead, x, y = own[0]
+        remark = "No finite variance" if lead.fit.lacks_variance else ""
+        if not remark and x.std() and y.std():
+            remark = f"{lead.fit.label}: correlation {np.corrcoef(x, y)[0, 1]:.2f}"
+        remark += "\n" + off_axes(off, sum(len(x[:shown]) for _, x, _ in own))
+        labels = [name if name == INTERCEPT else f"coefficient of {name}" for name in (first, second)]
+        panels.append(Panel(view.label(lead.scenario), remark, labels[0], labels[1], across, up))
+        clouds.append(own)
+
+    styles, estimates = choice.looks, choice.estimates
+    keys = [
+        Key(label, {"color": styles[label].colour, "marker": styles[label].marker})
+        for label in dict.fromkeys(e.fit.label for e in estimates)
+    ]
+    if any(None not in (e.mean_truth, partner(e).mean_truth) for e in estimates):
+        keys.append(Key("truth", TRUTH))
+    caption = [f"Each point is a replication, at most the first {shown:,}. Each panel has its own axes."]
+    caption.append(
+        f"An ellipse holds {100 * view.manifest.level:g}% of estimates that have a finite variance."
+    )
+    if any(e.truth_varies or partner(e).truth_varies for e in estimates):
+        caption.append("Where the truth varies by sample, points are estimate - truth, around its mean.")
+    caption += first_part(estimates) + choice.caption
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    sheet, all_axes = panel_sheet(
+        theme, f"Joint distribution for {first} and {second}", keys, caption, panels, columns
+    )
+    for axes, own in zip(all_axes, clouds, strict=True):
+        for estimate, x, y in own:
+            look = styles[estimate.fit.label]
+            draw_points(axes, x[:shown], y[:shown], look)
+            if (
+                not estimate.fit.lacks_variance
+                and (outline := ellipse(x, y, view.manifest.level)) is not None
+            ):
+                style: Style = {"color": look.colour, "marker": look.marker, "markevery": 30, "markersize": 5}
+                axes.plot(*outline, linewidth=1.2 * theme.line, zorder=3, **style)
+            a, b = estimate.mean_truth, partner(estimate).mean_truth
+            if a is not None and b is not None:
+                axes.plot(a, b, **TRUTH)
+    return sheet.figure
+
+
+def disagreement(pair: list[Estimate]) -> float:
+    """How far apart the medians and the IQRs are, relative to the IQRs."""
+    (a, c), (b, d) = ([found.value if (found := e.get(m)) else 0.0 for m in ("median", "iqr")] for e in pair)
+    return (abs(a - b) + abs(c - d)) / (c + d or 1.0)
+
+
+def paired(
+    view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
+) -> Figure:
+    labels = named("estimator", estimator, view.methods)
+    if estimator is not None and len(labels) > 2:
+        raise InputError(f"found {len(labels)} estimators; expected two, or one to compare with the first")
+    if len(labels) == 1:
+        labels = [label for label in view.methods if label not in labels][:1] + labels
+    choice = choose(view, term, labels[:2], scenario)
+    groups = [group for group in choice.groups if sum(not e.always_fails for e in group) == 2]
+    nothing = NothingToDraw(f"found no pairs; expected two estimators that both estimate {choice.view.term}")
+    if not groups:
+        raise nothing
+    if scenario is None and len(groups) > 1:
+        choice.caption.append(
+            f"Shown: of {len(groups):,} scenarios, the one where medians and IQRs differ most."
+        )
+        groups = [max(groups, key=disagreement)]
+    choice = choice._replace(groups=groups).limited(4)
+    view = choice.view
+    robust = any(estimate.fit.lacks_variance for estimate in choice.estimates)
+    centre_name = "median" if robust else "mean"
+    panels, clouds = [], []
+    for one, other in choice.groups:
+        x, y = complete_pairs(*(stored(view, e).estimate(e.term) for e in (one, other)))
+        if not len(x):
+            raise nothing
+        same = np.abs(y - x).max() <= 1e-12 * np.abs(x).max()
+        mean, gap = (x + y) / 2, (y - x) * (not same)
+        lines = [float(np.median(gap) if robust else gap.mean()), *np.quantile(gap, [0.025, 0.975])]
+        both = limits([x, y], [one.mean_truth, other.mean_truth])
+        across, up = limits([mean], []), limits([gap], [0, *lines])
+        x, y, mean, gap = (values[:MOST_POINTS] for values in (x, y, mean, gap))
+        a, b = view.name(one), view.name(other)
+        centre, lower, upper = (trimmed(line, 2) for line in lines)
+        remark = (
+            "The estimates are the same" if same else f"{centre_name} {centre}; 95% from {lower} to {upper}"
+        )
+        off = off_axes(outside(x, y, both, both), len(x))
+        panels.append(Panel(view.label(one.scenario), off, a, b, both, both))
+        remark += "\n" + off_axes(outside(mean, gap, across, up), len(x))
+        panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", f"{b} - {a}", across, up))
+        clouds.append((one, other, x, y, mean, gap, lines))
+
+    keys = [Key("equal", EQUAL), Key(f"{centre_name} difference", CENTRE), Key("middle 95%", RANGE)]
+    if any(None not in (one.mean_truth, other.mean_truth) for one, other in choice.groups):
+        keys.append(Key("mean truth" if any(e.truth_varies for e in choice.estimates) else "truth", TRUTH))
+    caption = [f"Each point is one sample fitted by both, at most the first {MOST_POINTS:,}."]
+    caption += ["An estimator has no finite variance, so the median is shown."] * robust
+    caption += first_part(choice.estimates) + choice.caption
+    title = f"{labels[1]} against {labels[0]} for {view.subject}"
+    sheet, all_axes = panel_sheet(theme, title, keys, caption, panels, 2)
+    for left, right, cloud in zip(all_axes[::2], all_axes[1::2], clouds, strict=True):
+        one, other, x, y, mean, gap, lines = cloud
+        draw_points(left, x, y, choice.looks[other.fit.label])
+        left.plot(left.get_xlim(), left.get_xlim(), **EQUAL)
+        if one.mean_truth is not None and other.mean_truth is not None:
+            left.plot(one.mean_truth, other.mean_truth, **TRUTH)
+        draw_points(right, mean, gap, choice.looks[other.fit.label])
+        for height, style in zip([0, *lines], [EQUAL, CENTRE, RANGE, RANGE], strict=True):
+            right.axhline(height, **style)
+    return sheet.figure
+
+
+def has_two_slopes(view: View) -> bool:
+    """In a small study, where no figure of a grid competes for the place."""
+    firsts = view.focal(view.scenarios[:1])[:1]
+    slopes = [
+        view.estimate(e.scenario, e.fit, term) for e in firsts for term in e.fit.terms if term != INTERCEPT
+    ]
+    return len(view.scenarios) <= 4 and len(slopes) == 2 and not any(e.always_fails for e in slopes)
+
+
+def has_one_pair(view: View) -> bool:
+    estimates = view.focal(view.scenarios[:4])
+    return len(view.methods) == 2 and len(view.scenarios) <= 3 and not any(e.always_fails for e in estimates)
+
+
+register(Plot("joint", "two coefficients' estimates against each other", joint, has_two_slopes, 70))
+register(Plot("paired", "two estimators on the same samples", paired, has_one_pair, 75))

@@ -1,0 +1,127 @@
+"""Zip plots: intervals around the truth, ranked by how near they come to missing it."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from olssim.kernels import Floats
+from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.choice import (
+    Names,
+    Numbers,
+    Series,
+    choose,
+    inference_kinds,
+    series_name,
+    series_of,
+)
+from olssim.report.figures.panels import Panel, panel_sheet
+from olssim.report.figures.replicated import against_truth, bulk, complete_pairs, first_part
+from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.style import INK, MUTED, Theme
+from olssim.report.rounding import percent
+from olssim.report.view import Estimate, View
+
+MOST_PANELS = 12
+MOST_INTERVALS = 400
+# The report has this figure where the choice of inference moves coverage by more than this.
+NOTABLE = 0.05
+NOMINAL: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": (0, (3, 2))}
+
+
+def zip_plot(
+    view: View,
+    theme: Theme,
+    term: str | None = None,
+    estimator: Names = None,
+    inference: Names = None,
+    scenario: Numbers = None,
+) -> Figure:
+    choice = choose(view, term, estimator, scenario)
+    view, kinds, level = choice.view, inference_kinds(view, inference), view.manifest.level
+    across = 4 if theme.width > 7.5 else 3
+
+    def with_intervals(group: list[Estimate], most: int) -> list[Series]:
+        return [one for one in series_of(group, kinds, most) if one.estimate.get("coverage", one.inference)]
+
+    most = across if estimator is None and inference is None else MOST_PANELS
+    groups = [group for group in choice.groups if with_intervals(group, most)]
+    if not groups:
+        raise NothingToDraw(
+            f"found no coverage for {view.term}; expected a truth and an `inference` with intervals"
+        )
+    widest = max(len(with_intervals(group, most)) for group in groups)
+    if any(len(with_intervals(group, most + 1)) > most for group in groups):
+        choice.caption.append(f"Only {most} pairs of estimator and inference are drawn.")
+    room = MOST_PANELS if scenario is not None else across
+    if scenario is None and room // widest <= 1 < len(groups):
+        choice.caption.append(f"Shown: of {len(groups):,} scenarios, the one with the worst coverage.")
+        groups = [max(groups, key=lambda g: max(abs(coverage(s) - level) for s in with_intervals(g, most)))]
+    choice = choice._replace(groups=groups).limited(room // widest)
+
+    panels, drawn = [], []
+    for group in choice.groups:
+        own = [(one, ranked_intervals(view, one)) for one in with_intervals(group, most)]
+        own = [(one, ends) for one, ends in own if ends.size]
+        edges = [edge for _, ends in own for end in ends for edge in bulk(end, tail=0.003)]
+        limits = with_room(min([0, *edges]), max([0, *edges]), 0.04)
+        for one, ends in own:
+            covers = percent(*one.estimate.values["coverage", one.inference])
+            remark = f"{series_name(view, one)}\ncovers {covers}"
+            label = view.label(one.estimate.scenario)
+            panels.append(Panel(label, remark, "interval - truth", "centile", limits, (0, 100)))
+            drawn.append((one, ends))
+    if not panels:
+        raise NothingToDraw("found no intervals in the first replications; expected some that did not fail")
+
+    keys = [
+        Key("covers the truth (in colour)", {"color": "#b0b0b0", "linewidth": 4}),
+        Key("misses", {"color": INK, "linewidth": 4}),
+        Key(f"where misses should start: {100 * level:g}%", NOMINAL),
+    ]
+    caption = ["Intervals are ranked by how far their middle is from the truth, for their width."]
+    caption.append(
+        f"At most {MOST_INTERVALS} are drawn, evenly through the ranks; the longest may be clipped."
+    )
+    if any(one.estimate.is_partial("coverage", one.inference) for one, _ in drawn):
+        caption.append("Coverage is among the intervals that did not fail.")
+    caption += first_part(choice.estimates) + choice.caption
+    columns = min(len(panels), across // widest * widest or across)
+    sheet, all_axes = panel_sheet(
+        theme, f"{100 * level:g}% intervals for {view.subject}", keys, caption, panels, columns
+    )
+    for axes, (one, (low, high)) in zip(all_axes, drawn, strict=True):
+        centiles = 100 * (np.arange(len(low)) + 0.5) / len(low)
+        missed = (low > 0) | (high < 0)
+        for rows, colour, alpha in (
+            (~missed, choice.looks[one.estimate.fit.label].colour, 0.55),
+            (missed, INK, 1),
+        ):
+            axes.hlines(centiles[rows], low[rows], high[rows], color=colour, alpha=alpha, linewidth=0.6)
+        axes.axvline(0, color=INK, linewidth=0.8)
+        axes.axhline(100 * level, **NOMINAL)
+    return sheet.figure
+
+
+def coverage(series: Series) -> float:
+    return series.estimate.values["coverage", series.inference].value
+
+
+def ranked_intervals(view: View, series: Series) -> Floats:
+    """The lower and the upper ends, less the truth, with the misses last."""
+    found = against_truth(view, series)
+    low, high = complete_pairs(found["low"], found["high"])
+    order = np.argsort(np.arctan2(np.abs(low + high), high - low))
+    count = min(len(order), MOST_INTERVALS)
+    shown = order[((np.arange(count) + 0.5) * len(order) / max(count, 1)).astype(int)]
+    return np.array([low[shown], high[shown]])
+
+
+def inference_matters(view: View) -> bool:
+    for estimate in view.focal(view.scenarios):
+        rates = [found.value for kind in estimate.fit.inference if (found := estimate.get("coverage", kind))]
+        if rates and max(rates) - min(rates) > NOTABLE:
+            return True
+    return False
+
+
+register(Plot("zip", "intervals ranked by how near they come to missing", zip_plot, inference_matters, 50))
