@@ -46,9 +46,8 @@ class Choice(NamedTuple):
         shown = view.selection([group[0].scenario for group in self.groups], max(most_scenarios, 1))
         caption = list(self.caption)
         if len(shown) < len(groups):
-            caption.append(
-                f"Shown: {len(shown)} of {len(groups):,} scenarios, spread over the grid and verdicts."
-            )
+            spread = ", spread over the grid and verdicts" * (len(shown) > 1)
+            caption.append(f"Shown: {len(shown)} of {len(groups):,} scenarios{spread}.")
         choice = Choice(view, [groups[scenario.number] for scenario in shown], caption)
         if any(estimate.is_partial("median") and not estimate.always_fails for estimate in choice.estimates):
             caption.append("Replications that failed are left out.")
@@ -74,7 +73,7 @@ def numbered_scenarios(view: View, given: Numbers) -> list[ScenarioRecord]:
         return view.scenarios
     numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     count = len(view.manifest.scenarios)
-    for number in numbers or [given]:
+    for number in numbers or [0]:
         if not is_count(number, count):
             raise InputError(f"there is no scenario {number!r}; expected a number from 1 to {count:,}")
     return [scenario for scenario in view.scenarios if scenario.number in numbers]
@@ -82,6 +81,10 @@ def numbered_scenarios(view: View, given: Numbers) -> list[ScenarioRecord]:
 
 def is_count(number: object, most: int) -> bool:
     return isinstance(number, Integral) and not isinstance(number, bool) and 1 <= int(number) <= most
+
+
+def has_estimates(view: View) -> bool:
+    return not all(estimate.always_fails for estimate in view.focal(view.scenarios))
 
 
 def all_terms(view: View) -> list[str]:

@@ -16,6 +16,7 @@ from olssim.report.figures.choice import (
     Numbers,
     Series,
     choose,
+    has_estimates,
     inference_kinds,
     series_name,
     series_of,
@@ -23,7 +24,6 @@ from olssim.report.figures.choice import (
 from olssim.report.figures.quantities import QUANTITIES, Quantity, Row
 from olssim.report.figures.replicated import bulk, first_part
 from olssim.report.figures.sheet import (
-    LINE,
     MARGIN,
     Key,
     Sheet,
@@ -70,35 +70,40 @@ def distribution(
     choice, panels = chosen_rows(choose(view, term, estimator, scenario), quantity, inference, roomy)
     view, count = choice.view, len(panels)
     columns = 2 if count == 4 else 4 if count in (7, 8) and theme.width > 10 else min(count, 3)
-    cell_width = (theme.width - 2 * MARGIN + 0.3) / columns
     rows = [row for panel in panels for row in panel]
-    names = {n: fitted(n, 0.36 * cell_width, 2, 9) for n in {series_name(view, row.series) for row in rows}}
+    named = [tuple(series_name(view, row.series) for row in panel) for panel in panels]
+    # Rows that every panel has alike are named once, on the left.
+    named_columns = 1 if len(set(named)) == 1 else columns
+    room = min(0.38 * theme.width / named_columns, 1.7)
+    names = {name: fitted(name, room, 2, 9) for own in named for name in own}
     names_width = max(text_width(name, 9) for name in names.values()) + 0.1
-    titles = [
-        fitted(view.label(group[0].scenario), cell_width - 0.3, 2, 10, "bold") for group in choice.groups
-    ]
-    above = max(map(text_height, titles)) + LINE + 0.05
+    start = MARGIN + (names_width if named_columns < columns else 0)
+    indent = MARGIN + names_width - start
+    cell_width = (theme.width - MARGIN - start + 0.3) / columns
+    titles = [fitted(view.label(g[0].scenario), cell_width - 0.3, 2, 10, "bold") for g in choice.groups]
+    remarks = [fitted(subtitle(view, group), cell_width - 0.2, 2, 9) for group in choice.groups]
+    above = max(text_height(a) + text_height(b) for a, b in zip(titles, remarks, strict=True)) + 0.05
     panel_rows = ceil(count / columns)
-    row_height = 0.42 if theme.name == "report" else max(map(text_height, names.values())) * 0.7 + 0.1
+    row_height = 0.42 if theme.name == "report" else max(map(text_height, names.values())) * 0.7 + 0.09
     least = panel_rows * (above + max(row_height * max(map(len, panels)), 0.5) + 0.38)
 
     keys, caption = legend_and_caption(quantity, rows)
     title = f"{quantity.title} for {view.subject}"
     sheet = Sheet(theme, title, keys, least, caption + choice.caption, fill=True)
     cell_height = sheet.body / panel_rows
-    width, height = cell_width - names_width - 0.3, cell_height - above - 0.38
-    for position, (group, panel) in enumerate(zip(choice.groups, panels, strict=True)):
-        left = MARGIN + position % columns * cell_width
+    width, height = cell_width - indent - 0.3, cell_height - above - 0.38
+    for position, panel in enumerate(panels):
+        left = start + position % columns * cell_width
         top = sheet.top + position // columns * cell_height
         sheet.text(left, top, titles[position], weight="bold", va="top")
-        remark = fitted(subtitle(view, group), cell_width - 0.3, 1, 9)
-        sheet.text(left, top + text_height(titles[position]) + 0.01, remark, size=9, color=MUTED, va="top")
-        axes = sheet.panel(left + names_width, top + above, width, height)
+        under_title = top + text_height(titles[position]) + 0.01
+        sheet.text(left, under_title, remarks[position], size=9, color=MUTED, va="top")
+        axes = sheet.panel(left + indent, top + above, width, height)
         set_scale(axes, *(quantity.limits or limits(panel)), width)
         draw_panel(axes, choice, panel, bounded=bool(quantity.limits))
-        for place, row in enumerate(panel):
+        for place, name in enumerate(named[position] if position % columns < named_columns else ()):
             middle = top + above + height * (place + 0.6) / len(panel)
-            sheet.text(left, middle, names[series_name(view, row.series)], size=9, va="center")
+            sheet.text(left + indent - names_width, middle, names[name], size=9, va="center")
     return sheet.figure
 
 
@@ -159,7 +164,7 @@ def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], 
 
 def subtitle(view: View, group: list[Estimate]) -> str:
     if any(estimate.fit.lacks_variance for estimate in group):
-        return "No finite variance: read medians"
+        return "No finite variance: judge by median and IQR"
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
     verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
     return "; ".join(f"{verdict.estimator}: {verdict_name(verdict)}" for verdict in verdicts)
@@ -214,10 +219,6 @@ def draw_histogram(axes: Axes, row: Row, base: int, colour: str, bounded: bool) 
     heights = np.concatenate([[0], np.repeat(PEAK * density / peak, 2), [0]])
     outline = np.column_stack([np.repeat(edges, 2), base + heights])
     axes.add_artist(Polygon(outline, facecolor=colour, alpha=0.7, linewidth=0))
-
-
-def has_estimates(view: View) -> bool:
-    return not all(estimate.always_fails for estimate in view.focal(view.scenarios))
 
 
 register(Plot("distribution", "histograms of estimates, SEs, t or p", distribution, has_estimates, 10))

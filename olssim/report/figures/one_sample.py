@@ -187,7 +187,7 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
 
 
 def is_small(view: View) -> bool:
-    """With one scenario, one sample shows the whole process. It is tried, as it may need files that are gone."""
+    """With one scenario, a sample shows the whole process. It is tried, as its files may be gone."""
     if len(view.scenarios) != 1:
         return False
     try:

@@ -8,7 +8,7 @@ from olssim.errors import InputError
 from olssim.kernels import Floats
 from olssim.language.formula import INTERCEPT
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
-from olssim.report.figures.choice import Names, Numbers, all_terms, choose, named
+from olssim.report.figures.choice import Names, Numbers, all_terms, choose, has_estimates, named
 from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
 from olssim.report.figures.replicated import bulk, complete_pairs, first_part, simulated, stored
 from olssim.report.figures.sheet import Key, Style, with_room
@@ -19,6 +19,7 @@ from olssim.report.view import Estimate, View
 MOST_POINTS = 1000
 MOST_PANELS = 12
 FEW = 3
+LINKED = 0.8
 TRUTH: Style = {
     "color": INK,
     "marker": "+",
@@ -46,10 +47,11 @@ def two_terms(view: View, term: Names) -> list[str]:
     terms = [view.term] if term is None else named("term", term, all_terms(view))
     if len(terms) > 2:
         raise InputError(f"found {len(terms)} terms; expected two")
-    beside = [t for s in view.scenarios for fit in s.fits if terms[0] in fit.terms for t in fit.terms]
+    fits = [(s, fit) for s in view.scenarios for fit in s.fits if terms[0] in fit.terms]
+    beside = [t for s, fit in fits for t in fit.terms if not view.estimate(s, fit, t).always_fails]
     terms += sorted((t for t in beside if t not in terms), key=lambda t: t == INTERCEPT)
     if len(terms) < 2:
-        raise NothingToDraw(f"found only the term {terms[0]}; expected a model that reports two")
+        raise NothingToDraw(f"found no estimated term beside {terms[0]}; expected a model that reports two")
     return terms[:2]
 
 
@@ -208,13 +210,17 @@ def paired(
     return sheet.figure
 
 
-def has_two_slopes(view: View) -> bool:
-    """In a small study, where no figure of a grid competes for the place."""
-    firsts = view.focal(view.scenarios[:1])[:1]
-    slopes = [
-        view.estimate(e.scenario, e.fit, term) for e in firsts for term in e.fit.terms if term != INTERCEPT
-    ]
-    return len(view.scenarios) <= 4 and len(slopes) == 2 and not any(e.always_fails for e in slopes)
+def has_linked_slopes(view: View) -> bool:
+    """Whether the first estimator has just two slopes, whose estimates are strongly related in a panel."""
+    if not has_estimates(view):
+        return False
+    for estimate, *_ in choose(view).limited(FEW).groups:
+        slopes = [term for term in estimate.fit.terms if term != INTERCEPT]
+        if len(slopes) == 2 and slopes[0] == view.term and not estimate.fit.lacks_variance:
+            x, y = complete_pairs(*map(stored(view, estimate).estimate, slopes))
+            if len(x) >= 20 and x.std() and y.std() and abs(np.corrcoef(x, y)[0, 1]) > LINKED:
+                return True
+    return False
 
 
 def has_one_pair(view: View) -> bool:
@@ -222,5 +228,5 @@ def has_one_pair(view: View) -> bool:
     return len(view.methods) == 2 and len(view.scenarios) <= 3 and not any(e.always_fails for e in estimates)
 
 
-register(Plot("joint", "two coefficients' estimates against each other", joint, has_two_slopes, 70))
+register(Plot("joint", "two coefficients' estimates against each other", joint, has_linked_slopes, 70))
 register(Plot("paired", "two estimators on the same samples", paired, has_one_pair, 75))

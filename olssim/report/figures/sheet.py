@@ -125,16 +125,22 @@ def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = Fal
         axes.minorticks_off()
     position = log10 if log else float
     inches = width / (position(high) - position(low))
-    shown: dict[float, str] = {}
-    for ticks, digits in log_ticks(low, high) if log else linear_ticks(low, high):
-        labels = tick_labels(ticks, digits)
-        size = DIGIT * max(map(len, labels.values()), default=0)
-        places = [(position(tick) - position(low)) * inches for tick in ticks]
-        if all(right - left > max(size + 0.12, 0.4) for left, right in pairwise(places)):
-            overhang = size / 2 - 0.2
-            inside = [t for t, at in zip(ticks, places, strict=True) if overhang <= at <= width - overhang]
-            shown = {tick: labels[tick] for tick in inside}
-            break
+
+    def has_room(labels: dict[float, str]) -> bool:
+        least = max(DIGIT * max(map(len, labels.values()), default=0) + 0.12, 0.4)
+        return all((position(right) - position(left)) * inches > least for left, right in pairwise(labels))
+
+    def is_inside(tick: float, label: str) -> bool:
+        overhang = DIGIT * len(label) / 2 - 0.12
+        return overhang <= (position(tick) - position(low)) * inches <= width - overhang
+
+    found = log_ticks(low, high) if log else linear_ticks(low, high)
+    choices = [{t: text for t, text in tick_labels(*own).items() if is_inside(t, text)} for own in found]
+    shown = next(filter(has_room, choices))
+    if len(shown) < 2:
+        # One tick gives no scale, so take the outer two of a denser set.
+        pairs = [{t: own[t] for t in (min(own), max(own))} for own in reversed(choices) if len(own) > 1]
+        shown = next(filter(has_room, pairs), shown)
     axes.set_xticks(list(shown), list(shown.values()))
     axes.set_xlim(low, high)
 
