@@ -5,7 +5,7 @@ from copy import copy
 from numbers import Integral
 from typing import NamedTuple
 
-from olssim.errors import InputError, unknown
+from olssim.errors import InputError, listing, unknown
 from olssim.language.formula import INTERCEPT
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.style import MOST_ESTIMATORS, Look, looks
@@ -134,6 +134,13 @@ def series_of(group: list[Estimate], kinds: list[str], most: int) -> list[Series
         for rank, kind in enumerate(kind for kind in kinds if kind in estimate.fit.inference)
     ]
     return [series for _, _, series in sorted(sorted(ranked)[:most], key=lambda entry: entry[1])]
+
+
+def without_series(choice: Choice, drawn: Iterable[Series], what: str) -> list[str]:
+    """The caption's sentence on the estimators that appear nowhere."""
+    present = {series.estimate.fit.label for series in drawn}
+    absent = dict.fromkeys(e.fit.label for e in choice.estimates if e.fit.label not in present)
+    return [f"No {what} are drawn for {listing(absent, 'or')}."] * bool(absent)
 
 
 def series_name(view: View, series: Series) -> str:

@@ -20,6 +20,7 @@ from olssim.report.figures.choice import (
     inference_kinds,
     series_name,
     series_of,
+    without_series,
 )
 from olssim.report.figures.quantities import QUANTITIES, Quantity, Row
 from olssim.report.figures.replicated import bulk, first_part
@@ -88,6 +89,7 @@ def distribution(
     least = panel_rows * (above + max(row_height * max(map(len, panels)), 0.5) + 0.38)
 
     keys, caption = legend_and_caption(quantity, rows)
+    caption += without_series(choice, (row.series for row in rows), quantity.plural)
     title = f"{quantity.title} for {view.subject}"
     sheet = Sheet(theme, title, keys, least, caption + choice.caption, fill=True)
     cell_height = sheet.body / panel_rows

@@ -11,7 +11,7 @@ from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import Names, Numbers, all_terms, choose, has_estimates, named
 from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
 from olssim.report.figures.replicated import bulk, complete_pairs, first_part, simulated, stored
-from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.sheet import Key, Style, fitted, with_room
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.rounding import trimmed
 from olssim.report.view import Estimate, View
@@ -187,7 +187,9 @@ def paired(
         off = off_axes(outside(x, y, both, both), len(x))
         panels.append(Panel(view.label(one.scenario), off, a, b, both, both))
         remark += "\n" + off_axes(outside(mean, gap, across, up), len(x))
-        panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", f"{b} - {a}", across, up))
+        # A long name must not hide which is taken from which.
+        difference = " - ".join(fitted(name, 1.0, 1, 9) for name in (b, a))
+        panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", difference, across, up))
         clouds.append((one, other, x, y, mean, gap, lines))
 
     keys = [Key("equal", EQUAL), Key(f"{centre_name} difference", CENTRE), Key("middle 95%", RANGE)]

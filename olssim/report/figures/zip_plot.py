@@ -13,6 +13,7 @@ from olssim.report.figures.choice import (
     inference_kinds,
     series_name,
     series_of,
+    without_series,
 )
 from olssim.report.figures.panels import Panel, panel_sheet
 from olssim.report.figures.replicated import against_truth, bulk, complete_pairs, first_part
@@ -84,6 +85,7 @@ def zip_plot(
     )
     if any(one.estimate.is_partial("coverage", one.inference) for one, _ in drawn):
         caption.append("Coverage is among the intervals that did not fail.")
+    caption += without_series(choice, (one for one, _ in drawn), "intervals")
     caption += first_part(choice.estimates) + choice.caption
     columns = min(len(panels), across // widest * widest or across)
     sheet, all_axes = panel_sheet(
