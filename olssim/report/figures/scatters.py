@@ -94,8 +94,10 @@ def joint(
         own = [(e, *complete_pairs(simulated(view, e), simulated(view, partner(e)))) for e in group]
         if not (own := [cloud for cloud in own if len(cloud[1])]):
             raise nothing
-        across = limits([x for _, x, _ in own], [e.mean_truth for e in group])
-        up = limits([y for _, _, y in own], [partner(e).mean_truth for e in group])
+        outlines = [None if e.fit.lacks_variance else ellipse(x, y, view.manifest.level) for e, x, y in own]
+        rings = [outline for outline in outlines if outline is not None]
+        across = limits([x for _, x, _ in own] + [r[0] for r in rings], [e.mean_truth for e in group])
+        up = limits([y for _, _, y in own] + [r[1] for r in rings], [partner(e).mean_truth for e in group])
         off = sum(outside(x[:shown], y[:shown], across, up) for _, x, y in own)
         lead, x, y = own[0]
         remark = "No finite variance" if lead.fit.lacks_variance else ""
@@ -104,7 +106,7 @@ def joint(
         remark += "\n" + off_axes(off, sum(len(x[:shown]) for _, x, _ in own))
         labels = [name if name == INTERCEPT else f"coefficient of {name}" for name in (first, second)]
         panels.append(Panel(view.label(lead.scenario), remark, labels[0], labels[1], across, up))
-        clouds.append(own)
+        clouds.append(list(zip(own, outlines, strict=True)))
 
     styles, estimates = choice.looks, choice.estimates
     keys = [
@@ -124,14 +126,11 @@ def joint(
     sheet, all_axes = panel_sheet(
         theme, f"Joint distribution for {first} and {second}", keys, caption, panels, columns
     )
-    for axes, own in zip(all_axes, clouds, strict=True):
-        for estimate, x, y in own:
+    for axes, cloud in zip(all_axes, clouds, strict=True):
+        for (estimate, x, y), outline in cloud:
             look = styles[estimate.fit.label]
             draw_points(axes, x[:shown], y[:shown], look)
-            if (
-                not estimate.fit.lacks_variance
-                and (outline := ellipse(x, y, view.manifest.level)) is not None
-            ):
+            if outline is not None:
                 style: Style = {"color": look.colour, "marker": look.marker, "markevery": 30, "markersize": 5}
                 axes.plot(*outline, linewidth=1.2 * theme.line, zorder=3, **style)
             a, b = estimate.mean_truth, partner(estimate).mean_truth

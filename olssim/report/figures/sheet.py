@@ -71,7 +71,8 @@ class Sheet:
         self.width = theme.width
         room = self.width - 2 * MARGIN
         heading = fitted(title, room, 2, 13, "bold")
-        footer = fitted(" ".join(caption), room, 12, 8)
+        # Small letters come out wider at a low resolution.
+        footer = fitted(" ".join(caption), 0.95 * room, 12, 8)
         placed, left, top = [], MARGIN, 0.58 + 0.22 * heading.count("\n")
         for key in keys:
             label = fitted(key.label, 4.5, 1, 9)
