@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -133,6 +133,8 @@ class StyledFigure(Figure):
         return content.getvalue()
 
 
-def new_figure(theme: Theme, height: float | None = None, layout: str | None = "constrained") -> StyledFigure:
+def new_figure(
+    theme: Theme, height: float | None = None, layout: Literal["constrained"] | None = "constrained"
+) -> StyledFigure:
     """Call it, and draw on it, inside `house_style()`."""
     return StyledFigure((theme.width, height or theme.height), dpi=theme.dpi, layout=layout)
