@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from olssim.errors import listing
 from olssim.report.evidence import Evidence, Tested
+from olssim.report.lowest_error import Contests, Leaders
 from olssim.report.messages import at_most, check_messages, failure_messages
 from olssim.report.performance import level_text
 from olssim.report.rounding import percent, rounded
@@ -43,7 +44,7 @@ def findings(view: View) -> list[Finding]:
         "Verdict": verdict_sentences(view),
         "Bias": bias_sentences(view, evidence.biases()),
         "Intervals": coverage_sentences(view, evidence.coverages()),
-        "Lowest error": error_sentences(view, evidence),
+        "Lowest error": error_sentences(view),
         "Failures": at_most(failure_messages(view.results), 3, "the failures table")
         or ["No estimate or standard error failed."],
         "Self-check": check_sentences(view),
@@ -170,18 +171,34 @@ def coverage_sentences(view: View, tests: list[Tested]) -> list[str]:
     return sentences
 
 
-def error_sentences(view: View, evidence: Evidence) -> list[str]:
-    contests = evidence.lowest()
-    called = [contest for contest in contests if contest.leaders]
+def contests_of(view: View) -> dict[int, Leaders]:
+    """By scenario, where there are several estimators of the focal term and all aim at one truth."""
+    labels = list(dict.fromkeys(fit.label for scenario in view.scenarios for fit in scenario.fits))
+    contests = Contests(view, view.scenarios, labels)
+    found = {}
+    for scenario in view.scenarios:
+        fits = [e.fit for e in view.focal([scenario]) if view.term in e.fit.truth and not e.always_fails]
+        if len(fits) > 1 and (leaders := contests.leaders(scenario, fits[0], view.term)).entrants == len(
+            fits
+        ):
+            found[scenario.number] = leaders
+    return found
+
+
+def error_sentences(view: View) -> list[str]:
+    contests = contests_of(view)
+    called = {n: c for n, c in contests.items() if c.identical and len(c.labels) < c.entrants}
     sentences = []
-    for (leaders, by_median), own in grouped(called, lambda c: (c.leaders, "mse" not in c.loss)).items():
+    by_result = grouped(called, lambda n: (tuple(called[n].labels), called[n].by_median))
+    for (leaders, by_median), numbers in by_result.items():
         loss = "median absolute error" if by_median else "mean squared error"
         verb = "has" if len(leaders) == 1 else "share"
-        place = where(view, (contest.scenario for contest in own))
-        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{place}.")
-    if close := [contest.scenario for contest in contests if not contest.leaders]:
+        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{where(view, numbers)}.")
+    if same := [n for n, c in contests.items() if c.identical and n not in called]:
+        sentences.append(f"The estimators have the same error{where(view, same)}.")
+    if close := [n for n, c in contests.items() if not c.identical]:
         sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
-    if any(contest.has_failures for contest in called):
+    if any(contest.with_failures for contest in called.values()):
         sentences.append("Each estimator's error leaves out the replications in which it failed.")
     return sentences
 

@@ -13,12 +13,12 @@ from olssim.language.formula import INTERCEPT
 from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import Plot, register
 from olssim.report.figures.grid import Names, Numbers
-from olssim.report.figures.lowest_error import Leaders
 from olssim.report.figures.measure_series import estimator_looks
 from olssim.report.figures.sheet import fitted, text_width
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.figures.verdict_columns import GAP, LEVEL_CELL, SIZE, Stub, columns
 from olssim.report.figures.verdict_rows import ASSUMPTIONS, BROKEN, HOLDS, UNKNOWN, Row, states, verdict_rows
+from olssim.report.lowest_error import Leaders
 from olssim.report.view import Verdict, View
 
 BLUE, AMBER, RED, PALE = "#0b5fa5", "#f3b63f", "#b8390e", "#767676"

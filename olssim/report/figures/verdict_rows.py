@@ -12,7 +12,7 @@ from olssim.report.figures.grid import (
     shown_of,
     spread,
 )
-from olssim.report.figures.lowest_error import Contests, Leaders
+from olssim.report.lowest_error import Contests, Leaders
 from olssim.report.view import Verdict, View, first_slope
 from olssim.results.manifest import ScenarioRecord
 

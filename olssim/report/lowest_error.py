@@ -52,7 +52,7 @@ class Contests:
             for r in view.rivals
             if r.measure == "mse"
         }
-        self.chance = FALSE_CALL / (len(scenarios) * max(len(labels) - 1, 1))
+        self.chance = FALSE_CALL / (len(view.scenarios) * max(len(labels) - 1, 1))
 
     def leaders(self, scenario: ScenarioRecord, own: FitRecord, term: str) -> Leaders:
         """Of those that estimate the same truth as `own`."""
