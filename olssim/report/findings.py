@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from olssim.errors import listing
 from olssim.report.evidence import Evidence, Tested
-from olssim.report.lowest_error import Contests, Leaders
+from olssim.report.lowest_error import Contests, Leaders, ranked_terms
 from olssim.report.messages import at_most, check_messages, failure_messages
 from olssim.report.performance import level_text
 from olssim.report.rounding import percent, rounded
@@ -94,6 +94,8 @@ def verdict_sentences(view: View) -> list[str]:
     for (label, term), pairs in grouped(focal, lambda pair: (pair[1].estimator, pair[1].term)).items():
         name = ("OLS" if label == "ols" else label) + ("" if term == view.term else f" (for {term})")
         sentences += estimator_verdicts(view, name, pairs)
+    if len({verdict.estimator for _, verdict in focal}) > 1:
+        sentences.insert(0, "Each verdict is for its own model; another model may have a lower error.")
     if differing:
         sentences.append(f"Another term has a verdict of its own{where(view, differing)}.")
     return sentences
@@ -171,34 +173,48 @@ def coverage_sentences(view: View, tests: list[Tested]) -> list[str]:
     return sentences
 
 
-def contests_of(view: View) -> dict[int, Leaders]:
-    """By scenario, where there are several estimators of the focal term and all aim at one truth."""
-    labels = list(dict.fromkeys(fit.label for scenario in view.scenarios for fit in scenario.fits))
-    contests = Contests(view, view.scenarios, labels)
+def contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]:
+    """By scenario, where there are several estimators of the term and all aim at one truth."""
     found = {}
     for scenario in view.scenarios:
-        fits = [e.fit for e in view.focal([scenario]) if view.term in e.fit.truth and not e.always_fails]
-        if len(fits) > 1 and (leaders := contests.leaders(scenario, fits[0], view.term)).entrants == len(
-            fits
-        ):
+        fits = [
+            f for f in scenario.fits if term in f.truth and not view.estimate(scenario, f, term).always_fails
+        ]
+        if len(fits) > 1 and (leaders := contests.leaders(scenario, fits[0], term)).entrants == len(fits):
             found[scenario.number] = leaders
     return found
 
 
-def error_sentences(view: View) -> list[str]:
-    contests = contests_of(view)
-    called = {n: c for n, c in contests.items() if c.identical and len(c.labels) < c.entrants}
+def clear_wins(contests: dict[int, Leaders]) -> dict[int, Leaders]:
+    return {n: c for n, c in contests.items() if c.identical and len(c.labels) < c.entrants}
+
+
+def win_sentences(view: View, wins: dict[int, Leaders]) -> list[str]:
     sentences = []
-    by_result = grouped(called, lambda n: (tuple(called[n].labels), called[n].by_median))
+    by_result = grouped(wins, lambda n: (tuple(wins[n].labels), wins[n].by_median))
     for (leaders, by_median), numbers in by_result.items():
         loss = "median absolute error" if by_median else "mean squared error"
         verb = "has" if len(leaders) == 1 else "share"
         sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{where(view, numbers)}.")
+    return sentences
+
+
+def error_sentences(view: View) -> list[str]:
+    judge = Contests(view, view.scenarios, list(view.methods))
+    contests = contests_of(view, judge, view.term)
+    called = clear_wins(contests)
+    sentences = win_sentences(view, called)
     if same := [n for n, c in contests.items() if c.identical and n not in called]:
         sentences.append(f"The estimators have the same error{where(view, same)}.")
     if close := [n for n, c in contests.items() if not c.identical]:
         sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
-    if any(contest.with_failures for contest in called.values()):
+    has_failures = any(contest.with_failures for contest in called.values())
+    for term in ranked_terms(view)[1:]:
+        wins = clear_wins(contests_of(view, judge, term))
+        others = {n: c for n, c in wins.items() if n not in called or called[n].labels != c.labels}
+        sentences += [f"For {term}, {sentence}" for sentence in win_sentences(view, others)]
+        has_failures |= any(contest.with_failures for contest in others.values())
+    if has_failures:
         sentences.append("Each estimator's error leaves out the replications in which it failed.")
     return sentences
 

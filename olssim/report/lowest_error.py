@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import hypot, isclose, isnan, log
 from typing import NamedTuple
 
+from olssim.language.formula import INTERCEPT
 from olssim.report.view import Value, View
 from olssim.results.chance import critical
 from olssim.results.manifest import FitRecord, ScenarioRecord
@@ -34,6 +35,12 @@ def share_truth(one: Value | None, other: Value | None) -> bool:
     return bool(one and other and abs(one[0] - other[0]) <= 1e-9 * abs(one[0]) + 4 * hypot(one[1], other[1]))
 
 
+def ranked_terms(view: View) -> list[str]:
+    """The focal term, and then the other slopes."""
+    terms = (term for scenario in view.scenarios for fit in scenario.fits for term in fit.truth)
+    return list(dict.fromkeys([view.term, *(term for term in terms if term != INTERCEPT)]))
+
+
 class Contests:
     """Among the estimators `labels`, in these scenarios."""
 
@@ -52,7 +59,7 @@ class Contests:
             for r in view.rivals
             if r.measure == "mse"
         }
-        self.chance = FALSE_CALL / (len(view.scenarios) * max(len(labels) - 1, 1))
+        self.chance = FALSE_CALL / (len(view.scenarios) * len(ranked_terms(view)) * max(len(labels) - 1, 1))
 
     def leaders(self, scenario: ScenarioRecord, own: FitRecord, term: str) -> Leaders:
         """Of those that estimate the same truth as `own`."""

@@ -106,3 +106,19 @@ def test_a_notebook_shows_the_findings_as_text(labelled, grid):
     assert "<script>alert(1)</script>" in unescape(html)
     assert "OLS is unbiased but inefficient" in grid._repr_html_()
     assert len(grid._repr_html_()) < 4000
+
+
+def test_another_slope_with_another_winner_is_named(run):
+    results = run(
+        variables={"x": "normal()", "z": "normal()", "y": "1 + 3*x + normal()"},
+        model="y ~ x + z",
+        estimators={"ols": None, "ridge": {"penalty": 10_000}},
+    )
+    assert said(results)["Lowest error"] == (
+        "ols has the lowest mean squared error. For z, ridge has the lowest mean squared error."
+    )
+
+
+def test_a_verdict_is_for_its_own_model(run):
+    results = run(estimators={"ols": None, "wider": {"method": "ols", "model": "y ~ x + I(x^2)"}})
+    assert said(results)["Verdict"].startswith("Each verdict is for its own model")

@@ -7,6 +7,7 @@ import pytest
 
 import olssim
 from olssim.report.html import write_report
+from olssim.results.folder import Folder
 
 
 def page_of(results):
@@ -23,6 +24,7 @@ def files_in(folder):
 
 
 def test_the_page_and_its_files(mixed, plain_figures):
+    Folder(mixed.folder).remove_report()  # other tests write one there too
     before = files_in(mixed.folder)
     page = page_of(mixed)
     assert set(olssim.load(mixed.folder).manifest.report_files) == files_in(mixed.folder) - before - {

@@ -23,7 +23,7 @@ from olssim.report.figures.sheet import (
 )
 from olssim.report.figures.style import FAINT, INK, MUTED, Look, Theme
 from olssim.report.performance import VARYING_TRUTH
-from olssim.report.rounding import is_exact, rounded
+from olssim.report.rounding import ROUGH, is_exact, rounded
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, Value, View, leads_with_median
 
 MOST_SCENARIOS = 24
@@ -53,10 +53,8 @@ def bias_variance(
     groups = [group for group in choice.groups if not lacks_variance(group)]
     if not groups:
         return by_scenario(choice, theme, QUANTILES, scenario)
-    if left_out := len(choice.groups) - len(groups):
-        choice.caption.append(
-            f"Scenarios with no finite variance ({left_out:,}) are in the figure median_iqr."
-        )
+    if len(groups) < len(choice.groups):
+        choice.caption.append("The scenarios with no finite variance are in the figure median_iqr.")
     return by_scenario(choice._replace(groups=groups), theme, MOMENTS, scenario)
 
 
@@ -163,7 +161,8 @@ def largest_mse(group: list[Estimate]) -> float:
 
 def needs_own_scales(choice: Choice) -> bool:
     largest = [mse for mse in map(largest_mse, choice.groups) if mse]
-    return bool(largest) and max(largest) > LOG_RATIO * min(largest)
+    has_rivals = any(len(group) > 1 for group in choice.groups)
+    return has_rivals and bool(largest) and max(largest) > LOG_RATIO * min(largest)
 
 
 def draw_split(axes: Axes, choice: Choice, width: float) -> None:
@@ -185,7 +184,8 @@ def draw_split(axes: Axes, choice: Choice, width: float) -> None:
             if (known := estimate.get("exact_bias")) and (variance := estimate.get("exact_variance")):
                 exact.append(((known.value**2 + variance.value) / unit, y))
                 end = max(end, exact[-1][0])
-            numbers.append((end, y, rounded(rmse.value**2, 2 * rmse.value * rmse.mcse, positive=True)))
+            mse = rounded(rmse.value**2, 2 * rmse.value * rmse.mcse, positive=True)
+            numbers.append((end, y, mse.replace(ROUGH, "≈")))  # a small tilde reads as a minus
     room = min(max(text_width(text, 7.5) for _, _, text in numbers) + 0.08, 0.6 * width)
     high = (max(end for end, _, _ in numbers) or 1.0) * width / (width - room)
     set_scale(axes, 0, high, width)

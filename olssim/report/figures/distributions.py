@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
-from olssim.errors import InputError, unknown
+from olssim.errors import InputError, listing, unknown
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import (
     Choice,
@@ -165,11 +165,13 @@ def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], 
 
 
 def subtitle(view: View, group: list[Estimate]) -> str:
-    if any(estimate.fit.lacks_variance for estimate in group):
+    heavy = [estimate.fit.label for estimate in group if estimate.fit.lacks_variance]
+    if len(heavy) == len(group):
         return "No finite variance: judge by median and IQR"
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
     verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
-    return "; ".join(f"{verdict.estimator}: {verdict_name(verdict)}" for verdict in verdicts)
+    parts = [f"{v.estimator}: {verdict_name(v)}" for v in verdicts if v.estimator not in heavy]
+    return "; ".join(parts + [f"{listing(heavy)}: no variance"] * bool(heavy))
 
 
 def limits(rows: list[Row]) -> tuple[float, float]:

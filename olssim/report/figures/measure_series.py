@@ -146,13 +146,18 @@ def read_measure(
     if measure is not None:
         measure = one_named("measure", measure, summary["measure"].unique())
         rows = rows[rows["measure"] == measure]
+    stand_ins = {}
     if term is not None:
         term = one_named("term", term, summary["term"].unique())
     else:
         terms = list(rows["term"].unique())
         slopes = [name for name in terms if name != "Intercept"]
         term = view.term if view.term in terms else [*slopes, *terms, view.term][0]
-    rows = rows[rows["term"] == term]
+        if term == view.term:
+            stand_ins = {fit.label: view.focal_term(fit) for s in asked for fit in s.fits}
+            stand_ins |= {fit.label: term for s in asked for fit in s.fits if term in fit.terms}
+    term_of = {label: stand_ins.get(label, term) for label in labels}
+    rows = rows[rows["term"] == rows["estimator"].map(term_of).astype(object)]
     present = set(rows["measure"].unique())
     preferred = [measure] if measure else usual_measure(asked, labels, inference is not None)
     chosen = next((name for name in preferred if name in present), None)
@@ -175,10 +180,11 @@ def read_measure(
     series = []
     for label, kind, place in kept:
         values = found[label][kind]
-        exact = {n: exact_value(chosen, view.values.get((n, label, term), {})) for n in values}
+        exact = {n: exact_value(chosen, view.values.get((n, label, term_of[label]), {})) for n in values}
         known = {number: value for number, value in exact.items() if value is not None}
         style = series_style(*look[label], place, theme)
-        series.append(Series(f"{label}, {kind}" if kind else label, style, values, known))
+        name = label if term_of[label] == term else f"{label} ({term_of[label]})"
+        series.append(Series(f"{name}, {kind}" if kind else name, style, values, known))
 
     scenarios = [s for s in asked if any(s.number in one.values for one in series)]
     caption = shown_of(len(kept), len(keys), "series")
@@ -194,7 +200,9 @@ def read_measure(
         elif heavy and measure is None and chosen in ("median_abs_error", "iqr"):
             caption.append(f"Quantiles are used, since a finite variance is lacking ({heavy}).")
     if "failure" not in chosen and any(
-        view.estimate(s, fit, term).is_partial(chosen, kind) for s, fit in fits for kind in found[fit.label]
+        view.estimate(s, fit, term_of[fit.label]).is_partial(chosen, kind)
+        for s, fit in fits
+        for kind in found[fit.label]
     ):
         caption.append("Replications that failed are left out.")
     if any(isnan(value.mcse) for one in series for value in one.values.values()):

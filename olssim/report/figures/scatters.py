@@ -187,7 +187,7 @@ def paired(
         panels.append(Panel(view.label(one.scenario), off, a, b, both, both))
         remark += "\n" + off_axes(outside(mean, gap, across, up), len(x))
         # A long name must not hide which is taken from which.
-        difference = " - ".join(fitted(name, 1.0, 1, 9) for name in (b, a))
+        difference = " - ".join(fitted(name, 1.0, 1, 9) for name in (other.fit.label, one.fit.label))
         panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", difference, across, up))
         clouds.append((one, other, x, y, mean, gap, lines))
 

@@ -19,6 +19,7 @@ from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.figures.verdict_columns import GAP, LEVEL_CELL, SIZE, Stub, columns
 from olssim.report.figures.verdict_rows import ASSUMPTIONS, BROKEN, HOLDS, UNKNOWN, Row, states, verdict_rows
 from olssim.report.lowest_error import Leaders
+from olssim.report.verdicts import efficiency_text
 from olssim.report.view import Verdict, View
 
 BLUE, AMBER, RED, PALE = "#0b5fa5", "#f3b63f", "#b8390e", "#767676"
@@ -56,11 +57,10 @@ def box(
     )
 
 
-def efficiency_text(verdict: Verdict) -> str:
-    """Never rounded to 0% or 100%, which would contradict the verdict."""
-    if verdict.verdict == "blue" or 0.01 <= verdict.efficiency <= 0.99:
-        return f"{verdict.efficiency:.0%}"
-    return "<1%" if verdict.efficiency < 0.01 else ">99%"
+def short_efficiency(verdict: Verdict) -> str:
+    if verdict.verdict != "blue" and verdict.efficiency > 0.999:
+        return ">99%"
+    return efficiency_text(verdict).replace("under ", "<")
 
 
 def draw_verdict(
@@ -76,7 +76,7 @@ def draw_verdict(
         track = widths["efficiency"] - 0.58
         box(board, at["efficiency"], middle, track, 0.1, "#dedede", 0.015)
         box(board, at["efficiency"], middle, track * verdict.efficiency, 0.1, fill, 0.015)
-        board.text(at["efficiency"] + track + 0.45, middle, efficiency_text(verdict), size=SIZE, ha="right")
+        board.text(at["efficiency"] + track + 0.45, middle, short_efficiency(verdict), size=SIZE, ha="right")
     elif "efficiency" in at:
         board.text(at["efficiency"], middle, "\N{EN DASH}", size=SIZE, color=PALE)
 
@@ -132,16 +132,19 @@ def draw_stubs(board: Board, stubs: list[Stub], top: float, middles: list[float]
 
 
 def explanations(rows: list[Row]) -> list[str]:
-    notes = ["BLUE: best linear unbiased estimator."]
+    has_models = len({row.verdict.estimator for row in rows}) > 1
+    notes = [f"BLUE: best linear unbiased estimator{' of its own model' * has_models}."]
+    if any(row.verdict.verdict == "blue" and row.verdict.broken for row in rows):
+        notes.append("A broken assumption beside BLUE does not harm this coefficient.")
     if not all(isnan(row.verdict.efficiency) for row in rows):
-        notes.append("Efficiency: its variance over that of OLS.")
+        notes.append("Efficiency: the BLUE's variance over OLS's.")
     if any(row.verdict.verdict == "biased" and row.verdict.classical_se == "valid" for row in rows):
         notes.append("Valid SEs do not make up for bias.")
     contested = [row.leaders for row in rows if row.leaders.labels]
     if contested and all(leaders.by_median for leaders in contested):
-        notes.append("† Error is the median absolute error, as tails are heavy.")
+        notes.append("† Error is the median absolute error, as some estimates have heavy tails.")
     elif any(leaders.by_median for leaders in contested):
-        notes.append("Error is MSE, or (†) median absolute error where tails are heavy.")
+        notes.append("Error is MSE, or (†) median absolute error where some estimates have heavy tails.")
     elif contested:
         notes.append("Error is MSE.")
     if any(len(leaders.labels) > 1 and not leaders.identical for leaders in contested):

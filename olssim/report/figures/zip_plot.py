@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from olssim.errors import listing
 from olssim.kernels import Floats
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import (
@@ -51,12 +52,10 @@ def zip_plot(
             f"found no coverage for {view.term}; expected a truth and an `inference` with intervals"
         )
     widest = max(len(with_intervals(group, most)) for group in groups)
-    if any(len(with_intervals(group, most + 1)) > most for group in groups):
-        choice.caption.append(f"Only {most} pairs of estimator and inference are drawn.")
     room = MOST_PANELS if scenario is not None else across
     if scenario is None and room // widest <= 1 < len(groups):
-        choice.caption.append(f"Shown: of {len(groups):,} scenarios, the one with the worst coverage.")
-        groups = [max(groups, key=lambda g: max(abs(coverage(s) - level) for s in with_intervals(g, most)))]
+        choice.caption.append(f"Shown: of {len(groups):,} scenarios, the one where coverage differs most.")
+        groups = [max(groups, key=lambda g: float(np.ptp([coverage(s) for s in with_intervals(g, most)])))]
     choice = choice._replace(groups=groups).limited(room // widest)
 
     panels, drawn = [], []
@@ -86,6 +85,14 @@ def zip_plot(
     if any(one.estimate.is_partial("coverage", one.inference) for one, _ in drawn):
         caption.append("Coverage is among the intervals that did not fail.")
     caption += without_series(choice, (one for one, _ in drawn), "intervals")
+    present = {one.estimate.fit.label for one, _ in drawn}
+    if dropped := dict.fromkeys(
+        f"{view.name(one.estimate)} with {one.inference}"
+        for group in choice.groups
+        for one in with_intervals(group, len(group) * len(kinds))
+        if one.estimate.fit.label in present and one not in with_intervals(group, most)
+    ):
+        caption.append(f"There is no room for {listing(dropped, 'or')}.")
     caption += first_part(choice.estimates) + choice.caption
     columns = min(len(panels), across // widest * widest or across)
     sheet, all_axes = panel_sheet(
