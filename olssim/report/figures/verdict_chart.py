@@ -135,7 +135,7 @@ def explanations(rows: list[Row]) -> list[str]:
     has_models = len({row.verdict.estimator for row in rows}) > 1
     notes = [f"BLUE: best linear unbiased estimator{' of its own model' * has_models}."]
     if any(row.verdict.verdict == "blue" and row.verdict.broken for row in rows):
-        notes.append("A broken assumption beside BLUE does not harm this coefficient.")
+        notes.append("OLS can be BLUE for a coefficient although an assumption is broken.")
     if not all(isnan(row.verdict.efficiency) for row in rows):
         notes.append("Efficiency: the BLUE's variance over OLS's.")
     if any(row.verdict.verdict == "biased" and row.verdict.classical_se == "valid" for row in rows):
