@@ -38,8 +38,8 @@ def sample_figure(sample: FittedSample, term: str, marks: str, own: Line | None,
             elif marks == "squares":
                 squares = draw_squares(axes, x[inside], y[inside], *line, colour)
                 # Many squares would pile up into a block that hides the line.
-                squares.set_facecolor(to_rgba(colour, float(np.clip(4 / len(x), 0.005, 0.2))))
-                squares.set_edgecolor(to_rgba(colour, min(60 / len(x), 1)))
+                squares.set_facecolor(to_rgba(colour, min(4 / len(x), 0.2) if len(x) <= 100 else 0))
+                squares.set_edgecolor(to_rgba(colour, float(np.clip(60 / len(x), 0.35, 1))))
             draw_line(axes, line, name, color=colour, linestyle=dashes, linewidth=2 * theme.line)
             if name != "OLS":
                 draw_line(axes, scatter.ols, "OLS", color=OLS_COLOUR, linewidth=theme.line)

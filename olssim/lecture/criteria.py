@@ -22,7 +22,7 @@ def criteria(lesson: Lesson, theme: Theme) -> Figure:
     figure = board(
         theme,
         "Four criteria, four closest lines",
-        "From the left, the line makes least: the sum of squared residuals, the sum of absolute residuals,",
+        "From the left, the lines minimise the sum of squared residuals, the sum of absolute residuals,",
         "the largest residual (thick), and the sum of squared perpendicular distances.",
         "Dotted: least squares. Both axes have one scale.",
         lesson.setting,

@@ -24,7 +24,7 @@ def loss(lesson: Lesson, theme: Theme) -> Figure:
     figure = board(
         theme,
         "The sum of squares has one lowest point",
-        f"It is {number(least)}, at intercept {number(intercept)} and slope {number(slope)} (star).",
+        f"The least is {number(least)}, at intercept {number(intercept)} and slope {number(slope)} (star).",
         "On the parabola each slope has its best intercept, so the line passes through the means.",
         "Tangents are labelled with the derivative.",
         "Each contour joins lines with one sum of squares.",

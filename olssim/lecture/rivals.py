@@ -20,7 +20,8 @@ from olssim.lecture.board import (
 from olssim.lecture.catalogue import Lecture, line_study, register
 from olssim.lecture.lesson import Lesson
 from olssim.report.figures.style import INK, MUTED, Theme, looks
-from olssim.report.view import Estimate
+from olssim.report.rounding import is_exact, rounded, significant
+from olssim.report.view import Estimate, Value
 
 RIVALS = {"ols": ("OLS", "-"), "split_means": ("Split means", "--"), "endpoints": ("Endpoints", "-.")}
 RIVALS_STUDY = line_study(20, "10*i/n", "2 + 0.6*x + normal(0, 1.5)", seed=3)
@@ -33,6 +34,16 @@ PENALTIES = np.logspace(-3, 2, 31)  # times n
 RIDGE_REPLICATIONS = 2000
 
 
+def theory_text(sd: Value | None) -> str:
+    if sd is None:
+        return ""
+    if is_exact(*sd):
+        return f" (theory {number(sd.value)})"
+    if np.isnan(sd.mcse):
+        return f" (theory roughly {significant(sd.value, 2)})"
+    return f" (theory {rounded(*sd)} ± {significant(sd.mcse, 1)})"
+
+
 def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
     x, _ = lesson.points()
     view = lesson.run([lesson.fitted_by(method) for method in RIVALS])
@@ -43,6 +54,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
     limits = min(bounds), max(bounds)
     verdict = next(verdict for verdict in view.verdicts[1] if verdict.term == view.term)
     blue = verdict.verdict == "blue"
+    theory = [theory_text(None if heavy else estimate.get("exact_sd")) for estimate in estimates]
     figure = board(
         theme,
         "No linear unbiased estimator varies less than OLS"
@@ -50,6 +62,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
         else f"OLS against two linear rivals (verdict: {verdict.verdict})",
         "Split means joins the means of the left and right halves; endpoints joins the outermost points.",
         f"Slopes are from {draws.shape[1]:,} samples, with the truth dotted.",
+        "Theory averages over draws of x; ± is its Monte Carlo SE." * ("±" in "".join(theory)),
         NO_VARIANCE if heavy else "" if blue else verdict.reason,
         left_out(draws, limits, "slopes"),
         lesson.setting,
@@ -57,7 +70,10 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
     grid = figure.add_gridspec(3, 2, width_ratios=[2, 3])
     sample, ends = figure.add_subplot(grid[:, 0]), np.array([x.min(), x.max()])
     scatter(sample, lesson)
-    histograms = [np.histogram(values[np.isfinite(values)], 70, limits) for values in draws]
+    # A wide rival must not leave the narrowest with a handful of bars.
+    narrowest = min(np.ptp(central(values, 1.5)) for values in draws)
+    bins = int(np.clip(20 * np.ptp(limits) / narrowest, 70, 300)) if narrowest else 70
+    histograms = [np.histogram(values[np.isfinite(values)], bins, limits) for values in draws]
     tallest = max(counts.max() for counts, _ in histograms)
     for row, (estimate, values) in enumerate(zip(estimates, draws, strict=True)):
         method = estimate.fit.method
@@ -67,8 +83,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
         axes = figure.add_subplot(grid[row, 1], xlim=limits, ylim=(0, 1.05 * tallest), yticks=[])
         axes.stairs(*histograms[row], fill=True, color=colour, alpha=0.8)
         axes.axvline(truth, color=INK, ls=":", lw=theme.line)
-        exact = None if heavy else estimate.get("exact_sd")
-        summary = spread(values, heavy) + (f" (theory {number(exact.value)})" if exact else "")
+        summary = spread(values, heavy) + theory[row]
         axes.set_title(f"{name}: {summary}", size=10, loc="left")
         axes.spines.left.set_visible(False)
         axes.tick_params(labelbottom=row == 2)

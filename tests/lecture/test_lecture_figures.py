@@ -134,3 +134,12 @@ def test_a_binary_regressor_has_a_slice_at_each_value():
     axes = olssim.figure("slices", line_study(40, "bernoulli(0.5)", "x + normal(0, 2 + x)")).axes[0]
     found = {text.get_position()[0]: text.get_text() for text in axes.texts}
     assert found == {0: "SD\n2.0", 1: "SD\n3.0"}
+
+
+def test_theory_shows_its_error_when_x_is_redrawn():
+    study = {"parameters": {"n": 20}, "variables": {"x": "normal()", "y": "x + normal()"}, "model": "y ~ x"}
+    titles = [axes.get_title("left") for axes in olssim.figure("gauss_markov", study).axes]
+    ols = next(title for title in titles if title.startswith("OLS"))
+    value, mcse = map(float, ols.removesuffix(")").split("theory ")[1].split(" ± "))
+    assert 0 < mcse < 0.01
+    assert value == pytest.approx(np.sqrt(1 / 17), abs=4 * mcse)  # 1 / (n - 3)

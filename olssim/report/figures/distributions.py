@@ -144,7 +144,9 @@ def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], 
     estimates = [row.series.estimate for row in rows]
     caption = [*quantity.remarks, "Each histogram is scaled to fill its row."]
     if not quantity.limits:
-        caption.append(f"Each panel has its own axis; a row says so if over {UNREMARKED:.0%} is beyond it.")
+        caption.append(
+            f"The rows of a panel share its axis; a row says so if over {UNREMARKED:.0%} is beyond it."
+        )
     if any(row.curve for row in rows):
         keys.append(Key(quantity.curve, CURVE))
         caption += quantity.curve_remarks
