@@ -1,6 +1,5 @@
 """Writing a lecture figure to a file."""
 
-import os
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +11,7 @@ from olssim.errors import InputError, Place, listing
 from olssim.lecture.catalogue import Lecture
 from olssim.lecture.lesson import Lesson
 from olssim.report.figures.style import FORMATS, house_style, theme_named
-from olssim.results.store import replacing
+from olssim.results.store import destination, replacing
 
 GIF_DPI = 140
 FRAME_MILLISECONDS = 500
@@ -25,10 +24,6 @@ def format_of(lecture: Lecture, out: Path) -> str:
     if ending not in valid:
         why = f"the figure {lecture.name} does not animate" if ending == "gif" else "has no known ending"
         raise InputError(f"{why}; expected a file ending in {listing((f'.{e}' for e in valid), 'or')}", place)
-    if out.exists() and not out.is_file():
-        raise InputError("is a folder or a device; expected a file's name", place)
-    if not out.parent.is_dir():
-        raise InputError("is in a folder that does not exist; make it, or choose another --out", place)
     return ending
 
 
@@ -44,14 +39,14 @@ def save_gif(frames: Iterable[Figure], content: BytesIO) -> None:
 
 def write(lecture: Lecture, lesson: Lesson, theme: str, out: Path) -> None:
     """The file appears, or replaces an earlier one, only when it is complete."""
-    file_format, content = format_of(lecture, out), BytesIO()
+    file_format, target, content = format_of(lecture, out), destination(out), BytesIO()
     if lecture.frames and file_format == "gif":
         with house_style():
             save_gif(lecture.frames(lesson, theme_named(theme)), content)
     else:
         lecture.figure(lesson, theme).savefig(content, format=file_format)
     try:
-        with replacing(Path(os.path.realpath(out))) as path:
+        with replacing(target) as path:
             path.write_bytes(content.getvalue())
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}", Place(str(out))) from None

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from olssim.errors import InputError, Place, unknown
 from olssim.results.estimates import NUMBERS, LongTable
 from olssim.results.folder import Folder
-from olssim.results.store import replacing
+from olssim.results.store import destination, replacing
 from olssim.results.tables import COLUMNS, with_inert_text
 
 FORMATS = ("csv", "parquet")
@@ -33,11 +33,7 @@ def format_of(out: Path | None, given: str | None) -> str:
 
 
 def check_target(out: Path, force: bool) -> None:
-    path, place = Path(os.path.realpath(out)), Place(str(out))
-    if out.exists() and not out.is_file():
-        raise InputError("is a folder or a device; expected a file's name", place)
-    if not path.parent.is_dir():
-        raise InputError("is in a folder that does not exist; make it, or choose another --out", place)
+    path, place = destination(out), Place(str(out))
     for home in (parent for parent in path.parents[:2] if Folder(parent).holds_results):
         # A name that a run or a report may yet write counts as taken.
         is_free = home == path.parent and path.suffix[1:] in FORMATS and path.stem.lower() not in COLUMNS

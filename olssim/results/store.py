@@ -42,6 +42,16 @@ class Part(NamedTuple):
         return f"{self.key}-{self.start + 1}-{self.stop}.parquet"
 
 
+def destination(out: Path) -> Path:
+    """The file that `--out` names, with links followed. It must be possible for a file to be there."""
+    path, place = Path(os.path.realpath(out)), Place(str(out))
+    if out.exists() and not out.is_file():
+        raise InputError("is a folder or a device; expected a file's name", place)
+    if not path.parent.is_dir():
+        raise InputError("is in a folder that does not exist; make it, or choose another --out", place)
+    return path
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the real one's place only when it is complete."""
