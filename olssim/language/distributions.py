@@ -6,6 +6,7 @@ from math import inf, pi
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from olssim.language import samplers
 from olssim.language.domains import Domain
@@ -103,6 +104,35 @@ DISTRIBUTIONS = {
         {"rate": Domain.NON_NEGATIVE},
     ),
     "choice": Distribution(samplers.choice, choice_mean, choice_variance),
+}
+
+
+def mirrored(lower: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return lower, lambda p, *arguments: -lower(p, *arguments)
+
+
+# For each continuous distribution, the values that have the small probability p below and above them.
+QUANTILES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "normal": mirrored(special.ndtri),
+    "uniform": (lambda p: p, lambda p: 1 - p),
+    "t": mirrored(lambda p, df: special.stdtrit(df, p)),
+    "cauchy": mirrored(lambda p: -1 / np.tan(pi * p)),
+    "laplace": mirrored(lambda p: np.log(2 * p)),
+    "logistic": mirrored(special.logit),
+    "exponential": (lambda p: -np.log1p(-p), lambda p: -np.log(p)),
+    "chisq": (
+        lambda p, df: 2 * special.gammaincinv(df / 2, p),
+        lambda p, df: 2 * special.gammainccinv(df / 2, p),
+    ),
+    "gamma": (lambda p, a: special.gammaincinv(a, p), lambda p, a: special.gammainccinv(a, p)),
+    "pareto": (lambda p, a: (1 - p) ** (-1 / a), lambda p, a: p ** (-1 / a)),
+    "beta": (lambda p, a, b: special.betaincinv(a, b, p), lambda p, a, b: 1 - special.betaincinv(b, a, p)),
+}
+
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(["uniform", "beta", "bernoulli"], (0, 1)),
+    **dict.fromkeys(["exponential", "chisq", "gamma", "binomial", "poisson"], (0, inf)),
+    "pareto": (1, inf),
 }
 
 

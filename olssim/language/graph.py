@@ -14,6 +14,8 @@ Besides the elementwise operations, `op` is one of:
     total      args: the input, and the groups over which it is summed
     shuffle    args: the input, the groups within which it is shuffled, and a uniform draw
     position   args: the groups in which the rows are counted
+    integral   data: (an integrand, 0 for its mean or 1 for its variance); args: the value of its index
+    index      data: its bounds; in an integrand, the one number that differs between rows
     missing    no value
     data       data: the Given values; args: if they are resampled, the uniform draw that picks the rows
     solved     data: an equation in its own lags; the value of its argument, which is the solution

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from olssim.language.distributions import is_draw
+from olssim.language.folding import summands
 from olssim.language.gaps import present
 from olssim.language.graph import ONE, WRAPPERS, Node, combination, constant, in_same_row, is_variable, walk
 from olssim.language.linear import Form, Noise, Path
@@ -13,17 +14,8 @@ INVERTIBLE = ("exp", "log", "sqrt", "expit", "pnorm")
 NEGLIGIBLE = 1e-12
 
 
-def summands(node: Node) -> dict[Node, float]:
-    """The random parts that the node adds up, with their coefficients."""
-    weights = {node: 1.0}
-    inner = walk([node], lambda part: part.op not in (*WRAPPERS, "sum"))
-    for part in sorted(inner, key=lambda part: -part.depth):
-        if part.op in (*WRAPPERS, "sum"):
-            weight = weights.pop(part)
-            coefficients = part.data[1] if part.op == "sum" else (1.0,)
-            for coefficient, arg in zip(coefficients, part.args, strict=True):
-                weights[arg] = weights.get(arg, 0.0) + weight * coefficient
-    return {part: weight for part, weight in weights.items() if part.draws and weight}
+def random_summands(node: Node) -> dict[Node, float]:
+    return {part: weight for part, weight in summands(node).items() if part.draws}
 
 
 class Conditions:
@@ -46,7 +38,7 @@ class Conditions:
             return
         parts = self.known[node] = []
         levels: dict[Node, dict[Node, float]] = {}
-        for part, weight in summands(node).items():
+        for part, weight in random_summands(node).items():
             if is_draw(part, "normal"):
                 levels.setdefault(part.args[-1], {})[part] = weight
             else:

@@ -11,7 +11,7 @@ from olssim.language.folding import folded, number, without_logarithm
 from olssim.language.graph import ONE, ROWS, WRAPPERS, ZERO, Node, apply, lift, unwrapped, walk
 from olssim.language.linear import Form, Noise, NotLinear, Path, Step
 from olssim.language.moments import MIXERS, Moments, support
-from olssim.noise.conditioning import Conditions, summands
+from olssim.noise.conditioning import Conditions, random_summands
 
 Route = tuple[tuple[Step, ...], Node]
 NO_MOMENTS = 1e-9
@@ -157,12 +157,12 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
 
 
 def is_free_normal(node: Node, held: frozenset[Node]) -> bool:
-    return any(is_draw(part, "normal") and part not in held for part in summands(node))
+    return any(is_draw(part, "normal") and part not in held for part in random_summands(node))
 
 
 def exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
     tail = inf
-    for part, weight in summands(exponent).items():
+    for part, weight in random_summands(exponent).items():
         name = part.data.distribution if part.op == "draw" and part not in held else ""
         if name in ("t", "cauchy") or (name == "pareto" and weight > 0):
             tail = NO_MOMENTS
@@ -174,7 +174,7 @@ def exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
 def estimate_tail(layout: Layout, n: int) -> float:
     """The same for least-squares estimates. With k coefficients and normal regressors, inverse(X'X) lacks
     moments too: an estimate has those below order n - k + 1."""
-    slopes = [summands(folded(node)) for node in layout.model.columns if node != ONE]
+    slopes = [random_summands(folded(node)) for node in layout.model.columns if node != ONE]
     normal = all(
         parts and all(is_draw(p, "normal") and p.args[-1] == ROWS for p in parts) for parts in slopes
     )

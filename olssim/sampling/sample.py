@@ -13,6 +13,7 @@ from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.elementwise import ELEMENTWISE, undefined_with
 from olssim.language.gaps import gaps
 from olssim.language.graph import ROWS, ZERO, Node
+from olssim.language.quadrature import moments_by_row
 from olssim.sampling import mixing
 from olssim.sampling.combine import combine
 from olssim.sampling.groups import Groups, looked_up
@@ -250,6 +251,14 @@ def mixed(sample: Sample, node: Node) -> Floats:
     return in_groups(sample, node.args[1], out)
 
 
+def integral(sample: Sample, node: Node) -> Floats:
+    (integrand, moment), index = node.data, node.args[0]
+    both = sample.once(
+        ("integral", integrand, index), index.draws, lambda: moments_by_row(integrand, sample[index])
+    )
+    return cast(Floats, both[moment])
+
+
 def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
     """A row without a group has no value."""
     return cast(Floats, undefined_with(values, sample[labels]))
@@ -266,6 +275,7 @@ OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
     ),
     "sum": linear_combination,
     "draw": draw,
+    "integral": integral,
     **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),
     **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),
     "variable": variable,

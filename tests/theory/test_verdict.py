@@ -50,7 +50,8 @@ LINE = {"x": "normal()", "e": "normal()", "y": "1 + 2*x + e"}
         ({"e": "t(2)"}, "undefined", "finite_variance", "unknown", "infinite variance"),
         ({"e": "mixture(normal(), cauchy(), 0.001)"}, "undefined", "finite_variance", "unknown", "infinite"),
         ({"x": "i/i"}, "undefined", "full_rank", "unknown", "No sample identifies the slope"),
-        ({"e": "clip(normal(), -1, 1)"}, "undetermined", "", "unknown", "cannot be derived"),
+        ({"e": "clip(normal(), -1, 1)"}, "blue", "", "valid", "BLUE"),
+        ({"e": "clip(arma(ar=0.5), -1, 1)"}, "undetermined", "", "unknown", "cannot be derived"),
         # Given its draws the mean is off, but given x alone it is not: a bias must not be claimed.
         (
             {"x": "a + b", "a": "uniform()", "b": "uniform()", "e": "a - b + normal()"},
