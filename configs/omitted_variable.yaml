@@ -8,10 +8,10 @@ parameters:
   link: [0, 0.5, 1]                # how strongly schooling depends on ability
 
 variables:
-  ability: normal()
-  schooling: link*ability + normal()
+  ability: normal()                # a standardised score
+  schooling: 12 + link*ability + normal()
   wage: 1 + 2*schooling + 3*ability + normal()
 
 estimators:
-  short: {method: ols, model: wage ~ schooling}          # its bias is 3*link / (1 + link^2)
+  short: {method: ols, model: wage ~ schooling}          # its slope's bias is 3*link / (1 + link^2)
   long: {method: ols, model: wage ~ schooling + ability}

@@ -39,3 +39,10 @@ def test_verdicts(path):
     results = olssim.run(path, replications=2000)
     slopes = results.verdicts[results.verdicts.term != "Intercept"].drop_duplicates(["scenario", "estimator"])
     assert "".join(slopes.verdict.map(LETTERS)) == VERDICTS[path.stem].replace(" ", "")
+
+
+@pytest.mark.parametrize("name", ["omitted_variable", "measurement_error"])
+def test_a_biased_slope_takes_the_intercept_with_it(name):
+    verdicts = olssim.run(CONFIGS / f"{name}.yaml", replications=50).verdicts
+    assert (verdicts.groupby(["scenario", "estimator"])["verdict"].nunique() == 1).all()
+    assert "biased" in set(verdicts.query("term == 'Intercept'")["verdict"])
