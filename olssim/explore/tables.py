@@ -10,7 +10,8 @@ from olssim.report.performance import performance_tables
 from olssim.report.printed import brackets_note
 from olssim.report.rounding import cell_text, level_text, significant
 from olssim.report.table import ABSENT
-from olssim.report.verdicts import TITLE, bias_warning, efficiency_text, verdict_name, why_no_verdict
+from olssim.report.truths import truth_text
+from olssim.report.verdicts import TITLE, efficiency_text, se_text, verdict_name, why_no_verdict
 from olssim.report.view import Verdict, View
 
 
@@ -63,11 +64,12 @@ def sample_tables(sample: FittedSample) -> Tag:
 
 
 def verdict_text(verdict: Verdict) -> Tag:
-    facts = [f"Classical SEs: {verdict.classical_se}."]
+    facts = [f"Truth: {truth_text(verdict.truth)}.", f"Classical SEs: {se_text(verdict)}."]
     if (efficiency := efficiency_text(verdict)) != ABSENT:
         facts.append(f"Efficiency: {efficiency}.")
     subject = f" ({verdict.estimator}, {verdict.term}) "
-    return tags.p(tags.strong(verdict_name(verdict)), subject, " ".join([verdict.reason, *facts]))
+    badge = tags.strong(verdict_name(verdict), class_=verdict.verdict.replace("_", "-"))
+    return tags.p(badge, subject, " ".join([verdict.reason, *facts]))
 
 
 def sampling_tables(view: View, term: str) -> Tag:
@@ -82,6 +84,4 @@ def sampling_tables(view: View, term: str) -> Tag:
         notes = [brackets_note(["coverage"]), *found.footnotes, *view.results.notes]
         performance.append(table("performance", found.title, found.headers[1:], rows, notes))
     verdict = verdicts or tags.p(why_no_verdict(view))
-    return tags.div(
-        tags.section(tags.h2(TITLE), verdict, remarks(bias_warning(view)), class_="verdict"), performance
-    )
+    return tags.div(tags.section(tags.h2(TITLE), verdict, class_="verdict"), performance)

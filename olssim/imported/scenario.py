@@ -14,6 +14,7 @@ from olssim.results.columns import OK, column_name
 from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
+from olssim.results.rivals import are_different_truths
 from olssim.results.store import Columns, Part, Status, Store
 from olssim.results.summary import Rows
 from olssim.statistics import STATISTICS
@@ -138,6 +139,12 @@ class ScenarioReader:
                 self.add_inference(series, estimate[series.slots], truth_in(truth, series.slots))
 
     def against(self, first: Term, own: Term) -> list[Measured]:
+        if are_different_truths(own.truth, first.truth):
+            self.rows.notes.append(
+                "Estimators that have different truths for a term are not ranked against each other. "
+                "To give them one, set `truth` to a number."
+            )
+            return []
         if own is first or "replication" in self.table.names:
             return paired_measures(own.estimate, own.truth, first.estimate, first.truth)
         # The ratios need no pairs, but their Monte Carlo SEs do.

@@ -21,6 +21,7 @@ from olssim.lecture.catalogue import Lecture, line_study, register
 from olssim.lecture.lesson import Lesson
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import is_exact, rounded, significant
+from olssim.report.verdicts import verdict_name
 from olssim.report.view import Estimate, Value
 
 RIVALS = {"ols": ("OLS", "-"), "split_means": ("Split means", "--"), "endpoints": ("Endpoints", "-.")}
@@ -59,7 +60,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
         theme,
         "No linear unbiased estimator varies less than OLS"
         if blue
-        else f"OLS against two linear rivals (verdict: {verdict.verdict})",
+        else f"OLS against two linear rivals (verdict: {verdict_name(verdict)})",
         "Split means joins the means of the left and right halves; endpoints joins the outermost points.",
         f"Slopes are from {draws.shape[1]:,} samples, with the truth dotted.",
         "Theory averages over draws of x; ± is its Monte Carlo SE." * ("±" in "".join(theory)),

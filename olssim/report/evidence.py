@@ -30,7 +30,7 @@ class Evidence:
         self.view = view
         self.estimates = [e for e in view.focal(view.scenarios) if e.term in e.fit.truth]
         summary = view.results.summary
-        rows = summary[summary["measure"].isin(["bias", "median_bias", "coverage"])]
+        rows = summary[summary["measure"].isin(["bias", "exact_bias", "median_bias", "coverage"])]
         names = ["scenario", "estimator", "term", "inference", *Measured._fields]
         self.measured = {
             row[:5]: Measured(*row[4:]) for row in zip(*(rows[name].tolist() for name in names), strict=True)
@@ -47,9 +47,18 @@ class Evidence:
         return ROUNDING * max((abs(m.value) for term in terms if (m := term.get("median"))), default=0)
 
     def biases(self) -> list[Tested]:
+        """Where the verdict is `biased`, the size is from the more precise of the simulation and theory."""
         tested = []
         for estimate in self.estimates:
-            if found := self.get(estimate, "median_bias" if estimate.fit.lacks_variance else "bias"):
+            found = self.get(estimate, "median_bias" if estimate.fit.lacks_variance else "bias")
+            verdict = self.view.verdict(estimate)
+            if verdict and verdict.verdict == "biased":
+                means = filter(None, (self.get(estimate, name) for name in ("bias", "exact_bias")))
+                if best := min(means, key=lambda mean: mean.mcse, default=None):
+                    limit = FEWEST_MCSES * best.mcse
+                    tested.append(Tested(estimate, best._replace(measure="bias"), abs(best.value) > limit))
+                    continue
+            if found:
                 limit = mcses_needed(found.count, len(self.estimates)) * found.mcse + self.rounding(estimate)
                 tested.append(Tested(estimate, found, abs(found.value) > limit))
         return tested

@@ -9,7 +9,8 @@ from olssim.report.evidence import Evidence, Tested
 from olssim.report.lowest_error import Contests, Leaders, ranked_terms
 from olssim.report.messages import at_most, check_messages, failure_messages
 from olssim.report.rounding import level_text, percent, rounded
-from olssim.report.verdicts import efficiency_text, why_no_verdict
+from olssim.report.truths import different_truths, truth_text
+from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, why_no_verdict
 from olssim.report.view import Verdict, View
 from olssim.report.wording import counted, where_in_grid
 from olssim.results.manifest import UNNAMED_INFERENCE
@@ -19,9 +20,15 @@ MOST_SENTENCES = 8
 CLAIMS = {
     "blue": "is the best linear unbiased estimator (BLUE)",
     "inefficient": "is unbiased but inefficient",
+    "conditionally_biased": "is conditionally biased",
     "biased": "is biased",
     "undefined": "is outside the theorem's scope",
     "undetermined": "could not be shown to be either BLUE or not",
+}
+BIAS_REMARKS = {
+    "unmeasured": "This run cannot measure the size of the bias in {}.",
+    "conditional": "No average bias is detected in {}.",
+    "overruled": "The verdict finds no average bias in {}, although the simulated estimates are off centre.",
 }
 CAUTION = (
     "Bias, a missed level or a lowest error is claimed only beyond Monte Carlo error, with a "
@@ -111,6 +118,10 @@ def estimator_verdicts(view: View, name: str, pairs: list[tuple[int, Verdict]]) 
             detail = ""
             if kind == "inefficient" and known:
                 detail = f", with an efficiency of {span(*map(efficiency_text, (known[0], known[-1])))}"
+            if kind == "conditionally_biased":
+                detail = f" (given the regressors; {average_bias_text(own.values())})"
+            if kind in BIASED:
+                detail += f", against a truth of {truth_text(*(verdict.truth for verdict in own.values()))}"
             sentences.append(f"{name} {claim}{where(view, own)}{detail}.")
     wrong = [
         size + where(view, numbers)
@@ -131,21 +142,44 @@ def places(view: View, tests: list[Tested]) -> str:
     return where(view, (test.estimate.scenario.number for test in tests))
 
 
+def _judgement(view: View, test: Tested) -> str:
+    """What may be said of one bias. Where there is a verdict on it, the verdict decides."""
+    verdict = view.verdict(test.estimate)
+    kind = verdict.verdict if verdict else "undefined"
+    if kind == "biased":
+        return "biased" if test.is_beyond_chance else "unmeasured"
+    if not test.is_beyond_chance:
+        return "conditional" if kind == "conditionally_biased" else "none"
+    is_unjudged = kind == "undefined" or (kind == "undetermined" and test.found.measure == "median_bias")
+    return "biased" if is_unjudged else "overruled"
+
+
+def _bias_size(view: View, tests: list[Tested]) -> str:
+    estimate, measure = tests[0].estimate, tests[0].found.measure
+    # A range that crossed zero would suggest that some of them are near it.
+    sides = grouped(tests, lambda test: test.found.value < 0).values()
+    amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
+    sentence = f"{view.name(estimate)} has a {measure.replace('_', ' ')} {amounts}"
+    if any(test.estimate.is_partial(measure) for test in tests):
+        sentence += ", among the replications that did not fail"
+    return f"{sentence}; its truth is {truth_text(*(test.estimate.truth for test in tests))}."
+
+
 def bias_sentences(view: View, tests: list[Tested]) -> list[str]:
     if not tests:
         has_truth = any(e.term in e.fit.truth for e in view.focal(view.scenarios))
         return [] if has_truth else [f"Bias and coverage are unknown: {view.subject} has no truth."]
-    sentences = []
-    clear = [test for test in tests if test.is_beyond_chance]
-    for (name, measure), own in grouped(clear, lambda t: (view.name(t.estimate), t.found.measure)).items():
-        # A range that crossed zero would suggest that some of them are near it.
-        sides = grouped(own, lambda test: test.found.value < 0).values()
-        amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
-        size = f"{name} has a {measure.replace('_', ' ')} {amounts}"
-        partial = any(test.estimate.is_partial(measure) for test in own)
-        sentences.append(size + ", among the replications that did not fail" * partial + ".")
-    biased = {view.name(test.estimate) for test in clear}
-    if rest := [name for name in grouped(tests, lambda t: view.name(t.estimate)) if name not in biased]:
+    judged = grouped(tests, lambda test: _judgement(view, test))
+    clear = grouped(judged.get("biased", []), lambda test: (view.name(test.estimate), test.found.measure))
+    sentences = [_bias_size(view, own) for own in clear.values()]
+    for judgement, words in BIAS_REMARKS.items():
+        for name, own in grouped(judged.get(judgement, []), lambda test: view.name(test.estimate)).items():
+            sentences.append(words.format(name + places(view, own)))
+    named = {view.name(test.estimate) for kind, own in judged.items() if kind != "none" for test in own}
+    named |= {
+        view.name(e) for e in view.focal(view.scenarios) if (v := view.verdict(e)) and v.verdict in BIASED
+    }
+    if rest := [name for name in grouped(tests, lambda t: view.name(t.estimate)) if name not in named]:
         sentences.append(f"The simulation detects no bias in {listing(rest, 'or')}.")
     if heavy := [test for test in tests if test.found.measure == "median_bias"]:
         names = listing(grouped(heavy, lambda test: view.name(test.estimate)))
@@ -210,6 +244,8 @@ def error_sentences(view: View) -> list[str]:
         sentences.append(f"The estimators have the same error{where(view, same)}.")
     if close := [n for n, c in contests.items() if not c.identical]:
         sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
+    if any(view.truths_differ(scenario, view.term) for scenario in view.scenarios):
+        sentences += different_truths(view, view.focal(view.scenarios))
     has_failures = any(contest.with_failures for contest in called.values())
     for term in ranked_terms(view)[1:]:
         wins = clear_wins(contests_of(view, judge, term))

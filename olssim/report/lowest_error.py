@@ -5,7 +5,7 @@ from math import hypot, isclose, isnan, log
 from typing import NamedTuple
 
 from olssim.language.formula import INTERCEPT
-from olssim.report.view import Value, View
+from olssim.report.view import View
 from olssim.results.chance import critical
 from olssim.results.manifest import FitRecord, ScenarioRecord
 from olssim.results.rivals import CLOSE, FALSE_CALL, NEGLIGIBLE, SAME
@@ -28,11 +28,6 @@ class Leaders(NamedTuple):
     identical: bool = False
     by_median: bool = False
     with_failures: bool = False
-
-
-def share_truth(one: Value | None, other: Value | None) -> bool:
-    # A truth that varies is averaged over the samples in which each estimator succeeds.
-    return bool(one and other and abs(one[0] - other[0]) <= 1e-9 * abs(one[0]) + 4 * hypot(one[1], other[1]))
 
 
 def ranked_terms(view: View) -> list[str]:
@@ -65,14 +60,14 @@ class Contests:
         """Of those that estimate the same truth as `own`."""
         number = scenario.number
         estimates = {fit.label: self.view.estimate(scenario, fit, term) for fit in scenario.fits}
-        truths = [estimate.get("truth") for estimate in estimates.values()]
-        truth = estimates[own.label].get("truth") or next(filter(None, truths), None)
+        aim = next((e for e in (estimates[own.label], *estimates.values()) if e.get("truth")), None)
         entrants = [
             label
             for label, estimate in estimates.items()
             if label in self.labels
             and (number, label, term, "median_abs_error") in self.losses
-            and share_truth(truth, estimate.get("truth"))
+            and aim
+            and aim.shares_truth(estimate)
         ]
         if len(entrants) < 2:
             return Leaders([], len(entrants))

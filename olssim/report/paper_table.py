@@ -13,6 +13,7 @@ from olssim.report.markdown import markdown
 from olssim.report.performance import FLAGGED, PARTIAL, Column, cell, footnotes
 from olssim.report.printed import HEADERS, brackets_note, measured_text
 from olssim.report.table import ABSENT, Row, Table
+from olssim.report.truths import any_truths_differ
 from olssim.report.view import WHY_MEDIANS, Estimate, Value, View
 from olssim.report.wording import study_size
 from olssim.results.manifest import UNNAMED_INFERENCE
@@ -55,6 +56,8 @@ def paper_table(results: Results, measures: Sequence[str], where: Mapping[str, A
     columns = sorted(found, key=lambda column: measures.index(column.measure))
     fits = {(s.number, fit.label): (s, fit) for s in view.scenarios for fit in s.fits}
     estimates = [view.estimate(*fits[number, label], term) for number, label, term in values]
+    if "truth" not in measures and any_truths_differ(view, estimates):
+        columns.insert(0, Column("truth"))
     rows = [
         Row(
             view.label(estimate.scenario).strip(),
@@ -63,7 +66,7 @@ def paper_table(results: Results, measures: Sequence[str], where: Mapping[str, A
         for estimate, own in zip(estimates, values.values(), strict=True)
     ]
     notes = [f"{study_size(view.manifest)}.", brackets_note(column.measure for column in columns)]
-    notes += footnotes([Row(row.group, row.cells[1:]) for row in rows], estimates)
+    notes += footnotes(view, [Row(row.group, row.cells[1:]) for row in rows], estimates)
     notes += [f"{WHY_MEDIANS}."] * any(estimate.fit.lacks_variance for estimate in estimates)
     headers = ["Scenario", "Estimator", "Term", *map(heading, columns)]
     return PaperTable(Table(view.manifest.title, headers, rows, 2, notes))

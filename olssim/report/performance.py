@@ -1,17 +1,20 @@
 """Tables of the estimators' bias, spread and coverage."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from olssim.report.rounding import (
+    AVERAGED,
     ROUGH,
+    exact_mark,
     is_exact,
     level_text,
     percent,
     rounded,
     significant,
-    trimmed,
 )
 from olssim.report.table import ABSENT, Row, Table
+from olssim.report.truths import OWN_TRUTHS, any_truths_differ, truth_text
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, View, leads_with_median
 from olssim.report.wording import counted
 from olssim.results.manifest import UNNAMED_INFERENCE
@@ -23,6 +26,7 @@ PARTIAL = "*"
 FLAGGED = "!"
 MARKS = {
     ROUGH: "Rough: the value has no Monte Carlo SE (heavy tails, or too few replications).",
+    AVERAGED: "Exact in each sample and averaged over samples, so it has Monte Carlo error.",
     PARTIAL: "Some replications failed, and the values are from the rest.",
     FLAGGED: "The self-check flags this value: it is too far from the exact one for chance.",
 }
@@ -39,12 +43,12 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
     if found is None:
         return FAILED if estimate.get("se_failure_rate", column.inference) == (1, 0) else ABSENT
     if column.measure == "truth" and not estimate.truth_varies:
-        return trimmed(found.value, 10)
+        return truth_text(estimate.truth)
     is_rate = column.measure in RATES
     text = percent(*found) if is_rate else rounded(*found, positive=column.measure in POSITIVE)
     if with_mcse and found.mcse > 0 and not is_exact(*found):
         text += f" ({significant(found.mcse * (100 if is_rate else 1), 1)})"
-    return text + FLAGGED * estimate.is_flagged(column.measure)
+    return exact_mark(column.measure, *found) + text + FLAGGED * estimate.is_flagged(column.measure)
 
 
 def exact_column(estimates: list[Estimate], column: Column) -> list[Column]:
@@ -60,14 +64,15 @@ def heading(column: Column) -> str:
     return column.inference or ("exact" if column.measure.startswith("exact_") else HEADINGS[column.measure])
 
 
-def columns_for(estimates: list[Estimate], by_median: bool) -> list[Column]:
+def columns_for(view: View, estimates: list[Estimate], by_median: bool) -> list[Column]:
     """Without a truth there is no bias, so the centre of the estimates stands in."""
     centre, *measures = ["median", "median_bias", "iqr"] if by_median else ["mean", "bias", "sd", "rmse"]
     if any(estimate.term not in estimate.fit.truth for estimate in estimates):
         measures.insert(0, centre)
     columns = [Column(name) for name in measures if any(estimate.get(name) for estimate in estimates)]
     kinds = dict.fromkeys(kind for e in estimates if e.term in e.fit.truth for kind in e.fit.inference)
-    return (columns or [Column(centre)]) + [Column("coverage", kind) for kind in kinds]
+    truth = [Column("truth")] if any_truths_differ(view, estimates) else []
+    return truth + (columns or [Column(centre)]) + [Column("coverage", kind) for kind in kinds]
 
 
 def split_by_lead(estimates: list[Estimate]) -> list[tuple[bool, list[Estimate]]]:
@@ -78,10 +83,18 @@ def split_by_lead(estimates: list[Estimate]) -> list[tuple[bool, list[Estimate]]
     return [(by_median, part) for by_median, part in parts if part]
 
 
-def footnotes(rows: list[Row], estimates: list[Estimate]) -> list[str]:
-    numbers = "".join(text for row in rows for text in row.cells[1:])
-    marks = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in numbers]
-    return marks + [VARYING_TRUTH] * any(estimate.truth_varies for estimate in estimates)
+def mark_notes(cells: Iterable[str]) -> list[str]:
+    numbers = "".join(cells)
+    return [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in numbers]
+
+
+def footnotes(view: View, rows: list[Row], estimates: list[Estimate]) -> list[str]:
+    notes = mark_notes(text for row in rows for text in row.cells[1:])
+    if any_truths_differ(view, estimates):
+        notes.append(OWN_TRUTHS)
+    if any(estimate.truth_varies for estimate in estimates):
+        notes.append(VARYING_TRUTH)
+    return notes
 
 
 def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], with_mcse: bool) -> list[Row]:
@@ -101,7 +114,7 @@ def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], 
 def performance_tables(view: View, estimates: list[Estimate], subject: str, with_mcse: bool) -> list[Table]:
     tables: list[Table] = []
     for by_median, part in split_by_lead(estimates):
-        columns = columns_for(part, by_median)
+        columns = columns_for(view, part, by_median)
         if not with_mcse:  # with them there is no room, and the exact values get a table of their own
             columns = [shown for column in columns for shown in (column, *exact_column(part, column))]
         rows = estimate_rows(view, part, columns, with_mcse)
@@ -112,7 +125,7 @@ def performance_tables(view: View, estimates: list[Estimate], subject: str, with
         if by_median:
             title = f"{title}. {WHY_MEDIANS}" if not tables else WHY_MEDIANS
         headers = map(heading, columns)
-        tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, footnotes(rows, part)))
+        tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, footnotes(view, rows, part)))
     return tables
 
 
@@ -124,7 +137,7 @@ def theory_tables(view: View, estimates: list[Estimate], subject: str) -> list[T
     columns = [Column(name) for name in ("truth", "bias", "exact_bias", "variance", "exact_variance")]
     rows = estimate_rows(view, estimates, columns, with_mcse=True)
     headers = ["Scenario", "Estimator", *(HEADINGS[column.measure] for column in columns)]
-    remarks = footnotes(rows, estimates)
+    remarks = footnotes(view, rows, estimates)
     if any(estimate.truth_varies for estimate in estimates):
         remarks.append("The truth shown is then its mean.")
     return [Table(f"Simulated and exact values for {subject}", headers, rows, 1, remarks)]
@@ -141,14 +154,14 @@ def range_tables(view: View) -> list[Table]:
         rows = [
             Row(name, range_cells(view, own, column, with_exact))
             for name, own in by_name.items()
-            for column in columns_for(own, by_median)
+            for column in columns_for(view, own, by_median)
         ]
         count = len({estimate.scenario.number for estimate in part})
         title = f"Estimates of {view.subject}: the range over {counted(count, 'scenario')}"
         title += f". {WHY_MEDIANS}" if by_median else ""
         beside = ["exact", "Scenario"] if with_exact else ["Scenario"]
         headers = ["Estimator", "Measure", "Lowest", *beside, "Highest", *beside]
-        tables.append(Table(title, headers, rows, 1, footnotes(rows, part)))
+        tables.append(Table(title, headers, rows, 1, footnotes(view, rows, part)))
     return tables
 
 

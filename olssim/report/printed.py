@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from olssim.report.performance import MARKS, POSITIVE
-from olssim.report.rounding import ROUGH, level_text, percent, significant, trimmed, with_mcse
+from olssim.report.performance import POSITIVE, mark_notes
+from olssim.report.rounding import exact_mark, level_text, percent, significant, trimmed, with_mcse
 from olssim.report.table import ABSENT, Row, Table
+from olssim.report.truths import OWN_TRUTHS, TRUTH_DIGITS
+from olssim.report.verdicts import se_text, verdict_name
 from olssim.report.view import FAILURE_RATES, HEADINGS, View
 from olssim.report.wording import study_size
 from olssim.results.measures.registry import RATES
-from olssim.theory import verdict
+from olssim.theory.verdict import percent as efficiency_percent
 
 TITLES = {
     "verdicts": "Gauss-Markov verdicts",
@@ -39,6 +41,9 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
     own = frame.loc[:, "estimator":].drop(columns=TOO_WIDE.get(name, []))
     if name == "bias_variance" and own["truth"].notna().all():
         own = own.drop(columns="mean")
+    if name == "verdicts":
+        verdicts = [verdict for own_verdicts in view.verdicts.values() for verdict in own_verdicts]
+        own = own.assign(verdict=list(map(verdict_name, verdicts)), classical_se=list(map(se_text, verdicts)))
     columns = {
         column: texts(own, column)
         for column in own.columns
@@ -55,8 +60,9 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
     footnotes = []
     if any(column.endswith("mcse") for column in own.columns):
         footnotes.append(brackets_note(columns))
-    if any(cell.startswith(ROUGH) for column in numbers for cell in columns[column]):
-        footnotes.append(f"{ROUGH} {MARKS[ROUGH]}")
+    footnotes += mark_notes(cell for column in numbers for cell in columns[column])
+    if "truth" in columns:
+        footnotes += _truth_notes(view, frame)
     if any(column in FAILURE_RATES for column in columns):
         footnotes.append("Where some replications failed, the values are from the rest.")
     headers = [HEADERS.get(column, column.capitalize()) for column in words + numbers]
@@ -65,6 +71,19 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
         title += " (partial results)"
         footnotes.append(f"{study_size(view.manifest)}.")
     return Table(title, ["Scenario", *headers], rows, len(words), footnotes)
+
+
+def _truth_notes(view: View, frame: pd.DataFrame) -> list[str]:
+    scenarios = {scenario.number: scenario for scenario in view.scenarios}
+    places = [
+        (scenarios[number], term) for number, term in set(zip(frame["scenario"], frame["term"], strict=True))
+    ]
+    notes = []
+    if any(view.truths_differ(scenario, term) for scenario, term in places):
+        notes.append(OWN_TRUTHS)
+    if any(fit.truth_varies(term) for scenario, term in places for fit in scenario.fits):
+        notes.append("Where the truth varies by sample, its mean is shown.")
+    return notes
 
 
 def brackets_note(measures: Iterable[str]) -> str:
@@ -85,14 +104,14 @@ def measured_text(column: str, value: float, mcse: float) -> str:
         return ABSENT
     if column in RATES:
         return percent(value, mcse) + (f" ({significant(100 * mcse, 1)})" if mcse > 0 else "")
-    return with_mcse(value, mcse, positive=column in (*POSITIVE, "ratio"))
+    return exact_mark(column, value, mcse) + with_mcse(value, mcse, positive=column in (*POSITIVE, "ratio"))
 
 
 def plain_text(column: str, value: Any) -> str:
     if isinstance(value, str):
         if column in ("broken", "measure"):
             value = value.replace("_", " ").replace(";", ", ")
-        return "BLUE" if (column, value) == ("verdict", "blue") else value or ABSENT
+        return value or ABSENT
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
@@ -100,5 +119,5 @@ def plain_text(column: str, value: Any) -> str:
     if not isfinite(value):
         return ABSENT if isnan(value) else str(value)
     if column == "efficiency":
-        return "100%" if value > 1 - 1e-9 else verdict.percent(value)
-    return f"{value:.1f}" if column in ("gap", "limit") else trimmed(value, 6)
+        return "100%" if value > 1 - 1e-9 else efficiency_percent(value)
+    return f"{value:.1f}" if column in ("gap", "limit") else trimmed(value, TRUTH_DIGITS)

@@ -2,7 +2,7 @@
 
 from math import isnan
 
-from olssim.report.performance import MARKS, PARTIAL
+from olssim.report.performance import PARTIAL, mark_notes
 from olssim.report.rounding import with_mcse
 from olssim.report.table import ABSENT, Row, Table
 from olssim.report.view import View
@@ -70,6 +70,6 @@ def rival_tables(view: View, scenarios: list[ScenarioRecord]) -> list[Table]:
     footnotes = [
         "Both are fitted to the same samples, and a ratio below 1 favours the rival. Its Monte Carlo SE is "
         "in brackets. A winner is named only beyond chance, allowing for the number of comparisons.",
-        *(f"{mark} {text}" for mark, text in MARKS.items() if any(mark in row.cells[-1] for row in rows)),
+        *mark_notes(row.cells[-1] for row in rows),
     ]
     return [Table("OLS against each rival", headers, rows, 5, footnotes)] if rows else []

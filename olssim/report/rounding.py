@@ -6,6 +6,8 @@ from olssim.report.table import ABSENT
 
 # Marks a simulated value whose Monte Carlo SE does not exist.
 ROUGH = "~"
+# Marks a value from theory that is an average over samples, and so has Monte Carlo error.
+AVERAGED = "≈"
 ROUGH_DIGITS = 2
 EXACT_DIGITS = 4
 MOST_DIGITS = 7
@@ -37,6 +39,11 @@ def rounded(value: float, mcse: float, positive: bool = False) -> str:
 def with_mcse(value: float, mcse: float, positive: bool = False) -> str:
     text = rounded(value, mcse, positive)
     return f"{text} ({significant(mcse, 1)})" if mcse > 0 and not is_exact(value, mcse) else text
+
+
+def exact_mark(measure: str, value: float, mcse: float) -> str:
+    """What goes in front of a value of this measure, if it is headed "exact" and is not."""
+    return AVERAGED if measure.startswith("exact") and mcse > 0 and not is_exact(value, mcse) else ""
 
 
 def is_exact(value: float, mcse: float) -> bool:

@@ -13,7 +13,12 @@ GAP = "  "
 INDENT = "    "
 WIDEST = 120
 WIDEST_WORDS = 24
-VERDICT_STYLES = {"BLUE": "bold blue", "inefficient": "bold yellow", "biased": "bold red"}
+VERDICT_STYLES = {
+    "BLUE": "bold blue",
+    "inefficient": "bold yellow",
+    "conditionally biased": "bold magenta",
+    "biased": "bold red",
+}
 
 
 def padded(text: str, width: int, right: bool = False) -> str:
@@ -102,10 +107,10 @@ class Screen:
             for (at, width), part in zip(widths.items(), parts, strict=True):
                 colour = VERDICT_STYLES.get(part, "") if table.headers[at + 1] == "Verdict" else ""
                 line.append(gap + padded(part, width, right=at >= table.text_cells), colour)
+            line.rstrip()
             if after and line.cell_len + len(GAP + after) <= self.width:
                 line.append(GAP + after, "dim")
                 after = ""
-            line.rstrip()
             self.line(line)
             lead = " " * cell_len(lead)
         self.paragraph(after, "dim", INDENT)

@@ -5,7 +5,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 function sortKey(cell) {
   const text = cell.textContent.trim();
   if (!cell.classList.contains("number")) return text === "-" || text === "" ? null : text;
-  const value = parseFloat(text.replace(/[~,]/g, ""));
+  const value = parseFloat(text.replace(/[~≈,]/g, ""));
   return Number.isNaN(value) ? null : value;
 }
 

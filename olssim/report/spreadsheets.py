@@ -5,6 +5,7 @@ from math import nan
 import pandas as pd
 
 from olssim.report.statistics import MEASURES, statistics_in
+from olssim.report.truths import any_truths_differ
 from olssim.report.view import Estimate, View, leads_with_median
 from olssim.results.tables import with_values
 
@@ -16,17 +17,25 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
     """By file name. A table without rows is left out."""
     every = [view.estimate(s, fit, term) for s in view.scenarios for fit in s.fits for term in fit.terms]
     by_inference = [(estimate, kind) for estimate in every for kind in estimate.fit.inference]
+    checks = view.results.checks
     frames = {
-        "verdicts": view.results.verdicts,
+        "verdicts": _with_truth(view, view.results.verdicts),
         "bias_variance": wide(view, [(e, "") for e in every if not leads_with_median(e.scenario)], BY_MEAN),
         "median_iqr": wide(view, [(e, "") for e in every if leads_with_median(e.scenario)], BY_MEDIAN),
         "coverage": wide(view, by_inference, ["coverage", "se_failure_rate"]),
         "rivals": view.results.rivals,
-        "checks": view.results.checks,
+        "checks": _with_truth(view, checks) if any_truths_differ(view, every) else checks,
         "statistics": wide(view, statistics_in(view, view.scenarios), [*MEASURES, "failure_rate"]),
         "failures": view.results.failures,
     }
     return {name: frame for name, frame in frames.items() if not frame.empty}
+
+
+def _with_truth(view: View, frame: pd.DataFrame) -> pd.DataFrame:
+    """With a last column for the truth of each row's term."""
+    places = zip(*(frame[name].tolist() for name in ("scenario", "estimator", "term")), strict=True)
+    truths = [view.values[place].get(("truth", ""), (nan, nan))[0] for place in places]
+    return frame.assign(truth=truths)
 
 
 def wide(view: View, estimates: list[tuple[Estimate, str]], measures: list[str]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Tables of the statistics and tests that estimators were asked for."""
 
-from olssim.report.performance import FAILED, PARTIAL, Column, cell, footnotes
+from olssim.report.performance import FAILED, PARTIAL, Column, cell, mark_notes
 from olssim.report.table import ABSENT, Row, Table
 from olssim.report.view import HEADINGS, Estimate, View
 from olssim.results.manifest import ScenarioRecord
@@ -32,8 +32,5 @@ def statistics_tables(view: View, scenarios: list[ScenarioRecord], with_mcse: bo
     if "rejection" in measures:
         title += f", and how often tests reject at {100 * (1 - view.manifest.level):.6g}%"
     headers = ["Scenario", "Estimator", "Statistic", *(HEADINGS[name] for name in measures)]
-    return (
-        [Table(title, headers, rows, 2, footnotes([Row("", row.cells[1:]) for row in rows], []))]
-        if rows
-        else []
-    )
+    notes = mark_notes(text for row in rows for text in row.cells[2:])
+    return [Table(title, headers, rows, 2, notes)] if rows else []

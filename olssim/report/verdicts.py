@@ -1,19 +1,48 @@
 """Tables of Gauss-Markov verdicts."""
 
+from collections.abc import Iterable
 from math import isnan
 
 from olssim.errors import listing
 from olssim.report.table import ABSENT, Row, Table
-from olssim.report.view import Verdict, View
+from olssim.report.truths import truth_text
+from olssim.report.view import TrueValue, Verdict, View
 from olssim.report.wording import where_in_grid
 from olssim.results.manifest import ScenarioRecord
 from olssim.theory.verdict import percent
 
 TITLE = "Is OLS the best linear unbiased estimator (BLUE)?"
+NAMES = {"blue": "BLUE", "conditionally_biased": "conditionally biased"}
+BIASED = ("biased", "conditionally_biased")
+MOST_TERMS = 4
+WRONG_CENTRE = "right size, wrong centre"
+# The words by which a reason says that a conditional bias is derived to average to zero.
+UNBIASED_ON_AVERAGE = "unbiased on average"
 
 
 def verdict_name(verdict: Verdict) -> str:
-    return "BLUE" if verdict.verdict == "blue" else verdict.verdict
+    return NAMES.get(verdict.verdict, verdict.verdict)
+
+
+def se_text(verdict: Verdict) -> str:
+    """Standard errors that match the spread still give intervals that miss, around a biased estimate."""
+    is_off_centre = verdict.verdict == "biased" and verdict.classical_se == "valid"
+    return WRONG_CENTRE if is_off_centre else verdict.classical_se
+
+
+def average_bias_text(verdicts: Iterable[Verdict]) -> str:
+    """What is known of the average of these conditional biases."""
+    is_derived = all(UNBIASED_ON_AVERAGE in verdict.reason for verdict in verdicts)
+    return UNBIASED_ON_AVERAGE if is_derived else "no average bias detected"
+
+
+def shows_truth(view: View) -> bool:
+    """A bias is from a truth, and verdicts against different truths answer different questions."""
+    return any(
+        verdict.verdict in BIASED or view.truths_differ(scenario, verdict.term)
+        for scenario in view.scenarios
+        for verdict in view.verdicts[scenario.number]
+    )
 
 
 def why_no_verdict(view: View) -> str:
@@ -24,13 +53,7 @@ def why_no_verdict(view: View) -> str:
     return "No Gauss-Markov verdict: the study has no ols estimator."
 
 
-def bias_warning(view: View) -> list[str]:
-    kinds = {(v.verdict, v.classical_se) for verdicts in view.verdicts.values() for v in verdicts}
-    warning = "Valid SEs match the spread; intervals around a biased estimate can still miss."
-    return [warning] if ("biased", "valid") in kinds else []
-
-
-def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, Verdict]]:
+def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, list[Verdict]]]:
     """For each OLS estimator, the focal term's verdict and any that differ, each after what it is about."""
     several = list(view.methods.values()).count("ols") > 1
     found = []
@@ -41,46 +64,64 @@ def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, V
         for verdict in sorted(own, key=lambda verdict: verdict.term != focal):
             alike.setdefault((verdict.verdict, verdict.classical_se), []).append(verdict)
         for verdicts in alike.values():
-            terms = [focal] if verdicts[0].term == focal else [verdict.term for verdict in verdicts]
-            found.append(((f"{fit.label}: " if several else "") + listing(terms, most=4), verdicts[0]))
+            named = verdicts[:1] if verdicts[0].term == focal else verdicts
+            terms = listing([verdict.term for verdict in named], most=MOST_TERMS)
+            found.append((f"{fit.label}: {terms}" if several else terms, named))
     return found
 
 
+def _truths_in_turn(by_scenario: Iterable[list[Verdict]]) -> str:
+    """Each term's truth, or its range over the scenarios."""
+    truths: dict[str, list[TrueValue]] = {}
+    for verdicts in by_scenario:
+        for verdict in verdicts:
+            truths.setdefault(verdict.term, []).append(verdict.truth)
+    return listing([truth_text(*own) for own in truths.values()], most=MOST_TERMS)
+
+
 def brief_verdicts(view: View) -> Table:
+    headers = ["Term", "Verdict", "Classical SEs"]
+    if with_truth := shows_truth(view):
+        headers.insert(1, "Truth")
     rows = []
     for scenario in view.scenarios:
         label = view.label(scenario)
         reasons = set()
-        for subject, verdict in distinct_verdicts(view, scenario):
+        for subject, verdicts in distinct_verdicts(view, scenario):
+            verdict = verdicts[0]
             # Two terms that differ only in their standard errors need one reason.
             is_new = (verdict.estimator, verdict.verdict) not in reasons
             reasons.add((verdict.estimator, verdict.verdict))
-            cells = [subject, verdict_name(verdict), verdict.classical_se]
+            truth = [_truths_in_turn([verdicts])] if with_truth else []
+            cells = [subject, *truth, verdict_name(verdict), se_text(verdict)]
             rows.append(Row(label, cells, verdict.reason if is_new else ""))
         if not reasons:
-            rows.append(Row(label, [ABSENT] * 3, "No term of an ols estimator has a truth."))
-    return Table(TITLE, ["Scenario", "Term", "Verdict", "Classical SEs"], rows, 3, bias_warning(view))
+            rows.append(Row(label, [ABSENT] * len(headers), "No term of an ols estimator has a truth."))
+    return Table(TITLE, ["Scenario", *headers], rows, len(headers))
 
 
 def verdict_counts(view: View) -> Table:
     """How many scenarios have each verdict, where they are in the grid, and the first one's reason."""
-    found: dict[str, dict[tuple[str, str], dict[int, str]]] = {}
+    found: dict[str, dict[tuple[str, str], dict[int, list[Verdict]]]] = {}
     for scenario in view.scenarios:
-        for subject, verdict in distinct_verdicts(view, scenario):
-            kind = verdict_name(verdict), verdict.classical_se
-            found.setdefault(subject, {}).setdefault(kind, {})[scenario.number] = verdict.reason
+        for subject, verdicts in distinct_verdicts(view, scenario):
+            kind = verdict_name(verdicts[0]), se_text(verdicts[0])
+            found.setdefault(subject, {}).setdefault(kind, {})[scenario.number] = verdicts
+    headers = ["Term", "Verdict", "Classical SEs", "Scenarios"]
+    if with_truth := shows_truth(view):
+        headers.insert(1, "Truth")
     rows = []
     for subject, kinds in found.items():
-        for kind, reasons in kinds.items():
-            first = min(reasons)
-            example = "" if len(set(reasons.values())) == 1 else f"Scenario {first}, for example: "
-            where = where_in_grid(view.manifest, list(reasons))
-            remark = f"{where[0].upper()}{where[1:]}. {example}{reasons[first]}"
-            rows.append(Row(subject, [*kind, f"{len(reasons):,}"], remark))
+        for kind, by_scenario in kinds.items():
+            first = min(by_scenario)
+            reasons = {verdicts[0].reason for verdicts in by_scenario.values()}
+            example = "" if len(reasons) == 1 else f"Scenario {first}, for example: "
+            where = where_in_grid(view.manifest, list(by_scenario))
+            remark = f"{where[0].upper()}{where[1:]}. {example}{by_scenario[first][0].reason}"
+            truth = [_truths_in_turn(by_scenario.values())] if with_truth else []
+            rows.append(Row(subject, [*truth, *kind, f"{len(by_scenario):,}"], remark))
     footnotes = ["Other terms are counted only where their verdict or their SEs differ from the first's."]
-    return Table(
-        TITLE, ["Term", "Verdict", "Classical SEs", "Scenarios"], rows, 2, footnotes + bias_warning(view)
-    )
+    return Table(TITLE, headers, rows, len(headers) - 2, footnotes)
 
 
 def all_verdicts(view: View, scenarios: list[ScenarioRecord]) -> Table:
@@ -88,13 +129,12 @@ def all_verdicts(view: View, scenarios: list[ScenarioRecord]) -> Table:
     for scenario in scenarios:
         for verdict in view.verdicts[scenario.number]:
             broken = verdict.broken.replace("_", " ").replace(";", ", ") or ABSENT
-            cells = [verdict.estimator, verdict.term, verdict_name(verdict), verdict.classical_se, broken]
-            rows.append(Row(view.label(scenario), [*cells, efficiency_text(verdict)], verdict.reason))
-    headers = ["Scenario", "Estimator", "Term", "Verdict", "Classical SEs", "Assumptions broken"]
+            subject = [verdict.estimator, verdict.term, truth_text(verdict.truth)]
+            cells = [*subject, verdict_name(verdict), se_text(verdict), broken, efficiency_text(verdict)]
+            rows.append(Row(view.label(scenario), cells, verdict.reason))
+    headers = ["Scenario", "Estimator", "Term", "Truth", "Verdict", "Classical SEs", "Assumptions broken"]
     footnotes = ["Efficiency is the least variance of any linear unbiased estimator, as a share of OLS's."]
-    return Table(
-        "The verdict for every term", [*headers, "Efficiency"], rows, 5, footnotes + bias_warning(view)
-    )
+    return Table("The verdict for every term", [*headers, "Efficiency"], rows, 6, footnotes)
 
 
 def efficiency_text(verdict: Verdict) -> str:

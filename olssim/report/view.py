@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import sqrt
+from math import hypot, isclose, nan, sqrt
 from typing import NamedTuple
 
 from olssim.language.formula import INTERCEPT
 from olssim.report.wording import scenario_label
 from olssim.results.manifest import UNNAMED_TERM, FitRecord, ScenarioRecord
 from olssim.results.results import Results
-from olssim.results.rivals import Rival
+from olssim.results.rivals import SAME_TRUTH, Rival
+from olssim.results.tables import COLUMNS
 
 HEADINGS = {
     "truth": "Truth",
@@ -39,7 +40,17 @@ class Value(NamedTuple):
     mcse: float
 
 
+class TrueValue(NamedTuple):
+    """A term's truth, or its mean where it `varies` by sample."""
+
+    value: float = nan
+    mcse: float = nan
+    varies: bool = False
+
+
 class Verdict(NamedTuple):
+    """A row of the verdicts table, and the truth that it was judged against."""
+
     estimator: str
     term: str
     verdict: str
@@ -47,6 +58,7 @@ class Verdict(NamedTuple):
     classical_se: str
     broken: str
     reason: str
+    truth: TrueValue
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,17 @@ class Estimate:
     def mean_truth(self) -> float | None:
         found = self.get("truth")
         return found.value if found else None
+
+    @property
+    def truth(self) -> TrueValue:
+        return TrueValue(*(self.get("truth") or (nan, nan)), self.truth_varies)
+
+    def shares_truth(self, other: "Estimate") -> bool:
+        one, two = self.truth, other.truth
+        # A truth that varies is averaged over the samples in which each estimator succeeds.
+        other_samples = self.is_partial("mean") or other.is_partial("mean")
+        chance = 4 * hypot(one.mcse, two.mcse) if one.varies and other_samples else 0.0
+        return one.varies == two.varies and isclose(one.value, two.value, rel_tol=SAME_TRUTH, abs_tol=chance)
 
     @property
     def always_fails(self) -> bool:
@@ -125,8 +148,11 @@ class View:
         self.rivals = [Rival(*row) for row in results.rivals[list(Rival._fields)].itertuples(index=False)]
 
         self.verdicts: dict[int, list[Verdict]] = {scenario.number: [] for scenario in self.scenarios}
-        for number, *fields in results.verdicts[["scenario", *Verdict._fields]].itertuples(index=False):
-            self.verdicts[number].append(Verdict(*fields))
+        records = {(s.number, fit.label): (s, fit) for s in self.scenarios for fit in s.fits}
+        for row in results.verdicts[["scenario", *COLUMNS["verdicts"]]].itertuples(index=False):
+            number, label, term = row[:3]
+            truth = self.estimate(*records[number, label], term).truth
+            self.verdicts[number].append(Verdict._make([*row[1:], truth]))
 
     @property
     def subject(self) -> str:
@@ -149,6 +175,24 @@ class View:
     def estimate(self, scenario: ScenarioRecord, fit: FitRecord, term: str) -> Estimate:
         key = scenario.number, fit.label, term
         return Estimate(scenario, fit, term, self.values.get(key, {}), tuple(self.flagged.get(key, ())))
+
+    def verdict(self, estimate: Estimate) -> Verdict | None:
+        verdicts = self.verdicts[estimate.scenario.number]
+        return next(
+            (v for v in verdicts if (v.estimator, v.term) == (estimate.fit.label, estimate.term)), None
+        )
+
+    def with_truth(self, scenario: ScenarioRecord, term: str) -> list[Estimate]:
+        """Each estimator's estimate of this term, where it has a truth."""
+        estimates = (self.estimate(scenario, fit, term) for fit in scenario.fits)
+        return [estimate for estimate in estimates if estimate.get("truth")]
+
+    def truths_differ(self, scenario: ScenarioRecord, term: str) -> bool:
+        stated = {fit.truth[term] for fit in scenario.fits if term in fit.truth}
+        if len(stated) < 2 and None not in stated:  # the usual case, which a large grid asks about often
+            return False
+        estimates = self.with_truth(scenario, term)
+        return not all(estimates[0].shares_truth(other) for other in estimates[1:])
 
     def focal(self, scenarios: Iterable[ScenarioRecord]) -> list[Estimate]:
         return [self.estimate(s, fit, self.focal_term(fit)) for s in scenarios for fit in s.fits]

@@ -41,6 +41,16 @@ def missing_truth_notes(fit: FitRecord) -> list[str]:
     ]
 
 
+def different_truth_notes(terms: list[str]) -> list[str]:
+    if not terms:
+        return []
+    return [
+        f"The estimators have different truths for {listing(terms, most=4)}, and are ranked only where they "
+        f"share one. To give them one, write `truth: {{{yaml_key(terms[0])}: VALUE}}` at the top of the "
+        "config, and under no estimator."
+    ]
+
+
 def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
     if not terms:
         return []

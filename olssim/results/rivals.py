@@ -16,6 +16,8 @@ LOSES, WINS, SAME, CLOSE = "OLS loses", "OLS wins", "the same", "too close to ca
 FALSE_CALL = 0.01
 # Estimates that differ by less than this share of OLS's mean absolute error are the same.
 NEGLIGIBLE = 1e-7
+# Truths that differ by less than this share are one truth, reached by different arithmetic.
+SAME_TRUTH = 1e-9
 
 
 class Rival(NamedTuple):
@@ -61,11 +63,16 @@ class Contest:
 
 
 def same_truth(one: Floats | float | None, other: Floats | float | None) -> bool:
+    """Truths that vary by sample are compared in the samples that have both."""
     if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        return np.array_equal(one, other, equal_nan=True) or np.allclose(one, other, 1e-12, 0, equal_nan=True)
-    return (
-        isinstance(one, float | int) and isinstance(other, float | int) and isclose(one, other, rel_tol=1e-12)
-    )
+        return not (np.abs(one - other) > SAME_TRUTH * np.abs(one)).any()
+    if isinstance(one, float | int) and isinstance(other, float | int):
+        return isclose(one, other, rel_tol=SAME_TRUTH)
+    return False
+
+
+def are_different_truths(one: Floats | float | None, other: Floats | float | None) -> bool:
+    return one is not None and other is not None and not same_truth(one, other)
 
 
 @np.errstate(all="ignore")

@@ -21,7 +21,7 @@ from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
-from olssim.results.rivals import Contest, paired_losses, same_truth
+from olssim.results.rivals import Contest, are_different_truths, paired_losses, same_truth
 from olssim.results.store import Store
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
@@ -92,7 +92,21 @@ class Summariser:
             self.add_notes(estimator, fit)
             if fit is not self.first:
                 self.stored[fit.label].tables.clear()  # or memory would grow with the number of estimators
+        self.rows.notes += notes.different_truth_notes(self.terms_with_different_truths())
         return self.rows
+
+    def terms_with_different_truths(self) -> list[str]:
+        first: dict[str, Replications] = {}
+        found = []
+        for _, fit in self.fits:
+            own = self.stored[fit.label]
+            for term in fit.truth:
+                other = first.setdefault(term, own)
+                if other is not own and are_different_truths(own.truth(term), other.truth(term)):
+                    found.append(term)
+            if fit is not self.first:
+                own.tables.clear()
+        return list(dict.fromkeys(found))
 
     def exact(self, fit: FitRecord, term: str) -> Exact | None:
         theory = self.theories.get(fit.label)
@@ -172,6 +186,8 @@ class Summariser:
             return []
         baseline = self.stored[self.first.label]
         first = baseline.estimate(term), baseline.truth(term)
+        if are_different_truths(truth, first[1]):
+            return []
         return paired_measures(estimate, truth, *first, tail=lower_tail(fit, self.first))
 
     def add_verdicts(self, ols: Estimator, fit: FitRecord, errors: dict[str, Errors], size: float) -> None:

@@ -1,8 +1,6 @@
 import re
 from html import unescape
 
-import pytest
-
 from olssim.report.findings import findings
 from olssim.report.methods import methods_section
 from olssim.report.view import View
@@ -34,11 +32,7 @@ def test_bias_has_its_sign_size_and_place(run):
     variables = {"x": "normal()", "y": "1 + 2*x + e", "e": "normal(b*x, 1)"}
     results = run(parameters={"n": 30, "b": [-1, 0, 1]}, variables=variables, truth={"x": 2})
     text = said(results)
-    sizes = re.fullmatch(
-        r"ols has a bias of (\S+) wherever b = -1, and of (\S+) wherever b = 1\.", text["Bias"]
-    )
-    expected = [value(results, f"b == {b} and measure == 'bias'") for b in (-1, 1)]
-    assert [float(size) for size in sizes.groups()] == pytest.approx(expected, abs=0.01)
+    assert text["Bias"] == "ols has a bias of -1 wherever b = -1, and of 1 wherever b = 1; its truth is 2."
     assert re.search(r"too rarely \(.*\) wherever b = -1 or 1\.", text["Intervals"])
 
 

@@ -34,7 +34,7 @@ def test_the_page_and_its_files(mixed, plain_figures):
     assert files_in(mixed.folder / "figures") == {"verdicts.png", "plain.png"}
     assert {"coverage.csv", "coverage.md", "coverage.tex"} <= files_in(mixed.folder / "tables")
     text = words(page)
-    assert "2. shifted ols Intercept biased valid exogeneity" in text
+    assert "2. shifted ols Intercept 1 biased right size, wrong centre exogeneity" in text
     assert re.search(r"Exact variance 1\. textbook ols 2 -?0\.\d+ \(0\.0\d+\) 0 0\.0\d+ \(", text)
     assert "Median bias IQR classical hc3 3. wild ols" in text
     assert "because the error variance is infinite" in text

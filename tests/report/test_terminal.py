@@ -36,6 +36,7 @@ def test_the_numbers_are_the_summarys(mixed, printed):
     variance, mcse = found["exact_variance", ""]
     found["exact_sd", ""] = variance**0.5, mcse / (2 * variance**0.5)
     cells = [rounded(*found[measure, ""]) for measure in ("bias", "exact_bias", "sd", "exact_sd", "rmse")]
+    cells[3] = "≈" + cells[3]
     cells += [percent(*found["coverage", kind]) for kind in ("classical", "hc3")]
     text = flowing(printed(mixed))
     assert "Estimates of the coefficient of x" in text
@@ -44,8 +45,8 @@ def test_the_numbers_are_the_summarys(mixed, printed):
 
 def test_another_terms_verdict_shows_only_where_it_differs(mixed, printed):
     text = printed(mixed)
-    assert re.search(r"2\. shifted +x +BLUE", text)
-    assert re.findall(r"Intercept +(BLUE|biased|undefined)", text) == ["biased"]
+    assert re.search(r"2\. shifted +x +2 +BLUE", text)
+    assert re.findall(r"Intercept +1 +(BLUE|biased|undefined)", text) == ["biased"]
     assert "the intercept is biased by 3.00" in flowing(text)
 
 

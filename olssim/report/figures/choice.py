@@ -8,6 +8,7 @@ from olssim.errors import listing
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered
 from olssim.report.figures.style import MOST_ESTIMATORS, Look, estimator_looks
+from olssim.report.truths import different_truths
 from olssim.report.view import Estimate, View
 
 
@@ -47,6 +48,7 @@ class Choice(NamedTuple):
             caption.append("Replications that failed are left out.")
         if any(estimate.term != view.term for estimate in choice.estimates):
             caption.append(f"A model without {view.term} is shown by the term in brackets.")
+        caption += different_truths(view, choice.estimates)
         return choice
 
 

@@ -35,8 +35,9 @@ from olssim.report.figures.sheet import (
     with_room,
 )
 from olssim.report.figures.style import FAINT, INK, MUTED, Theme
-from olssim.report.verdicts import verdict_name
-from olssim.report.view import Estimate, View
+from olssim.report.truths import truth_text
+from olssim.report.verdicts import BIASED, verdict_name
+from olssim.report.view import Estimate, Verdict, View
 
 MOST_PANELS = 12
 MOST_ROWS = 60
@@ -165,13 +166,18 @@ def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], 
     return keys, caption + first_part(estimates)
 
 
+def _verdict_label(verdict: Verdict) -> str:
+    label = f"{verdict.estimator}: {verdict_name(verdict)}"
+    return f"{label} (truth {truth_text(verdict.truth)})" if verdict.verdict in BIASED else label
+
+
 def subtitle(view: View, group: list[Estimate]) -> str:
     heavy = [estimate.fit.label for estimate in group if estimate.fit.lacks_variance]
     if len(heavy) == len(group):
         return "No finite variance: judge by median and IQR"
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
     verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
-    parts = [f"{v.estimator}: {verdict_name(v)}" for v in verdicts if v.estimator not in heavy]
+    parts = [_verdict_label(verdict) for verdict in verdicts if verdict.estimator not in heavy]
     return "; ".join(parts + [f"{listing(heavy)}: no variance"] * bool(heavy))
 
 

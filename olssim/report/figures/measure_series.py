@@ -12,6 +12,7 @@ from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.grid import shown_of
 from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered
 from olssim.report.figures.style import MARKERS, MOST_ESTIMATORS, Theme, estimator_looks
+from olssim.report.truths import different_truths
 from olssim.report.view import HEADINGS, Value, View, first_slope, leads_with_median
 from olssim.results.manifest import ScenarioRecord
 
@@ -190,6 +191,7 @@ def read_measure(
     if chosen in ("efficiency", "relative_mse"):
         caption.append("Each is compared with its scenario's first estimator.")
     fits = [(s, fit) for s in scenarios for fit in s.fits if fit.label in drawn]
+    caption += different_truths(view, (view.estimate(s, fit, term_of[fit.label]) for s, fit in fits))
     if any(map(leads_with_median, scenarios)):
         heavy = listing(dict.fromkeys(fit.label for _, fit in fits if fit.lacks_variance), most=3)
         if heavy and chosen in NO_MOMENTS:

@@ -15,19 +15,30 @@ from olssim.report.figures.options import Names, Numbers
 from olssim.report.figures.sheet import fitted, text_width
 from olssim.report.figures.style import INK, MUTED, Look, Theme, estimator_looks
 from olssim.report.figures.verdict_columns import GAP, LEVEL_CELL, SIZE, Stub, columns
-from olssim.report.figures.verdict_rows import ASSUMPTIONS, BROKEN, HOLDS, UNKNOWN, Row, states, verdict_rows
+from olssim.report.figures.verdict_rows import (
+    ASSUMPTIONS,
+    BROKEN,
+    HOLDS,
+    UNKNOWN,
+    Row,
+    has_truth_column,
+    states,
+    verdict_rows,
+)
 from olssim.report.lowest_error import Leaders
-from olssim.report.verdicts import efficiency_text
+from olssim.report.truths import truth_text
+from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, se_text, verdict_name
 from olssim.report.view import Verdict, View
 
-BLUE, AMBER, RED, PALE = "#0b5fa5", "#f3b63f", "#b8390e", "#767676"
-# The word, its background and its ink.
+BLUE, AMBER, PURPLE, RED, PALE = "#0b5fa5", "#f3b63f", "#d3b5ea", "#b8390e", "#767676"
+# The background and the ink.
 BADGES = {
-    "blue": ("BLUE", BLUE, "white"),
-    "inefficient": ("inefficient", AMBER, INK),
-    "biased": ("biased", RED, "white"),
-    "undefined": ("undefined", "#5c5c5c", "white"),
-    "undetermined": ("undetermined", "#dcdcdc", INK),
+    "blue": (BLUE, "white"),
+    "inefficient": (AMBER, INK),
+    "conditionally_biased": (PURPLE, INK),
+    "biased": (RED, "white"),
+    "undefined": ("#5c5c5c", "white"),
+    "undetermined": ("#dcdcdc", INK),
 }
 TICK = Path([(-1, 0), (-0.35, -0.7), (1, 0.8)])
 QUERY = TextPath((0, 0), "?", size=10).transformed(Affine2D().translate(-2.65, -3.7))
@@ -64,7 +75,7 @@ def short_efficiency(verdict: Verdict) -> str:
 def draw_verdict(
     board: Board, verdict: Verdict, middle: float, at: dict[str, float], widths: dict[str, float]
 ) -> None:
-    word, fill, ink = BADGES[verdict.verdict]
+    word, (fill, ink) = verdict_name(verdict), BADGES[verdict.verdict]
     width = widths["verdict"] - 0.14
     box(board, at["verdict"], middle, width, 0.19, fill, 0.095)
     size = 7.3 if len(word) > 11 else SIZE
@@ -80,9 +91,10 @@ def draw_verdict(
 
     is_wrong = verdict.classical_se.startswith("too")
     ink = RED if is_wrong else INK if verdict.classical_se == "valid" else MUTED
-    board.text(
-        at["se"], middle, verdict.classical_se, size=SIZE, color=ink, weight="bold" if is_wrong else "normal"
-    )
+    weight = "bold" if is_wrong else "normal"
+    text = se_text(verdict).replace(", ", ",\n")
+    size = SMALL if "\n" in text else SIZE
+    board.text(at["se"], middle, text, size=size, color=ink, weight=weight, **centred(text))
 
 
 def squeezed(text: str, width: float, weight: str = "normal") -> tuple[str, float]:
@@ -136,8 +148,12 @@ def explanations(rows: list[Row]) -> list[str]:
         notes.append("OLS can be BLUE for a coefficient although an assumption is broken.")
     if not all(isnan(row.verdict.efficiency) for row in rows):
         notes.append("Efficiency: the BLUE's variance over OLS's.")
-    if any(row.verdict.verdict == "biased" and row.verdict.classical_se == "valid" for row in rows):
-        notes.append("Valid SEs do not make up for bias.")
+    if conditional := [row.verdict for row in rows if row.verdict.verdict == "conditionally_biased"]:
+        notes.append(f"Conditionally biased: biased given the regressors; {average_bias_text(conditional)}.")
+    if any(row.verdict.verdict in BIASED or row.truths_differ for row in rows) and not has_truth_column(rows):
+        notes.append(f"The truth is {truth_text(rows[0].verdict.truth)}.")
+    if any(row.truths_differ for row in rows):
+        notes.append("Estimators with different truths are not ranked against each other.")
     contested = [row.leaders for row in rows if row.leaders.labels]
     if contested and all(leaders.by_median for leaders in contested):
         notes.append("† Error is the median absolute error, as some estimates have heavy tails.")

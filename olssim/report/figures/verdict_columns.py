@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from olssim.report.figures.grid import scenario_name, varying_axes
 from olssim.report.figures.sheet import text_width
-from olssim.report.figures.verdict_rows import ASSUMPTIONS, Row
+from olssim.report.figures.verdict_rows import ASSUMPTIONS, Row, has_truth_column
+from olssim.report.truths import truth_text
 from olssim.report.view import View
 from olssim.report.wording import value_text
 
@@ -13,6 +14,7 @@ SIZE = 8.5
 GAP = 0.12
 # In inches, before any share of the spare room.
 WIDTHS = {"assumptions": 1.5, "verdict": 1.08, "efficiency": 0.95, "se": 0.76, "lowest": 0.95}
+LONG_BADGE = 1.42
 # The width at which an assumption's heading need not slant.
 LEVEL_CELL = 0.7
 MOST_AXES = 4
@@ -41,6 +43,8 @@ def stubs(view: View, rows: list[Row], room: float) -> list[Stub]:
     texts = [(name, [cell * new for cell, new in zip(cells, is_new, strict=True)]) for name, cells in texts]
     if any(row.detail for row in rows):
         texts.append(("Fit", [row.detail for row in rows]))
+    if has_truth_column(rows):
+        texts.append(("Truth", [truth_text(row.verdict.truth) for row in rows]))
     widths = [
         GAP + 0.01 + max(text_width(name, SIZE, "bold"), *(text_width(cell, SIZE) for cell in set(cells)))
         for name, cells in texts
@@ -54,6 +58,8 @@ def stubs(view: View, rows: list[Row], room: float) -> list[Stub]:
 def columns(view: View, rows: list[Row], room: float) -> tuple[list[Stub], dict[str, float]]:
     """A column with nothing to say is dropped. Spare room goes to names first, then to level headings."""
     widths = dict(WIDTHS)
+    if any(row.verdict.verdict == "conditionally_biased" for row in rows):
+        widths["verdict"] = LONG_BADGE
     if not any(row.leaders.labels for row in rows):
         del widths["lowest"]
     if all(isnan(row.verdict.efficiency) for row in rows):

@@ -6,6 +6,8 @@ from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.grid import shown_of, spread
 from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered
 from olssim.report.lowest_error import Contests, Leaders
+from olssim.report.truths import truth_text
+from olssim.report.verdicts import BIASED
 from olssim.report.view import Verdict, View, first_slope
 from olssim.results.manifest import ScenarioRecord
 
@@ -28,13 +30,24 @@ class Row(NamedTuple):
     detail: str
     verdict: Verdict
     leaders: Leaders
+    truths_differ: bool
 
 
 def states(verdict: Verdict) -> list[str]:
     """An assumption that is not listed as broken is known to hold only where the verdict was derived."""
     derived = verdict.verdict not in ("undetermined", "undefined") and SIMULATED not in verdict.reason
     broken = verdict.broken.split(";")
-    return [BROKEN if name in broken else HOLDS if derived else UNKNOWN for name in ASSUMPTIONS]
+    found = {name: BROKEN if name in broken else HOLDS if derived else UNKNOWN for name in ASSUMPTIONS}
+    # A curve that the model leaves out is part of its error, whose mean then depends on the regressors.
+    if found["linearity"] == BROKEN and found["exogeneity"] == HOLDS:
+        found["exogeneity"] = UNKNOWN
+    return list(found.values())
+
+
+def has_truth_column(rows: list[Row]) -> bool:
+    """One truth for all rows goes in the caption instead."""
+    is_needed = any(row.verdict.verdict in BIASED or row.truths_differ for row in rows)
+    return is_needed and len({truth_text(row.verdict.truth) for row in rows}) > 1
 
 
 def verdict_rows(
@@ -69,7 +82,7 @@ def verdict_rows(
         fit = next(fit for fit in one.fits if fit.label == verdict.estimator)
         detail = [verdict.estimator] * (len(judged) > 1) + [f"({verdict.term})"] * (verdict.term != subject)
         leaders = contests.leaders(one, fit, verdict.term)
-        rows.append(Row(one, " ".join(detail), verdict, leaders))
+        rows.append(Row(one, " ".join(detail), verdict, leaders, view.truths_differ(one, verdict.term)))
     caption = shown_of(len(shown), len(found), "scenarios, spread over the grid and verdicts")
     caption += shown_of(len(pairs), sum(len(found[s.number]) for s in shown), "OLS estimators")
     if len(found) < len(asked):

@@ -1,0 +1,54 @@
+"""Truths as text, and what is said where estimators have different ones for a term."""
+
+from collections.abc import Iterable
+from math import isnan
+
+from olssim.errors import listing
+from olssim.report.rounding import rounded, trimmed
+from olssim.report.table import ABSENT
+from olssim.report.view import Estimate, TrueValue, View
+
+TRUTH_DIGITS = 6
+OWN_TRUTHS = "Each estimator is scored against its own truth. Where these differ, errors cannot be compared."
+
+
+def truth_text(*truths: TrueValue) -> str:
+    """One truth, or the range of several."""
+    known = sorted(truth for truth in truths if not isnan(truth.value))
+    if not known:
+        return ABSENT
+    ends = [
+        rounded(end.value, end.mcse) if end.varies else trimmed(end.value, TRUTH_DIGITS)
+        for end in (known[0], known[-1])
+    ]
+    text = " to ".join(dict.fromkeys(ends))
+    return f"{text} on average" if any(truth.varies for truth in known) else text
+
+
+def truths_by_estimator(estimates: Iterable[Estimate]) -> str:
+    """Such as "2 for short and 1 for long"."""
+    labels: dict[str, list[str]] = {}
+    for estimate in estimates:
+        labels.setdefault(truth_text(estimate.truth), []).append(estimate.fit.label)
+    return ", and ".join(f"{truth} for {listing(own)}" for truth, own in labels.items())
+
+
+def any_truths_differ(view: View, estimates: Iterable[Estimate]) -> bool:
+    places = {(estimate.scenario.number, estimate.term): estimate.scenario for estimate in estimates}
+    return any(view.truths_differ(scenario, term) for (_, term), scenario in places.items())
+
+
+def different_truths(view: View, estimates: Iterable[Estimate]) -> list[str]:
+    """A sentence that gives the truths, if some of these estimates of one term have different ones."""
+    groups: dict[tuple[int, str], list[Estimate]] = {}
+    for estimate in estimates:
+        if estimate.get("truth"):
+            groups.setdefault((estimate.scenario.number, estimate.term), []).append(estimate)
+    differing = [own for own in groups.values() if not all(own[0].shares_truth(other) for other in own[1:])]
+    if not differing:
+        return []
+    first = differing[0][0]
+    truths = truths_by_estimator(differing[0])
+    if len(differing) < len(groups) or any(truths_by_estimator(own) != truths for own in differing):
+        truths = f"in scenario {first.scenario.number}, {truths}"
+    return [f"The truths for {view.subject_of(first.term)} differ ({truths}), so errors cannot be compared."]
