@@ -10,7 +10,6 @@ from olssim.report.wording import scenario_label
 from olssim.results.manifest import UNNAMED_TERM, FitRecord, ScenarioRecord
 from olssim.results.results import Results
 from olssim.results.rivals import SAME_TRUTH, Rival
-from olssim.results.tables import COLUMNS
 
 HEADINGS = {
     "truth": "Truth",
@@ -149,7 +148,7 @@ class View:
 
         self.verdicts: dict[int, list[Verdict]] = {scenario.number: [] for scenario in self.scenarios}
         records = {(s.number, fit.label): (s, fit) for s in self.scenarios for fit in s.fits}
-        for row in results.verdicts[["scenario", *COLUMNS["verdicts"]]].itertuples(index=False):
+        for row in results.verdicts[["scenario", *Verdict._fields[:-1]]].itertuples(index=False):
             number, label, term = row[:3]
             truth = self.estimate(*records[number, label], term).truth
             self.verdicts[number].append(Verdict._make([*row[1:], truth]))

@@ -74,7 +74,8 @@ def choose(study: Study, ends: Sequence[Scenario], asked: Series, workers: Worke
     if asked.measure in PAIRED:
         rows = rows[rows["estimator"] != baseline]
     if rows.empty:
-        raise InputError(f"no estimator has {asked.measure}; expected one that shares a term with {baseline}")
+        expected = f"one that shares a term with {baseline}, and has the same truth for it"
+        raise InputError(f"no estimator has {asked.measure}; expected {expected}")
     if asked.inference and not rows["inference"].any():
         message = f"{asked.measure} does not depend on the inference; expected none"
         raise InputError(message, Place("--inference"))
