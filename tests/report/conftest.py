@@ -66,7 +66,7 @@ def awkward(run, tmp_path_factory):
         "tiny": {"variables": {"y": "1e-9*(1 + 2*x + e)"}},
         "offset": {"variables": {"y": "1e9*x + e"}},
         "noiseless": {"variables": {"y": "1 + 2*x"}},
-        "rounded": {"variables": {"y": "round(1 + 2*x + e)"}},
+        "rounded": {"variables": {"y": "round(1 + 2*x + cumsum(t(5))/5)"}},
         "collinear": {"variables": {"z": "2*x"}, "model": "y ~ x + z"},
         "rare": {"variables": {"x": "bernoulli(0.05)"}},
         "other": {

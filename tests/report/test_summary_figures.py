@@ -55,7 +55,7 @@ def test_assumptions_hold_only_where_derived(run, mixed):
     textbook, _, wild = (states(row.verdict) for row in rows_of(mixed))
     assert textbook == [HOLDS] * 6
     assert wild == [UNKNOWN] * 5 + [BROKEN]
-    censored = run(variables={"x": "normal()", "y": "abs(1 + 2*x + normal())"}, truth={"x": 2})
+    censored = run(variables={"x": "normal()", "y": "abs(1 + 2*x + cumsum(t(5))/5)"}, truth={"x": 2})
     (row,) = rows_of(censored)
     assert row.verdict.verdict == "biased"
     assert set(states(row.verdict)) == {BROKEN, UNKNOWN}
