@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache
-from math import inf
+from math import inf, isfinite
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from olssim.language.elementwise import ELEMENTWISE, LOGICAL
 from olssim.language.graph import (
     MISSING,
     ONE,
+    ROWS,
+    ROWWISE,
     WRAPPERS,
     ZERO,
     Node,
@@ -59,6 +61,17 @@ def number(node: Node) -> float | None:
     """The expression's value, if it is one number."""
     node = folded(node)
     return node.data if node.op == "constant" else None
+
+
+def is_constant_within(node: Node, per: Node) -> bool:
+    """Whether the expression is written so that it has one value in each of these groups."""
+    if (per := unwrapped(per)) == ROWS:
+        return True
+    for part in walk([node], lambda part: part == per or part.op not in (*ROWWISE, *WRAPPERS)):
+        shared = part.op in ("draw", "total") and unwrapped(part.args[-1]) in (per, ONE)
+        if not (shared or part == per or part.op in ("constant", *ROWWISE, *WRAPPERS)):
+            return False
+    return True
 
 
 def summands(node: Node, stop: Callable[[Node], bool] = lambda node: False) -> dict[Node, float]:
@@ -111,6 +124,10 @@ def bounds(node: Node) -> tuple[float, float]:
         ]
         return node.data[0] + sum(low for low, _ in terms), node.data[0] + sum(high for _, high in terms)
     return _elementwise_bounds(node) if op in ELEMENTWISE else (-inf, inf)
+
+
+def is_bounded(node: Node) -> bool:
+    return all(map(isfinite, bounds(node)))
 
 
 def _elementwise_bounds(node: Node) -> tuple[float, float]:

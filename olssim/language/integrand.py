@@ -1,17 +1,16 @@
-"""A function of one row's own draws as a noise, with its moments by quadrature."""
+"""A function of one row's or one group's own draws as a noise, with its moments by quadrature."""
 
 from collections.abc import Callable
 from functools import cache
-from math import inf, isfinite
+from math import inf
 
 import numpy as np
 
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
-from olssim.language.folding import bounds, folded, number, summands
+from olssim.language.folding import bounds, folded, is_bounded, is_constant_within, number, summands
 from olssim.language.graph import (
     MISSING,
     ONE,
-    ROWS,
     ROWWISE,
     WRAPPERS,
     ZERO,
@@ -61,9 +60,11 @@ class _Integrand:
         draft = self.opened(node)
         normals = self.independent_normals()
         self.expression = rewritten(draft, lambda part: normals[part.data] if part.op == "normal" else part)
-        if len(self.levels) != 1 or (self.known and self.levels != {ROWS}):
+        if len(self.levels) != 1:
             raise NotLinear(node)
         [self.per] = self.levels
+        if not all(is_constant_within(known, self.per) for known in self.known):
+            raise NotLinear(node)
 
     def write(self, node: Node) -> Node:
         form = self.form_of(node)
@@ -114,6 +115,8 @@ class _Integrand:
             [folded(form.loadings.get(path, ZERO) * apply("sqrt", path.noise.variance)) for path in paths]
             for form in self.normals
         ]
+        if len(sds) == 1 and any(sd.op != "constant" for sd in sds[0]):
+            return [self.given(apply("sqrt", self.normals[0].variance())) * self.draw("normal")]
         if any(sd.op != "constant" for row in sds for sd in row):
             draws = [self.draw("normal") for _ in paths]
             return [
@@ -171,13 +174,9 @@ def _is_shifted_by(index: Node, node: Node) -> bool:
     return weights.pop(index, 0) == 1 and index not in walk(weights)
 
 
-def _is_bounded(node: Node) -> bool:
-    return all(map(isfinite, bounds(node)))
-
-
 def _unbounded_parts(node: Node) -> list[Node]:
     """The random parts whose size can reach the node's value."""
-    return [part for part in walk([node], _is_bounded) if part.draws and not _is_bounded(part)]
+    return [part for part in walk([node], is_bounded) if part.draws and not is_bounded(part)]
 
 
 def _divisor(node: Node) -> Node | None:
@@ -201,7 +200,7 @@ def _can_be_trusted(expression: Node) -> bool:
     for part in _unbounded_parts(expression):
         if (divisor := _divisor(part)) and _crosses_zero(divisor):
             return False
-        if part.op == "^" and part.args[1].draws and not _is_bounded(part.args[1]):
+        if part.op == "^" and part.args[1].draws and not is_bounded(part.args[1]):
             exponent = part.args[1] if part.args[0].op == "constant" else part
         elif part.op == "exp":
             exponent = part.args[0]

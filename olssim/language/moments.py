@@ -5,7 +5,7 @@ from itertools import combinations
 from math import pi, sqrt
 
 from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN, is_draw
-from olssim.language.folding import folded, logarithm, summands
+from olssim.language.folding import folded, is_constant_within, logarithm, summands
 from olssim.language.gaps import gaps
 from olssim.language.graph import (
     ONE,
@@ -39,8 +39,11 @@ class Moments:
     def of(self, node: Node) -> Form:
         """Raises NotLinear where the moments do not follow."""
         form = self.derive(folded(node))
-        if _entangled(form):
-            raise NotLinear(node)
+        if pairs := _entangled(form):
+            curves = [
+                factor for pair in pairs for noise in pair for factor in noise.factors if factor.op == "curve"
+            ]
+            raise NotLinear(min(curves, key=hash).args[0] if curves else node)
         return form
 
     def derive(self, node: Node) -> Form:
@@ -170,8 +173,11 @@ def curved(node: Node, parts: list[Form]) -> Form:
     inner = added([parts[0], parts[1].scaled(-ONE)]) if compares else parts[0]
     noises = [path.noise for path in inner.loadings]
     levels = {noise.per for noise in noises}
-    constant_in_groups = all(part.op == "constant" for part in (inner.known, *inner.loadings.values()))
-    if not noises or inner.mixes_rows or not (levels == {ROWS} or (len(levels) == 1 and constant_in_groups)):
+    if len(levels) != 1 or inner.mixes_rows:
+        raise NotLinear(node)
+    [per] = levels
+    knowns = [inner.known, *inner.loadings.values(), *(part.known for part in parts)]
+    if not all(is_constant_within(known, per) for known in knowns):
         raise NotLinear(node)
     centre, spread = inner.known, inner.variance()
     normal = all(noise.normal for noise in noises)
@@ -184,14 +190,14 @@ def curved(node: Node, parts: list[Form]) -> Form:
     elif normal and (node.op == "*" or (node.op == "^" and node.args[1] == constant(2))):
         mean = centre**2 + spread
         variance = 4 * centre**2 * spread + 2 * spread**2
-    elif normal and node.op in ("min", "max") and not parts[1].loadings and levels == {ROWS}:
+    elif normal and node.op in ("min", "max") and not parts[1].loadings:
         side = 1 if node.op == "max" else -1
         excess, variance = _censored(centre * side, spread)
         mean = parts[1].known + excess * side
     else:
         raise NotLinear(node)
     curve = Node("curve", (node, *sorted(support(inner), key=hash)))
-    noise = Noise(frozenset([curve]), levels.pop(), folded(variance), support(inner))
+    noise = Noise(frozenset([curve]), per, folded(variance), support(inner))
     return Form(folded(mean), {Path(noise): ONE})
 
 
@@ -233,5 +239,9 @@ def _entangled(form: Form) -> list[tuple[Noise, Noise]]:
     def has_own_factor(a: Noise, b: Noise) -> bool:
         return any(b.support.isdisjoint(f.args[1:] if f.op == "curve" else [f]) for f in a.factors)
 
-    pairs = combinations(noises, 2)
+    users: dict[Node, list[Noise]] = {}
+    for noise in noises:
+        for unknown in noise.support:
+            users.setdefault(unknown, []).append(noise)
+    pairs = {pair for sharing in users.values() for pair in combinations(sharing, 2)}
     return [(a, b) for a, b in pairs if not has_own_factor(a, b) and not has_own_factor(b, a)]

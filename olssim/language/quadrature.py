@@ -34,7 +34,7 @@ DEGREE = 24
 MOST_HALVINGS = 14
 
 
-def _clenshaw_curtis(count: int) -> tuple[Floats, Floats]:
+def _clenshaw_curtis(count: int) -> tuple[Floats, Any]:
     nodes = chebyshev.chebpts2(count)
     areas = [0 if k % 2 else 2 / (1 - k * k) for k in range(count)]
     return nodes, np.linalg.solve(chebyshev.chebvander(nodes, count - 1).T, areas)
@@ -62,6 +62,8 @@ def _value(node: Node, points: Points) -> Any:
 
 def _switches(node: Node) -> list[Node]:
     """Step functions that change wherever this operation is not smooth."""
+    if node.op in ("==", "!="):
+        return [node, apply("<", *node.args)]
     if node.op in (*LOGICAL, "round", "floor"):
         return [node]
     if node.op in ("min", "max"):
@@ -127,16 +129,19 @@ class _Integral:
         self.start: Points = {node: index for node in nodes if node.op == "index"}
         self.size, self.spent = len(index), 0
 
+    def typical(self) -> Points:
+        points = dict(self.start)
+        for place, draw in enumerate(self.draws):
+            if _is_continuous(draw):
+                points[draw] = _at_score(draw, np.full(self.size, 0.1234 / (1 + place)), points)
+            else:
+                points[draw] = _outcomes(draw, points)[0][0]
+        return points
+
     @np.errstate(all="ignore")
     def moments(self) -> Floats:
         """(2, size). They are taken about a typical value, so that the variance keeps its digits."""
-        typical = dict(self.start)
-        for place, draw in enumerate(self.draws):
-            if _is_continuous(draw):
-                typical[draw] = _at_score(draw, np.full(self.size, 0.1234 / (1 + place)), typical)
-            else:
-                typical[draw] = max(_outcomes(draw, typical), key=lambda outcome: np.mean(outcome[1]))[0]
-        centre = _value(self.expression, typical) + np.zeros(self.size)
+        centre = _value(self.expression, self.typical()) + np.zeros(self.size)
         first, second = self.over(self.draws, self.start, centre)
         if not np.isfinite(second).all():
             raise _OutOfReach
@@ -206,10 +211,10 @@ class _Integral:
             left, right = low + half, low + half
             if self.switches[draw]:
                 steps = np.array([_value(switch, own) for switch in self.switches[draw]])
-                changes = np.diff(steps.reshape(-1, *scores.shape)).any(axis=0)
+                changes: Any = np.diff(steps.reshape(-1, *scores.shape)).any(axis=0)
                 # Far out, what may hide between two nodes no longer counts.
                 reach = np.exp(-(scores**2).min(axis=1) / 2) * half
-                rough = changes.any(axis=1) & ((reach > 1e-14) | ~done)
+                rough = np.any(changes, axis=1) & ((reach > 1e-14) | ~done)
                 done &= ~rough
                 left[rough], right[rough] = _cut(states, owners[rough], scores[rough], changes[rough])
             sums += [np.bincount(owners[done], area[done], count) for area in areas]
@@ -267,28 +272,48 @@ def constant_moments(expression: Node) -> tuple[float, float] | None:
     return _tidied(mean, sqrt(variance)), _tidied(variance, variance)
 
 
+def _jumps_with_index(node: Node, continuous: set[Node]) -> bool:
+    """Whether it has a step that no draw smooths. A table could miss that, as it would m == 25."""
+    if node.op not in (*LOGICAL, "where", "round", "floor", "sign", "%"):
+        return False
+    deciding = node.args[0] if node.op == "where" else node
+    return not deciding.draws & continuous and any(part.op == "index" for part in walk([deciding]))
+
+
 @lru_cache(maxsize=1024)
 def can_tabulate(expression: Node) -> bool:
     """Whether the moments are affordable for every row."""
-    if sum(map(_is_continuous, expression.draws)) > 1:
+    continuous = set(filter(_is_continuous, expression.draws))
+    # The kinks that a discrete draw makes inside a continuous one are not found exactly enough for a table.
+    if sum(bool(draw.draws & continuous) for draw in expression.draws) > 1:
+        return False
+    if continuous and any(_jumps_with_index(node, continuous) for node in walk([expression])):
         return False
     low, high = next((node.data for node in walk([expression]) if node.op == "index"), (0, 0))
     try:
         _Integral(expression, np.clip(np.linspace(-2.9, 3.1, DEGREE + 1), low, high)).moments()
     except _OutOfReach:
         return False
-    return True
+    start = max(low, min(0.7071, high - 0.01))
+    return not continuous or _panel(expression, start + 0.001, start + 0.003) is not None
 
 
 @lru_cache(maxsize=1 << 14)
+@np.errstate(all="ignore")
 def _panel(expression: Node, low: float, high: float) -> Floats | None:
     """Both moments' Chebyshev coefficients for an index between these ends, if they have converged."""
     nodes = chebyshev.chebpts2(DEGREE + 1)
     try:
-        values = _Integral(expression, low + (high - low) * (nodes + 1) / 2).moments()
+        integral = _Integral(expression, low + (high - low) * (nodes + 1) / 2)
+        values = integral.moments()
     except _OutOfReach:
         return None
-    coefficients: Floats = chebyshev.chebfit(nodes, values.T, DEGREE)
+    # A step between two nodes at which the draws hardly matter may hide a narrow peak.
+    typical, still = integral.typical(), np.maximum(values[1, 1:], values[1, :-1]) <= 1e-6 * values[1].max()
+    for switch in (switch for switches in integral.switches.values() for switch in switches):
+        if np.diff(_value(switch, typical) + np.zeros(len(nodes)))[still].any():
+            return None
+    coefficients = chebyshev.chebfit(nodes, values.T, DEGREE).astype(float)
     sd = sqrt(values[1].max())
     allowed = TOLERANCE * sd / 10 + 10 * ROUNDING * np.abs(values[0]).max() + 1e-30
     converged = (np.abs(coefficients[-4:]) <= [allowed, 10 * allowed * (sd + allowed)]).all()
@@ -313,8 +338,13 @@ def moments_by_row(expression: Node, index: Floats) -> Floats:
                 with suppress(_OutOfReach):
                     found[:, rows[flat[rows] == value]] = _Integral(expression, np.array([value])).moments()
 
-    # The first panels end at 0 and at the powers of two.
     defined = np.flatnonzero(np.isfinite(flat))
+    if not any(map(_is_continuous, expression.draws)):  # a sum is cheap enough without a table
+        for rows in np.array_split(defined, 1 + len(defined) // 1000):
+            with suppress(_OutOfReach):
+                found[:, rows] = _Integral(expression, flat[rows]).moments()
+        return found.reshape(2, *index.shape)
+    # The first panels end at 0 and at the powers of two.
     ends = np.ldexp(np.where(flat[defined] < 0, -1.0, 1.0), np.maximum(np.frexp(flat[defined])[1], 0))
     for end in np.unique(ends):
         low, high = sorted([float(end), float(end) / 2 if abs(end) > 1 else 0.0])

@@ -1,13 +1,13 @@
 """The outcome's mean and noise, given the regressors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import inf
 
 from olssim.design.design import Layout
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
-from olssim.language.folding import folded, number, without_logarithm
+from olssim.language.folding import bounds, folded, is_bounded, number, summands, without_logarithm
 from olssim.language.graph import ONE, ROWS, WRAPPERS, ZERO, Node, apply, lift, unwrapped, walk
 from olssim.language.linear import Form, Noise, NotLinear, Path, Step
 from olssim.language.moments import MIXERS, Moments, support
@@ -81,12 +81,7 @@ def condition(
     regressors = [folded(node) for node in (*columns, *absorbed)]
     roots = [*regressors, *map(folded, others), *groupings(outcome)]
     held = frozenset().union(*(root.draws for root in roots))
-    conditions = Conditions(roots)
-    observed = conditions.observed(regressors, written)
-    for moments in (
-        Moments(seeds=conditions.seeds([outcome, *map(folded, truths)], observed)),
-        Moments(held),
-    ):
+    for moments, observed in _conditionings(roots, regressors, written, [outcome, *map(folded, truths)]):
         try:
             form = without_absorbed(moments.of(outcome), regressors[len(columns) :])
         except NotLinear:
@@ -94,11 +89,27 @@ def condition(
         tail = tail_of(outcome, held | absorbed_draws(outcome, form, regressors[len(columns) :]), {})
         expected = {truth: known for truth in truths if (known := derived(moments, truth))}
         means = [form.known, *(truth.known for truth in expected.values())]
-        unseen = walk(means, lambda node: node in observed or not node.draws)
-        return Outcome(
-            form, any(n.op == "draw" and n.draws and n not in observed for n in unseen), tail, expected
-        )
+        return Outcome(form, _uses_unseen_draws(means, observed), tail, expected)
     return Outcome(None, False, tail_of(outcome, held, {}))
+
+
+def _uses_unseen_draws(means: list[Node], observed: set[Node]) -> bool:
+    behind = walk(means, lambda node: node in observed or not node.draws)
+    return any(node.op == "draw" and node.draws and node not in observed for node in behind)
+
+
+def _conditionings(
+    roots: list[Node], regressors: list[Node], outcome: Node, wanted: list[Node]
+) -> Iterator[tuple[Moments, set[Node]]]:
+    """Ways to hold the roots, each with the nodes that the regressors reveal. The first holds the least."""
+    conditions = Conditions(roots)
+    observed = conditions.observed(regressors, outcome)
+    if per := conditions.level_to_join(observed):
+        joined = Conditions(roots, per)
+        seen = joined.observed(regressors, outcome)
+        yield Moments(seeds=joined.seeds(wanted, seen)), seen
+    yield Moments(seeds=conditions.seeds(wanted, observed)), observed
+    yield Moments(frozenset().union(*(root.draws for root in roots))), observed
 
 
 def groupings(outcome: Node) -> list[Node]:
@@ -144,16 +155,52 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
             tail = number(lift(DISTRIBUTIONS[node.data.distribution].tail(*node.args[:-1]))) or inf
         elif node.op == "/" and is_free_normal(node.args[1], held):
             tail = min(tail_of(node.args[0], held, done), 1)
+        elif node.op == "/":
+            top, bottom = node.args
+            if top.draws & bottom.draws <= held:
+                tail = min(tail_of(top, held, done), _order_at_zero(bottom, held))
         elif node.op == "exp":
             tail = exponential_tail(node.args[0], held)
-        elif node.op in (*WRAPPERS, *MIXERS, "shuffle", "abs", "/"):
+        elif node.op in (*WRAPPERS, *MIXERS, "shuffle", "abs"):
             tail = tail_of(node.args[0], held, done)
         elif node.op in ("sum", "*", "where"):
-            tail = min(tail_of(arg, held, done) for arg in node.args[node.op == "where" :])
-        elif node.op == "^" and (power := number(node.args[1]) or 0) > 0:
-            tail = tail_of(node.args[0], held, done) / power
+            parts = node.args[1:] if node.op == "where" else node.args
+            tail = min(inf if _may_be_cut(part, node, held) else tail_of(part, held, done) for part in parts)
+        elif node.op == "^" and (power := number(node.args[1])):
+            base = node.args[0]
+            tail = (tail_of(base, held, done) if power > 0 else _order_at_zero(base, held)) / abs(power)
         done[node] = tail
     return done[node]
+
+
+def _may_be_cut(part: Node, whole: Node, held: frozenset[Node]) -> bool:
+    """Whether a condition or a bounded factor on the same draws may remove the part's tails."""
+    if whole.op == "sum":
+        return False
+    others = whole.args[:1] if whole.op == "where" else [arg for arg in whole.args if is_bounded(arg)]
+    return any(other.draws & part.draws - held for other in others)
+
+
+def _order_at_zero(node: Node, held: frozenset[Node]) -> float:
+    """The power of t to which the chance of being within t of zero is proportional, or inf if not known."""
+    if is_free_normal(node, held):
+        return 1
+    weights = summands(node)
+    offset = weights.pop(ONE, 0)
+    if len(weights) != 1 or node.draws <= held:
+        return inf
+    [(part, weight)] = weights.items()
+    if part.op == "draw" and part.data.distribution in ("uniform", "exponential", "t", "laplace", "logistic"):
+        low, high = bounds(part)
+        return 1 if low <= -offset / weight <= high else inf
+    if offset:
+        return inf
+    if is_draw(part, "gamma") or is_draw(part, "chisq"):
+        return (number(part.args[0]) or inf) / (2 if is_draw(part, "chisq") else 1)
+    if part.op == "abs" or (part.op == "/" and part.args[1].draws <= held):
+        return _order_at_zero(part.args[0], held)
+    power = 0.5 if part.op == "sqrt" else number(part.args[1]) if part.op == "^" else None
+    return _order_at_zero(part.args[0], held) / power if power and power > 0 else inf
 
 
 def is_free_normal(node: Node, held: frozenset[Node]) -> bool:

@@ -173,11 +173,13 @@ class RandomStudy:
             self.add_term("proxy")
 
         def moments(c):
-            # Only a normal draw on the same rows as the rest of x is partly free, given x.
-            if self.variables["u"] != "normal()":
+            # Only a normal draw is partly free, given x: Bayes's rule over the rows that share it.
+            if self.variables["u"] == "laplace()":
                 return c["u"], 0 * same(c["i"])
-            precision = 1.25 + has_proxy
-            return (0.5 * c["x"] + c.get("proxy", 0)) / precision, same(c["i"]) / precision
+            shared = same(c["g" if "per" in self.variables["u"] else "i"])
+            precision = 1 + (0.25 + has_proxy) * shared.sum(axis=2)
+            evidence = times(shared, 0.5 * c["x"] + c.get("proxy", 0))
+            return evidence / precision, shared / precision[:, :, None]
 
         piece = Piece("u", moments)
         self.pieces.append(self.errors.transformed(piece, recursive=False) if self.chance(0.4) else piece)
