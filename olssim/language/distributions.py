@@ -107,18 +107,23 @@ DISTRIBUTIONS = {
 }
 
 
-def mirrored(lower: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _t_quantile(p: Any, df: Any) -> Any:
+    """For p up to a half. SciPy's own loses half its digits near the centre."""
+    return -np.sqrt(df * special.betainccinv(0.5, df / 2, 2 * p) / special.betaincinv(df / 2, 0.5, 2 * p))
+
+
+def _mirrored(lower: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return lower, lambda p, *arguments: -lower(p, *arguments)
 
 
 # For each continuous distribution, the values that have the small probability p below and above them.
 QUANTILES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    "normal": mirrored(special.ndtri),
+    "normal": _mirrored(special.ndtri),
     "uniform": (lambda p: p, lambda p: 1 - p),
-    "t": mirrored(lambda p, df: special.stdtrit(df, p)),
-    "cauchy": mirrored(lambda p: -1 / np.tan(pi * p)),
-    "laplace": mirrored(lambda p: np.log(2 * p)),
-    "logistic": mirrored(special.logit),
+    "t": _mirrored(_t_quantile),
+    "cauchy": _mirrored(lambda p: -1 / np.tan(pi * p)),
+    "laplace": _mirrored(lambda p: np.log(2 * p)),
+    "logistic": _mirrored(special.logit),
     "exponential": (lambda p: -np.log1p(-p), lambda p: -np.log(p)),
     "chisq": (
         lambda p, df: 2 * special.gammaincinv(df / 2, p),

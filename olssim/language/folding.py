@@ -27,6 +27,9 @@ from olssim.language.graph import (
     walk,
 )
 
+# In each argument, at least on either side of zero.
+MONOTONE = ("exp", "log", "sqrt", "abs", "floor", "round", "min", "max", "*", "/", "^")
+
 
 @lru_cache(maxsize=1 << 14)
 def folded(node: Node) -> Node:
@@ -123,7 +126,7 @@ def bounds(node: Node) -> tuple[float, float]:
             if c
         ]
         return node.data[0] + sum(low for low, _ in terms), node.data[0] + sum(high for _, high in terms)
-    return _elementwise_bounds(node) if op in ELEMENTWISE else (-inf, inf)
+    return _elementwise_bounds(node) if op in MONOTONE else (-inf, inf)
 
 
 def is_bounded(node: Node) -> bool:
@@ -142,7 +145,7 @@ def _elementwise_bounds(node: Node) -> tuple[float, float]:
         ranges[0] = max(low, 0), max(high, 0)
     elif op == "^" and low < 0 and (power is None or power < 0):
         return -inf, inf
-    if op == "%" or (op == "/" and ranges[1][0] < 0 <= ranges[1][1]):
+    if op == "/" and ranges[1][0] < 0 <= ranges[1][1]:
         return -inf, inf
     corners = ELEMENTWISE[op](*np.meshgrid(*np.array(ranges, float) + 0.0))
     corners = np.where(np.isnan(corners), 0, corners)  # such as zero times infinity

@@ -218,6 +218,8 @@ def _always_has_moments(expression: Node) -> bool:
         if part.draws and (fractional or part.op in ("log", "sqrt")) and bounds(part.args[0])[0] < 0:
             return False
     for part in _unbounded_parts(expression):
+        if part.op not in (*SLOW, "*", "/", "^", "exp", "draw"):
+            return False
         divisor = _divisor(part)
         if divisor and divisor.draws and bounds(divisor)[0] <= 0 <= bounds(divisor)[1]:
             return False

@@ -5,7 +5,6 @@ rule on pieces that are cut at every jump and kink, and halved until the rule ag
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from math import pi, sqrt
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
+from olssim.errors import InputError
 from olssim.kernels import Floats, Ints
 from olssim.language.distributions import QUANTILES
 from olssim.language.elementwise import ELEMENTWISE, LOGICAL
@@ -31,7 +31,7 @@ MOST_CUTS = 60
 MOST_COUNTS = 2000
 # A table has polynomials of this degree, on panels that are halved at most so many times.
 DEGREE = 24
-MOST_HALVINGS = 14
+MOST_HALVINGS = 48
 
 
 def _clenshaw_curtis(count: int) -> tuple[Floats, Any]:
@@ -170,7 +170,7 @@ class _Integral:
         if (
             draws[0].data.distribution == "poisson"
             and chance < 1e-30
-            and (term[1] > TOLERANCE * sums[1]).any()
+            and (term[1] > TOLERANCE * sums[1] + 1e-40).any()
         ):
             raise _OutOfReach
         return sums
@@ -291,8 +291,11 @@ def can_tabulate(expression: Node) -> bool:
         return False
     low, high = next((node.data for node in walk([expression]) if node.op == "index"), (0, 0))
     try:
-        _Integral(expression, np.clip(np.linspace(-2.9, 3.1, DEGREE + 1), low, high)).moments()
+        trial = _Integral(expression, np.clip(np.linspace(-2.9, 3.1, DEGREE + 1), low, high))
+        trial.moments()
     except _OutOfReach:
+        return False
+    if trial.spent > MOST_POINTS / 6:
         return False
     start = max(low, min(0.7071, high - 0.01))
     return not continuous or _panel(expression, start + 0.001, start + 0.003) is not None
@@ -316,12 +319,24 @@ def _panel(expression: Node, low: float, high: float) -> Floats | None:
     coefficients = chebyshev.chebfit(nodes, values.T, DEGREE).astype(float)
     sd = sqrt(values[1].max())
     allowed = TOLERANCE * sd / 10 + 10 * ROUNDING * np.abs(values[0]).max() + 1e-30
-    converged = (np.abs(coefficients[-4:]) <= [allowed, 10 * allowed * (sd + allowed)]).all()
+    # The index has its own rounding, which matters where it is large beside the draws.
+    blur = min(10 * ROUNDING * max(-low, high) / (high - low), 1e-7) * np.ptp(values, axis=1)
+    converged = (np.abs(coefficients[-4:]) <= blur + np.array([allowed, 10 * allowed * (sd + allowed)])).all()
     return coefficients if converged else None
 
 
+def _directly(expression: Node, index: Floats) -> Floats:
+    try:
+        return _Integral(expression, index).moments()
+    except _OutOfReach:
+        raise InputError(
+            f"the outcome's mean and variance cannot be computed where a regressor's part is {index[0]:.6g}; "
+            "expected smaller values inside its nonlinear function of a draw"
+        ) from None
+
+
 def moments_by_row(expression: Node, index: Floats) -> Floats:
-    """(2, *index.shape), and NaN where out of reach. No row's values depend on which other rows there are."""
+    """(2, *index.shape), and NaN where the index is. No row's values depend on which other rows there are."""
     flat, found = index.reshape(-1), np.full((2, index.size), np.nan)
 
     def fill(rows: Ints, low: float, high: float, halvings: int) -> None:
@@ -329,20 +344,18 @@ def moments_by_row(expression: Node, index: Floats) -> Floats:
             return
         if (coefficients := _panel(expression, low, high)) is not None:
             found[:, rows] = chebyshev.chebval(2 * (flat[rows] - low) / (high - low) - 1, coefficients)
-        elif halvings < MOST_HALVINGS:
+        elif halvings < MOST_HALVINGS and high - low > 1e-12 * max(-low, high):
             middle = (low + high) / 2
             fill(rows[flat[rows] < middle], low, middle, halvings + 1)
             fill(rows[flat[rows] >= middle], middle, high, halvings + 1)
         else:
             for value in np.unique(flat[rows]):
-                with suppress(_OutOfReach):
-                    found[:, rows[flat[rows] == value]] = _Integral(expression, np.array([value])).moments()
+                found[:, rows[flat[rows] == value]] = _directly(expression, np.array([value]))
 
     defined = np.flatnonzero(np.isfinite(flat))
     if not any(map(_is_continuous, expression.draws)):  # a sum is cheap enough without a table
         for rows in np.array_split(defined, 1 + len(defined) // 1000):
-            with suppress(_OutOfReach):
-                found[:, rows] = _Integral(expression, flat[rows]).moments()
+            found[:, rows] = _directly(expression, flat[rows])
         return found.reshape(2, *index.shape)
     # The first panels end at 0 and at the powers of two.
     ends = np.ldexp(np.where(flat[defined] < 0, -1.0, 1.0), np.maximum(np.frexp(flat[defined])[1], 0))

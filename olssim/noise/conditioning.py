@@ -1,6 +1,7 @@
 """What is held fixed when the theorem says "given the regressors"."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ INVERTIBLE = ("exp", "log", "sqrt", "expit", "pnorm")
 NEGLIGIBLE = 1e-12
 
 
+@lru_cache(maxsize=1024)
 def random_summands(node: Node) -> dict[Node, float]:
     return {part: weight for part, weight in summands(node).items() if part.draws}
 

@@ -148,6 +148,14 @@ def test_rounding_about_an_index_of_any_size():
     assert sample[form.variance()] == approx(chances @ steps**2 - (chances @ steps) ** 2, abs=1e-9)
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_table_serves_any_units(unit):
+    form, variables = derived(f"abs({unit}*x + {unit}*z)", n=5000)
+    sample = Sample(1, 5000, 0, 1)
+    x = sample[variables["x"]]
+    np.testing.assert_allclose(sample[form.known] / unit, 2 * phi(x) + x * (2 * PHI(x) - 1), rtol=1e-9)
+
+
 def test_a_narrow_peak_in_the_index_is_not_missed():
     sample = Sample(1, 6, 0, 1)
     form, variables = derived("(abs(20.3 + d + 0.001*z) - 21.3)^2 < 0.0001")
