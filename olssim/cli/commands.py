@@ -163,6 +163,7 @@ def check(
     plugins: Plugins = None,
 ) -> None:
     """Validate a study, list its scenarios and their truth, and estimate its time and disk."""
+    from olssim.report.plan import truth_notes
     from olssim.report.terminal import print_plan
     from olssim.runner.needs import needs_text
     from olssim.runner.preview import try_drawing
@@ -172,6 +173,7 @@ def check(
     study = study_of(read(config, replications, seed, changes, plugins))
     try_drawing(study)
     manifest = manifest_of(study)
+    manifest.notes = truth_notes(study)
     print_plan(manifest)
     print(f"\n{needs_text(study, manifest)}")
 

@@ -115,7 +115,7 @@ class Method:
         variances given the regressors; None for options that make it nonlinear.
     check(model, **options): raises InputError for a model or options that it cannot fit.
     tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
-    caveat(**options): anything that the reader of its results must be told.
+    quantile(**options): the conditional quantile that it estimates, or None for the equation's coefficients.
     in_time_order: whether its rows are a series, which resampling single rows would destroy.
     by_products: whether its estimates depend on the rows only through the cross-products of the model's
         columns and outcome, if nothing is absorbed. It must not count the rows or look for the intercept.
@@ -140,7 +140,7 @@ class Method:
     exact_variance: Callable[..., Floats | None] | None = None
     check: Callable[..., None] | None = None
     tail: Callable[..., float] | None = None
-    caveat: Callable[..., str] | None = None
+    quantile: Callable[..., float | None] | None = None
     in_time_order: bool = False
     by_products: bool = False
     linear: bool = False

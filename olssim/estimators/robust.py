@@ -95,13 +95,6 @@ register(
 )
 
 
-def quantile_caveat(tau: float) -> str:
-    return (
-        f"A fit at tau = {tau:g} estimates that quantile, whose coefficients need not be those in the "
-        "equation. Give the estimator its own `truth` where they differ."
-    ) * (tau != 0.5)
-
-
 QUANTILE = Method(
     "quantile",
     "Minimises the sum of r (tau - [r < 0]) over the residuals r, exactly; where several fits do, it takes "
@@ -112,7 +105,7 @@ QUANTILE = Method(
     {"tau": Option("number", 0.5, Domain.SHARE)},
     reference='`quantreg::rq`, with `se = "nid"`',
     example={"tau": 0.3},
-    caveat=quantile_caveat,
+    quantile=lambda tau: tau,
     resists_outliers=True,
     cost=15,
 )
@@ -123,5 +116,6 @@ register(
         name="lad",
         formula="Minimises the sum of absolute residuals exactly. It is the same fit as `quantile`.",
         example={"tau": 0.5},
+        quantile=lambda tau: None if tau == 0.5 else tau,
     )
 )

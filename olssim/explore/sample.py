@@ -14,7 +14,7 @@ from olssim.report.view import first_slope
 from olssim.runner.preview import one_sample
 from olssim.statistics.anova import anova, model_terms
 from olssim.study.model import Estimator, Study
-from olssim.theory.truth import truths
+from olssim.theory.estimands import truths
 
 MOST_DUMMY_CELLS = 5_000_000
 LARGEST = 1e100

@@ -22,6 +22,7 @@ Besides the elementwise operations, `op` is one of:
     difference the value of its argument, which is an expression less its lag
     variable   data: its name; the value of its argument, which must be defined
     drawn      data: the function's name; the value of its argument, which the user wrote as one draw
+    solution   data: a Layout and a column; args: what is regressed on its columns, in each sample
     domain     data: (what it is, Domain); the value of its argument, undefined outside the domain
 """
 
@@ -38,6 +39,7 @@ from olssim.language.elementwise import ELEMENTWISE, LOGICAL
 MAX_DEPTH = 200
 WRAPPERS = ("variable", "drawn", "domain", "solved", "difference")
 ROWWISE = (*ELEMENTWISE, "sum", "domain")
+OVER_ROWS = ("lag", "total", "filter", "recurrence", "shuffle")
 
 
 class Stream(NamedTuple):
@@ -233,3 +235,10 @@ def in_same_row(roots: Iterable[Node]) -> Iterator[Node]:
 def variables_in(roots: Iterable[Node]) -> list[Node]:
     """The variables that these expressions name themselves."""
     return [node for node in walk(roots, is_variable) if is_variable(node)]
+
+
+def sources(node: Node) -> frozenset[Node]:
+    """The variables and draws whose values the node uses, apart from those that only label groups."""
+    if node.op in ("variable", "drawn", "draw") or not node.args:
+        return frozenset() if node.op == "constant" else frozenset([node])
+    return frozenset().union(*map(sources, node.args[:1] if node.op in OVER_ROWS else node.args))

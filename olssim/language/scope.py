@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,7 +12,10 @@ from olssim.language import draws, functions, grouping, series  # noqa: F401 (th
 from olssim.language.budget import bounded, spend
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
 from olssim.language.data import Data, code_of, labels_of
-from olssim.language.graph import MISSING, ROWS, Node, apply, constant, total, walk
+from olssim.language.folding import number
+from olssim.language.graph import MISSING, ROWS, Node, apply, constant, multiple, total, walk
+from olssim.language.linear import NotLinear
+from olssim.language.moments import Moments
 from olssim.language.recursion import mentions_own, own, solved
 from olssim.language.syntax import COMPARISONS, Syntax
 
@@ -236,9 +240,23 @@ def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
         raise InputError(f"'{syntax.source}' is missing in every row; a fit drops missing rows by itself")
     match syntax.head:
         case "+":
-            return total(nodes)
+            return total(_with_centred_draws(nodes))
         case "negate":
             return -nodes[0]
         case "!":
             return apply("==", nodes[0], 0)
     return apply(syntax.head, *nodes)
+
+
+def _with_centred_draws(summands: list[Node]) -> list[Node]:
+    """A constant right after a draw, which cancels its mean, is bracketed with it: (chisq(3) - 3)."""
+    found = summands[:1]
+    for node in summands[1:]:
+        before = found[-1]
+        if node.op == "constant" and node.data and multiple(before)[1].op == "drawn":
+            with suppress(NotLinear):
+                mean = number(Moments().of(before).known)
+                if mean is not None and math.isclose(mean, -node.data, rel_tol=1e-12):
+                    node = found.pop() + node
+        found.append(node)
+    return found

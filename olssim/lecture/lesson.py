@@ -122,7 +122,8 @@ class Lesson:
         """The same model and rows under another method, reporting every coefficient."""
         layout = replace(self.estimator.layout, extras=()).reporting(range(len(self.terms)))
         truth = {term: node for term, node in self.estimator.truth.items() if term in self.terms}
-        return Estimator(label or method, method, tuple(options.items()), layout, (), truth)
+        seed, n = self.estimator.seed, self.estimator.n
+        return Estimator(label or method, method, tuple(options.items()), layout, (), truth, seed, n)
 
     def run(self, estimators: list[Estimator], most: int = MOST_REPLICATIONS) -> View:
         """This scenario alone, on the samples that a run of the whole study draws."""

@@ -5,6 +5,7 @@ from olssim.report.rounding import trimmed
 from olssim.report.wording import axis_values, counted, numbered, scenario_label, values_text, where_in_grid
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.notes import missing_truth_notes
+from olssim.study.model import Study
 
 MOST_SCENARIOS = 24
 MOST_TRUTHS = 6
@@ -78,9 +79,9 @@ def truths_text(manifest: Manifest, truths: dict[int, Truth]) -> str:
     return "; ".join(text + unless_everywhere(manifest, numbers) for text, numbers in scenarios.items())
 
 
-def truth_notes(manifest: Manifest) -> list[Note]:
+def truth_notes(study: Study) -> list[Note]:
     found: dict[str, list[int]] = {}
-    for scenario in manifest.scenarios:
-        for text in dict.fromkeys(text for fit in scenario.fits for text in missing_truth_notes(fit)):
+    for scenario in study.scenarios:
+        for text in dict.fromkeys(text for own in scenario.estimators for text in missing_truth_notes(own)):
             found.setdefault(text, []).append(scenario.number)
     return [Note(text, numbers) for text, numbers in found.items()]

@@ -70,4 +70,4 @@ def print_plan(manifest: Manifest) -> None:
     screen.section("Scenarios", plan.scenario_lines(manifest))
     screen.section("Estimators", plan.estimator_lines(manifest))
     screen.section("Truth", plan.truth_lines(manifest))
-    screen.section("Terms without a truth", note_messages(manifest, plan.truth_notes(manifest)))
+    screen.section("Terms without a truth", note_messages(manifest, manifest.notes))

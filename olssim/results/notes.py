@@ -15,12 +15,15 @@ from olssim.errors import listing
 from olssim.estimators import METHODS
 from olssim.failures import RAISED
 from olssim.kernels import Floats
+from olssim.language.formula import INTERCEPT
+from olssim.language.syntax import quoted
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
 from olssim.sampling.sample import Sample
 from olssim.statistics.base import caveats
 from olssim.study.model import Estimator
+from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned
 
 YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
@@ -31,13 +34,26 @@ def yaml_key(term: str) -> str:
     return term if is_plain else json.dumps(term, ensure_ascii=False)
 
 
-def missing_truth_notes(fit: FitRecord) -> list[str]:
-    terms = [term for term in fit.terms if term not in fit.truth]
+def missing_truth_notes(estimator: Estimator) -> list[str]:
+    """Which terms have no truth, and what to type to give them one."""
+    known, model = reported_truths(estimator), estimator.layout.model
+    terms = [term for term in estimator.layout.terms if term not in known]
     if not terms:
         return []
+    if (tau := quantile_of(estimator)) not in (None, 0.5):
+        return [
+            f"The {tau:g} quantile of {model.outcome_name} cannot be derived as a sum of the terms of "
+            f"{model.text}, so {estimator.label} has no bias or coverage. To have them, add "
+            f"`truth: {{{yaml_key(terms[-1])}: VALUE}}` under that estimator."
+        ]
+    proxies = equation(estimator).proxies
+    first = min(terms, key=lambda term: (term not in proxies, term == INTERCEPT))
+    advice = f"add `truth: {{{yaml_key(first)}: VALUE}}` to the config"
+    if first in proxies and model.columns[model.names.index(first)].op == "variable":
+        advice += f", or write `0*{quoted(first)}` in the outcome's equation if it has no effect of its own"
     return [
-        f"The equation gives no truth for {listing(terms)} in {fit.model}, so bias and coverage are left "
-        f"out. To have them, add `truth: {{{yaml_key(terms[0])}: VALUE}}` to the config."
+        f"The equation gives no truth for {listing(terms)} in {model.text}, so bias and coverage are left "
+        f"out. To have them, {advice}."
     ]
 
 
@@ -54,6 +70,8 @@ def different_truth_notes(terms: list[str]) -> list[str]:
 def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
     if not terms:
         return []
+    if METHODS[fit.method].version:
+        return [f"No estimates for {listing(terms)} in {fit.model}: {fit.label} gave NaN in every sample."]
     why = "these columns are collinear" if len(terms) > 1 else "this column is collinear with the rest"
     return [f"No estimates for {listing(terms)} in {fit.model}: in every sample {why}."]
 
@@ -72,9 +90,7 @@ def heavy_tail_notes(fit: FitRecord) -> list[str]:
 
 
 def method_notes(estimator: Estimator) -> list[str]:
-    method = METHODS[estimator.method]
-    own = method.caveat(**dict(estimator.options)) if method.caveat and not estimator.truth else ""
-    return [own] * bool(own) + caveats(method, estimator.statistics, estimator.layout.model)
+    return caveats(METHODS[estimator.method], estimator.statistics, estimator.layout.model)
 
 
 def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> list[str]:
@@ -95,8 +111,8 @@ def exception_notes(failures: list[tuple[Any, ...]], manifest: Manifest, folder:
             command = ["olssim", "sample", config, "--scenario", str(scenario), "--replication", str(first)]
             command += [word for file in manifest.plugin_files for word in ("--plugin", file)]
             text = f"In replication {first} of {estimator}, {why.rstrip('.')}. This prints that sample: "
-            quoted = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
-            notes[estimator] = Note(text + quoted, [scenario])
+            line = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+            notes[estimator] = Note(text + line, [scenario])
     return list(notes.values())
 
 

@@ -218,7 +218,7 @@ class Summariser:
         always = (REASONS[Failure.UNIDENTIFIED], self.count)
         lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:6] == always]
         self.rows.notes += [
-            *notes.missing_truth_notes(fit),
+            *notes.missing_truth_notes(estimator),
             *notes.unidentified_notes(fit, lost),
             *notes.heavy_tail_notes(fit),
             *notes.method_notes(estimator),

@@ -15,7 +15,7 @@ from olssim.sampling.sample import Sample
 from olssim.statistics import STATISTICS
 from olssim.statistics.base import Context, Wanted
 from olssim.study.model import Estimator
-from olssim.theory.truth import reported_truths
+from olssim.theory.estimands import reported_truths
 
 
 class Layer(NamedTuple):

@@ -15,11 +15,11 @@ from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.runner.precision import check_measures
 from olssim.study.model import Estimator, Scenario, Study
 from olssim.study.reader import Source
+from olssim.theory.estimands import reported_truths, varying_truths
 from olssim.theory.exact import tail_index
-from olssim.theory.truth import reported_truths
 
 # Raise this with any change to the streams or to a stored number, so that no run mixes old and new parts.
-NUMERICS_VERSION = 2
+NUMERICS_VERSION = 3
 
 
 class Versions(NamedTuple):
@@ -68,6 +68,8 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator, versions:
     layout, truths = estimator.layout, reported_truths(estimator)
     if any(KINDS[request.kind].bootstrap for request in estimator.inference):
         inputs += (study.level, truths)
+    if (varying := varying_truths(estimator)) and not estimator.varying_truth:
+        inputs += (varying,)
     tail = tail_index(estimator, scenario.n)
     return FitRecord(
         estimator.label,

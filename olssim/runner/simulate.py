@@ -16,7 +16,7 @@ from olssim.runner.fitting import Layer, fit_batch
 from olssim.runner.plan import Task, is_divisible
 from olssim.sampling.sample import Later, Sample, batches
 from olssim.study.model import Estimator, Scenario, describe
-from olssim.theory.truth import reported_truths
+from olssim.theory.estimands import varying_truths
 
 # Beyond this many reasons in one part, a plug-in's further messages are counted together.
 MOST_REASONS = 100
@@ -32,8 +32,7 @@ class Buffer:
         self.values: dict[tuple[str, str, tuple[str, ...]], Floats] = {}
         self.failures: dict[tuple[str, tuple[str, ...]], Codes] = {}
         self.reasons = [REASONS[failure] for failure in Failure]
-        varying = reported_truths(estimator).items() if estimator.varying_truth else ()
-        self.truths = {term: node for term, node in varying if node.draws}
+        self.truths = varying_truths(estimator)
 
     def add(self, layers: list[Layer], at: int, skipped: int, sample: Sample) -> None:
         """The first `skipped` replications of the batch belong to an earlier part."""

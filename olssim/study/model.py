@@ -16,7 +16,7 @@ from olssim.statistics.base import Wanted
 
 @dataclass(frozen=True)
 class Estimator:
-    """`truth` holds what the config gives itself, by term."""
+    """`truth` holds what the config gives itself, by term. `seed` and `n` are its scenario's."""
 
     label: str
     method: str
@@ -24,6 +24,8 @@ class Estimator:
     layout: Layout
     inference: tuple[Request, ...]
     truth: dict[str, Node]
+    seed: int
+    n: int
     statistics: tuple[Wanted, ...] = ()
 
     @cached_property

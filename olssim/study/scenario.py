@@ -91,7 +91,10 @@ class Filler:
         targets = self.targets(draft, model)
         layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras))
         truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
-        return Estimator(draft.label, draft.method.name, options, layout, requests, truth, statistics)
+        seed, n = self.builder.seed, self.scope.n
+        return Estimator(
+            draft.label, draft.method.name, options, layout, requests, truth, seed, n, statistics
+        )
 
     def note_places(self, nodes: list[Node], place: Place) -> None:
         self.places = dict.fromkeys((node.data for node in nodes), place) | self.places

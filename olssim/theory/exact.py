@@ -13,14 +13,14 @@ from olssim.design.factor import Projection
 from olssim.estimators import METHODS
 from olssim.estimators.least_squares import gls_variance
 from olssim.kernels import Flags, Floats, squares
-from olssim.language.graph import ZERO, Node, total
+from olssim.language.graph import ZERO, Node, total, walk
 from olssim.language.linear import Form
 from olssim.noise.covariance import CANCELLED, Covariance
 from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
 from olssim.noise.whitening import Dense
 from olssim.sampling.sample import Sample, batches
 from olssim.study.model import Estimator, Scenario
-from olssim.theory.truth import read_equation, reported_truths, truths
+from olssim.theory.estimands import equation, reported_truths, truths
 
 MOST_SAMPLES = 2000
 FEWEST_SAMPLES = 30
@@ -30,6 +30,8 @@ CELLS = 4_000_000
 DENSE_WORK = 4_000_000_000
 # A bias below this many times the rounding in its own computation is zero.
 SLACK = 100
+# The same where moments come by quadrature, which is good to eight digits.
+QUADRATURE_SLACK = 1e6
 
 
 class Average(NamedTuple):
@@ -41,8 +43,7 @@ class Average(NamedTuple):
 class Exact:
     """What theory says of one term, over the `count` samples that identify it. None is "not derived".
 
-    `biased` says that the bias given the regressors is not zero in some sample, and `either_sign` that
-    it is often above zero and often below.
+    `biased` says that the bias given the regressors is not zero in some sample.
     `efficiency` is the bound over the variance, `se_ratio` the expected classical variance over the variance.
     """
 
@@ -52,7 +53,6 @@ class Exact:
     biased: bool | None = None
     efficiency: Average | None = None
     se_ratio: Average | None = None
-    either_sign: bool = False
     noisy_truth: bool = False
 
 
@@ -60,11 +60,12 @@ class Exact:
 class Theory:
     """`facts` holds those of infinite, enough_rows, full_rank, misfit, curved, endogenous, heteroscedastic
     and correlated that some sample shows. `misfit` is a mean that no coefficients could match.
-    `error_mean` is given where it is one number other than zero."""
+    `error_mean` is given where it is one number other than zero. `rows` are the counts of kept rows."""
 
     terms: dict[str, Exact]
     facts: frozenset[str]
     error_mean: float | None = None
+    rows: frozenset[int] = frozenset()
 
 
 def tail_index(estimator: Estimator, n: int) -> float:
@@ -83,10 +84,6 @@ def conditioned(estimator: Estimator) -> Outcome:
         node for node in (*truths(estimator).values(), *reported_truths(estimator).values()) if node.draws
     ]
     return outcome_of(estimator.layout, tuple(dict.fromkeys(varying)))
-
-
-def has_either_sign(values: Floats) -> bool:
-    return bool(min((values > 0).mean(), (values < 0).mean()) > 0.1)
 
 
 @np.errstate(all="ignore")
@@ -115,9 +112,11 @@ class Collector:
         self.values: dict[str, list[Floats]] = defaultdict(list)
         self.facts: set[str] = set()
         self.error_means: list[float] = []
+        self.rows: set[int] = set()
         nodes = [self.layout.regressors, *self.layout.extras, self.outcome.covariance]
         nodes += [self.outcome.form.known] if self.outcome.form else []
         nodes += [form.known for form in self.truths.values() if form]
+        self.slack = QUADRATURE_SLACK if any(node.op == "integral" for node in walk(nodes)) else SLACK
         affordable = max(CELLS // (n * len(self.layout.model.columns)), FEWEST_SAMPLES)
         self.random = any(node.draws for node in nodes)
         self.samples = min(affordable, MOST_SAMPLES) if self.random else 1
@@ -138,6 +137,7 @@ class Collector:
         is_ols = method.name == "ols"
         if is_ols:
             self.note("full_rank", np.asarray(design.factor.shrinkage.all(axis=1)))
+            self.rows.update(design.count.tolist())
             self.note("enough_rows", design.count >= len(self.layout.model.columns))
         if form is None or not self.outcome.has_covariance:
             if is_ols:
@@ -158,7 +158,7 @@ class Collector:
         forms = [self.truths.get(term) for term in self.layout.terms]
         columns = [sample[form.known][:, 0] if form else np.full(1, nan) for form in forms]
         self.keep("truth", np.stack(np.broadcast_arrays(*columns), axis=1), sample)
-        self.keep("rounding", SLACK * np.asarray(fit.rounding), sample)
+        self.keep("rounding", self.slack * np.asarray(fit.rounding), sample)
         self.note("infinite", covariance.infinite)
         if covariance.varies and isinstance(covariance.whitener, Dense):
             self.samples = min(self.samples, max(DENSE_WORK // sample.n**3, FEWEST_SAMPLES))
@@ -176,7 +176,7 @@ class Collector:
             fitted := covariance.fitted_variance()
         ) is not None:
             # E(RSS) = trace(W) - trace(PW) + the squared misfit of the mean.
-            misfit = np.where(np.sqrt(mean.rss) > SLACK * mean.rounding, mean.rss, 0)
+            misfit = np.where(np.sqrt(mean.rss) > self.slack * mean.rounding, mean.rss, 0)
             whole = diagonal.sum(axis=1)
             rss = np.where(whole - fitted > CANCELLED * whole, whole - fitted, 0) + misfit
             df = design.count - factor.rank
@@ -185,10 +185,10 @@ class Collector:
 
     def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
         rows, model = design.rows, self.layout.model
-        self.note("misfit", np.sqrt(mean.rss) > SLACK * mean.rounding)
+        self.note("misfit", np.sqrt(mean.rss) > self.slack * mean.rounding)
         if (diagonal := covariance.diagonal) is not None:
             lowest = np.where(rows.present, diagonal, np.inf).min(axis=1)
-            self.note("heteroscedastic", lowest < (1 - 1e-9) * diagonal.max(axis=1))
+            self.note("heteroscedastic", lowest < (1 - 1e-11 * self.slack) * diagonal.max(axis=1))
             probe = rows.compact(covariance.probe)
             alone = (probe[:, 0] ** 2 * diagonal).sum(axis=1)
             together = covariance.variance(probe)[:, 0]
@@ -200,10 +200,10 @@ class Collector:
         }
         if set(model.names) <= set(known):
             line = total(known[name] * node for name, node in zip(model.names, model.columns, strict=True))
-            error, curve = design.y - design.column(line), design.column(read_equation(model).curve)
+            error, curve = design.y - design.column(line), design.column(equation(self.estimator).curve)
             if absorber := design.absorber():
                 error, curve = (absorber(column[:, None])[:, 0] for column in (error, curve))
-            scale = SLACK * mean.rounding + 1e-12 * length(design.y)
+            scale = self.slack * mean.rounding + 1e-12 * length(design.y)
             self.note("curved", np.minimum(length(error), length(curve)) > scale)
             self.note("endogenous", np.minimum(length(error), length(error - curve)) > scale)
             if len(means := error[np.broadcast_to(rows.present, error.shape)]):
@@ -218,7 +218,7 @@ class Collector:
         }
         means = self.error_means
         level = "endogenous" in self.facts and np.ptp(means) <= 1e-9 * abs(means[0])
-        return Theory(terms, frozenset(self.facts), float(means[0]) if level else None)
+        return Theory(terms, frozenset(self.facts), float(means[0]) if level else None, frozenset(self.rows))
 
     def exact(self, values: dict[str, Floats], term: str) -> Exact:
         truth = self.truths.get(term)
@@ -238,7 +238,7 @@ class Collector:
             error[np.abs(error) <= values["rounding"] + 1e-13 * np.abs(values["truth"])] = 0
             centre, bias, biased = error, self.average(error), bool(error.any())
         if noisy_truth:
-            return Exact(count, bias, None, biased, either_sign=has_either_sign(centre), noisy_truth=True)
+            return Exact(count, bias, None, biased, noisy_truth=True)
         wander = (centre - centre.mean()) ** 2 * count / max(count - 1, 1)
         return Exact(
             count,
@@ -247,7 +247,6 @@ class Collector:
             biased,
             self.ratio(values.get("bound"), variance),
             self.ratio(values.get("classical"), variance + wander),
-            has_either_sign(centre),
         )
 
     def average(self, values: Floats) -> Average:

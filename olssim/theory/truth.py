@@ -1,162 +1,339 @@
-"""The true coefficients, read off the outcome's equation. Where the equation does not say, there is none."""
+"""The true coefficients b, solved from outcome = X b + error by the numbered rules of docs/verdict.md."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
+from olssim.design.design import Layout
 from olssim.errors import Place, located
 from olssim.language.budget import MAX_OPERATIONS, budget
-from olssim.language.folding import number, without_logarithm
-from olssim.language.formula import INTERCEPT, Model
-from olssim.language.gaps import present
-from olssim.language.graph import Node, combination, constant, is_variable, unwrapped, walk
-from olssim.language.moments import MIXERS
-from olssim.language.recursion import equation_of
-from olssim.study.model import Estimator
-from olssim.theory.polynomial import UNIT, Polynomial, as_node, atoms, plus
-from olssim.theory.search import Findings, Search, mean_given
-from olssim.theory.terms import Terms
-from olssim.theory.ties import Ties, has_own_draw
+from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
+from olssim.language.folding import folded, number
+from olssim.language.graph import (
+    ONE,
+    Node,
+    constant,
+    is_binary,
+    is_variable,
+    lift,
+    multiple,
+    sources,
+    total,
+    walk,
+)
+from olssim.theory.expansion import CONSTANT, Monomial, Polynomial, as_node, as_sum, atom, plus
+from olssim.theory.proxies import Omitted, dates, roots, stands_in, switches
+from olssim.theory.regressors import Regressors, has_own_draw
+from olssim.theory.span import Solution, Span, Vector, is_spanned, span_of
 
 # Each column of the model adds to the work that an ordinary equation needs.
 OPERATIONS_PER_COLUMN = 2000
-STRAIGHT = ("variable", "drawn", "noise", "sum", "constant", "row", "groups", "*", "/", *MIXERS, "difference")
 
 
 @dataclass(frozen=True)
 class Equation:
-    """The outcome is the model's terms times `coefficients`, plus `curve`, plus the `errors`.
+    """outcome = X `coefficients` + what is `omitted`. `outcomes` are the variables on the left side.
+    `proxies` and `colliders` have no coefficient, and nor has a term whose own would depend on theirs."""
 
-    `curve` is a function of the model's own variables that its terms leave out. `bent` says that the
-    regressors also pass through a nonlinear function together with the errors, as in a rounded outcome.
-    """
+    coefficients: dict[str, Node]
+    omitted: tuple[Omitted, ...]
+    outcomes: frozenset[Node]
+    proxies: tuple[str, ...]
+    colliders: tuple[str, ...]
 
-    coefficients: dict[str, float]
-    curve: Node
-    errors: tuple[Node, ...]
-    bent: bool
-
-
-def truths(estimator: Estimator) -> dict[str, Node]:
-    """The truth of each of the model's terms that has one."""
-    read = read_equation(estimator.layout.model).coefficients
-    return {term: constant(value) for term, value in read.items()} | estimator.truth
+    @property
+    def curve(self) -> Node:
+        return total(part.node for part in self.omitted if part.kind == "curve")
 
 
-def reported_truths(estimator: Estimator) -> dict[str, Node]:
-    known, layout = truths(estimator), estimator.layout
-    found = {}
-    for term, weights in zip(layout.terms, layout.weights, strict=True):
-        if term in known:
-            found[term] = known[term]
-            continue
-        used = [(weight, name) for weight, name in zip(weights, layout.model.names, strict=True) if weight]
-        if all(name in known for _, name in used):
-            found[term] = combination(0, [(weight, known[name]) for weight, name in used])
-    return found
+class _InSpan(NamedTuple):
+    """A part of the equation that is `scale` times X b."""
+
+    part: Polynomial
+    scale: float
+    solution: Solution
 
 
 @lru_cache(maxsize=1024)
-def read_equation(model: Model) -> Equation:
-    limit = MAX_OPERATIONS + OPERATIONS_PER_COLUMN * len(model.columns)
+def solve_equation(layout: Layout, seed: int, n: int) -> Equation:
+    limit = MAX_OPERATIONS + OPERATIONS_PER_COLUMN * len(layout.model.columns)
     complaint = (
-        f"multiplying out the equation behind {model.text} takes more than {limit:,} operations, "
+        f"multiplying out the equation behind {layout.model.text} takes more than {limit:,} operations, "
         "which is the limit; expected fewer products of sums"
     )
     with located(Place("", key="model")), budget(limit, complaint):
-        reader = Reader(model)
-        first, *others = [reader.read(side) for side in right_sides(model.outcome, model.columns)]
-    agreed = {
-        term: value
-        for term, value in first.coefficients.items()
-        if all(math.isclose(other.coefficients.get(term, math.nan), value) for other in others)
-    }
-    errors = tuple(error for equation in (first, *others) for error in equation.errors)
-    return Equation(agreed, first.curve, errors, any(equation.bent for equation in (first, *others)))
+        return _Solver(layout, span_of(layout, seed, n)).equation()
 
 
-def right_sides(outcome: Node, regressors: Collection[Node]) -> list[Node]:
-    """The outcome's definition. A mixture has one for each component, and the truth is what they share."""
+class _Solver:
+    def __init__(self, layout: Layout, span: Span) -> None:
+        self.model, self.span, self.x = layout.model, span, Regressors(layout, span)
+        columns = self.model.columns
+        self.draws = frozenset().union(*(x.draws for x in (*columns, *self.model.absorbed, layout.kept)))
+        # A column is its own solution, even where X is singular.
+        self.columns = {m: j for j, x in reversed(list(enumerate(columns))) for m in self.x.as_written.of(x)}
+        self.outcomes = {x for x in sources(self.model.outcome) if is_variable(x) and x not in self.x.known}
+        self.weights: set[Node] = set()
+        self.accepted: list[_InSpan] = []
+        self.omitted: list[Omitted] = []
+        self.doubtful: set[int] = set()
 
-    @cache
-    def sides(node: Node) -> list[Node]:
-        while is_variable(node) and node not in regressors:
-            node = present(equation_of(node))
-        if (plain := without_logarithm(node)) != node:
-            return sides(plain)
-        if node.op == "drawn" and node.data == "mixture" and (chosen := node.args[0]).op == "where":
-            share = number(chosen.args[0])
-            components = chosen.args[:0:-1] if share is None else [chosen.args[1 if share else 2]]
-            return list(dict.fromkeys(side for component in components for side in sides(component)))
-        return [node]
-
-    return sides(outcome)
-
-
-class Reader:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.terms = Terms(model)
-        self.ties = Ties(self.terms)
-
-    def read(self, side: Node) -> Equation:
-        findings = Search(self.terms).of(side)
-        leftovers = {monomial: c for monomial, c in findings.leftovers.items() if c}
-        errors = [
-            m for m in leftovers if m in self.terms.wanted or not all(map(self.terms.is_modelled, atoms(m)))
-        ]
-        unmodelled = set(errors)
-        values, curves = self.coefficients(
-            findings, {m: c for m, c in leftovers.items() if m not in unmodelled}
-        )
-        absent = {name: node for name, node in self.terms.slopes.items() if name not in values}
-        unread = [name for name, node in absent.items() if self.ties.could_stand_in(node, [*curves, *errors])]
-        bent = any(self.bends(atom) for monomial in errors for atom in atoms(monomial))
-        # The intercept moves with a term that the equation has in another form.
-        moved = any(bent or curves or is_copy(absent[name]) for name in unread)
-        elsewhere = side.op not in STRAIGHT and not findings.found
-        elsewhere |= any(atom.op == "unknown" for monomial in errors for atom in atoms(monomial))
-        elsewhere |= any(self.ties.holds_a_constant(m, bool(findings.random_slopes)) for m in errors)
-        if moved or (elsewhere and findings.constant is None):
-            unread.append(INTERCEPT)
-        if findings.constant and not (
-            self.model.has_intercept or self.model.absorbed or self.model.categories
-        ):
-            unread += self.ties.sharing_roots()
-        known = {name: values.get(name, 0.0) + 0.0 for name in self.model.names if name not in unread}
-        noises = [atom for m in errors for atom in atoms(m) if not self.terms.is_modelled(atom)]
+    def equation(self) -> Equation:
+        moved, right_side = self._left_side()
+        self._read(right_side, [], None)
+        proxies, colliders = self._without_truth(CONSTANT in right_side)
+        self._read(moved, [], None)
+        names, b = self.model.names, self._coefficients(self.accepted)
+        unknown = {*proxies, *colliders, *self.doubtful}
         return Equation(
-            {name: value for name, value in known.items() if math.isfinite(value)},
-            combination(0, [(c, as_node(monomial)) for monomial, c in curves.items()]),
-            (*noises, *findings.random_slopes),
-            bent,
+            {name: b[j] for j, name in enumerate(names) if j not in unknown and b[j] != constant(math.nan)},
+            tuple(self.omitted),
+            frozenset(self.outcomes),
+            tuple(names[j] for j in proxies if j not in self.doubtful),
+            tuple(names[j] for j in colliders),
         )
 
-    def coefficients(self, findings: Findings, curves: Polynomial) -> tuple[dict[str, float], Polynomial]:
-        """The coefficients that the equation gives, and the curves that no term accounts for."""
-        values = {INTERCEPT: findings.constant or 0.0}
-        for monomial, coefficient in findings.found.items():
-            name, scale = self.terms.wanted[monomial]
-            values[name] = values.get(name, 0.0) + coefficient / scale
-        if not ((curves and self.terms.sums) or self.model.categories):
-            return values, curves
-        solved = self.terms.solve(plus((1, findings.found), (1, curves), (values[INTERCEPT], {UNIT: 1.0})))
-        if solved is None:
-            # What is written need not be a category's coefficients: C(g) - 1 shares out the constant.
-            unsure = [n for n in self.terms.slopes if self.model.categories and "[" in n]
-            return values | dict.fromkeys([*unsure, *[INTERCEPT] * bool(unsure)], math.nan), curves
-        return {name: value for name, value in solved[0].items() if value or name in values}, solved[1]
+    def _left_side(self) -> tuple[Polynomial, Polynomial]:
+        """Rule 1: the regressors that were moved to the left, and the rest with its equations substituted."""
+        moved: Polynomial = {}
+        right_side: Polynomial = {}
+        pending = dict(self.x.as_written.of(self.model.outcome))
+        while pending:
+            # A lag comes last: the outcome's equation may cancel it, or complete it to a column.
+            monomial = min(pending, key=lambda monomial: as_node(monomial).op == "lag")
+            c, node = pending.pop(monomial), as_node(monomial)
+            source, with_it = self.x.left_out(node), plus((1, right_side), (c, {monomial: 1}))
+            if self.x.determine(node) or (node.op == "lag" and self._solve({monomial: c})):
+                moved = plus((1, moved), (c, {monomial: 1}))
+            elif source is None or (node.op == "lag" and monomial not in self._solve_parts(with_it)[1]):
+                right_side = with_it
+            else:
+                self.outcomes.update(filter(is_variable, [source]))
+                self.weights.update(self.x.factors(node))
+                parts = self.x.opened(node, source, self.x.as_written)
+                if monomial not in parts and self._is_transformation(source, parts):
+                    pending = plus((1, pending), (c, parts))
+                else:
+                    right_side = plus((1, right_side), (c, self.x.opened(node, source)))
+        return moved, right_side
 
-    def bends(self, atom: Node) -> bool:
-        inner = unwrapped(atom) if is_variable(atom) else atom
-        if inner.op in STRAIGHT or self.terms.is_modelled(atom):
+    def _is_transformation(self, source: Node, parts: Polynomial) -> bool:
+        """Rule 1: whether it is another outcome rescaled or less something, as `gain: post - pre` is."""
+        nodes = {as_node(monomial): c for monomial, c in parts.items()}
+        definition = source.args[0]
+        first = next((x for x in nodes if definition.op != "*" or self.x.left_out(x)), ONE)
+        inner = self.x.left_out(first)
+        if inner is None or inner.data == "mixture" or len(nodes) == 1:
+            return inner is not None and inner.data != "mixture"
+        if not is_variable(source) or has_own_draw(source) or definition.op == "solved" or ONE in nodes:
             return False
-        return not self.terms.variables.isdisjoint(walk([atom])) and not mean_given(atom, self.terms.held)
+        scale, behind = nodes.pop(first), set(walk([first]))
+        return all(
+            (sources(x) <= behind and (c * scale < 0 or definition.op == "*"))
+            or (c == -scale and not is_binary(x))
+            for x, c in nodes.items()
+        )
 
+    def _read(self, parts: Polynomial, written: list[Vector], through: Node | None) -> bool:
+        """Rules 2 to 4: accept what lies in the span and is not yet `written`, and look for what is still
+        lacking in each error's mean. Returns whether a term was found."""
+        if through is None and self._read_mixture(parts):
+            return True
+        solved, rest = self._solve_parts(parts)
+        while means := {
+            m: mean for m, c in rest.items() if (mean := self._random_coefficient(m, c, through)) is not None
+        }:
+            more, rest = self._solve_parts(plus(*((c, means.get(m, {m: 1})) for m, c in rest.items())))
+            solved += more
+        here = written + [part.solution.b for part in solved if not self._is_error(part)]
+        lacking = [p for p in solved if not is_spanned(p.solution.b, here if self._is_error(p) else written)]
+        self.accepted += lacking
+        found = not all(map(self._is_constant, lacking))
 
-def is_copy(term: Node) -> bool:
-    """Whether the term is other variables transformed row by row, with no draw of its own."""
-    definition = term.args[0] if is_variable(term) else term
-    inside = list(walk([definition], is_variable))
-    return not is_variable(definition) and not has_own_draw(term) and not any(n.op == "lag" for n in inside)
+        errors: dict[Node, Polynomial] = {}
+        for monomial, c in rest.items():
+            node = as_node(monomial)
+            if monomial != CONSTANT and self.x.determine(node):
+                self.omitted.append(Omitted("curve", node * c, through))
+            else:
+                errors.setdefault(self.x.left_out(node) or node, {})[monomial] = c
+        for source, error in errors.items():
+            found |= self._read_error(source, error, here + [part.solution.b for part in lacking], through)
+
+        for part in solved if len(lacking) < len(solved) else ():
+            if part in lacking or not part.solution.b or not part.scale:
+                continue
+            if not self._is_constant(part):
+                self.omitted.append(Omitted("mean", as_sum(part.part), through))
+            elif found:  # it comes with the terms of its equation
+                self.accepted.append(part)
+            else:
+                value = part.part.get(CONSTANT, part.scale * part.solution.b.get(0, 0))
+                self.omitted.append(Omitted("mean", constant(value), through))
+        return found
+
+    def _is_constant(self, solved: _InSpan) -> bool:
+        is_intercept = self.model.has_intercept and solved.solution.b.keys() <= {0}
+        return CONSTANT in solved.part or (is_intercept and not solved.solution.varying)
+
+    def _is_error(self, solved: _InSpan) -> bool:
+        """Rule 2: a left-out variable stays error even where its correlation with a written term is 1."""
+        node = as_node(next(iter(solved.part)))
+        source = self.x.left_out(node) or node
+        is_left_out = source.op in ("variable", "drawn") and source not in self.x.named
+        return is_left_out and not (node in self.x.known and self.span.is_constant(node))
+
+    def _random_coefficient(self, monomial: Monomial, c: float, through: Node | None) -> Polynomial | None:
+        """Rule 2: one step towards the mean of a random coefficient, or of the draw in an opened error."""
+        node = as_node(monomial)
+        factors = [x for x in self.x.factors(node) if sources(x) and x not in self.weights]
+        terms = [x for x in factors if self.x.determine(x, self.x.held)]
+        is_slope = 0 < len(terms) < len(factors)
+        if not is_slope and not any(x.op == "draw" and x.draws for x in factors):
+            return None
+        if (mean := self._towards_mean({monomial: 1.0}, through)) is not None or not is_slope:
+            return mean
+        self.omitted.append(Omitted("slope", node * c, through))
+        if term := self._solve(self.x.as_written.of(math.prod(terms, start=ONE))):
+            self.doubtful.update(term.solution.b)
+        return {}
+
+    def _solve(self, part: Polynomial) -> _InSpan | None:
+        """Rule 3: the coefficients, if the part lies in the span of the model's columns."""
+        if len(part) > 1:
+            solution = self.span.solve(*(as_node(monomial) * c for monomial, c in part.items()))
+            return _InSpan(part, 1.0, solution) if solution else None
+        [(monomial, c)] = part.items()
+        if monomial in self.columns:
+            return _InSpan(part, c, Solution({self.columns[monomial]: 1.0}))
+        solution = self.span.solve(as_node(monomial)) if as_node(monomial).draws <= self.draws else None
+        return _InSpan(part, c, solution) if solution else None
+
+    def _solve_parts(self, parts: Polynomial) -> tuple[list[_InSpan], Polynomial]:
+        """Rule 3: what lies in the span, and the rest. A monomial is tried alone, then with those in the same
+        variables, as x is with lag(x), and last with all that are made of the columns' variables."""
+        solved = [own for monomial, c in parts.items() if (own := self._solve({monomial: c}))]
+        taken = {monomial for own in solved for monomial in own.part}
+        rest = {monomial: c for monomial, c in parts.items() if c and monomial not in taken}
+        groups: dict[object, list[Monomial]] = {}
+        for monomial in rest:
+            groups.setdefault(sources(as_node(monomial)), []).append(monomial)
+        ingredients = roots(self.model.columns) if len(rest) > 1 else set()
+        for group in [
+            *groups.values(),
+            [m for m in rest if ingredients and roots([as_node(m)]) <= ingredients],
+        ]:
+            part = {monomial: rest[monomial] for monomial in group if monomial in rest}
+            if len(part) > 1 and (own := self._solve(part)):
+                solved.append(own)
+                rest = {monomial: c for monomial, c in rest.items() if monomial not in part}
+        return solved, rest
+
+    def _read_error(
+        self, source: Node, error: Polynomial, written: list[Vector], through: Node | None
+    ) -> bool:
+        """Rule 4. A mixture's mean is never searched, and a centred bracket has no constant to give."""
+        node, first = as_sum(error), as_node(next(iter(error)))
+        if through is None or through.op != "lag":
+            if first.op == "lag" and len(error) == 1:
+                through = first
+            elif is_variable(source):
+                through = source
+        if source.data == "bracket" and (one := self._solve({CONSTANT: 1.0})):
+            written = [*written, one.solution.b]
+        if (parts := self._towards_mean(error, through)) is None:
+            is_derived = self.x.mean(node) is not None
+            self.omitted.append(Omitted("mean" if is_derived else "nonlinear", node, through))
+        elif source.data == "mixture" and not is_variable(source):
+            self.omitted += [Omitted("mean", as_node(m) * c, through) for m, c in parts.items()]
+        else:
+            return self._read(parts, written, through or node)
+        return False
+
+    def _towards_mean(self, error: Polynomial, through: Node | None) -> Polynomial | None:
+        """The error with a draw's mean or a variable's definition put in, or else its own mean.
+        None where there is no such step. The noise that the step removes is noted."""
+        node, (first, c) = as_sum(error), next(iter(error.items()))
+        for draw in (x for x, power in first if x.op == "draw" and x.draws and power == 1):
+            others = as_node(first - {(draw, 1)})
+            mean = lift(DISTRIBUTIONS[draw.data.distribution].mean(*draw.args[:-1]))
+            if draw not in dates(others, self.x.known) and mean != UNKNOWN:
+                self.omitted.append(Omitted("noise", draw, through))
+                return plus((c, self.x.substituted.of(others * mean if number(mean) != 0 else mean)))
+        source = self.x.left_out(as_node(first))
+        # An own lag would be opened without end, and mvnormal's factor is no equation.
+        is_own_lag = source is not None and source.args[0].op == "solved" and source not in dict(first)
+        if source and not is_own_lag and (is_variable(source) or source.data not in ("mixture", "mvnormal")):
+            parts = self.x.opened(node, source)
+            if first not in parts:
+                return parts
+        if not node.draws or (expected := self.x.mean(node)) is None:
+            return None
+        parts = self.x.substituted.of(expected)
+        if folded(as_node(first)) in [folded(as_node(monomial)) for monomial in parts]:
+            return None
+        self.omitted.append(Omitted("noise", node, through))
+        return parts
+
+    def _read_mixture(self, parts: Polynomial) -> bool:
+        """Rule 4: if the whole outcome is a mixture, a term has the truth on which its components agree."""
+        scale, mixture = multiple(as_sum(parts))
+        if (mixture.op, mixture.data) != ("drawn", "mixture") or mixture.args[0].op != "where":
+            return False
+        choice, second, first = mixture.args[0].args
+        share, before, readings = number(choice), len(self.accepted), []
+        for part in dict.fromkeys([first, second] if share is None else [second if share else first]):
+            del self.accepted[before:]
+            is_closed = part.data == "mixture" or part in self.x.known
+            own = self.x.substituted.of(part) if is_closed else self.x.opened(part, part)
+            self._read(plus((scale, own)), [], None)
+            readings.append(self._coefficients(self.accepted[before:]))
+        self.doubtful.update(
+            j for j, values in enumerate(zip(*readings, strict=True)) if len(set(values)) > 1
+        )
+        return True
+
+    def _without_truth(self, has_constant: bool) -> tuple[list[int], list[int]]:
+        """Rule 5: the columns that are proxies, and those that are colliders. Others become doubtful."""
+        columns = self.model.columns
+        written = {j for part in self.accepted for j in (*part.solution.b, *part.solution.varying)}
+        mentioned = {x for part in self.accepted for m in part.part for x in sources(as_node(m))}
+        given = set(map(folded, mentioned & self.x.known))
+        unwritten = [j for j, column in enumerate(columns) if j not in written and column != ONE]
+        unknown = [j for j in unwritten if stands_in(columns[j], self.omitted, given)]
+        colliders = [j for j in unknown if not self.outcomes.isdisjoint(walk([columns[j]]))]
+        proxies = [j for j in unknown if j not in colliders]
+        # A proxy may also hide in a mix of columns, or in a shifted one.
+        for x in roots(columns) - roots(mentioned) - set(columns):
+            if stands_in(x, self.omitted, given) and (own := self._solve(atom(x))):
+                self.doubtful.update(own.solution.b)
+        dummies = {dummy for j in proxies for dummy in switches(columns[j])}
+        self.doubtful.update(j for j in unwritten if columns[j] in dummies)
+        if self.model.has_intercept:
+            bent = roots(part.node for part in self.omitted if part.kind in ("curve", "nonlinear"))
+            definitions = [columns[j].args[0] for j in proxies if is_variable(columns[j])]
+            is_shifted = any(definition.op == "sum" and definition.data[0] for definition in definitions)
+            is_moved = is_shifted or any(roots([columns[j]]) & bent for j in unknown)
+            is_reversed = bool(colliders) and len(unknown) == len(columns) - 1
+            is_elsewhere = (bool(unknown) and 0 in written) or any(
+                kind in ("slope", "nonlinear") or (kind == "mean" and sources(node) and not node.draws)
+                for kind, node, _ in self.omitted
+            )
+            if is_moved or is_reversed or (is_elsewhere and not has_constant):
+                self.doubtful.add(0)
+        return proxies, colliders
+
+    def _coefficients(self, solved: list[_InSpan]) -> list[Node]:
+        """The sum of the parts' solutions. Shares that cancel up to rounding give zero."""
+        shares: list[list[float]] = [[0.0] for _ in self.model.names]
+        varying: dict[int, list[Node]] = {}
+        for part, scale, solution in solved:
+            for j in solution.b.keys() - solution.varying if scale else ():
+                shares[j].append(scale * solution.b[j] if math.isfinite(scale) else math.nan)
+            for j in solution.varying if scale else ():
+                varying.setdefault(j, []).append(as_sum(part))
+        b = [constant(0 if abs(sum(own)) <= 1e-13 * max(map(abs, own)) else sum(own)) for own in shares]
+        for j, parts in varying.items():
+            b[j] += self.span.coefficient(total(parts), j)
+        return b

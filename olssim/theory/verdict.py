@@ -1,20 +1,22 @@
 """The Gauss-Markov verdict on one OLS term, and its reason."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from math import isnan, nan
 from typing import NamedTuple
 
 from scipy.special import ndtr, stdtrit
 
 from olssim.errors import listing
-from olssim.language.folding import folded
 from olssim.language.formula import INTERCEPT
-from olssim.language.graph import ZERO, Node, constant, is_variable, variables_in, walk
+from olssim.language.graph import ZERO
 from olssim.study.model import Estimator
+from olssim.theory.causes import Causes
+from olssim.theory.estimands import equation, reported_truths
 from olssim.theory.exact import Average, Exact, Theory, conditioned
-from olssim.theory.ties import outcome_variables
-from olssim.theory.truth import read_equation
 
+MOST_CAUSES = 3
 AT_THE_BOUND = 1 - 1e-8
 SE_TOLERANCE = 0.01
 
@@ -36,32 +38,31 @@ class Verdict:
     reason: str
 
 
-def beyond_chance(value: float, mcse: float, count: int) -> bool:
-    """Beyond four Monte Carlo SEs, or as unlikely as that when few replications give the SE."""
-    return count > 1 and abs(value) > mcse * -stdtrit(count - 1, ndtr(-4.0))
+def chance_margin(bias: Simulated) -> float:
+    """Four Monte Carlo SEs, or what is as unlikely as that when few replications give the SE."""
+    return bias.mcse * -stdtrit(bias.replications - 1, ndtr(-4.0)) if bias.replications > 1 else nan
 
 
 class Judge:
     """`simulated` has an entry for each reported term that has a truth."""
 
     def __init__(self, estimator: Estimator, theory: Theory, simulated: dict[str, Simulated]) -> None:
-        self.layout = estimator.layout
-        self.model = self.layout.model
+        self.estimator = estimator
+        self.model = estimator.layout.model
         self.theory = theory
         self.facts = theory.facts
         self.simulated = simulated
         self.outcome = conditioned(estimator)
-        self.equation = read_equation(self.model)
-        read = self.equation.coefficients
-        self.overruled = {
-            term for term, node in estimator.truth.items() if term in read and node != constant(read[term])
-        }
+        self.equation = equation(estimator)
         self.infinite = "infinite" in self.facts or (self.outcome.form is None and self.outcome.tail <= 2)
         # Otherwise a mean that is off in one sample may be noise, as seen from the regressors.
         self.mean_is_known = self.outcome.has_covariance and not self.outcome.hidden
 
+    @cached_property
+    def causes(self) -> Causes:
+        return Causes(self.estimator.layout, self.equation)
+
     def verdicts(self) -> dict[str, Verdict]:
-        broken = ";".join(self.broken())
         found = {}
         for term in self.simulated:
             exact = self.theory.terms[term]
@@ -69,72 +70,106 @@ class Judge:
             efficiency = nan
             if verdict in ("blue", "inefficient") and exact.efficiency:
                 efficiency = 1.0 if verdict == "blue" else exact.efficiency.value
-            found[term] = Verdict(verdict, efficiency, self.classical_se(exact), broken, reason)
+            found[term] = Verdict(
+                verdict, efficiency, self.classical_se(exact), ";".join(self.broken), reason
+            )
         return found
 
     def decide(self, term: str, exact: Exact) -> tuple[str, str]:
-        subject = self.subject(term)
         if self.infinite:
             return "undefined", "The errors have infinite variance, so the theorem does not apply."
         if not exact.count and not self.simulated[term].replications:
-            return "undefined", f"No sample identifies {subject}: {self.why_unidentified()}."
+            return "undefined", f"No sample identifies {self.subject(term)}: {self.why_unidentified()}."
+        if self.is_biased(term):
+            return "biased", self.bias_reason(term)
+        if exact.biased is False:
+            return self.among_unbiased(term, exact)
+        margin = abs(self.evidence(term).value) + chance_margin(self.evidence(term))
+        no_average = "no average bias detected" + (
+            "" if isnan(margin) else f" (any is below {short(margin)})"
+        )
         if exact.biased and self.mean_is_known:
-            assert exact.bias is not None
-            cause = self.cause(term)
-            if not exact.either_sign or beyond_chance(*exact.bias, exact.count):
-                about = "about " if exact.bias.mcse else ""
-                return "biased", f"{cause}, so {subject} is biased by {about}{short(exact.bias.value)}."
-            average = "though that averages to zero within Monte Carlo error"
-            return "biased", f"{cause}, so {subject} is biased given the regressors, {average}."
-        if exact.biased is not False:
-            if self.shows_bias(term):
-                bias, cause = self.simulated[term], self.cause(term)
-                evidence = "the evidence is the simulation, beyond four Monte Carlo SEs"
-                return "biased", f"{cause}, so {subject} is biased by about {short(bias.value)} ({evidence})."
-            return "undetermined", f"{self.obstacle(term, exact)}, and the simulation shows no clear bias."
+            return "conditionally_biased", (
+                f"{self.cause(term)}, so {self.subject(term)} is biased given the regressors, and the "
+                f"theorem does not apply; {no_average}."
+            )
+        return "undetermined", f"{self.obstacle(term, exact)}; {no_average}."
+
+    def evidence(self, term: str) -> Simulated:
+        """The bias over everything drawn: the simulated or the exact one, whichever is the more precise."""
+        simulated, exact = self.simulated[term], self.theory.terms[term]
+        if exact.bias is None or isnan(exact.bias.mcse) or simulated.mcse < exact.bias.mcse:
+            return simulated
+        return Simulated(*exact.bias, exact.count)
+
+    def is_biased(self, term: str) -> bool:
+        exact, bias = self.theory.terms[term], self.evidence(term)
+        if exact.biased is False:
+            return False
+        if exact.bias is not None and exact.bias.mcse == 0:
+            return exact.bias.value != 0
+        return abs(bias.value) > chance_margin(bias)
+
+    def bias_reason(self, term: str) -> str:
+        bias, truth = self.evidence(term), reported_truths(self.estimator)[term]
+        size = f"about {short(bias.value)}" if bias.mcse else short(bias.value)
+        details = "its truth varies by sample" if truth.draws else f"truth {truth.data:.6g}"
+        if bias.mcse and not self.mean_is_known:
+            details += "; the evidence is the simulation, beyond four Monte Carlo SEs"
+        return f"{self.cause(term)}, so {self.subject(term)} is biased by {size} ({details})."
+
+    def among_unbiased(self, term: str, exact: Exact) -> tuple[str, str]:
+        """The verdict on a term without any bias given the regressors."""
         if exact.noisy_truth:
-            return (
-                "undetermined",
-                "OLS is unbiased, but the theorem's bound is not for a truth that has noise of its own.",
-            )
+            reason = "OLS is unbiased, but the theorem's bound is not for a truth that has noise of its own."
+            return "undetermined", reason
         if exact.efficiency is None:
-            return (
-                "undetermined",
-                "OLS is unbiased, but the error covariance is too large to compare it with GLS.",
-            )
-        trouble = listing([words for fact, words in TROUBLES.items() if fact in self.facts])
+            reason = "OLS is unbiased, but the error covariance is too large to compare it with GLS."
+            return "undetermined", reason
+        trouble, rows = (
+            listing([words for fact, words in TROUBLES.items() if fact in self.facts]),
+            self.rows(),
+        )
         if exact.efficiency.value < AT_THE_BOUND:
-            share = percent(exact.efficiency.value)
-            return (
-                "inefficient",
-                f"The errors {trouble}, so OLS is unbiased but GLS needs {share} of its variance.",
-            )
+            gain = f"GLS needs {percent(exact.efficiency.value)} of its variance{rows}"
+            return "inefficient", f"The errors {trouble}, so OLS is unbiased but {gain}."
         if trouble:
-            return "blue", f"The errors {trouble}, but for this design OLS equals GLS, so it is still BLUE."
-        if self.facts & {"curved", "endogenous", "misfit"}:
             return (
                 "blue",
-                f"{self.cause(term)}, but that does not reach {subject}, for which OLS is still BLUE.",
+                f"The errors {trouble}, but for this design OLS equals GLS, so it is still BLUE{rows}.",
             )
-        return "blue", "The errors have mean zero, one variance and no correlation, so OLS is BLUE."
+        if "linearity" in self.broken or "exogeneity" in self.broken:
+            cause, subject = self.cause(term, of_any_term=True), self.subject(term)
+            return "blue", f"{cause}, but that does not reach {subject}, for which OLS is still BLUE{rows}."
+        if stand_ins := self.equation.proxies + self.equation.colliders:
+            return "blue", (
+                f"The error's mean is taken up by {listing(stand_ins, most=3)}, and the rest of it has one "
+                f"variance and no correlation, so OLS is BLUE{rows}."
+            )
+        return "blue", f"The errors have mean zero, one variance and no correlation, so OLS is BLUE{rows}."
 
-    def shows_bias(self, term: str) -> bool:
-        return beyond_chance(*self.simulated[term])
+    def rows(self) -> str:
+        """The theorem compares estimators on the same rows."""
+        counts = self.theory.rows
+        if counts == {self.estimator.n}:
+            return ""
+        return f" among its {min(counts):,} rows" if len(counts) == 1 else " among the rows that it keeps"
 
     def classical_se(self, exact: Exact) -> str:
         if exact.se_ratio is None or self.infinite or ("misfit" in self.facts and not self.mean_is_known):
             return "unknown"
         return compare_se(exact.se_ratio)
 
+    @cached_property
     def broken(self) -> list[str]:
+        has_curve, biased = self.equation.curve != ZERO, any(map(self.is_biased, self.simulated))
         if self.mean_is_known:
-            nonlinear = self.equation.curve != ZERO and bool(self.facts & {"curved", "misfit"})
-            biased = any(exact.biased for exact in self.theory.terms.values())
-            endogenous = "endogenous" in self.facts or (not nonlinear and (biased or "misfit" in self.facts))
+            nonlinear = has_curve and bool(self.facts & {"curved", "misfit"})
+            is_off = "misfit" in self.facts or any(exact.biased for exact in self.theory.terms.values())
+            endogenous = "endogenous" in self.facts or (is_off and not nonlinear)
         else:
-            nonlinear = self.equation.bent or self.equation.curve != ZERO
-            shown = any(map(self.shows_bias, self.simulated))
-            endogenous = bool(self.users_of_outcome()) or (shown and not nonlinear)
+            nonlinear = has_curve or self.causes.is_nonlinear
+            endogenous = self.causes.uses_outcome or (biased and not nonlinear)
         failed = {
             "linearity": nonlinear,
             "exogeneity": endogenous,
@@ -166,62 +201,35 @@ class Judge:
             else "its column adds nothing to the others"
         )
 
-    def regressors(self) -> dict[str, set[Node]]:
-        columns = zip(self.model.names, self.model.columns, strict=True)
-        return {name: set(walk([folded(node)])) for name, node in columns}
-
-    def users_of_outcome(self) -> list[str]:
-        outcomes = {folded(node) for node in outcome_variables(self.model) if node.draws}
-        return [name for name, behind in self.regressors().items() if behind & outcomes]
-
-    def selection(self) -> str:
-        """What the choice of rows shares with the error, if anything."""
-        behind = set(walk([folded(self.layout.kept)]))
-        if any(folded(node) in behind for node in outcome_variables(self.model) if node.draws):
-            return "the outcome itself"
-        errors = walk(map(folded, self.equation.errors), lambda node: node in self.model.columns)
-        shared = [node for node in errors if node.draws and node in behind and node not in self.model.columns]
-        return f"{shared[0].data}, which is part of the error" if shared and is_variable(shared[0]) else ""
-
-    def cause(self, term: str) -> str:
-        """Why the error's mean is not zero given the regressors."""
-        if users := self.users_of_outcome():
-            verb = "is" if len(users) == 1 else "are"
-            lagged = any(node.op == "lag" for node in self.regressors()[users[0]])
-            source = "earlier errors" if lagged else "error"
-            return f"{listing(users)} {verb} built from the outcome's own {source}"
-        if selection := self.selection():
-            return f"Which rows are kept depends on {selection}"
-        if self.equation.bent:
-            return "The outcome is not a linear function of the regressors plus an error"
-        if self.equation.curve != ZERO:
-            names = [variable.data for variable in variables_in([self.equation.curve])] or ["the row number"]
-            return f"The equation has a part in {listing(names)} that the model's terms leave out"
-        if term in self.overruled:
-            return f"The equations imply another value than the truth that is given for {term}"
-        if self.theory.error_mean:
-            return f"The error's mean is {short(self.theory.error_mean)}, not zero"
-        errors = [folded(node) for node in self.equation.errors]
-        behind_errors = [node for node in walk(errors) if is_variable(node) or node.op == "draw"]
-        for name, behind in sorted(self.regressors().items(), key=lambda item: item[0] != term):
-            shared = [node for node in behind_errors if node in behind]
-            if shared and is_variable(shared[0]) and shared[0].data != name:
-                return f"{name} and the error both depend on {shared[0].data}"
-            if shared and is_variable(shared[0]):
-                return f"The error depends on {name}"
-            if shared:
-                left_out = [n.data for n in walk(errors) if is_variable(n) and shared[0] in n.draws]
-                return f"{name} is correlated with {[*left_out, 'a draw'][0]}, which the model leaves out"
-        if self.outcome.form is None:
-            return "The error's mean cannot be derived"
-        return "The error's mean is not zero in every row"
+    def cause(self, term: str, of_any_term: bool = False) -> str:
+        """Why the error's mean is not zero given the regressors. A constant in it reaches only the
+        intercept, where there is one."""
+        found = self.causes.of(term)
+        if of_any_term or not found or term == INTERCEPT or not self.model.has_intercept:
+            if self.causes.constant and self.theory.error_mean:
+                found = [f"The error's mean is {short(self.theory.error_mean)}, not zero"]
+            elif self.causes.constant and not self.model.absorbed:
+                found.append(f"The error holds the constant {short(self.causes.constant)}")
+        derived = self.equation.coefficients
+        for name, given in self.estimator.truth.items():
+            is_other = (
+                name in derived and not given.draws and not derived[name].draws and given != derived[name]
+            )
+            if is_other and (name == term or (of_any_term and not found)):
+                found.append(f"The equations imply {derived[name].data:.6g} for {name}, not the truth given")
+        first, *others = found[:MOST_CAUSES] or ["The error's mean is not zero given the regressors"]
+        return ", and ".join(
+            [first, *(re.sub("^(The|Which|Rows) ", lambda m: m[0].lower(), c) for c in others)]
+        )
 
     def obstacle(self, term: str, exact: Exact) -> str:
         if self.outcome.form is None:
             return "The outcome is not linear in draws with known moments, so the bias cannot be derived"
         if not exact.count:
             return "Too few samples identify the term to derive its bias"
-        return f"{self.cause(term)}, so the bias cannot be derived"
+        if not self.causes.of(term):
+            return "The error's mean given the regressors cannot be derived"
+        return f"{self.cause(term)}, and the error's mean given the regressors alone cannot be derived"
 
 
 TROUBLES = {"heteroscedastic": "have unequal variances", "correlated": "are correlated"}

@@ -73,7 +73,7 @@ def test_heavy_tails_failures_and_the_self_check(mixed, faulty):
 
 
 def test_no_truth_no_claim(run):
-    text = said(run(variables={"x": "normal()", "y": "round(x + normal())"}))
+    text = said(run(variables={"x": "normal()", "y": "max(0, x + normal())"}))
     assert text["Bias"] == "Bias and coverage are unknown: the coefficient of x has no truth."
     assert "Intervals" not in text
 

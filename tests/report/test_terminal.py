@@ -120,7 +120,7 @@ def test_the_plan(awkward, grid, printed):
     text = flowing(printed(awkward.manifest, print_plan))
     assert "The study is valid: 8 scenarios of 400 replications" in text
     assert "x: 2e-9 in scenario 1; 1e9 in scenario 2; 2 in scenarios 3, 5 and 6; none in scenario 4" in text
-    assert "truth: {Intercept: VALUE}" in text
+    assert "truth: {x: VALUE}" in text
     text = printed(grid.manifest, print_plan)
     assert "gamma = 0 to 1.4 (15 values)" in text
     assert len(text.splitlines()) < 20

@@ -113,7 +113,7 @@ def test_a_truth_that_varies():
 @pytest.mark.parametrize("term", ["C(g)[T.2]", "x:z", "both, summed"])
 def test_the_suggested_truth_is_accepted(term):
     top = {"terms": [term], "contrasts": {"both, summed": "x + z"} if "," in term else {}}
-    variables = {"g": "groups(2)", "x": "normal()", "z": "normal()", "y": "round(g + x*z + x + z + normal())"}
+    variables = {"g": "groups(2)", "x": "normal()", "z": "normal()", "y": "exp(g + x*z + x + z) + normal()"}
     [note] = run(model="y ~ C(g) + x*z", top=top, **variables).notes
     top |= YAML(typ="safe").load(note.split("`")[1].replace("VALUE", "1"))
     assert not run(model="y ~ C(g) + x*z", top=top, **variables).notes

@@ -94,8 +94,8 @@ def test_the_exact_variance_includes_that_of_the_conditional_bias():
     results = run(x="normal()", y="1 + 2*x + x^2 + normal(0, 0.1)", replications=20000)
     exact, simulated = measured(results, "exact_variance"), measured(results, "variance")
     assert abs(exact["value"] - simulated["value"]) < 4 * np.hypot(exact["mcse"], simulated["mcse"])
-    assert verdict(results).verdict == "biased"
-    assert "averages to zero" in verdict(results).reason
+    assert verdict(results).verdict == "conditionally_biased"
+    assert "no average bias detected" in verdict(results).reason
 
 
 def test_a_singular_covariance_has_a_bound_in_the_limit():

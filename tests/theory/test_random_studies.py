@@ -78,7 +78,7 @@ class Audit:
                 self.counts[estimator, measure] += 1
         for term, row in self.verdicts.items():
             self.counts[row.verdict] += 1
-            if row.verdict in ("blue", "inefficient"):
+            if row.verdict in ("blue", "inefficient", "conditionally_biased"):
                 self.within_chance(
                     f"the bias of {row.verdict} {term}", 0, 0, self.summary["ols", term, "bias"]
                 )
@@ -144,6 +144,7 @@ class Audit:
         gain = variance.mean() - bound.mean()
         allowed = {
             "biased": not unbiased,
+            "conditionally_biased": not unbiased and len(bias) > 1,
             "blue": unbiased and gain <= ROUNDING * variance.mean() + 1e-12,
             "inefficient": unbiased and gain > 1e-9 * variance.mean() + 1e-14,
             "undetermined": True,
@@ -180,7 +181,15 @@ def test_exact_values_and_verdicts_hold_in_random_studies(monkeypatch):
     for estimator in ("ols", "gls", "wls", "ridge"):
         for measure in ("exact_bias", "exact_variance"):
             assert studies_with[estimator, measure] > 0.7 * STUDIES
-    for outcome in ("blue", "inefficient", "biased", "valid", "too small", "too large"):
+    for outcome in (
+        "blue",
+        "inefficient",
+        "biased",
+        "conditionally_biased",
+        "valid",
+        "too small",
+        "too large",
+    ):
         assert studies_with[outcome] > 0.05 * STUDIES
 
 

@@ -3,7 +3,7 @@ from helpers import config
 from pytest import approx
 
 from olssim.study.reader import read_study
-from olssim.theory.truth import truths
+from olssim.theory.estimands import truths
 
 NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
 
@@ -35,7 +35,7 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
         ({"m": "1 + 0.5*x + normal()", "y": "4*m"}, "x", [4, 2]),
         ({"x": "u + normal()", "y": "0*x + 3*u"}, "x", [0, 0]),
         ({"x": "u + normal()", "y": "0*u + normal()"}, "x", [0, 0]),
-        ({"d": "bernoulli(0.5)", "a": "normal(5)", "b": "a + 2", "y": "where(d, b, a)"}, "d", [None, 2]),
+        ({"d": "bernoulli(0.5)", "a": "normal(5)", "b": "a + 2", "y": "where(d, b, a)"}, "d", [5, 2]),
         ({"y": "mixture(normal(1 + 2*x), normal(1 + 2*x, 9), 0.1)"}, "x", [1, 2]),
         ({"y": "1 + 2*x + normal()"}, "I(x - 5)", [11, 2]),
         ({"y": "1 + 2*x + x^2 + normal()"}, "x + I((x - 5)^2)", [-24, 12, 1]),
@@ -58,27 +58,34 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
         ({"a": "x > 0", "b": "i > 9", "y": "1 + 2*(a & b) + normal()"}, "a*b", [1, 0, 0, 2]),
         ({"y": "1 + 0.5*lag(y) + normal()"}, "lag(y) + lag(y, 2)", [1, 0.5, 0]),
         ({"x": "i/10 + normal()", "y": "1 + i/5 + normal()"}, "x", [1, 0]),
-        ({"y": "2*x + exponential()"}, "x", [0, 2]),
+        ({"y": "2*x + exponential()"}, "x", [1, 2]),
         ({"y": "1 + 2*x + (poisson(1 + abs(x)) - (1 + abs(x)))"}, "x", [1, 2]),
         ({"r": "choice([1, 2, 3])", "y": "1 + 2*x + (poisson(2, per=r) - 2)"}, "x", [1, 2]),
+        ({"g": "groups(2)", "d": "g - 1", "y": "1 + 2*(g == 2) + normal()"}, "d", [1, 2]),
+        ({"d": "i > 30", "y": "1 + 2*(i >= 31) + normal()"}, "d", [1, 2]),
+        ({"d": "x > 0", "y": "1 + x + 2*(x >= 0) + normal()"}, "x + d", [1, 1, 2]),
+        ({"d": "bernoulli(0.5)", "f": "1 - d", "y": "1 + 2*d + normal()"}, "d + f - 1", [3, 1]),
+        ({"d": "assign(20)", "a": "normal(10, 2)", "y": "a + 2*d"}, "d", [10, 2]),
+        ({"y": "arma(ar=0.5)"}, "lag(y)", [0, 0.5]),
+        ({"c": "x - 3", "y": "1 + 2*x + normal()"}, "c", [7, 2]),
+        ({"y": "1 + 2*x + chisq(3) - 3"}, "x", [1, 2]),
+        ({"y": "2*x + 2*exponential() - 2"}, "x", [0, 2]),
+        ({"y": "2*x + mixture(normal(), normal(10), 0.1)"}, "x", [0, 2]),
+        ({"y": "1 + z + normal(5 - 3*x)"}, "z + x", [6, 1, -3]),
+        ({"v": "mvnormal(2, corr=1)", "y": "1 + 2*v1 + 3*v2 + normal()"}, "v1", [1, 2]),
+        ({"f": "bernoulli(0.5)", "m": "1 - f", "y": "1 + 2*f + x*f + normal()"}, "m*x", [3, -2, 1, -1]),
+        ({"a": "x + normal()", "c": "x + normal()", "b": "c + normal()", "y": "1 + a + b"}, "x", [1, 2]),
+        ({"y": "1 + 2*x + arma(ar=0.5)"}, "x + lag(x) + lag(y)", [0.5, 2, -1, 0.5]),
+        ({"x": "u + normal()", "z": "x + normal()", "y": "1 + 2*x + u"}, "x + z", [1, 2, 0]),
         # The equation does not say.
-        ({"g": "groups(2)", "d": "g - 1", "y": "1 + 2*(g == 2) + normal()"}, "d", [None, None]),
-        ({"d": "i > 30", "y": "1 + 2*(i >= 31) + normal()"}, "d", [None, None]),
-        ({"d": "x > 0", "y": "1 + x + 2*(x >= 0) + normal()"}, "x + d", [None, 1, None]),
-        ({"d": "bernoulli(0.5)", "f": "1 - d", "y": "1 + 2*d + normal()"}, "d + f - 1", [None, None]),
-        ({"d": "assign(20)", "a": "normal(10, 2)", "y": "a + 2*d"}, "d", [None, 2]),
-        ({"y": "arma(ar=0.5)"}, "lag(y)", [0, None]),
-        (
-            {"g": "groups(2)", "a": "fixed(normal(per=g))", "y": "a + x + normal()"},
-            "x + C(g)",
-            [None, 1, None],
-        ),
+        ({"x": "5 + u + normal()", "y": "1 + 2*u + normal()"}, "x", [None, None]),
+        ({"w": "u + normal()", "y": "1 + 2*x + u"}, "I(x + w) + I(x - w)", [1, None, None]),
+        ({"m": "bernoulli(0.3)", "f": "where(m, 0, x)", "y": "1 + 2*x + normal()"}, "f + m", [1, None, None]),
         ({"y": "1 + 2*x + 3*z + normal()"}, "I(x + z)", [None, None]),
-        ({"c": "x - 3", "y": "1 + 2*x + normal()"}, "c", [None, None]),
         ({"x": "u + normal()", "y": "1 + 2*u + normal()"}, "x", [1, None]),
         ({"y": "1 + 2*x + normal()", "w": "y + normal()"}, "x + w", [1, 2, None]),
         ({"v": "mvnormal(2, corr=0.5)", "y": "1 + v2 + normal()"}, "v1", [1, None]),
-        ({"y": "round(1 + 2*x + normal())"}, "x", [None, None]),
+        ({"y": "max(0, 1 + 2*x + normal())"}, "x", [None, None]),
         ({"y": "bernoulli(expit(1 + x))"}, "x", [None, None]),
         ({"y": "1 + exp(x) + normal()"}, "x + z", [None, None, 0]),
         ({"y": "1 + (i > 20)*x + normal()"}, "x", [1, None]),
@@ -86,7 +93,7 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
     ],
     ids=str,
 )
-def test_truth_is_read_off_the_equation(variables, model, wanted):
+def test_truth_is_solved_from_the_equation(variables, model, wanted):
     [estimator] = read_study(config(model=f"y ~ {model}", **NORMALS | variables)).scenarios[0].estimators
     found = {name: node.data for name, node in truths(estimator).items()}
     assert [found.get(name) for name in estimator.layout.model.names] == approx(wanted)

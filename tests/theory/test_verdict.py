@@ -55,7 +55,7 @@ LINE = {"x": "normal()", "e": "normal()", "y": "1 + 2*x + e"}
         # Given its draws the mean is off, but given x alone it is not: a bias must not be claimed.
         (
             {"x": "a + b", "a": "uniform()", "b": "uniform()", "e": "a - b + normal()"},
-            *("undetermined", "", "unknown", "no clear bias"),
+            *("undetermined", "", "unknown", "no average bias detected"),
         ),
     ],
     ids=str,

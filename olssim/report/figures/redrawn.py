@@ -21,7 +21,7 @@ from olssim.study.grid import points
 from olssim.study.model import Estimator
 from olssim.study.scenario import Builder
 from olssim.study.yaml_text import from_text
-from olssim.theory.truth import truths
+from olssim.theory.estimands import truths
 
 
 class Refit(NamedTuple):

@@ -1,0 +1,91 @@
+"""What each estimator is scored against."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from olssim.design.design import Layout
+from olssim.estimators import METHODS
+from olssim.language.distributions import QUANTILES
+from olssim.language.folding import folded, number
+from olssim.language.graph import OVER_ROWS, Node, apply, combination, constant, rewritten, walk
+from olssim.study.model import Estimator
+from olssim.theory.span import span_of
+from olssim.theory.truth import Equation, solve_equation
+
+# The outcome must be monotone in its draw across the quantiles at these probabilities.
+TRIAL_PROBABILITIES = (0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999)
+
+
+def equation(estimator: Estimator) -> Equation:
+    return solve_equation(_regression(estimator), estimator.seed, estimator.n)
+
+
+def _regression(estimator: Estimator) -> Layout:
+    """Without what the truth does not depend on, so that estimators share the work."""
+    return Layout(estimator.layout.model, (), (), estimator.layout.kept)
+
+
+def quantile_of(estimator: Estimator) -> float | None:
+    """The conditional quantile that the estimator aims at, if not the equation's own coefficients."""
+    method = METHODS[estimator.method]
+    return method.quantile(**dict(estimator.options)) if method.quantile else None
+
+
+def truths(estimator: Estimator) -> dict[str, Node]:
+    """The truth of each of the model's terms that has one."""
+    derived = equation(estimator).coefficients
+    if (tau := quantile_of(estimator)) is not None:
+        conditional = _quantile_coefficients(_regression(estimator), tau, estimator.seed, estimator.n)
+        derived = conditional or (derived if tau == 0.5 else {})
+    return derived | estimator.truth
+
+
+def reported_truths(estimator: Estimator) -> dict[str, Node]:
+    known, layout = truths(estimator), estimator.layout
+    found = {}
+    for term, weights in zip(layout.terms, layout.weights, strict=True):
+        if term in known:
+            found[term] = known[term]
+            continue
+        used = [(weight, name) for weight, name in zip(weights, layout.model.names, strict=True) if weight]
+        if all(name in known for _, name in used):
+            found[term] = combination(0, [(weight, known[name]) for weight, name in used])
+    return found
+
+
+def varying_truths(estimator: Estimator) -> dict[str, Node]:
+    """Those that differ between samples, and so are stored with each replication."""
+    return {term: node for term, node in reported_truths(estimator).items() if node.draws}
+
+
+@lru_cache(maxsize=1024)
+def _quantile_coefficients(layout: Layout, tau: float, seed: int, n: int) -> dict[str, Node]:
+    """b such that Q_tau(y | X) = X b. Where y = g(X, e) is monotone in its one draw e, that quantile is
+    g(X, Q_tau(e)) in the rows where g rises, and g(X, Q_(1 - tau)(e)) where it falls."""
+    model, outcome = layout.model, folded(layout.model.outcome)
+    held = frozenset().union(*(folded(node).draws for node in (*model.columns, *model.absorbed, layout.kept)))
+    if len(outcome.draws - held) != 1:
+        return {}
+    [e] = outcome.draws - held
+    arguments = [number(argument) for argument in e.args[:-1]]
+    mixes_rows = any(node.op in OVER_ROWS and e in node.draws for node in walk([outcome]))
+    if e.data.distribution not in QUANTILES or None in arguments or mixes_rows:
+        return {}
+
+    def g(p: float) -> Node:
+        value = constant(QUANTILES[e.data.distribution][0](np.float64(p), *arguments))
+        return rewritten(outcome, lambda node: value if node == e else node)
+
+    span = span_of(layout, seed, n)
+    quantile = apply("max" if tau > 0.5 else "min", g(tau), g(1 - tau))
+    if (solution := span.solve(quantile)) is None:
+        return {}
+    steps = np.diff([span.values(g(p), absorbed=False) for p in TRIAL_PROBABILITIES], axis=0)
+    if ((steps > 0).any(axis=0) & (steps < 0).any(axis=0)).any():
+        return {}
+    return {
+        name: span.coefficient(quantile, j) if j in solution.varying else constant(solution.b.get(j, 0))
+        for j, name in enumerate(model.names)
+        if not np.isnan(solution.b.get(j, 0))
+    }

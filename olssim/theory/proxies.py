@@ -1,0 +1,84 @@
+"""Whether a term could stand in for something that the model leaves out."""
+
+from collections.abc import Collection, Iterable
+from functools import cache
+from math import inf
+from typing import Literal, NamedTuple
+
+from olssim.language.data import has_data
+from olssim.language.folding import folded
+from olssim.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, variables_in, walk
+from olssim.theory.regressors import has_own_draw
+
+
+class Omitted(NamedTuple):
+    """A part of the outcome that X b leaves out, and the left-out variable or lag that holds it, if any.
+
+    noise      would have mean zero if it were independent of the regressors
+    mean       belongs to the error's mean
+    curve      is a function of the model's variables outside the span
+    slope      is a term times a coefficient that varies by row and has no one mean
+    nonlinear  has a mean that cannot be derived
+    """
+
+    kind: Literal["noise", "mean", "curve", "slope", "nonlinear"]
+    node: Node
+    through: Node | None
+
+
+def stands_in(term: Node, omitted: list[Omitted], written: Collection[Node]) -> bool:
+    """It shares a draw of the same date with the error, other than through a written variable; or it is a
+    function of what an omitted part is; or both come from data, whose relations nothing states."""
+    own = dates(term, written)
+    for part in omitted:
+        theirs = {} if part.kind == "curve" else dates(part.node, written)
+        if any(own[e][0] <= theirs[e][1] and theirs[e][0] <= own[e][1] for e in own.keys() & theirs.keys()):
+            return True
+        is_data = has_data(term) and has_data(part.node)
+        if part.kind != "noise" and (is_data or roots([term]) & roots([part.node])):
+            return True
+    return False
+
+
+def roots(nodes: Iterable[Node]) -> set[Node]:
+    """What the nodes are exact functions of: variables with a draw of their own, draws and the row number."""
+    found = walk(nodes, _is_root)
+    return {ROWS if node.op == "groups" else node for node in found if _is_root(node)}
+
+
+def _is_root(node: Node) -> bool:
+    return node.op in ("drawn", "draw", "row", "groups") or (is_variable(node) and has_own_draw(node))
+
+
+def switches(term: Node) -> list[Node]:
+    """The dummies that switch a term on and off, as one for missing values does a filled-in regressor."""
+    products = [node for node in walk([term], _is_root) if node.op in ("where", "*")]
+    factors = [x for node in products for x in (node.args if node.op == "*" else node.args[:1])]
+    return list(filter(is_binary, variables_in(factors)))
+
+
+def dates(node: Node, given: Collection[Node]) -> dict[Node, tuple[float, float]]:
+    """Each draw behind the node, with the fewest and the most rows back at which it is used. Those that
+    reach it only through `given` nodes of the same row are left out."""
+
+    @cache
+    def visit(part: Node, same_row: bool) -> dict[Node, tuple[float, float]]:
+        if same_row and part in given:
+            return {}
+        first, last = _rows_back(part)
+        found = {part: (first, last)} if part.op == "draw" else {}
+        for arg in part.args:
+            for draw, (low, high) in visit(arg, same_row and part.op not in OVER_ROWS).items():
+                before = found.get(draw, (inf, -inf))
+                found[draw] = min(before[0], low + first), max(before[1], high + last)
+        return found
+
+    return visit(folded(node), True)
+
+
+def _rows_back(node: Node) -> tuple[float, float]:
+    if node.op == "lag":
+        return node.data, node.data
+    if node.op in ("filter", "recurrence"):
+        return 0, len(node.data.ma) - 1 if node.op == "filter" and not node.data.ar else inf
+    return (-inf, inf) if node.op in OVER_ROWS or (node.op == "draw" and node.args[-1] != ROWS) else (0, 0)
