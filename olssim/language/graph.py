@@ -239,6 +239,6 @@ def variables_in(roots: Iterable[Node]) -> list[Node]:
 
 def sources(node: Node) -> frozenset[Node]:
     """The variables and draws whose values the node uses, apart from those that only label groups."""
-    if node.op in ("variable", "drawn", "draw") or not node.args:
+    if node.op in ("variable", "drawn", "draw", "position") or not node.args:
         return frozenset() if node.op == "constant" else frozenset([node])
     return frozenset().union(*map(sources, node.args[:1] if node.op in OVER_ROWS else node.args))

@@ -8,6 +8,7 @@ from math import inf
 from olssim.design.design import Layout
 from olssim.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.language.folding import bounds, folded, is_bounded, number, summands, without_logarithm
+from olssim.language.gaps import present
 from olssim.language.graph import ONE, ROWS, WRAPPERS, ZERO, Node, apply, lift, unwrapped, walk
 from olssim.language.linear import Form, Noise, NotLinear, Path, Step
 from olssim.language.moments import MIXERS, Moments, support
@@ -77,7 +78,10 @@ def condition(
     others: Sequence[Node],
     truths: Sequence[Node],
 ) -> Outcome:
-    written, outcome = folded(outcome), folded(without_logarithm(outcome))
+    written = folded(outcome)
+    while present(unwrapped(outcome)) != unwrapped(outcome):  # the missing rows are not fitted
+        outcome = present(unwrapped(outcome))
+    outcome = folded(without_logarithm(outcome))
     regressors = [folded(node) for node in (*columns, *absorbed)]
     roots = [*regressors, *map(folded, others), *groupings(outcome)]
     held = frozenset().union(*(root.draws for root in roots))

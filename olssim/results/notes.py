@@ -16,6 +16,7 @@ from olssim.estimators import METHODS
 from olssim.failures import RAISED
 from olssim.kernels import Floats
 from olssim.language.formula import INTERCEPT
+from olssim.language.graph import is_variable, walk
 from olssim.language.syntax import quoted
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
 from olssim.results.manifest import FitRecord, Manifest, Note
@@ -49,7 +50,8 @@ def missing_truth_notes(estimator: Estimator) -> list[str]:
     proxies = equation(estimator).proxies
     first = min(terms, key=lambda term: (term not in proxies, term == INTERCEPT))
     advice = f"add `truth: {{{yaml_key(first)}: VALUE}}` to the config"
-    if first in proxies and model.columns[model.names.index(first)].op == "variable":
+    column = model.columns[model.names.index(first)] if first in proxies else model.outcome
+    if is_variable(column) and column not in walk([model.outcome]):
         advice += f", or write `0*{quoted(first)}` in the outcome's equation if it has no effect of its own"
     return [
         f"The equation gives no truth for {listing(terms)} in {model.text}, so bias and coverage are left "

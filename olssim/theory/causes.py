@@ -5,7 +5,7 @@ from functools import cached_property
 
 from olssim.design.design import Layout
 from olssim.errors import listing
-from olssim.language.folding import folded
+from olssim.language.folding import folded, summands
 from olssim.language.gaps import present
 from olssim.language.graph import ONE, Node, is_variable, multiple, rewritten, sources, variables_in, walk
 from olssim.theory.proxies import Omitted, dates
@@ -159,6 +159,8 @@ class Causes:
             # Inside its own equation, a series is known only by its draws.
             owners = {draw.data.variable for draw in series.draws} if series.op == "filter" else set()
             names = list(owners) or _names([series])
+            if owners & self._outcomes and set(summands(self._model.outcome)) - {ONE} != {series}:
+                return "the errors' own past"
             if len(names) == 1 or owners:
                 return f"lag({names[0] if len(names) == 1 else self._model.outcome_name}{rows})"
         inside = [name for name in _names([part.node]) if name not in self._named]

@@ -15,6 +15,7 @@ from olssim.theory.truth import Equation, solve_equation
 
 # The outcome must be monotone in its draw across the quantiles at these probabilities.
 TRIAL_PROBABILITIES = (0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999)
+MOST_DRAWS = 20
 
 
 def equation(estimator: Estimator) -> Equation:
@@ -61,28 +62,34 @@ def varying_truths(estimator: Estimator) -> dict[str, Node]:
 
 @lru_cache(maxsize=1024)
 def _quantile_coefficients(layout: Layout, tau: float, seed: int, n: int) -> dict[str, Node]:
-    """b such that Q_tau(y | X) = X b. Where y = g(X, e) is monotone in its one draw e, that quantile is
-    g(X, Q_tau(e)) in the rows where g rises, and g(X, Q_(1 - tau)(e)) where it falls."""
+    """b such that Q_tau(y | X) = X b. Where y = g(X, e) is monotone in one draw e, that quantile is
+    g(X, Q_tau(e)) in the rows where g rises, and g(X, Q_(1 - tau)(e)) where it falls.
+    Each row may have another draw, as potential outcomes do."""
     model, outcome = layout.model, folded(layout.model.outcome)
     held = frozenset().union(*(folded(node).draws for node in (*model.columns, *model.absorbed, layout.kept)))
-    if len(outcome.draws - held) != 1:
-        return {}
-    [e] = outcome.draws - held
-    arguments = [number(argument) for argument in e.args[:-1]]
-    mixes_rows = any(node.op in OVER_ROWS and e in node.draws for node in walk([outcome]))
-    if e.data.distribution not in QUANTILES or None in arguments or mixes_rows:
+    arguments = {e: [number(argument) for argument in e.args[:-1]] for e in outcome.draws - held}
+    mixes_rows = any(node.op in OVER_ROWS and not node.draws <= held for node in walk([outcome]))
+    has_quantiles = all(e.data.distribution in QUANTILES and None not in own for e, own in arguments.items())
+    if mixes_rows or not has_quantiles or not 0 < len(arguments) <= MOST_DRAWS:
         return {}
 
-    def g(p: float) -> Node:
-        value = constant(QUANTILES[e.data.distribution][0](np.float64(p), *arguments))
-        return rewritten(outcome, lambda node: value if node == e else node)
+    def g(probabilities: dict[Node, float]) -> Node:
+        values = {
+            e: constant(QUANTILES[e.data.distribution][0](np.float64(p), *arguments[e]))
+            for e, p in probabilities.items()
+        }
+        return rewritten(outcome, lambda node: values.get(node, node))
 
-    span = span_of(layout, seed, n)
-    quantile = apply("max" if tau > 0.5 else "min", g(tau), g(1 - tau))
+    span, at_tau = span_of(layout, seed, n), dict.fromkeys(arguments, tau)
+    quantile = apply("max" if tau > 0.5 else "min", g(at_tau), g(dict.fromkeys(arguments, 1 - tau)))
     if (solution := span.solve(quantile)) is None:
         return {}
-    steps = np.diff([span.values(g(p), absorbed=False) for p in TRIAL_PROBABILITIES], axis=0)
-    if ((steps > 0).any(axis=0) & (steps < 0).any(axis=0)).any():
+    directions = []
+    for e in arguments:
+        others = dict.fromkeys(arguments, 0.7)  # not the median, where a draw may switch another off
+        steps = np.diff([span.values(g(others | {e: p})) for p in TRIAL_PROBABILITIES], axis=0)
+        directions += [(steps > 0).any(axis=0), (steps < 0).any(axis=0)]
+    if np.sum(directions, axis=0).max() > 1:
         return {}
     return {
         name: span.coefficient(quantile, j) if j in solution.varying else constant(solution.b.get(j, 0))

@@ -44,19 +44,22 @@ class Span:
         count = max(TRIAL_ROWS // self._n, 2)
         return [Design(s, self.layout, y=s[ZERO]) for _, s in batches(self._seed, self._n, 0, count)]
 
-    def values(self, node: Node, absorbed: bool = True) -> Floats:
-        """A row for each sample. Zero where undefined, as in a branch that is not chosen."""
-        rows = []
-        for design in self._designs:
-            values = np.nan_to_num(design.column(node), posinf=0, neginf=0)
-            if absorbed and (absorber := design.absorber()):
-                values = absorber(values[:, None], ROUNDING * SLACK)[:, 0]
-            rows.append(np.broadcast_to(values, (design.sample.size, self._n)))
-        return np.concatenate(rows)
+    def values(self, node: Node) -> Floats:
+        """A row for each sample."""
+        return np.concatenate([_defined(design, node) for design in self._designs])
+
+    def _within(self, values: Floats) -> Floats:
+        """Less the absorbed effects."""
+        if not self.layout.model.absorbed:
+            return values
+        pairs = zip(
+            map(Design.absorber, self._designs), np.array_split(values, len(self._designs)), strict=True
+        )
+        return np.concatenate([a(own[:, None], ROUNDING * SLACK)[:, 0] for a, own in pairs if a])
 
     @cached_property
     def _x(self) -> Floats:
-        return np.stack([self.values(column).ravel() for column in self.layout.model.columns])
+        return np.stack([self._within(self.values(column)).ravel() for column in self.layout.model.columns])
 
     @cached_property
     def _qr(self) -> Factor:
@@ -80,11 +83,12 @@ class Span:
         return self._solved[parts]
 
     def _least_squares(self, parts: tuple[Node, ...]) -> Solution | None:
-        y = np.sum([self.values(part) for part in parts], axis=0)
-        size = sum(np.hypot.reduce(self.values(part, absorbed=False), axis=None) for part in parts)
+        values = np.array([self.values(part) for part in parts])
+        y, size = self._within(values.sum(axis=0)), np.abs(values).mean() * len(parts) * values[0].size ** 0.5
         projection = self._qr.project(y.reshape(1, -1))
         rounding = projection.rounding[0] + ROUNDING * size
-        if not any(design.count.any() for design in self._designs):
+        is_too_rare = len(parts) == 1 and not any(design.sample[parts[0]].any() for design in self._designs)
+        if (is_too_rare and parts[0].draws) or not any(design.count.any() for design in self._designs):
             return None
         if not np.sqrt(projection.rss[0]) <= SLACK * rounding:
             return self._in_each_sample(parts, y, rounding)
@@ -113,6 +117,12 @@ class Span:
         return Node("solution", (target, self.layout.regressors), (self.layout, j))
 
 
+def _defined(design: Design, node: Node) -> Floats:
+    """The kept rows of each sample. Zero where undefined, as in a branch that is not chosen."""
+    values = design.column(node)
+    return np.where(np.isfinite(values), values, np.zeros((design.sample.size, 1)))
+
+
 def _without_rounding(b: Floats, margins: Floats) -> Vector:
     """The shortest decimal within each margin, so that 2 is not 1.9999999999999998."""
     found = {}
@@ -125,7 +135,7 @@ def _without_rounding(b: Floats, margins: Floats) -> Vector:
 def _evaluate_coefficient(sample: Sample, node: Node) -> Floats:
     layout, j = node.data
     design = Design(sample, layout, y=sample[ZERO])
-    projection = design.factor.project(np.nan_to_num(design.column(node.args[0]), posinf=0, neginf=0))
+    projection = design.factor.project(_defined(design, node.args[0]))
     return np.repeat(design.factor.estimates(projection.coordinates)[:, j : j + 1], sample.n, axis=1)
 
 

@@ -12,6 +12,7 @@ from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
 from olssim.language.folding import folded, number
 from olssim.language.graph import (
     ONE,
+    ZERO,
     Node,
     constant,
     is_binary,
@@ -29,6 +30,8 @@ from olssim.theory.span import Solution, Span, Vector, is_spanned, span_of
 
 # Each column of the model adds to the work that an ordinary equation needs.
 OPERATIONS_PER_COLUMN = 2000
+# A diagram may have very many paths. After this many parts, an error's mean is taken whole.
+MOST_OPENED = 300
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class _InSpan(NamedTuple):
     solution: Solution
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 14)
 def solve_equation(layout: Layout, seed: int, n: int) -> Equation:
     limit = MAX_OPERATIONS + OPERATIONS_PER_COLUMN * len(layout.model.columns)
     complaint = (
@@ -100,14 +103,16 @@ class _Solver:
         right_side: Polynomial = {}
         pending = dict(self.x.as_written.of(self.model.outcome))
         while pending:
-            # A lag comes last: the outcome's equation may cancel it, or complete it to a column.
-            monomial = min(pending, key=lambda monomial: as_node(monomial).op == "lag")
+            # What the outcome is built from comes later, since the outcome's equation may hold it too.
+            monomial = min(pending, key=lambda m: (as_node(m).op == "lag", -as_node(m).depth))
             c, node = pending.pop(monomial), as_node(monomial)
             source, with_it = self.x.left_out(node), plus((1, right_side), (c, {monomial: 1}))
             if self.x.determine(node) or (node.op == "lag" and self._solve({monomial: c})):
                 moved = plus((1, moved), (c, {monomial: 1}))
-            elif source is None or (node.op == "lag" and monomial not in self._solve_parts(with_it)[1]):
+            elif source is None or (node.op != "lag" and monomial in right_side):
                 right_side = with_it
+            elif node.op == "lag" and monomial not in self._solve_parts(with_it)[1]:
+                right_side = with_it  # it cancels, or completes a column
             else:
                 self.outcomes.update(filter(is_variable, [source]))
                 self.weights.update(self.x.factors(node))
@@ -119,21 +124,24 @@ class _Solver:
         return moved, right_side
 
     def _is_transformation(self, source: Node, parts: Polynomial) -> bool:
-        """Rule 1: whether it is another outcome rescaled or less something, as `gain: post - pre` is."""
+        """Rule 1: whether a variable is another outcome transformed, and not an equation of its own."""
         nodes = {as_node(monomial): c for monomial, c in parts.items()}
-        definition = source.args[0]
-        first = next((x for x in nodes if definition.op != "*" or self.x.left_out(x)), ONE)
-        inner = self.x.left_out(first)
-        if inner is None or inner.data == "mixture" or len(nodes) == 1:
-            return inner is not None and inner.data != "mixture"
-        if not is_variable(source) or has_own_draw(source) or definition.op == "solved" or ONE in nodes:
+        inner = {node: x for node in nodes if (x := self.x.left_out(node)) and x.data != "mixture"}
+        if len(nodes) == 1 or not inner:
+            return bool(inner)
+        if not is_variable(source) or has_own_draw(source) or source.args[0].op == "solved" or ONE in nodes:
             return False
-        scale, behind = nodes.pop(first), set(walk([first]))
-        return all(
-            (sources(x) <= behind and (c * scale < 0 or definition.op == "*"))
-            or (c == -scale and not is_binary(x))
-            for x, c in nodes.items()
-        )
+        first = max(inner, key=lambda node: node.depth)
+        others = [node for node in nodes if node != first]
+        if all(sources(node) == sources(first) for node in others):  # y - 0.5*lag(y)
+            return True
+        if inner[first] in walk(others):  # a confounder
+            return False
+        if len(others) == 1 and nodes[first] == -nodes[others[0]]:  # post - pre, unless a treatment's effect
+            return not is_binary(others[0]) or others[0] in walk([first])
+        has_constant = CONSTANT in self.x.substituted.of(self.x.mean(first) or ZERO)
+        is_restated = not set(walk([first])).isdisjoint(x for node in others for x in sources(node))
+        return is_restated and abs(nodes[first]) == 1 and (has_constant or source.args[0].op == "*")
 
     def _read(self, parts: Polynomial, written: list[Vector], through: Node | None) -> bool:
         """Rules 2 to 4: accept what lies in the span and is not yet `written`, and look for what is still
@@ -147,7 +155,12 @@ class _Solver:
             more, rest = self._solve_parts(plus(*((c, means.get(m, {m: 1})) for m, c in rest.items())))
             solved += more
         here = written + [part.solution.b for part in solved if not self._is_error(part)]
-        lacking = [p for p in solved if not is_spanned(p.solution.b, here if self._is_error(p) else written)]
+        lacking, repeated = [], []
+        for part in solved:
+            if not is_spanned(part.solution.b, here if self._is_error(part) else written):
+                lacking.append(part)
+            elif part.solution.b and part.scale:
+                repeated.append(part)
         self.accepted += lacking
         found = not all(map(self._is_constant, lacking))
 
@@ -161,9 +174,7 @@ class _Solver:
         for source, error in errors.items():
             found |= self._read_error(source, error, here + [part.solution.b for part in lacking], through)
 
-        for part in solved if len(lacking) < len(solved) else ():
-            if part in lacking or not part.solution.b or not part.scale:
-                continue
+        for part in repeated:
             if not self._is_constant(part):
                 self.omitted.append(Omitted("mean", as_sum(part.part), through))
             elif found:  # it comes with the terms of its equation
@@ -207,7 +218,10 @@ class _Solver:
         [(monomial, c)] = part.items()
         if monomial in self.columns:
             return _InSpan(part, c, Solution({self.columns[monomial]: 1.0}))
-        solution = self.span.solve(as_node(monomial)) if as_node(monomial).draws <= self.draws else None
+        # A bare draw is the inside of an error that was already tried as a whole.
+        if not as_node(monomial).draws <= self.draws or any(x.op == "draw" for x, _ in monomial):
+            return None
+        solution = self.span.solve(as_node(monomial))
         return _InSpan(part, c, solution) if solution else None
 
     def _solve_parts(self, parts: Polynomial) -> tuple[list[_InSpan], Polynomial]:
@@ -236,7 +250,7 @@ class _Solver:
         """Rule 4. A mixture's mean is never searched, and a centred bracket has no constant to give."""
         node, first = as_sum(error), as_node(next(iter(error)))
         if through is None or through.op != "lag":
-            if first.op == "lag" and len(error) == 1:
+            if all(as_node(monomial).op == "lag" for monomial in error):
                 through = first
             elif is_variable(source):
                 through = source
@@ -264,7 +278,8 @@ class _Solver:
         source = self.x.left_out(as_node(first))
         # An own lag would be opened without end, and mvnormal's factor is no equation.
         is_own_lag = source is not None and source.args[0].op == "solved" and source not in dict(first)
-        if source and not is_own_lag and (is_variable(source) or source.data not in ("mixture", "mvnormal")):
+        is_open = source is not None and (is_variable(source) or source.data not in ("mixture", "mvnormal"))
+        if source and is_open and not is_own_lag and len(self.omitted) < MOST_OPENED:
             parts = self.x.opened(node, source)
             if first not in parts:
                 return parts

@@ -229,7 +229,8 @@ class Judge:
             return "Too few samples identify the term to derive its bias"
         if not self.causes.of(term):
             return "The error's mean given the regressors cannot be derived"
-        return f"{self.cause(term)}, and the error's mean given the regressors alone cannot be derived"
+        which = "the bias" if exact.bias is None else "the bias given the regressors alone"
+        return f"{self.cause(term)}, so {which} cannot be derived"
 
 
 TROUBLES = {"heteroscedastic": "have unequal variances", "correlated": "are correlated"}

@@ -64,6 +64,23 @@ REASONS = {
     },
     "The model leaves out lag(y), which depends on x, so": {"x": N, "y": "1 + 2*x + 0.5*lag(y) + normal()"},
     "The model leaves out lag(x), so": {"x": "arma(ar=0.5)", "y": "1 + 2*x + 0.5*lag(x) + normal()"},
+    "The model leaves out year, so": {
+        "firm": "groups(20)",
+        "year": "position(firm)",
+        "x": "0.5*year + normal()",
+        "y": "5 + 2*x + 0.3*year + normal()",
+        "model": "y ~ x | firm",
+    },
+    "The model leaves out pre, which depends on x, so": {
+        "x": N,
+        "pre": "x + normal(50, 10)",
+        "y": "15 + 4*x + 0.7*pre + normal()",
+        "model": "I(y - pre) ~ x",
+    },
+    "x holds earlier errors through the lagged outcome, and the model leaves out the errors' own past, so": {
+        "x": "lag(y)",
+        "y": "1 + 0.5*lag(y) + arma(ar=0.5)",
+    },
     "Rows go missing according to y, so": {
         "w": N,
         "y": "1 + 2*w + normal()",
@@ -123,6 +140,11 @@ def test_a_shared_group_effect_has_derived_standard_errors():
     assert pooled.classical_se == "too small"
 
 
+def test_missing_outcomes_leave_absorbed_effects_absorbed():
+    y = f"where(uniform() < 0.2, missing, {PANEL['y']})"
+    assert verdict(run(n=100, model="y ~ x | g", **PANEL | {"x": N, "y": y})).broken == ""
+
+
 def test_a_truth_that_varies_by_sample_is_stored_with_each_replication():
     results = run(x="normal(5, 2)", z="(x - mean(x))/sd(x)", y="1 + 2*x + normal(0, 1e-6)", model="y ~ z")
     assert results.manifest.scenarios[0].fits[0].truth == {"Intercept": None, "z": None}
@@ -137,6 +159,8 @@ def test_a_truth_that_varies_by_sample_is_stored_with_each_replication():
         ("-(1 + x)*exponential()", 0.9, 1 - stats.expon.ppf(0.1), 2 - stats.expon.ppf(0.1)),
         ("lognormal()", 0.2, 1 + stats.lognorm.ppf(0.2, 1), 2),
         ("chisq(3)", 0.5, 1 + stats.chi2.ppf(0.5, 3), 2),
+        ("where(x > 1, t(5), -t(5))", 0.9, 1 + stats.t.ppf(0.9, 5), 2),
+        ("normal()*t(5)", 0.75, None, None),
         ("normal() + t(5)", 0.5, 1, 2),
         ("normal() + t(5)", 0.75, None, None),
         ("normal(0, exp(x))", 0.75, None, None),

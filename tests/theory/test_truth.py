@@ -77,7 +77,17 @@ NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}
         ({"a": "x + normal()", "c": "x + normal()", "b": "c + normal()", "y": "1 + a + b"}, "x", [1, 2]),
         ({"y": "1 + 2*x + arma(ar=0.5)"}, "x + lag(x) + lag(y)", [0.5, 2, -1, 0.5]),
         ({"x": "u + normal()", "z": "x + normal()", "y": "1 + 2*x + u"}, "x + z", [1, 2, 0]),
+        ({"c": "5 + 0.8*x + normal()", "y": "x - c"}, "x", [-5, 0.2]),
+        ({"c": "5 + 0.8*x + normal()", "y": "c + x - z"}, "x + z", [5, 1.8, -1]),
+        ({"e": "0.5*x + normal()", "y": "e - 2*x"}, "x", [0, -2]),
+        ({"x": "u + normal()", "y": "u - x"}, "x", [0, -1]),
+        (
+            {"m0": "x + normal()", "m1": "m0 + normal()", "y": "1 + m30"}
+            | {f"m{k}": f"0.5*m{k - 1} + 0.5*m{k - 2} + normal()" for k in range(2, 31)},
+            *("x", [1, 1]),
+        ),
         # The equation does not say.
+        ({"d": "bernoulli(1e-7)", "y": "1 + 2*x + 3*d + normal()"}, "x + I(1 - d)", [None, 2, None]),
         ({"x": "5 + u + normal()", "y": "1 + 2*u + normal()"}, "x", [None, None]),
         ({"w": "u + normal()", "y": "1 + 2*x + u"}, "I(x + w) + I(x - w)", [1, None, None]),
         ({"m": "bernoulli(0.3)", "f": "where(m, 0, x)", "y": "1 + 2*x + normal()"}, "f + m", [1, None, None]),
