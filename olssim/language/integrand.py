@@ -32,6 +32,7 @@ from olssim.language.quadrature import can_tabulate, constant_moments
 MOST_DRAWS = 8
 # These grow no faster than their arguments do.
 SLOW = ("sum", "abs", "min", "max", "round", "floor", "where", "log", "sqrt")
+WIDEST_WAVE = 1000
 
 
 def integrated(node: Node, form_of: Callable[[Node], Form | None]) -> Form | None:
@@ -146,7 +147,10 @@ class _Integrand:
         if expression.op in ("round", "floor") and _is_shifted_by(place, expression.args[0]):
             # Rounding repeats itself, so one period serves an index of any size.
             shift, index = index - apply("%", index, 2), apply("%", index, 2)
-        if not (_always_has_moments(expression) and can_tabulate(expression)):
+        # A wave needs a table for each period, and an index may span any number of them.
+        waves = (part.args[0] for part in walk([expression]) if part.op in ("sin", "cos", "%"))
+        is_endless = place in walk(waves) and np.ptp(bounds(index)) > WIDEST_WAVE
+        if is_endless or not (_always_has_moments(expression) and can_tabulate(expression)):
             raise NotLinear(self.node)
         mean, variance = (Node("integral", (index,), (expression, moment)) for moment in (0, 1))
         return mean + shift, variance

@@ -74,10 +74,10 @@ def _quantile_coefficients(layout: Layout, tau: float, seed: int, n: int) -> dic
         return {}
 
     def g(probabilities: dict[Node, float]) -> Node:
-        values = {
-            e: constant(QUANTILES[e.data.distribution][0](np.float64(p), *arguments[e]))
-            for e, p in probabilities.items()
-        }
+        values = {}
+        for e, p in probabilities.items():
+            below, above = QUANTILES[e.data.distribution]
+            values[e] = constant(below(p, *arguments[e]) if p < 0.5 else above(1 - p, *arguments[e]))
         return rewritten(outcome, lambda node: values.get(node, node))
 
     span, at_tau = span_of(layout, seed, n), dict.fromkeys(arguments, tau)
@@ -92,7 +92,7 @@ def _quantile_coefficients(layout: Layout, tau: float, seed: int, n: int) -> dic
     if np.sum(directions, axis=0).max() > 1:
         return {}
     return {
-        name: span.coefficient(quantile, j) if j in solution.varying else constant(solution.b.get(j, 0))
+        name: span.coefficient([quantile], j)
         for j, name in enumerate(model.names)
         if not np.isnan(solution.b.get(j, 0))
     }

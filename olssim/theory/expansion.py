@@ -13,6 +13,7 @@ from olssim.language.graph import (
     ONE,
     ZERO,
     Node,
+    apply,
     combination,
     constant,
     indicator,
@@ -125,6 +126,8 @@ class Expansion:
                 return _times(left, right)
         if op == "^" and (power := number(args[1])) is not None:
             return self._power(args[0], power, same_row)
+        if op == "log" and is_variable(args[0]) and self.opens(args[0]):
+            return (self.inner or self).of(apply("log", args[0].args[0]), same_row)
         if op == "log" and (terms := logarithm(args[0], self._stays_in_logarithm)) != node:
             return (self.inner or self).of(terms, same_row)
         if op in ("lag", "total"):

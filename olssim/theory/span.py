@@ -11,7 +11,7 @@ from olssim.design.factor import Factor
 from olssim.design.tolerances import ROUNDING
 from olssim.errors import InputError
 from olssim.kernels import Floats
-from olssim.language.graph import ZERO, Node, walk
+from olssim.language.graph import ZERO, Node, constant, total, walk
 from olssim.sampling.sample import OPERATIONS, Sample, batches
 
 # About this many rows, of at least two samples, are tried.
@@ -86,13 +86,15 @@ class Span:
         values = np.array([self.values(part) for part in parts])
         y, size = self._within(values.sum(axis=0)), np.abs(values).mean() * len(parts) * values[0].size ** 0.5
         projection = self._qr.project(y.reshape(1, -1))
+        b, margins = self._qr.estimates(projection.coordinates)[0], np.sqrt(self._qr.unit_variance[0])
+        if self.layout.model.absorbed:  # what absorbing took from a column, it took with rounding
+            size += np.nansum(np.abs(b) * [np.linalg.norm(self.values(x)) for x in self.layout.model.columns])
         rounding = projection.rounding[0] + ROUNDING * size
         is_too_rare = len(parts) == 1 and not any(design.sample[parts[0]].any() for design in self._designs)
         if (is_too_rare and parts[0].draws) or not any(design.count.any() for design in self._designs):
             return None
         if not np.sqrt(projection.rss[0]) <= SLACK * rounding:
             return self._in_each_sample(parts, y, rounding)
-        b, margins = self._qr.estimates(projection.coordinates)[0], np.sqrt(self._qr.unit_variance[0])
         if np.linalg.norm(y.ravel() - np.nan_to_num(b) @ self._x) <= SLACK * rounding:
             b = np.nan_to_num(b)  # the collinear columns play no part
         return Solution(_without_rounding(b, rounding * margins))
@@ -112,9 +114,11 @@ class Span:
         varying = np.flatnonzero(np.fmax.reduce(b) - np.fmin.reduce(b) > SLACK * margin)
         return Solution(_without_rounding(np.fmax.reduce(b), margin), frozenset(varying.tolist()))
 
-    def coefficient(self, target: Node, j: int) -> Node:
-        """Each sample's own coefficient of column j, for a target in the span."""
-        return Node("solution", (target, self.layout.regressors), (self.layout, j))
+    def coefficient(self, parts: list[Node], j: int) -> Node:
+        """That of column j, for parts in the span: one number if it can be, and else each sample's own."""
+        if (solution := self.solve(*parts)) and j not in solution.varying:
+            return constant(solution.b.get(j, 0))
+        return Node("solution", (total(parts), self.layout.regressors), (self.layout, j))
 
 
 def _defined(design: Design, node: Node) -> Floats:

@@ -10,6 +10,7 @@ from olssim.errors import Place, located
 from olssim.language.budget import MAX_OPERATIONS, budget
 from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
 from olssim.language.folding import folded, number
+from olssim.language.gaps import present
 from olssim.language.graph import (
     ONE,
     ZERO,
@@ -56,6 +57,12 @@ class _InSpan(NamedTuple):
     part: Polynomial
     scale: float
     solution: Solution
+
+    @property
+    def written(self) -> list[Vector]:
+        """A sum of monomials may write several terms, as that of x and its lags does."""
+        b = self.solution.b
+        return [b] if len(self.part) == 1 else [{j: 1.0} for j in b]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -129,19 +136,23 @@ class _Solver:
         inner = {node: x for node in nodes if (x := self.x.left_out(node)) and x.data != "mixture"}
         if len(nodes) == 1 or not inner:
             return bool(inner)
-        if not is_variable(source) or has_own_draw(source) or source.args[0].op == "solved" or ONE in nodes:
+        definition = source.args[0]
+        has_own_constant = definition.op == "solved" or (definition.op == "sum" and definition.data[0])
+        if not is_variable(source) or has_own_draw(source) or has_own_constant:
             return False
         first = max(inner, key=lambda node: node.depth)
-        others = [node for node in nodes if node != first]
+        others = [node for node in nodes if node not in (first, ONE)]
         if all(sources(node) == sources(first) for node in others):  # y - 0.5*lag(y)
             return True
         if inner[first] in walk(others):  # a confounder
             return False
         if len(others) == 1 and nodes[first] == -nodes[others[0]]:  # post - pre, unless a treatment's effect
             return not is_binary(others[0]) or others[0] in walk([first])
-        has_constant = CONSTANT in self.x.substituted.of(self.x.mean(first) or ZERO)
-        is_restated = not set(walk([first])).isdisjoint(x for node in others for x in sources(node))
-        return is_restated and abs(nodes[first]) == 1 and (has_constant or source.args[0].op == "*")
+        own = self.x.substituted.of(self.x.mean(first) or ZERO) | self.x.opened(first, inner[first])
+        is_outcome = sum(self.x.determine(as_node(monomial)) for monomial in own) > 1
+        added = [x for node in others for x in sources(node) if is_variable(x)]
+        is_restated = not set(walk([first])).isdisjoint([*added, *(present(x.args[0]) for x in added)])
+        return is_restated and abs(nodes[first]) == 1 and (is_outcome or definition.op == "*")
 
     def _read(self, parts: Polynomial, written: list[Vector], through: Node | None) -> bool:
         """Rules 2 to 4: accept what lies in the span and is not yet `written`, and look for what is still
@@ -154,7 +165,7 @@ class _Solver:
         }:
             more, rest = self._solve_parts(plus(*((c, means.get(m, {m: 1})) for m, c in rest.items())))
             solved += more
-        here = written + [part.solution.b for part in solved if not self._is_error(part)]
+        here = written + [b for part in solved if not self._is_error(part) for b in part.written]
         lacking, repeated = [], []
         for part in solved:
             if not is_spanned(part.solution.b, here if self._is_error(part) else written):
@@ -225,14 +236,15 @@ class _Solver:
         return _InSpan(part, c, solution) if solution else None
 
     def _solve_parts(self, parts: Polynomial) -> tuple[list[_InSpan], Polynomial]:
-        """Rule 3: what lies in the span, and the rest. A monomial is tried alone, then with those in the same
-        variables, as x is with lag(x), and last with all that are made of the columns' variables."""
+        """Rule 3: what lies in the span, and the rest. A monomial is tried alone, then with its own lags
+        and means, and last with all that are made of the columns' variables."""
         solved = [own for monomial, c in parts.items() if (own := self._solve({monomial: c}))]
         taken = {monomial for own in solved for monomial in own.part}
         rest = {monomial: c for monomial, c in parts.items() if c and monomial not in taken}
         groups: dict[object, list[Monomial]] = {}
         for monomial in rest:
-            groups.setdefault(sources(as_node(monomial)), []).append(monomial)
+            factors = frozenset(filter(sources, self.x.factors(as_node(monomial))))
+            groups.setdefault(factors, []).append(monomial)
         ingredients = roots(self.model.columns) if len(rest) > 1 else set()
         for group in [
             *groups.values(),
@@ -254,6 +266,9 @@ class _Solver:
                 through = first
             elif is_variable(source):
                 through = source
+        if source.data == "bracket" and not source.draws & self.draws:
+            self.omitted.append(Omitted("noise", node, through))
+            return False
         if source.data == "bracket" and (one := self._solve({CONSTANT: 1.0})):
             written = [*written, one.solution.b]
         if (parts := self._towards_mean(error, through)) is None:
@@ -314,7 +329,7 @@ class _Solver:
         columns = self.model.columns
         written = {j for part in self.accepted for j in (*part.solution.b, *part.solution.varying)}
         mentioned = {x for part in self.accepted for m in part.part for x in sources(as_node(m))}
-        given = set(map(folded, mentioned & self.x.known))
+        given = set(map(folded, (mentioned | set().union(*map(sources, self.weights))) & self.x.held))
         unwritten = [j for j, column in enumerate(columns) if j not in written and column != ONE]
         unknown = [j for j in unwritten if stands_in(columns[j], self.omitted, given)]
         colliders = [j for j in unknown if not self.outcomes.isdisjoint(walk([columns[j]]))]
@@ -325,19 +340,30 @@ class _Solver:
                 self.doubtful.update(own.solution.b)
         dummies = {dummy for j in proxies for dummy in switches(columns[j])}
         self.doubtful.update(j for j in unwritten if columns[j] in dummies)
-        if self.model.has_intercept:
-            bent = roots(part.node for part in self.omitted if part.kind in ("curve", "nonlinear"))
-            definitions = [columns[j].args[0] for j in proxies if is_variable(columns[j])]
-            is_shifted = any(definition.op == "sum" and definition.data[0] for definition in definitions)
-            is_moved = is_shifted or any(roots([columns[j]]) & bent for j in unknown)
-            is_reversed = bool(colliders) and len(unknown) == len(columns) - 1
-            is_elsewhere = (bool(unknown) and 0 in written) or any(
-                kind in ("slope", "nonlinear") or (kind == "mean" and sources(node) and not node.draws)
-                for kind, node, _ in self.omitted
-            )
-            if is_moved or is_reversed or (is_elsewhere and not has_constant):
-                self.doubtful.add(0)
+        holds_mean = bool(unknown) and 0 in written
+        if self.model.has_intercept and (
+            self._moves_intercept(proxies, colliders)
+            or (not has_constant and (holds_mean or self._may_hold_constant()))
+        ):
+            self.doubtful.add(0)
         return proxies, colliders
+
+    def _moves_intercept(self, proxies: list[int], colliders: list[int]) -> bool:
+        """Rule 5: whether the intercept's truth would depend on that of these columns."""
+        columns, unknown = self.model.columns, proxies + colliders
+        definitions = [columns[j].args[0] for j in proxies if is_variable(columns[j])]
+        is_shifted = any(definition.op == "sum" and definition.data[0] for definition in definitions)
+        curves = roots(part.node for part in self.omitted if part.kind in ("curve", "nonlinear"))
+        is_curved = not curves.isdisjoint(roots(columns[j] for j in unknown))
+        is_reversed = bool(colliders) and len(unknown) == len(columns) - 1
+        return is_shifted or is_curved or is_reversed
+
+    def _may_hold_constant(self) -> bool:
+        """Rule 5: whether a part was left out that has no derived mean, or is the same in every sample."""
+        return any(
+            kind in ("slope", "nonlinear") or (kind == "mean" and sources(node) and not node.draws)
+            for kind, node, _ in self.omitted
+        )
 
     def _coefficients(self, solved: list[_InSpan]) -> list[Node]:
         """The sum of the parts' solutions. Shares that cancel up to rounding give zero."""
@@ -350,5 +376,5 @@ class _Solver:
                 varying.setdefault(j, []).append(as_sum(part))
         b = [constant(0 if abs(sum(own)) <= 1e-13 * max(map(abs, own)) else sum(own)) for own in shares]
         for j, parts in varying.items():
-            b[j] += self.span.coefficient(total(parts), j)
+            b[j] += self.span.coefficient(parts, j)
         return b

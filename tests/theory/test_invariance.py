@@ -266,7 +266,8 @@ def lagged(rng, named):
     study = random_study(rng, absorbed=False)
     if rng.random() < 0.5:
         return transformed(study, "lag({0})", named)
-    return transformed(study, "{0} - 0.5*lag({0})", named, intercept=study.intercept / 2)
+    # Not the outcome's own coefficient: that left side would be the equation itself, in levels.
+    return transformed(study, "{0} - 0.75*lag({0})", named, intercept=study.intercept / 4)
 
 
 SPELLINGS = [
