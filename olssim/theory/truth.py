@@ -340,11 +340,8 @@ class _Solver:
                 self.doubtful.update(own.solution.b)
         dummies = {dummy for j in proxies for dummy in switches(columns[j])}
         self.doubtful.update(j for j in unwritten if columns[j] in dummies)
-        holds_mean = bool(unknown) and 0 in written
-        if self.model.has_intercept and (
-            self._moves_intercept(proxies, colliders)
-            or (not has_constant and (holds_mean or self._may_hold_constant()))
-        ):
+        is_elsewhere = not has_constant and ((bool(unknown) and 0 in written) or self._may_hold_constant())
+        if self.model.has_intercept and (is_elsewhere or self._moves_intercept(proxies, colliders)):
             self.doubtful.add(0)
         return proxies, colliders
 
