@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from olssim.language.data import has_data
 from olssim.language.folding import folded
-from olssim.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, variables_in, walk
+from olssim.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, total, variables_in, walk
 from olssim.theory.regressors import has_own_draw
 
 
@@ -26,18 +26,20 @@ class Omitted(NamedTuple):
     through: Node | None
 
 
-def stands_in(term: Node, omitted: list[Omitted], written: Collection[Node]) -> bool:
-    """It shares a draw of the same date with the error, other than through a written variable; or it is a
-    function of what an omitted part is; or both come from data, whose relations nothing states."""
-    own = dates(term, written)
-    for part in omitted:
-        theirs = {} if part.kind == "curve" else dates(part.node, written)
-        if any(own[e][0] <= theirs[e][1] and theirs[e][0] <= own[e][1] for e in own.keys() & theirs.keys()):
-            return True
-        is_data = has_data(term) and has_data(part.node)
-        if part.kind != "noise" and (is_data or roots([term]) & roots([part.node])):
-            return True
-    return False
+def stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Node]) -> set[Node]:
+    """The terms that share a draw of the same date with the error, other than through a written variable;
+    that are functions of what an omitted part is; or that are data beside omitted data."""
+    if not terms:
+        return set()
+    error = dates(total(part.node for part in omitted if part.kind != "curve"), written)
+    systematic = total(part.node for part in omitted if part.kind != "noise")
+    its_roots, is_data = roots([systematic]), has_data(systematic)
+
+    def shares_a_draw(term: Node) -> bool:
+        shared = [(own, error[e]) for e, own in dates(term, written).items() if e in error]
+        return any(own[0] <= other[1] and other[0] <= own[1] for own, other in shared)
+
+    return {x for x in terms if roots([x]) & its_roots or (is_data and has_data(x)) or shares_a_draw(x)}
 
 
 def roots(nodes: Iterable[Node]) -> set[Node]:

@@ -25,7 +25,7 @@ from olssim.language.graph import (
     walk,
 )
 from olssim.theory.expansion import CONSTANT, Monomial, Polynomial, as_node, as_sum, atom, plus
-from olssim.theory.proxies import Omitted, dates, roots, stands_in, switches
+from olssim.theory.proxies import Omitted, dates, roots, stand_ins, switches
 from olssim.theory.regressors import Regressors, has_own_draw
 from olssim.theory.span import Solution, Span, Vector, is_spanned, span_of
 
@@ -331,12 +331,14 @@ class _Solver:
         mentioned = {x for part in self.accepted for m in part.part for x in sources(as_node(m))}
         given = set(map(folded, (mentioned | set().union(*map(sources, self.weights))) & self.x.held))
         unwritten = [j for j, column in enumerate(columns) if j not in written and column != ONE]
-        unknown = [j for j in unwritten if stands_in(columns[j], self.omitted, given)]
+        # A proxy may also hide in a mix of columns, or in a shifted one.
+        hidden = roots(columns) - roots(mentioned) - set(columns)
+        suspects = stand_ins([*(columns[j] for j in unwritten), *hidden], self.omitted, given)
+        unknown = [j for j in unwritten if columns[j] in suspects]
         colliders = [j for j in unknown if not self.outcomes.isdisjoint(walk([columns[j]]))]
         proxies = [j for j in unknown if j not in colliders]
-        # A proxy may also hide in a mix of columns, or in a shifted one.
-        for x in roots(columns) - roots(mentioned) - set(columns):
-            if stands_in(x, self.omitted, given) and (own := self._solve(atom(x))):
+        for x in hidden & suspects:
+            if own := self._solve(atom(x)):
                 self.doubtful.update(own.solution.b)
         dummies = {dummy for j in proxies for dummy in switches(columns[j])}
         self.doubtful.update(j for j in unwritten if columns[j] in dummies)
