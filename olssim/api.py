@@ -140,8 +140,9 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
     if out is not None:
         from olssim.report.summary_folder import check_folder, write_summary  # matplotlib is slow to import
 
-        check_folder(Path(out), Path(frame) if isinstance(frame, str | os.PathLike) else None)
-        write_summary(results, Path(out))
+        file = Path(frame) if isinstance(frame, str | os.PathLike) else None
+        check_folder(Path(out), file)
+        write_summary(results, Path(out), file)
     return results
 
 

@@ -106,6 +106,8 @@ def write_study(
         config = audit_config(observed, errors, terms, f"{stem}.parquet") | run
         text = to_yaml(from_python(config, Place("the audit's study")))
         files = {folder / f"{stem}.parquet": data, folder / f"{stem}.yaml": text.encode()}
+        if (folder / "results" / stem).exists() and not (folder / f"{stem}.yaml").exists():
+            continue  # the results of a study whose config has gone
         if all(not path.exists() or path.read_bytes() == content for path, content in files.items()):
             break
     for path, content in files.items():

@@ -61,6 +61,4 @@ def export(
     rows = files.export(table, out, file_format, force)
     print(f"Wrote {counted(rows, 'row')} to {out}")
     if manifest.partial:
-        done = sum(scenario.replications for scenario in manifest.scenarios)
-        share = f"{done:,} of up to {manifest.replications * len(manifest.scenarios):,} replications"
-        print_notes([f"These results are partial: the run is unfinished, with {share} in all scenarios."])
+        print_notes([manifest.partial_note])

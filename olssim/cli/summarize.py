@@ -61,5 +61,5 @@ def summarize(
     frame = read_table(file, sheet=sheet, decimal=decimal)
     with located(Place(str(file))):
         results = import_estimates(frame, options, file.name).results
-    write_summary(results, out)
+    write_summary(results, out, file)
     show(results, False, quiet)

@@ -47,15 +47,16 @@ class Image(NamedTuple):
 def write_report(results: Results) -> None:
     if results.folder is None:
         raise InputError("these results have no folder to hold a report; run the study with out=FOLDER")
-    folder, view = Folder(results.folder), View(results)
+    view = View(results)
     images, frames = draw_figures(view), spreadsheets(view)
     tables = {name: printed_table(view, name, frame) for name, frame in frames.items()}
     page = render_page(view, images, tables)
+    folder = Folder(results.folder).for_report(results.manifest.partial)
     made: list[str] = []
 
     @contextmanager
     def creating(name: str) -> Iterator[Path]:
-        (folder.path / name).parent.mkdir(exist_ok=True)
+        (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
         with replacing(folder.path / name) as path:
             yield path
         made.append(name)
@@ -71,6 +72,9 @@ def write_report(results: Results) -> None:
             for ending, text in (("md", markdown), ("tex", latex)):
                 with creating(f"tables/{name}.{ending}") as path:
                     path.write_text(text(tables[name]), encoding="utf-8")
+        if results.manifest.partial:
+            with creating("tables/summary.csv") as path:
+                write_csv(results.summary, path)
         with creating("report.html") as path:
             path.write_text(page, encoding="utf-8")
     finally:

@@ -7,7 +7,7 @@ import pandas as pd
 from olssim.report.statistics import MEASURES, statistics_in
 from olssim.report.truths import any_truths_differ
 from olssim.report.view import Estimate, View, leads_with_median
-from olssim.results.tables import with_values
+from olssim.results.tables import PARTIAL_COLUMN, with_values
 
 BY_MEAN = ["mean", "bias", "exact_bias", "variance", "exact_variance", "sd", "rmse", "failure_rate"]
 BY_MEDIAN = ["median", "median_bias", "iqr", "failure_rate"]
@@ -28,7 +28,9 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
         "statistics": wide(view, statistics_in(view, view.scenarios), [*MEASURES, "failure_rate"]),
         "failures": view.results.failures,
     }
-    return {name: frame for name, frame in frames.items() if not frame.empty}
+    # Each form of a table has its own mark for a partial run.
+    unmarked = {name: frame.drop(columns=PARTIAL_COLUMN, errors="ignore") for name, frame in frames.items()}
+    return {name: frame for name, frame in unmarked.items() if not frame.empty}
 
 
 def _with_truth(view: View, frame: pd.DataFrame) -> pd.DataFrame:

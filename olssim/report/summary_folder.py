@@ -1,12 +1,16 @@
 """The folder for estimates that were simulated elsewhere: summary.csv and a report, but no parts."""
 
+from io import BytesIO
 from pathlib import Path
+
+import pandas as pd
 
 from olssim.errors import InputError
 from olssim.report.html import write_report
-from olssim.results.folder import LITTER, REPORT_LIST, Folder
+from olssim.results.folder import EARLIER, LITTER, PARTIAL, REPORT_LIST, Folder
+from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results
-from olssim.results.tables import write_csv
+from olssim.results.tables import csv_bytes
 from olssim.results.writing import replacing
 
 SUMMARY = "summary.csv"
@@ -21,7 +25,7 @@ def check_folder(out: Path, source: Path | None = None) -> None:
         return InputError(f"{found}; choose another with --out", folder.place)
 
     if folder.holds_results or (
-        real.name in (*REPORT_FOLDERS, "parts") and Folder(real.parent).holds_results
+        real.name in (*REPORT_FOLDERS, "parts", EARLIER, PARTIAL) and Folder(real.parent).holds_results
     ):
         raise refuse("belongs to a study's results")
     if not out.exists():
@@ -39,11 +43,27 @@ def check_folder(out: Path, source: Path | None = None) -> None:
             raise refuse(f"holds {path.relative_to(real)}, which no summary wrote")
 
 
-def write_summary(results: Results, out: Path) -> None:
-    """Into a folder that `check_folder` has passed."""
+def write_summary(results: Results, out: Path, source: Path | None) -> None:
+    """Into a folder that `check_folder` has passed. `source` is the estimates' file, if they have one."""
+    folder, summary = Folder(out), csv_bytes(results.summary)
+    if old := folder.contents([SUMMARY]).get(SUMMARY):
+        check_origin(folder, source, old == summary, _alike(old, summary))
+        folder.keep_earlier({SUMMARY: summary}, [])
     out.mkdir(parents=True, exist_ok=True)
     results.folder = out
     write_report(results)
-    Folder(out).list_report([*results.manifest.report_files, SUMMARY])
+    folder.list_report([*results.manifest.report_files, SUMMARY])
     with replacing(out / SUMMARY) as path:
-        write_csv(results.summary, path)
+        path.write_bytes(summary)
+    if not old or origin_of(folder) is None:
+        record_origin(folder, source)
+
+
+def _alike(old: bytes, new: bytes) -> bool:
+    """Whether the new summary has all the old one's columns, estimators and terms."""
+    try:
+        before, after = (pd.read_csv(BytesIO(text), dtype=str, na_filter=False) for text in (old, new))
+    except ValueError:  # as after a spreadsheet saved it in its own way
+        return False
+    labels = ("estimator", "term")
+    return list(before) == list(after) and all(set(before[name]) <= set(after[name]) for name in labels)

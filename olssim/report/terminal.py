@@ -9,6 +9,7 @@ from olssim.report.statistics import statistics_tables
 from olssim.report.verdicts import brief_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
 from olssim.report.wording import study_size
+from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest
 from olssim.results.results import Results
 
@@ -58,7 +59,8 @@ def print_results(results: Results) -> None:
         screen.line()
         # A path stays on one line, so that it can be copied.
         if "report.html" in manifest.report_files:
-            screen.line(f"Results and report: {results.folder / 'report.html'}")
+            page = Folder(results.folder).for_report(manifest.partial).path / "report.html"
+            screen.line(f"{'Partial report' if manifest.partial else 'Results and report'}: {page}")
         else:
             screen.line(f"Results: {results.folder}")
 

@@ -12,7 +12,7 @@ from olssim.results.filters import LABELS, Series, select
 from olssim.results.long import completed
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.store import Part, Store
-from olssim.results.tables import LONG_COLUMNS, value_grid
+from olssim.results.tables import LONG_COLUMNS, PARTIAL_COLUMN, value_grid
 
 BATCH_ROWS = 100_000
 UNCERTAINTY = ("se", "p", "low", "high")
@@ -144,4 +144,7 @@ class LongTable:
             # NaN becomes null, which is what R and Stata take for missing.
             columns[name] = pa.array(chained([b.numbers[name] for b in blocks], float), from_pandas=True)
         reasons = pa.array(list(self.reasons), pa.large_string())
-        return pa.table(columns | {"status": reasons.take(chained([b.status for b in blocks], np.int32))})
+        columns["status"] = reasons.take(chained([b.status for b in blocks], np.int32))
+        if self.manifest.partial:
+            columns[PARTIAL_COLUMN] = np.ones(len(source), bool)
+        return pa.table(columns)

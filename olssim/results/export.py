@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from olssim.errors import InputError, Place, unknown
 from olssim.results.estimates import NUMBERS, LongTable
-from olssim.results.folder import Folder
-from olssim.results.tables import COLUMNS, with_inert_text
+from olssim.results.folder import EARLIER, PARTIAL, Folder
+from olssim.results.tables import COLUMNS, PARTIAL_COLUMN, with_inert_text
 from olssim.results.writing import destination, replacing
 
 FORMATS = ("csv", "parquet")
@@ -34,7 +34,9 @@ def format_of(out: Path | None, given: str | None) -> str:
 
 def check_target(out: Path, force: bool) -> None:
     path, place = destination(out), Place(str(out))
-    for home in (parent for parent in path.parents[:2] if Folder(parent).holds_results):
+    for home in (parent for parent in path.parents[:3] if Folder(parent).holds_results):
+        if len(inside := path.relative_to(home).parts) == 3 and inside[0] not in (EARLIER, PARTIAL):
+            continue
         # A name that a run or a report may yet write counts as taken.
         is_free = home == path.parent and path.suffix[1:] in FORMATS and path.stem.lower() not in COLUMNS
         if path.exists() or not is_free:
@@ -66,5 +68,5 @@ def writer_of(file: object, table: LongTable, file_format: str) -> pa.csv.CSVWri
     if file_format == "csv":
         return pyarrow.csv.CSVWriter(file, schema)
     repetitive = [name for name in schema.names if name not in (*NUMBERS, "replication")]
-    marked = schema.with_metadata({"olssim_partial": str(table.manifest.partial).lower()})
+    marked = schema.with_metadata({PARTIAL_COLUMN: str(table.manifest.partial).lower()})
     return pq.ParquetWriter(file, marked, use_dictionary=repetitive)

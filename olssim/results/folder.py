@@ -3,8 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,7 @@ from olssim.errors import Halted, InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
 from olssim.results.results import Results
 from olssim.results.store import Store
-from olssim.results.tables import COLUMNS, write_csv
+from olssim.results.tables import COLUMNS, csv_bytes, write_csv
 from olssim.results.writing import replacing
 
 # What file managers and git leave in a folder that its owner sees as empty.
@@ -23,7 +26,18 @@ LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".lock"}
 TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")
 PENDING = "unfinished.yaml"
 PENDING_VERSIONS = "unfinished.json"
+PENDING_KEYS = "unfinished-keys.json"
+PENDING_FILES = (PENDING, PENDING_VERSIONS, PENDING_KEYS)
 REPORT_LIST = ".report"
+ORIGIN = ".origin"
+EARLIER = "earlier"
+PARTIAL = "partial"
+TABLE_FILES = [f"{name}.{ending}" for name in COLUMNS for ending in ("csv", "parquet")]
+
+
+def say(note: str) -> None:
+    """What was done to stored results is told in Python as on the command line."""
+    print(f"note: {note}", file=sys.stderr)
 
 
 class Folder:
@@ -47,6 +61,8 @@ class Folder:
     def check_writable(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError("is a file; expected a new folder or a results folder", self.place)
+        if self.is_earlier:
+            raise InputError("is the record of an earlier run; choose another with --out", self.place)
         names = os.listdir(self.path) if self.path.exists() else []
         occupied = any(name not in LITTER and not TEMPORARY.fullmatch(name) for name in names)
         if occupied and self.stored_manifest() is None:
@@ -57,6 +73,15 @@ class Folder:
     @property
     def holds_results(self) -> bool:
         return self.stored_manifest() is not None
+
+    @property
+    def has_finished(self) -> bool:
+        return "scenarios" in (self.stored_manifest() or {})
+
+    @property
+    def is_earlier(self) -> bool:
+        above = self.path.resolve().parent
+        return above.name == EARLIER and Folder(above.parent).holds_results
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -84,15 +109,20 @@ class Folder:
             lock.release()
 
     @contextmanager
-    def running(self, config: str, versions: dict[str, Any]) -> Iterator[None]:
+    def running(self, config: str, versions: dict[str, Any], manifest: Manifest) -> Iterator[None]:
         """Until a run finishes, what its keys come from stays in the folder, beside any earlier results."""
+        before = {n: (self.path / n).read_text("utf-8") for n in PENDING_FILES if (self.path / n).exists()}
+        keys = [[fit.key for fit in scenario.fits] for scenario in manifest.scenarios]
+        self.write_text(PENDING_KEYS, json.dumps({"config": config, "versions": versions, "keys": keys}))
         self.write_text(PENDING_VERSIONS, json.dumps(versions))
         self.write_text(PENDING, config)
         try:
             yield
         except InputError as error:
-            if not isinstance(error, Halted) and "scenarios" in (self.stored_manifest() or {}):
-                self.clear_pending()  # a study that cannot run must not hide them
+            if not isinstance(error, Halted) and (before or self.has_finished):
+                self.clear_pending()  # a study that cannot run must not hide what was there
+                for name, text in before.items():
+                    self.write_text(name, text)
             raise
         self.clear_pending()
 
@@ -105,8 +135,18 @@ class Folder:
         except (OSError, ValueError):
             return {}
 
+    def pending_keys(self) -> list[list[str]] | None:
+        """By scenario and estimator. Release 0.1.0 neither writes nor clears them, so they may be stale."""
+        try:
+            stored = json.loads((self.path / PENDING_KEYS).read_bytes())
+            config = (self.path / PENDING).read_text(encoding="utf-8")
+        except (OSError, ValueError):
+            return None
+        is_current = (stored["config"], stored["versions"]) == (config, self.pending_versions())
+        return stored["keys"] if is_current else None
+
     def clear_pending(self) -> None:
-        for name in (PENDING, PENDING_VERSIONS):
+        for name in PENDING_FILES:
             (self.path / name).unlink(missing_ok=True)
 
     def finished(self, source: str) -> Results | None:
@@ -126,14 +166,18 @@ class Folder:
         )
 
     def store(self) -> Store:
-        return Store(self.path / "parts")
+        return Store((self.path.resolve().parents[1] if self.is_earlier else self.path) / "parts")
 
     def write_text(self, name: str, text: str) -> None:
         with replacing(self.path / name) as path:
             path.write_text(text, encoding="utf-8", newline="\n")
 
     def save(self, results: Results) -> None:
+        if self.has_finished:
+            new = {"config.yaml": results.config.encode(), "summary.csv": csv_bytes(results.summary)}
+            self.keep_earlier(new, [*TABLE_FILES, "config.yaml", "manifest.json"])
         self.remove_report()
+        self.remove_partial_report()
         self.write_text("config.yaml", results.config)
         for name in COLUMNS:
             with replacing(self.path / f"{name}.csv") as path:
@@ -142,9 +186,36 @@ class Folder:
                 getattr(results, name).to_parquet(path, index=False)
         self.write_text("manifest.json", results.manifest.to_json())
 
+    def keep_earlier(self, new: dict[str, bytes], names: list[str]) -> None:
+        """Copy the report and the named files to earlier/N, unless the `new` contents change nothing."""
+        old = self.contents(new)
+        if old.items() <= new.items():
+            return
+        places = (self.path / EARLIER / str(number) for number in count(1))
+        kept = next(place for place in places if not place.exists() or Folder(place).contents(new) == old)
+        for name in [*self.report_files(), REPORT_LIST, *names]:
+            if (self.path / name).is_file():
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(self.path / name, kept / name)
+        say(f"The results that these replace are kept in {kept}.")
+
+    def contents(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {name: (self.path / name).read_bytes() for name in names if (self.path / name).is_file()}
+
+    def for_report(self, partial: bool) -> "Folder":
+        """A partial report never takes the place of a finished run's."""
+        return Folder(self.path / PARTIAL) if partial and self.has_finished else self
+
+    def remove_partial_report(self) -> None:
+        Folder(self.path / PARTIAL).remove_report()
+        for name in ("figures", "tables", ""):
+            with suppress(OSError):  # absent, or it holds the user's own files
+                (self.path / PARTIAL / name).rmdir()
+
     def report_files(self) -> list[str]:
         listed = self.path / REPORT_LIST
-        return listed.read_text(encoding="utf-8").splitlines() if listed.exists() else []
+        names = listed.read_text(encoding="utf-8").splitlines() if listed.exists() else []
+        return [name for name in names if ".." not in Path(name).parts and not Path(name).anchor]
 
     def list_report(self, names: list[str]) -> None:
         self.write_text(REPORT_LIST, "".join(f"{name}\n" for name in names))

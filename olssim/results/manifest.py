@@ -104,6 +104,15 @@ class Manifest:
         return not self.imported or "replication" in self.imported
 
     @property
+    def progress(self) -> str:
+        done = sum(scenario.replications for scenario in self.scenarios)
+        return f"{done:,} of up to {self.replications * len(self.scenarios):,} replications in all scenarios"
+
+    @property
+    def partial_note(self) -> str:
+        return f"These results are partial: the run is unfinished, with {self.progress}."
+
+    @property
     def keys(self) -> set[str]:
         return {fit.key for scenario in self.scenarios for fit in scenario.fits}
 

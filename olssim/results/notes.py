@@ -109,7 +109,8 @@ def exception_notes(failures: list[tuple[Any, ...]], manifest: Manifest, folder:
     notes: dict[str, Note] = {}
     for scenario, estimator, _, _, why, _, first in failures:
         if why.startswith(RAISED) and estimator not in notes:
-            config = "CONFIG" if folder is None else str(folder / "config.yaml")
+            stored = "unfinished.yaml" if manifest.partial else "config.yaml"
+            config = "CONFIG" if folder is None else str(folder / stored)
             command = ["olssim", "sample", config, "--scenario", str(scenario), "--replication", str(first)]
             command += [word for file in manifest.plugin_files for word in ("--plugin", file)]
             text = f"In replication {first} of {estimator}, {why.rstrip('.')}. This prints that sample: "

@@ -1,4 +1,4 @@
-"""A finished study's results."""
+"""A study's results."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from olssim.results.columns import Replications
 from olssim.results.estimates import LongTable
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.store import Store
+from olssim.results.tables import PARTIAL_COLUMN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +22,7 @@ class Results:
     """The tables `summary`, `verdicts`, `rivals`, `checks` and `failures`, and `estimates()`.
 
     `manifest` describes the study, `config` is its resolved YAML, and `folder` is None for a run that
-    kept nothing on disk.
+    kept nothing on disk. Each table of an unfinished run has a last column, `olssim_partial`.
     """
 
     def __init__(
@@ -32,6 +33,8 @@ class Results:
         store: Store,
         folder: Path | None,
     ) -> None:
+        if manifest.partial:
+            tables = {name: frame.assign(**{PARTIAL_COLUMN: True}) for name, frame in tables.items()}
         self.manifest = manifest
         self.config = config
         self.summary = tables["summary"]
@@ -44,6 +47,8 @@ class Results:
 
     def __repr__(self) -> str:
         manifest = self.manifest
+        if manifest.partial:
+            return f"<Partial results of {manifest.title!r}: {manifest.progress}>"
         size = f"{len(manifest.scenarios):,} scenario(s) of {manifest.replications:,} replications"
         return f"<Results of {manifest.title!r}: {size}>"
 

@@ -1,6 +1,7 @@
 """The result tables' columns, and writing tables that are safe to open in a spreadsheet."""
 
 from collections.abc import Collection, Iterable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ LONG_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(["truth", "estimate", "se", "df", "p", "low", "high"], float),
     "status": str,
 }
+# The last column of every table of an unfinished run.
+PARTIAL_COLUMN = "olssim_partial"
 
 # Text that a spreadsheet would run: it starts like a formula, and is not just a number.
 FORMULA_START = r"^\s*[=+\-@]"
@@ -86,7 +89,12 @@ def with_values(frame: pd.DataFrame, scenarios: Sequence[ScenarioRecord]) -> pd.
     return pd.concat([frame[["scenario"]], repeated, frame.drop(columns="scenario")], axis=1)
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    write_csv(frame, content := BytesIO())
+    return content.getvalue()
+
+
+def write_csv(frame: pd.DataFrame, path: Path | BytesIO) -> None:
     pyarrow.csv.write_csv(with_inert_text(pa.Table.from_pandas(frame, preserve_index=False)), path)
 
 

@@ -1,5 +1,6 @@
 """Opening a results folder, whose latest run may be unfinished."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from olssim.results.folder import Folder
@@ -22,12 +23,20 @@ def stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:
         manifest = manifest_of(study, versions=versions)
         manifest.name, manifest.partial = folder.path.name, True
         manifest.versions |= {"numpy": versions.numpy, "numba": versions.numba}
+        _use_recorded_keys(manifest, folder.pending_keys())
         store.forget(store.damaged(manifest.keys))
         for record in manifest.scenarios:
             record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
         if any(record.replications for record in manifest.scenarios):
             return study, manifest, store
     return None
+
+
+def _use_recorded_keys(manifest: Manifest, keys: list[list[str]] | None) -> None:
+    """An upgrade or an edited plug-in may give other keys now than those that the run stored under."""
+    if keys is not None and [len(own) for own in keys] == [len(s.fits) for s in manifest.scenarios]:
+        for record, own in zip(manifest.scenarios, keys, strict=True):
+            record.fits = [replace(fit, key=key) for fit, key in zip(record.fits, own, strict=True)]
 
 
 def possible_versions(folder: Folder) -> list[Versions]:
@@ -56,4 +65,6 @@ def open_results(path: Path) -> Results:
     begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
     with Workers(None, None, study.plugins) as workers:
         summaries = summarise(begun, manifest, store, workers, progress=False)
-    return assembled(study, manifest, summaries, store, path)
+    results = assembled(study, manifest, summaries, store, path)
+    manifest.notes.insert(0, Note(manifest.partial_note, [record.number for record in manifest.scenarios]))
+    return results

@@ -8,7 +8,7 @@ from olssim.results.folder import Folder
 from olssim.results.results import Results
 from olssim.results.store import DamagedPart, Part, Store
 from olssim.results.summary import Rows
-from olssim.runner import precision
+from olssim.runner import keeping, precision
 from olssim.runner.needs import measure_speeds, refuse_what_cannot_fit
 from olssim.runner.plan import Speeds, missing_counts, plan
 from olssim.runner.progress import bar
@@ -43,19 +43,20 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
         folder.check_writable()
         run.check_disk()
     with folder.claimed():
+        keeping.admit(source, folder, settings.prune)
         results = folder.finished(digest)
         if results is None:
             run = run or Run(study_of(source), Store(None), out, settings)
             run.store = folder.store()
             run.check_disk()
-            with folder.running(source.text, key_versions()._asdict()):
+            with folder.running(source.text, key_versions()._asdict(), run.manifest):
                 results = run.results()
                 results.manifest.source = digest
                 results.manifest.parts = run.store.digest(results.manifest.keys)
                 folder.save(results)
                 run.store.tables.clear()
         if settings.prune:
-            results.store.prune(results.manifest.keys)
+            keeping.prune(results, folder)
     return results
 
 

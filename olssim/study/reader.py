@@ -33,12 +33,16 @@ LARGE_GRID = 200
 
 
 class Source(NamedTuple):
-    """A config with the command line's changes applied, before any scenario is built."""
+    """A config with the command line's changes applied, before any scenario is built.
+
+    `file` is None for a dict. `overrides` are the options that made it differ from what was written."""
 
     name: str
     top: Entry
     text: str
     plugins: tuple[Plugin, ...]
+    file: Path | None = None
+    overrides: tuple[str, ...] = ()
 
     def stored_in(self, folder: Path) -> "Source":
         return (
@@ -61,18 +65,24 @@ def read_source(
         name, folder, top = "study", Path(), from_python(config, Place("config"))
     else:
         name, folder, top = Path(config).stem, Path(config).parent, from_file(Path(config))
-    settings = read_settings(top)
+    settings, overrides = read_settings(top), []
     for key, value in (("replications", replications), ("seed", seed)):
         if value is not None:
-            settings[key] = from_python(value, Place(f"--{key}"))
+            written, settings[key] = settings[key], from_python(value, Place(f"--{key}"))
+            if settings[key].value != written.value:
+                overrides.append(f"--{key}")
     title = text_setting(settings.get("title")) or name
     settings["title"] = Entry(title, top.place)
-    top = with_parameters(pinned(Entry(settings, top.place), folder), parameters or {})
+    written = pinned(Entry(settings, top.place), folder)
+    top = with_parameters(written, parameters or {})
     text = to_yaml(top)
+    if parameters and text != to_yaml(written):
+        overrides.append("--set")
     if len(text.encode()) > MAX_BYTES:
         # The stored config must be one that can be read again.
         raise InputError(f"the config is too large; the limit is {MAX_BYTES:,} bytes, written out", top.place)
-    return Source(name, top, text, tuple(refresh(top.words())))
+    file = None if isinstance(config, Mapping) else Path(config).resolve()
+    return Source(name, top, text, tuple(refresh(top.words())), file, tuple(overrides))
 
 
 def study_of(source: Source, samples_only: bool = False) -> Study:

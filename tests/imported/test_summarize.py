@@ -212,6 +212,29 @@ def test_nothing_else_is_overwritten(command):
     assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
+def test_another_table_never_replaces_a_summary(command):
+    for name, rows in (("a", "1\n2\n6\n"), ("b", "5\n7\n9\n")):
+        Path(name).mkdir()
+        Path(name, "sims.csv").write_text(f"estimate\n{rows}")
+    assert command("a/sims.csv")[0] == 0
+    first = Path("results/sims/summary.csv").read_bytes()
+    status, printed = command("b/sims.csv")
+    assert status == 2 and "--out" in printed
+    with pytest.raises(olssim.InputError, match="--out"):
+        olssim.from_estimates({"estimate": [3, 4, 8]}, "results/sims")
+    assert Path("results/sims/summary.csv").read_bytes() == first
+    Path("a").rename("moved")
+    assert command("moved/sims.csv", "--truth=2")[0] == 0
+    assert Path("results/sims/earlier/1/summary.csv").read_bytes() == first
+    assert command("b/sims.csv")[0] == 2
+
+
+def test_a_frame_of_other_estimators_never_replaces_a_summary(command):
+    olssim.from_estimates({"estimate": [1, 2, 6], "estimator": ["a"] * 3}, "out")
+    with pytest.raises(olssim.InputError, match="--out"):
+        olssim.from_estimates({"estimate": [1, 2, 6], "estimator": ["b"] * 3}, "out")
+
+
 def test_a_path_is_read_as_a_data_file(tmp_path):
     path = tmp_path / "sims.csv"
     path.write_text("estimate\n1\n2\n6\n")

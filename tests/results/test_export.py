@@ -171,5 +171,7 @@ def test_a_missing_part_is_an_error_unless_the_run_is_unfinished(stored, export)
     shutil.copy("study/config.yaml", "study/unfinished.yaml")
     assert "partial: the run is unfinished, with 100 of up to 120" in export("--out", "study/all.parquet")
     wanted = stored.estimates().query("scenario > 1 or replication <= 10").reset_index(drop=True)
-    pd.testing.assert_frame_equal(pd.read_parquet("study/all.parquet"), wanted)
+    pd.testing.assert_frame_equal(pd.read_parquet("study/all.parquet"), wanted.assign(olssim_partial=True))
+    export("--out", "all.csv")
+    assert pd.read_csv("all.csv")["olssim_partial"].all()
     assert pq.read_schema("study/all.parquet").metadata[b"olssim_partial"] == b"true"

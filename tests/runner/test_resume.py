@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from collections import namedtuple
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import olssim
+from olssim.cli.commands import show
 from olssim.cli.stopping import resumable
 from olssim.report.html import write_report
 from olssim.results.folder import Folder
@@ -129,7 +131,7 @@ def test_a_full_disk_leaves_a_partial_report_and_the_run_goes_on(study, interrup
     counts = [scenario.replications for scenario in partial.manifest.scenarios]
     assert partial.manifest.partial and 0 < min(counts) <= max(counts) < 2 * min(counts) + 400
     first = olssim.run(study, replications=counts[0]).summary.query("scenario == 1")
-    pd.testing.assert_frame_equal(partial.summary.query("scenario == 1"), first)
+    pd.testing.assert_frame_equal(partial.summary.query("scenario == 1"), first.assign(olssim_partial=True))
     write_report(partial)
     assert "Partial results" in (partial.folder / "report.html").read_text()
     tables = list((partial.folder / "tables").iterdir())
@@ -149,6 +151,7 @@ def test_an_unfinished_run_opens_after_an_upgrade(study, interrupted, monkeypatc
         before = olssim.load("out")
     if not recorded:
         os.remove("out/unfinished.json")
+    os.remove("out/unfinished-keys.json")  # release 0.1.0 wrote none
     after = olssim.load("out")
     assert after.manifest == before.manifest
     pd.testing.assert_frame_equal(after.estimates(), before.estimates())
@@ -156,6 +159,53 @@ def test_an_unfinished_run_opens_after_an_upgrade(study, interrupted, monkeypatc
     assert olssim.load("out").manifest.keys.isdisjoint(before.manifest.keys)
     assert not any(name.startswith("unfinished") for name in os.listdir("out"))
     assert_same("out", study)
+
+
+def test_an_unfinished_run_opens_whatever_has_changed_its_keys(study, interrupted, monkeypatch):
+    interrupted(20)
+    before = olssim.load("out").estimates()
+    monkeypatch.setattr(records.np, "__version__", "9.0.0")
+    monkeypatch.setattr(records.numba, "__version__", "9.0.0")
+    olssim.estimator(lambda X, y: y[:, 1:3], name="slow", batch=True)
+    pd.testing.assert_frame_equal(olssim.load("out").estimates(), before)
+
+
+def test_a_study_that_cannot_run_leaves_an_unfinished_one_open(study, interrupted):
+    interrupted(20)
+    before = olssim.load("out").summary
+    Path(study).write_text(STUDY.replace("+ normal()", "+ log(normal())"))
+    with pytest.raises(olssim.InputError, match="undefined"):
+        olssim.run(study, "out")
+    pd.testing.assert_frame_equal(olssim.load("out").summary, before)
+
+
+def test_a_partial_result_is_marked_wherever_it_goes(study, interrupted, capsys):
+    interrupted(20)
+    partial = olssim.load("out")
+    tables = [getattr(partial, name) for name in ("summary", "verdicts", "rivals", "checks", "failures")]
+    for frame in (*tables, partial.estimates(), partial.measures("bias")):
+        assert frame.columns[-1] == "olssim_partial" and frame["olssim_partial"].all()
+    table = partial.table("bias")
+    for text in (repr(partial), partial._repr_html_(), repr(table), table.latex("A"), table.markdown("A")):
+        assert "Partial results" in text
+    for kind in ("verdicts", "distribution"):
+        assert any("are partial" in text.get_text() for text in partial.plot(kind).texts)
+    show(partial, with_report=False, quiet=True)
+    assert "are partial" in capsys.readouterr().err
+
+
+def test_a_partial_report_leaves_the_finished_one_whole(study, interrupted, monkeypatch, capsys):
+    monkeypatch.setattr("olssim.report.html.draw_figures", lambda view: {})
+    olssim.run(study, "out", replications=50)
+    interrupted(20, seed=1)
+    before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    show(olssim.load("out"), with_report=True, quiet=False)
+    assert str(Path("out/partial/report.html")) in capsys.readouterr().out
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert "tables/summary.csv. All are partial" in Path("out/partial/report.html").read_text()
+    assert pd.read_csv("out/partial/tables/summary.csv")["olssim_partial"].all()
+    olssim.run(study, "out", seed=1)
+    assert not Path("out/partial").exists()
 
 
 def test_a_run_that_has_stored_nothing_does_not_hide_the_finished_one(study, interrupted):
@@ -229,14 +279,16 @@ def test_only_what_is_new_is_computed_and_only_prune_deletes(study):
     before = parts()
     olssim.run(study, "out", parameters={"b": [3, 2]}, report=False)
     assert parts().items() > before.items() and len(keys()) == 8
-    olssim.run(study, "out", parameters={"b": [3, 2]}, report=False, prune=True)
+    Path(study).write_text(STUDY.replace("[0, 1, 2]", "[3, 2]"))
+    olssim.run(study, "out", report=False, prune=True)
     assert len(keys()) == 4
     assert_same("out", study, parameters={"b": [3, 2]})
 
 
 def test_a_study_that_cannot_run_leaves_the_earlier_results_open(study):
     olssim.run(study, "out", report=False)
-    broken = {"parameters": {"n": 9}, "variables": {"y": "log(normal())"}, "model": "y ~ 1"}
+    Path(study).write_text(STUDY.replace("+ normal()", "+ log(normal())"))
     with pytest.raises(olssim.InputError, match="undefined"):
-        olssim.run(broken, "out")
+        olssim.run(study, "out")
+    Path(study).write_text(STUDY)
     assert_same("out", study)

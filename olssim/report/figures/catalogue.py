@@ -50,4 +50,8 @@ def draw_plot(view: View, kind: str, theme: str, **options: Any) -> Figure:
         if name not in valid:
             raise unknown(f"option of {kind}", name, [*valid, "theme"])
     with house_style():
-        return known[kind].draw(view, theme_named(theme), **options)
+        figure = known[kind].draw(view, theme_named(theme), **options)
+        if view.manifest.partial:
+            top = 1 - 0.03 / figure.get_figheight()  # in the margin above the title
+            figure.text(0.99, top, view.manifest.partial_note, size=8, color="#b00020", ha="right", va="top")
+        return figure

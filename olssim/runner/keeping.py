@@ -1,0 +1,69 @@
+"""What a run may do to the results that its folder already holds."""
+
+from olssim.errors import InputError, listing
+from olssim.results.folder import EARLIER, PENDING, Folder, say
+from olssim.results.origin import check_origin, origin_of, record_origin
+from olssim.results.results import Results
+from olssim.runner.records import manifest_of
+from olssim.study.document import Entry
+from olssim.study.reader import Source, study_of
+from olssim.study.yaml_text import from_file, to_yaml
+
+# An edit changes one of these at most: the title, the model, or how the data arise.
+TRAITS = (("title",), ("model",), ("variables", "cases", "data"))
+
+
+def admit(source: Source, folder: Folder, prune: bool) -> None:
+    """Refuse another study, and a trial that would prune the real run. Else the folder is this study's."""
+    configs = [path for name in ("config.yaml", PENDING) if (path := folder.path / name).exists()]
+    own = [*configs, *folder.path.glob(f"{EARLIER}/*/config.yaml")]
+    is_stored = source.file in [path.resolve() for path in own]
+    is_empty = not (folder.has_finished or folder.store().parts)
+    if configs and not is_empty and not is_stored:
+        is_same = any(path.read_bytes() == source.text.encode() for path in configs)
+        is_alike = origin_of(folder) is None and any(_alike(from_file(c), source.top) for c in configs)
+        check_origin(folder, source.file, is_same, is_alike)
+    if prune:
+        _check_prune(source, folder)
+    if not is_stored and (is_empty or origin_of(folder) is None):
+        record_origin(folder, source.file)
+
+
+def _alike(stored: Entry, new: Entry) -> bool:
+    def trait(top: Entry, keys: tuple[str, ...]) -> str:
+        settings = top.map("a study")
+        own = {key: settings[key] for key in keys if key in settings}
+        if "data" in own:
+            own["data"] = own["data"].map("a data file")["sha256"]  # wherever the file now is
+        return to_yaml(Entry(own, top.place))
+
+    return sum(trait(stored, keys) != trait(new, keys) for keys in TRAITS) <= 1
+
+
+def _check_prune(source: Source, folder: Folder) -> None:
+    if not source.overrides:
+        return
+    manifest, store = manifest_of(study_of(source)), folder.store()
+    other_keys = source.overrides != ("--replications",) and store.parts.keys() - manifest.keys
+    fewer = any(part.stop > manifest.replications for part in store.under(store.parts))
+    if other_keys or (fewer and "--replications" in source.overrides):
+        raise InputError(
+            f"holds replications that a run with {listing(source.overrides)} does not use, so --prune is "
+            "refused; leave it out, choose another folder with --out, or make the change in the config",
+            folder.place,
+        )
+
+
+def prune(results: Results, folder: Folder) -> None:
+    store, keys = results.store, results.manifest.keys
+    unused = store.under(store.parts.keys() - keys)
+    if not unused:
+        say(f"Pruning deleted nothing: this study uses all that is in {folder.path / 'parts'}.")
+        return
+    size = sum((folder.path / "parts" / part.name).stat().st_size for part in unused)
+    fits, most = len({part.key for part in unused}), max(part.stop for part in unused)
+    store.prune(keys)
+    say(
+        f"Pruning deleted {len(unused):,} file(s), {size / 1e6:,.2f} MB, from {folder.path / 'parts'}: up to "
+        f"{most:,} replications of each of {fits:,} fit(s) that this study no longer uses."
+    )
