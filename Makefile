@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint sims benchmark clean
+.PHONY: demo test lint lowest sims benchmark clean
 
 demo: .venv/installed
 	$(BIN)/python -m olssim run configs/gauss_markov.yaml
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
+
+lowest:
+	$(PYTHON) .ci/lowest_check.py
 
 sims: .venv/installed
 	$(BIN)/python sims/robust_standard_errors.py

@@ -3,14 +3,15 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from olssim.auditing.audit import Audit, Request, audit_frame
+from olssim.caches import house_matplotlib
 from olssim.errors import InputError
+from olssim.files.paths import user_path
 from olssim.files.table import TableLike, as_frame
 from olssim.fitted.model import FittedModel, fit_frame
 from olssim.imported.columns import Options
@@ -44,6 +45,8 @@ __all__ = [
     "summarize",
 ]
 
+house_matplotlib()
+
 
 def run(
     config: Config,
@@ -66,7 +69,9 @@ def run(
     stored parts that this study does not use. Bad input raises `InputError`.
     """
     source = with_warnings(read_source(config, replications, seed, parameters))
-    results = run_source(source, None if out is None else Path(out), Settings(jobs, cluster, prune, progress))
+    results = run_source(
+        source, None if out is None else user_path(out), Settings(jobs, cluster, prune, progress)
+    )
     if report and out is not None:
         from olssim.report.html import write_report  # matplotlib is slow to import
 
@@ -120,7 +125,7 @@ def figure(
 
     lecture = lecture_named(name)
     lesson = lecture.lesson(config, scenario, replication, seed, parameters)
-    return lecture.figure(lesson, theme) if out is None else write(lecture, lesson, theme, Path(out))
+    return lecture.figure(lesson, theme) if out is None else write(lecture, lesson, theme, user_path(out))
 
 
 def summarize(frame: TableLike, **options: Any) -> pd.DataFrame:
@@ -140,9 +145,9 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
     if out is not None:
         from olssim.report.summary_folder import check_folder, write_summary  # matplotlib is slow to import
 
-        file = Path(frame) if isinstance(frame, str | os.PathLike) else None
-        check_folder(Path(out), file)
-        write_summary(results, Path(out), file)
+        file = user_path(frame) if isinstance(frame, str | os.PathLike) else None
+        check_folder(user_path(out), file)
+        write_summary(results, user_path(out), file)
     return results
 
 
@@ -155,7 +160,7 @@ def imported(frame: TableLike, options: Mapping[str, Any]) -> Results:
 
 def load(folder: str | os.PathLike[str]) -> Results:
     """Open the results that a run stored. Those of an unfinished run have `manifest.partial`."""
-    return open_results(Path(folder))
+    return open_results(user_path(folder))
 
 
 def fit(
@@ -200,7 +205,7 @@ def audit(
     asked = [terms] if isinstance(terms, str) else list(terms)
     request = Request(formula, cluster_by, time, asked, level, seed, replications)
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch if out is None else out)
+        folder = user_path(scratch if out is None else out)
         return audit_frame(request, as_frame(frame), folder, "audit", Settings(jobs), keep=out is not None)
 
 

@@ -53,6 +53,24 @@ class Halted(InputError):
     """A run that is sound, and can go on once its surroundings allow."""
 
 
+class OutOfMemory(Halted, MemoryError):
+    """Work that needs more memory than the system gives."""
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except OutOfMemory:
+        raise
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        raise OutOfMemory(
+            f"out of memory{detail}. Use fewer rows or columns, or a machine with more memory. In a study, "
+            "each worker holds its own samples, so fewer --jobs need less"
+        ) from None
+
+
 @contextmanager
 def located(place: Place | None) -> Iterator[None]:
     """Give this place to any error inside that has none yet."""

@@ -2,6 +2,10 @@
 
 import gc
 import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
 
 from olssim.caches import house_matplotlib
 from olssim.cli.audit import audit
@@ -13,7 +17,8 @@ from olssim.cli.fit import OptionalPlotFile, fit
 from olssim.cli.schema import schema
 from olssim.cli.solve import solve
 from olssim.cli.summarize import summarize
-from olssim.errors import InputError
+from olssim.errors import InputError, enough_memory
+from olssim.files.paths import user_path
 
 app.command()(audit)
 app.command()(explore)
@@ -23,6 +28,27 @@ app.command(cls=OptionalPlotFile)(fit)
 app.command()(schema)
 app.command()(solve)
 app.command()(summarize)
+
+
+def _home_expanded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_home_expanded(item) for item in value]
+    return user_path(value) if isinstance(value, Path) else value
+
+
+def _expanding_home(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Windows' shells leave `~` as it is, and so do the others in quotes and in --out=~/a."""
+
+    @wraps(command)
+    def expanding(**arguments: Any) -> Any:
+        return command(**{name: _home_expanded(value) for name, value in arguments.items()})
+
+    return expanding
+
+
+for _command in app.registered_commands:
+    assert _command.callback is not None
+    _command.callback = _expanding_home(_command.callback)
 
 
 def program() -> None:
@@ -39,7 +65,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        app(prog_name="olssim")
+        with enough_memory():
+            app(prog_name="olssim")
     except InputError as error:
         fail(str(error))
     except OSError as error:

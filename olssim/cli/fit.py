@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from olssim.cli.commands import Plugins, load_plugins, parameter_changes
 from olssim.cli.data import DataFile, Decimal, Formula, Sheet
 from olssim.errors import InputError, Place, listing
+from olssim.files.paths import user_path
 
 OWN_FLAGS = ("method", "inference", "level", "seed")
 
@@ -100,7 +101,7 @@ def plot_file(name: str, data: Path) -> Path:
     if not name:
         names = (Path(f"{data.stem}-fit{f'-{number}' * (number > 1)}.png") for number in count(1))
         return next(path for path in names if not (path.exists() or path.is_symlink()))
-    out = Path(name)
+    out = user_path(name)
     if out.suffix[1:].lower() not in FORMATS:
         endings = listing((f".{ending}" for ending in FORMATS), "or")
         raise InputError(f"found --plot {name}; expected a file ending in {endings}")

@@ -16,6 +16,7 @@ from olssim.errors import InputError, Place, located, suggestion
 from olssim.files.cells import typed_columns
 from olssim.files.delimited import read_delimited
 from olssim.files.layout import Grid, is_note, tidy
+from olssim.files.paths import user_path
 from olssim.files.spelling import is_word
 from olssim.files.totals import refuse_totals
 from olssim.files.typed import read_typed
@@ -33,7 +34,7 @@ TableLike: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | os.PathLike[str]
 def as_frame(table: TableLike) -> pd.DataFrame:
     """A table as Python code gives it."""
     if isinstance(table, str | os.PathLike):
-        return read_table(Path(table))
+        return read_table(user_path(table))
     try:
         return pd.DataFrame(table)
     except (TypeError, ValueError):

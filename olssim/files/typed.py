@@ -27,7 +27,7 @@ def read_typed(path: Path, kind: str, mark: str | None) -> pd.DataFrame:
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with pyarrow.parquet.ParquetFile(path.absolute()) as file:  # Arrow takes a:b.pq for a URI
         refuse_size(file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
     # A named pandas index is a column like any other.

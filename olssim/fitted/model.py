@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,6 +126,8 @@ def checked_level(level: float) -> float:
 def fit_frame(
     formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int
 ) -> FittedModel:
+    if isinstance(seed, Integral):
+        seed = int(seed)  # NumPy's 3 must give the draws of Python's
     with rows_named_by(frame.index):
         return fitted_model(formula, frame, settings, checked_level(level), seed)
 

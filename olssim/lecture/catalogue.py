@@ -40,7 +40,7 @@ class Lecture:
         if replication != 1 and not self.one_sample:
             raise InputError(f"the figure {self.name} shows many replications; for others, change the seed")
         study = read_study(self.study if config is None else config, None, seed, parameters)
-        return Lesson(self.name, study, scenario, replication)
+        return Lesson(self.name, study, scenario, int(replication))
 
     def figure(self, lesson: Lesson, theme: str) -> Figure:
         with house_style():

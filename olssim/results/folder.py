@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -19,7 +20,7 @@ from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
 from olssim.results.results import Results
 from olssim.results.store import Store
 from olssim.results.tables import COLUMNS, csv_bytes, write_csv
-from olssim.results.writing import replacing
+from olssim.results.writing import delete, replacing
 
 # What file managers and git leave in a folder that its owner sees as empty.
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".lock"}
@@ -91,10 +92,21 @@ class Folder:
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:
-            lock.acquire(timeout=0)
+            # Where a disk has no flock, filelock makes the file itself the lock, and warns needlessly.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                lock.acquire(timeout=0)
         except Timeout:
-            message = "another run is using this folder; wait for it, or choose another with --out"
-            raise InputError(message, self.place) from None
+            raise InputError(
+                "another run is using this folder, or has left it locked; wait for it, or choose another "
+                f"with --out. If no run is going on, on any machine, delete {lock.lock_file}",
+                self.place,
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"cannot lock {lock.lock_file}: {error.strerror}. With --out, choose a folder that you can "
+                "write to, on a disk that has file locks, such as a local one",
+                self.place,
+            ) from None
         try:
             if not self.holds_results:
                 self.write_text(
@@ -103,7 +115,7 @@ class Folder:
             (self.path / "parts").mkdir(exist_ok=True)
             for folder in (self.path, self.path / "parts"):
                 for name in filter(TEMPORARY.fullmatch, os.listdir(folder)):
-                    (folder / name).unlink(missing_ok=True)
+                    delete(folder / name)
             yield
         finally:
             lock.release()
@@ -147,7 +159,7 @@ class Folder:
 
     def clear_pending(self) -> None:
         for name in PENDING_FILES:
-            (self.path / name).unlink(missing_ok=True)
+            delete(self.path / name)
 
     def finished(self, source: str) -> Results | None:
         """The stored results, if they are those of this config and nothing has touched them."""
@@ -225,7 +237,7 @@ class Folder:
         for name in [*self.report_files(), REPORT_LIST]:
             path = (self.path / name).resolve()
             if path.is_relative_to(self.path.resolve()):
-                path.unlink(missing_ok=True)
+                delete(path)
 
     def load(self, content: dict[str, Any] | None = None) -> Results:
         if (content := content or self.stored_manifest()) is None:
@@ -235,7 +247,7 @@ class Folder:
                 "holds a run that has stored nothing yet; run the study again to go on", self.place
             )
         try:
-            tables = {name: pd.read_parquet(self.path / f"{name}.parquet") for name in COLUMNS}
+            tables = {name: pd.read_parquet(self.path.absolute() / f"{name}.parquet") for name in COLUMNS}
             config = (self.path / "config.yaml").read_text(encoding="utf-8")
         except (OSError, ValueError):
             raise InputError(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from olssim.errors import InputError
 from olssim.results.folder import ORIGIN, Folder
+from olssim.results.writing import delete
 
 
 def origin_of(folder: Folder) -> Path | None:
@@ -18,7 +19,7 @@ def origin_of(folder: Folder) -> Path | None:
 def record_origin(folder: Folder, file: Path | None) -> None:
     """As seen from the folder, so that a project can be moved whole."""
     if file is None:
-        (folder.path / ORIGIN).unlink(missing_ok=True)
+        delete(folder.path / ORIGIN)
         return
     path, home = file.resolve(), folder.path.resolve()
     if path.drive == home.drive:

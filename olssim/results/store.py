@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from olssim.errors import InputError, Place
 from olssim.kernels import Codes, Floats
-from olssim.results.writing import replacing
+from olssim.results.writing import delete, replacing
 
 # Random numbers do not compress.
 WRITING = {
@@ -125,7 +125,9 @@ class Store:
             return self.tables[part]
         try:
             with pq.ParquetFile(
-                self.folder / part.name, page_checksum_verification=part not in self.fresh, pre_buffer=False
+                self.folder.absolute() / part.name,
+                page_checksum_verification=part not in self.fresh,
+                pre_buffer=False,
             ) as file:
                 present = set(file.schema.names)
                 table = file.read(
@@ -155,7 +157,7 @@ class Store:
         self.forget(parts)
         if self.folder is not None:
             for part in parts:
-                (self.folder / part.name).unlink(missing_ok=True)
+                delete(self.folder / part.name)
 
     def drop_damaged(self, keys: Iterable[str]) -> set[Part]:
         self.remove(found := self.damaged(keys))

@@ -7,11 +7,12 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor
-from joblib.externals.loky.backend import resource_tracker
+import psutil
+from loky import ProcessPoolExecutor
+from loky.backend import resource_tracker
 
 from olssim.runner.shipping import Luggage, remotely
 from olssim.runner.simulate import simulate
@@ -50,10 +51,17 @@ def serve(parent: int) -> None:
     """Start a local worker. Ctrl-C is for the parent, and a parent that is killed takes its workers along."""
 
     def watch() -> None:
-        # Windows does not give an orphan a new parent; there, the executor's own timeout ends it.
-        while os.name != "posix" or os.getppid() == parent:
-            time.sleep(0.2)
+        _wait_for_end(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end(parent: int) -> None:
+    if psutil.WINDOWS:  # which gives an orphan no new parent
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)

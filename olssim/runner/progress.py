@@ -1,8 +1,13 @@
 """The progress bar."""
 
 import sys
+import warnings
 
-from tqdm.auto import tqdm
+from tqdm import TqdmWarning
+
+# In Jupyter without ipywidgets, tqdm warns as it falls back to a bar of text, which serves as well.
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+    from tqdm.auto import tqdm
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} done, {remaining} left"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from olssim.errors import enough_memory
 from olssim.results.folder import Folder
 from olssim.results.results import Results
 from olssim.results.store import DamagedPart, Part, Store
@@ -30,6 +31,7 @@ class Settings:
     progress: bool = False
 
 
+@enough_memory()
 def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
     worker_count(settings.jobs)
     if out is None:

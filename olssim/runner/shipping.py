@@ -1,14 +1,16 @@
 """What a worker in another process needs before it can give the parent's numbers."""
 
+import os
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from olssim.errors import InputError
 from olssim.plugins.fingerprint import user_modules
@@ -58,12 +60,30 @@ class Luggage:
 def remotely(luggage: Luggage, work: Callable[[Any], Any], item: Any) -> Any:
     prepare_process()
     luggage.unpack()
+    return on_one_thread(thread_pools(), work, item)
+
+
+def on_one_thread(pools: ThreadpoolController, work: Callable[[Any], Any], item: Any) -> Any:
+    """OpenMP and MKL keep a limit for each thread, so the thread that does the work must set it."""
+    pools.limit(limits=1)
     return work(item)
+
+
+def thread_pools() -> ThreadpoolController:
+    """Those of the libraries that are loaded by now."""
+    return _thread_pools(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The search is slow, so it is repeated only after an import."""
+    return ThreadpoolController()
 
 
 @cache
 def prepare_process() -> None:
-    threadpool_limits(1)
+    # For the libraries that a plug-in loads in the middle of a task.
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     keep_memory_between_batches()
 
 

@@ -12,16 +12,17 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from statistics import median
 from typing import Any, TypeVar
 
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from loky import cpu_count
+from threadpoolctl import ThreadpoolController
 
 from olssim.errors import InputError
 from olssim.plugins.registry import Plugin
 from olssim.runner.processes import start_process
-from olssim.runner.shipping import Luggage, keep_memory_between_batches, remotely
+from olssim.runner.shipping import Luggage, keep_memory_between_batches, on_one_thread, remotely, thread_pools
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,10 +52,10 @@ class Lane:
         """While there is plenty to do, each worker has its next item waiting."""
         return self.is_ready and self.running < self.width() * (1 + plenty)
 
-    def submit(self, work: Callable[[Any], Any], item: Any) -> Future[Any]:
+    def submit(self, work: Callable[[Any], Any], item: Any, pools: ThreadpoolController) -> Future[Any]:
         call = partial(timed, work)
         if self.luggage is None:
-            return self.executor.submit(call, item)
+            return self.executor.submit(on_one_thread, pools, call, item)
         return self.executor.submit(remotely, self.luggage, call, item)
 
 
@@ -64,7 +65,7 @@ def timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
 
 
 def worker_count(jobs: int | None) -> int:
-    if jobs is not None and (not isinstance(jobs, int) or jobs == 0 or jobs < -1):
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0 or jobs < -1):
         raise InputError(f"jobs is {jobs}; expected a whole number of at least 1, or -1 for all cores")
     return int(cpu_count() if jobs in (None, -1) else jobs)
 
@@ -91,9 +92,13 @@ class Workers:
 
             luggage = Luggage.pack(self.plugins)
             self.remote = Lane(*self.resources.enter_context(connected(self.cluster)), luggage)
-        # BLAS rounds differently with another number of threads.
-        self.resources.enter_context(threadpool_limits(1))
+        self._limit_threads()
         return self
+
+    def _limit_threads(self) -> None:
+        """Until the run ends. BLAS rounds differently with another number of threads."""
+        self.pools = thread_pools()
+        self.resources.enter_context(self.pools.limit(limits=1))
 
     def __exit__(self, *error: object) -> None:
         for lane in (self.threads, self.parent):
@@ -131,6 +136,7 @@ class Workers:
     ) -> Iterator[tuple[Item, Result]]:
         """Results in the order in which they finish. `seconds` guesses an item's time, `here` keeps the work
         on this machine, and `at_once` limits the items in flight."""
+        self._limit_threads()  # a plug-in's trial may have loaded more libraries
         waiting = deque(items)
         left = sum(map(seconds, items))
         speeds: list[float] = []
@@ -173,7 +179,7 @@ class Workers:
 
     def submit(self, lane: Lane, work: Callable[[Any], Any], item: Any) -> Future[Any]:
         try:
-            return lane.submit(work, item)
+            return lane.submit(work, item, self.pools)
         except BrokenExecutor as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
+from olssim.files.paths import user_path
 from olssim.language.budget import budget
 from olssim.language.domains import Domain
 from olssim.language.scope import Scope
@@ -64,7 +65,8 @@ def read_source(
     if isinstance(config, Mapping):
         name, folder, top = "study", Path(), from_python(config, Place("config"))
     else:
-        name, folder, top = Path(config).stem, Path(config).parent, from_file(Path(config))
+        path = user_path(config)
+        name, folder, top = path.stem, path.parent, from_file(path)
     settings, overrides = read_settings(top), []
     for key, value in (("replications", replications), ("seed", seed)):
         if value is not None:

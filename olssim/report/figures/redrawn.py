@@ -57,7 +57,7 @@ def redraw(results: Results, number: int, replication: int) -> tuple[Sample, dic
             scenario = Builder(top, seed).scenario(number, points(top)[number - 1])
     except InputError as error:
         raise NothingToDraw(f"a sample needs the study's config, data and plug-ins: {error}") from None
-    [(_, sample)] = batches(seed, scenario.n, replication - 1, replication)
+    [(_, sample)] = batches(seed, scenario.n, int(replication) - 1, int(replication))
     return sample, {estimator.label: estimator for estimator in scenario.estimators}
 
 
