@@ -132,10 +132,10 @@ EXAMPLE = {"endogenous": "x", "instruments": ["u", "v"]}
 register(
     Method(
         "2sls",
-        "Regresses y on F, the regressors' fitted values from the instruments: `instruments` and the model's "
-        "terms that are not `endogenous`, with an intercept only if the model has one. Residuals are "
-        "e = y - X b, and the classical covariance is e'e / (n - k) times inverse(F'F). Sandwiches use e "
-        "with F and its leverages. With d more instruments than needed, it has no moments above order d.",
+        "Regresses y on Z, the regressors' fitted values from the instruments: `instruments` and the "
+        "model's terms that are not `endogenous`, with an intercept only if the model has one. Residuals "
+        "are e = y - X b, and the classical covariance is e'e / (n - k) times inverse(Z'Z). Sandwiches use "
+        "e with Z and its leverages. It has no moments of an order above the number of surplus instruments.",
         "Theil 1953; Basmann 1957; Kinal 1980",
         two_stage,
         OPTIONS,
@@ -151,9 +151,9 @@ register(
 register(
     Method(
         "liml",
-        "b = inverse(A) X'(I - kappa M) y with A = X'(I - kappa M)X, where M takes residuals on the "
-        "instruments of `2sls`, and kappa is the least ratio, over b, of e'e to e'Me for e = y - X b. The "
-        "classical covariance is e'e / (n - k) times inverse(A). Sandwiches have inverse(A) outside, and "
+        "b = inverse(Q) X'(I - kappa M) y with Q = X'(I - kappa M)X, where M takes residuals on the "
+        "instruments of `2sls`, and kappa is the least ratio, over b, of e'e to e'M e for e = y - X b. The "
+        "classical covariance is e'e / (n - k) times inverse(Q). Sandwiches have inverse(Q) outside, and "
         "inside use e with the fitted regressors of `2sls` and their leverages. It has no mean.",
         "Anderson and Rubin 1949",
         liml,

@@ -133,8 +133,9 @@ register(
     Method(
         "ridge",
         "Minimises RSS + penalty times the sum of squared slopes, on regressors scaled to variance 1 "
-        "(divisor n). `gcv` takes the penalty with the least RSS / (n - 1 - trace)^2 among 101 "
-        "log-spaced ones from n/1e6 to 1e4 n, or the smaller in a tie.",
+        "(divisor n). `gcv` takes the penalty with the least RSS / (n - 1 - trace)^2 among 101 log-spaced "
+        "ones from n/1e6 to 1e4 n, or the smaller in a tie; trace is that of the penalised slopes' hat "
+        "matrix.",
         "Hoerl and Kennard 1970; Golub, Heath and Wahba 1979",
         ridge,
         {"penalty": Option("number", "gcv", Domain.NON_NEGATIVE, words=("gcv",))},

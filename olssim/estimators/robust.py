@@ -66,8 +66,9 @@ def quantile(design: Design, tau: float) -> Fit:
 register(
     Method(
         "huber",
-        "Minimises a loss that is quadratic within k scales of zero and linear beyond. The scale is the "
-        "median absolute residual / 0.6745, at the solution.",
+        "Minimises a loss that is quadratic within `k` scales of zero and linear beyond. The scale is the "
+        "median absolute residual / 0.6745, at the solution. The standard error is the asymptotic one for "
+        "errors of equal variance, with Huber's small-sample correction.",
         "Huber 1964",
         huber,
         {"k": Option("number", 1.345, Domain.POSITIVE)},
@@ -97,7 +98,7 @@ register(
 
 QUANTILE = Method(
     "quantile",
-    "Minimises the sum of r (tau - [r < 0]) over the residuals r, exactly; where several fits do, it takes "
+    "Minimises the sum of e (tau - [e < 0]) over the residuals e, exactly; where several fits do, it takes "
     "one midway between two extremes. Standard errors use the density of each row, from fits at tau plus "
     "and minus the Hall-Sheather bandwidth.",
     "Koenker and Bassett 1978; Hendricks and Koenker 1992",

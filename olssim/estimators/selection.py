@@ -179,8 +179,8 @@ register(
 register(
     Method(
         "stepwise",
-        "From the whole model, drops the candidate term that most lowers n log(RSS / n) + 2k (`aic`) or "
-        "+ k log n (`bic`), until none lowers it. A category's columns go together, a term stays while an "
+        "From the whole model, drops the candidate term that most lowers n log(RSS / n) + 2 k (`aic`) or + "
+        "k log n (`bic`), until none lowers it. A category's columns go together, a term stays while an "
         "interaction that contains it does, and no term returns or is recoded." + AFTERWARDS,
         "Akaike 1974; Schwarz 1978; Hastie and Pregibon 1992",
         stepwise,

@@ -135,14 +135,16 @@ def register_line(name: str, formula: str, citation: str, split: Split) -> None:
 
 register_line(
     "endpoints",
-    "The line through the points with the least and the greatest x. Rows that tie for either are averaged.",
+    "The line through the points with the least and the greatest value of the regressor. Rows that tie for "
+    "either are averaged.",
     "Kmenta 1971",
     extremes,
 )
 register_line(
     "split_means",
-    "The line through the means of the lower and the upper half of the rows, by x. Rows at the median are "
-    "shared, all alike, so that each half weighs n / 2: the middle one of an odd count is half in each.",
+    "The line through the means of the lower and the upper half of the rows, by the regressor. Rows at the "
+    "median are shared, all alike, so that each half weighs n / 2: the middle one of an odd count is half "
+    "in each.",
     "Wald 1940",
     halves,
 )

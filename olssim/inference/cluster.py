@@ -87,7 +87,8 @@ def counted_coefficients(design: Design, factor: Factor, clusters: list[Node]) -
 register(
     Kind(
         "cr0",
-        "Squared sums of the scores in each of G clusters; with `adjust=true`, times G / (G - 1).",
+        "hc0 with the sum over the G clusters of each one's X'e e'X in the middle; with `adjust=true`, "
+        "times G / (G - 1).",
         "G - 1",
         "Liang and Zeger 1986",
         cr0,
@@ -99,9 +100,10 @@ register(
     Kind(
         "cr1",
         "cr0 times G / (G - 1) times (n - 1) / (n - k), where k leaves out absorbed effects that are nested "
-        "in clusters. With `h`, cr0 is that of g plus that of h less that of their cells, and G is the "
-        "smaller count. Negative eigenvalues of the covariance of all coefficients are then set to zero; "
-        "where there are any, the result depends on the regressors' units and offsets.",
+        "in clusters. With two clustering variables, cr0 is that of the first plus that of the second less "
+        "that of their cells, and G is the smaller count. Negative eigenvalues of the covariance of all "
+        "coefficients are then set to zero; where there are any, the result depends on the regressors' "
+        "units and offsets.",
         "G - 1",
         "Cameron and Miller 2015; Cameron, Gelbach and Miller 2011",
         cr1,

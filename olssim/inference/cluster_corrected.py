@@ -60,11 +60,11 @@ def cr3(design: Design, fit: Fit, g: Node) -> Variance:
 register(
     Kind(
         "cr2",
-        "cr0 after multiplying each cluster's residuals by the inverse square root of its block of "
-        "(I - H)(I - H)', where the hat matrix H includes absorbed effects. A singular block has the "
+        "cr0 after multiplying each cluster's residuals by the inverse square root of its block of (I - "
+        "H)(I - H)', where the hat matrix H includes absorbed effects. A singular block has the "
         "Moore-Penrose root. The correction and the df assume independent errors of equal variance, in the "
-        "unweighted rows if the fit has weights, and in the whitened rows for gls. For instrumental "
-        "variables, H is the second stage's.",
+        "unweighted rows if the fit has weights, and in the whitened rows for generalised least squares. "
+        "For instrumental variables, H is the second stage's.",
         "Satterthwaite",
         "Bell and McCaffrey 2002; Pustejovsky and Tipton 2018",
         cr2,

@@ -107,13 +107,14 @@ def pairs(setting: Setting, design: Design, fit: Fit, g: Node | None, draws: flo
 register(
     Kind(
         "pairs",
-        "Refits the method to clusters, or to rows without `g`, drawn with replacement from those that the "
-        "fit uses. Of D estimates, the interval runs from the r-th lowest to the r-th highest, with "
+        "Refits the method to clusters, or to rows if there are none, drawn with replacement from those that "
+        "the fit uses. Of D estimates, the interval runs from the r-th lowest to the r-th highest, with "
         "r = floor((D + 1) (1 - level) / 2); the SE is their standard deviation; and p is twice (1 + those "
         "on the rarer side of zero, or at it) / (1 + D). Draws that give no estimate are left out, and more "
         f"than {MOST_FAILED:.0%} of them is a failure. Absorbed effects and groups that are nested in the "
         "clusters are new ones each time that their cluster is drawn. The order of rows survives only "
-        "within clusters. gls needs errors that are uncorrelated, or correlated within one grouping that is "
+        "within clusters. Generalised least squares needs errors that are uncorrelated, or correlated "
+        "within one grouping that is "
         "nested in the clusters, and no dropped rows if that correlation is serial.",
         "none",
         "Efron 1979; Freedman 1981; Davison and Hinkley 1997",

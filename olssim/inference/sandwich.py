@@ -159,14 +159,21 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
 
 SATTERTHWAITE = replace(DF, words=(*DF.words, "satterthwaite"))
 
-register(Kind("hc0", "Squared residuals in the middle.", "n - k", "White 1980", hc0))
+register(
+    Kind(
+        "hc0",
+        "The sandwich inverse(X'X) X' diag(e^2) X inverse(X'X), after any weighting or whitening.",
+        "n - k",
+        "White 1980",
+        hc0,
+    )
+)
 register(Kind("hc1", "hc0 times n / (n - k).", "n - k", "MacKinnon and White 1985", hc1))
 register(
     Kind(
         "hc2",
-        "Squared residuals over 1 - h, where h is the leverage. `df=satterthwaite` matches the mean and "
-        "variance of the squared standard error under normal errors whose variances are equal, after any "
-        "weighting.",
+        "hc0 with each squared residual divided by 1 - h. `df=satterthwaite` matches the mean and variance "
+        "of the squared standard error under normal errors whose variances are equal, after any weighting.",
         "n - k, or Satterthwaite",
         "MacKinnon and White 1985; Bell and McCaffrey 2002",
         hc2,
@@ -177,21 +184,21 @@ register(
 )
 for name, formula, citation, power in [
     ("hc3", "(1 - h)^2", "MacKinnon and White 1985", lambda h, mean: 2),
-    ("hc4", "(1 - h)^min(4, nh/k)", "Cribari-Neto 2004", lambda h, mean: np.minimum(4, h / mean)),
+    ("hc4", "(1 - h)^min(4, n h / k)", "Cribari-Neto 2004", lambda h, mean: np.minimum(4, h / mean)),
     (
         "hc5",
-        "(1 - h)^(d/2), where d = min(nh/k, max(4, 0.7 n max(h)/k))",
+        "(1 - h)^(min(n h / k, max(4, 0.7 n max(h) / k)) / 2)",
         "Cribari-Neto, Souza and Vasconcellos 2007",
         hc5_power,
     ),
 ]:
-    register(
-        Kind(name, f"Squared residuals over {formula}.", "n - k", citation, leverage_corrected(name, power))
-    )
+    definition = f"hc0 with each squared residual divided by {formula}."
+    register(Kind(name, definition, "n - k", citation, leverage_corrected(name, power)))
 register(
     Kind(
         "newey_west",
-        "Bartlett weights up to `lags`, by default floor(4 (n/100)^(2/9)), times n / (n - k).",
+        "hc0 with the products of rows up to `lags` apart added to the middle, under Bartlett weights. "
+        "`lags` is by default floor(4 (n/100)^(2/9)). The result is multiplied by n / (n - k).",
         "n - k",
         "Newey and West 1987",
         newey_west,

@@ -116,14 +116,14 @@ def wild(
 register(
     Kind(
         "wild",
-        "Bootstrap-t with the null imposed. The residuals of the restricted fit are multiplied by one weight "
-        "for each cluster, or each row without `g`: -1 or 1 (`rademacher`), or plus or minus the root of "
-        "1/2, 1 or 3/2 (`webb`). t uses the cr1 or hc1 standard error. p is the share of all patterns of "
-        "weights whose absolute t is at least the sample's if there are at most `draws`, and otherwise "
-        "(1 + such draws) / (1 + draws). It tests zero and the truth, and gives no interval. Estimated "
-        "weights and transformations are held fixed. For 2sls and liml it is a score bootstrap: the outcome "
-        "is the instrumented regressors times the estimates plus the structural residuals, and the first "
-        "stage is not redrawn, so it needs strong instruments.",
+        "Bootstrap-t with the null imposed. The residuals of the restricted fit are multiplied by one "
+        "weight for each cluster, or each row if there are no clusters: -1 or 1 (`rademacher`), or plus or "
+        "minus the root of 1/2, 1 or 3/2 (`webb`). t uses the cr1 or hc1 standard error. p is the share of "
+        "all patterns of weights whose absolute t is at least the sample's if there are at most `draws`, "
+        "and otherwise (1 + such draws) / (1 + draws). It tests zero and the truth, and gives no interval. "
+        "Estimated weights and transformations are held fixed. For instrumental variables it is a score "
+        "bootstrap: the outcome is the instrumented regressors times the estimates plus the structural "
+        "residuals, and the first stage is not redrawn, so it needs strong instruments.",
         "none",
         "Wu 1986; Cameron, Gelbach and Miller 2008; Kline and Santos 2012; "
         "Roodman, MacKinnon, Nielsen and Webb 2019; Webb 2023",

@@ -15,6 +15,7 @@ from olssim.report.latex import latex
 from olssim.report.markdown import markdown
 from olssim.report.messages import at_most, check_messages, failure_messages, note_messages
 from olssim.report.methods import methods_section
+from olssim.report.methods_prose import spans
 from olssim.report.performance import performance_tables, range_tables, theory_tables
 from olssim.report.printed import printed_table
 from olssim.report.rivals import rival_messages, rival_tables
@@ -124,6 +125,7 @@ def render_page(view: View, images: dict[str, Image], printed: dict[str, Table])
         findings=findings(view),
         caution=CAUTION,
         methods=methods_section(view),
+        spans=spans,
         failure_tables=shortened([printed["failures"]]) if "failures" in printed else [],
         manifest=manifest,
         size=study_size(manifest),

@@ -115,8 +115,9 @@ def require_new_samples(method: Method, model: Model) -> None:
 
 
 RSS = (
-    "RSS is the sum of squares of y - X b for the method's coefficients b, weighted for wls and fgls but not "
-    "for gls; absorbed effects are fitted to those differences by least squares."
+    "RSS is the sum of squares of y - X b for the method's coefficients b, weighted where the fit has a "
+    "weight for each row, but not whitened; absorbed effects are fitted to those differences by least "
+    "squares."
 )
 K = "k counts the absorbed effects, and not the terms that a selection drops."
 
@@ -134,7 +135,7 @@ register(
     Statistic(
         "r2",
         "1 - RSS / TSS. TSS is about the mean, weighted like RSS, or uncentred (about zero) in a model with "
-        f"neither an intercept nor absorbed effects. {RSS} It can be negative for methods other than ols.",
+        f"neither an intercept nor absorbed effects. {RSS} It can be negative for methods other than OLS.",
         "Wright 1921; Kvalseth 1985",
         r2,
         caveat=uncentred,

@@ -80,18 +80,19 @@ def test_no_truth_no_claim(run):
 
 def test_the_methods_section(mixed, beaten, grid):
     text = methods(mixed)
-    assert "`e = cauchy()` in the case “wild”" in text["Data-generating process"]
-    assert "We fixed n = 30" in text["Data-generating process"]
+    assert "In the case “wild”, `e = cauchy()`" in text["Data-generating process"]
+    assert "We set `n = 30`" in text["Data-generating process"]
     assert "`x`: the true value is 2." in text["Estimands"]
-    assert "hc3 (MacKinnon and White 1985)" in text["Estimators and inference"]
+    assert "`hc3` (MacKinnon and White 1985)" in text["Estimators and inference"]
     assert "400 replications, with seed 0" in text["Replications"]
     assert "1.1 percentage points" in text["Replications"]
     assert f"numpy {mixed.manifest.versions['numpy']}" in text["Software"]
     assert all(
         f"`{setting}`" in methods(beaten)["Estimators and inference"]
-        for setting in ("k: 1.345", "weights: 100 + x")
+        for setting in ("k = 1.345", "weights = 100 + x")
     )
-    assert "n = 20, 30 or 40; gamma = 0 to 1.4" in methods(grid)["Data-generating process"]
+    axes = "`n` took the values 20, 30 and 40; `gamma` took the values `linspace(0, 1.4, 15)`"
+    assert axes in methods(grid)["Data-generating process"]
 
 
 def test_a_notebook_shows_the_findings_as_text(labelled, grid):

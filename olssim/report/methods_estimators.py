@@ -1,0 +1,208 @@
+"""The methods section's account of the estimators, and the definitions of all that they use."""
+
+import re
+
+from olssim.errors import Place
+from olssim.estimators import METHODS
+from olssim.estimators.base import COMMON_KEYS, Method, Option
+from olssim.inference import KINDS
+from olssim.inference.base import Kind
+from olssim.report.methods_process import NOT_EXPRESSIONS, estimator_settings
+from olssim.report.methods_prose import (
+    CODE,
+    Section,
+    Settings,
+    all_of,
+    code,
+    equation,
+    fitting_clauses,
+    sentence,
+    spans,
+    written,
+)
+from olssim.report.view import View
+from olssim.statistics import STATISTICS
+from olssim.statistics.base import Statistic
+from olssim.study.document import Entry
+from olssim.study.estimators import called
+
+Definition = Method | Kind | Statistic
+
+# Each has one meaning throughout the registries' formulas.
+SHARED_SYMBOLS = {
+    "n": "the number of rows fitted",
+    "k": "the number of coefficients (absorbed effects included)",
+    "G": "the number of clusters or groups",
+    "y": "the model's outcome",
+    "X": "the matrix of regressors",
+    "b": "the estimated coefficients",
+    "e": "the residuals",
+    "h": "a row's leverage",
+    "I": "the identity matrix",
+    "RSS": "the residual sum of squares",
+    "TSS": "the total sum of squares",
+}
+# Those that the formula which uses them defines.
+OWN_SYMBOLS = ("D", "H", "M", "Q", "T", "V", "W", "Z", "d", "q", "r", "s", "u", "kappa", "rho")
+# Not the s of "row's", but the e of X'e.
+SYMBOL = re.compile(rf"(?<!\w)(?!(?<=\w')s\b)({'|'.join([*SHARED_SYMBOLS, *OWN_SYMBOLS])})(?!\w)")
+# A name that is also an English word refers to a definition only in backticks.
+REFERENCE = re.compile(r"`(\w+)`|\b([a-z]+[\d_]\w*)\b")
+LEAST_SQUARES = "the covariance RSS / (n - k) times inverse(X'X)"
+
+
+def estimators(view: View, config: Settings) -> Section:
+    settings = estimator_settings(config)
+    fits = [fit for scenario in view.scenarios for fit in scenario.fits]
+    inference = {fit.label: fit.inference for fit in fits}
+    items = [
+        _estimator(label, method, settings.get(label, {}), inference[label])
+        for label, method in view.methods.items()
+    ]
+    used: list[Definition | None] = [_built_in(method) for method in view.methods.values()]
+    used += [KINDS.get(_name(kind)) for fit in fits for kind in fit.inference]
+    used += [STATISTICS.get(_name(label)) for fit in fits for _, label in fit.statistics]
+    definitions = _with_references([entry for entry in used if entry])
+    texts = [_defined(entry, view) for entry in definitions]
+
+    taken = {word for key, entry in config.items() if key not in NOT_EXPRESSIONS for word in entry.words()}
+    taken |= {name for entry in definitions if isinstance(entry, Method) for name in entry.options}
+    symbols = _symbols(texts, taken)
+    text = "Within a scenario, every estimator was fitted to the same samples."
+    if glossary := [f"{symbols[s]} for {meaning}" for s, meaning in SHARED_SYMBOLS.items() if s in symbols]:
+        text += f" The definitions that follow the estimators write {all_of(glossary)}."
+    return Section("Estimators and inference", text, items + [_renamed(own, symbols) for own in texts])
+
+
+def _name(label: str) -> str:
+    return label.partition("(")[0].strip()
+
+
+def _built_in(name: str) -> Method | None:
+    """A plug-in is not in the registry when only its results are at hand, so it is never read from there."""
+    method = METHODS.get(name)
+    return None if method is None or method.version else method
+
+
+def _estimator(label: str, name: str, settings: Settings, inference: list[str]) -> str:
+    method = _built_in(name)
+    options = [equation(key, entry) for key, entry in settings.items() if key not in COMMON_KEYS]
+    text = f"The estimator {code(label)}"
+    if method is None:
+        text += f" was our own function {code(name)}, with "
+        text += f"{all_of(options)} and otherwise its defaults." if options else "its default arguments."
+    else:
+        options += _defaults(method.options, list(settings))
+        text += " was as defined below" if label == name else f" was the method {code(name)}"
+        text += f", with {all_of(options)}." if options else "."
+    if clauses := fitting_clauses(settings):
+        text += f" {sentence([f'for it, {clauses[0]}', *clauses[1:]])}"
+    if inference:
+        text += f" Inference was by {all_of(map(_inference, inference))}."
+    else:
+        text += " It had no standard errors or tests."
+    if "statistics" in settings and settings["statistics"].value:
+        text += f" We also recorded {all_of(map(_statistic, settings['statistics'].items()))}."
+    return text
+
+
+def _defaults(options: dict[str, Option], given: list[str]) -> list[str]:
+    """A default of None stands for a rule, which the definition states."""
+    return [
+        code(f"{name} = {str(option.default).lower()}")
+        for name, option in options.items()
+        if name not in given and option.default is not None
+    ]
+
+
+def _arguments(call: Entry, options: dict[str, Option]) -> list[str]:
+    """What a call such as wild(g) leaves unsaid: the meaning of unnamed arguments, and the defaults."""
+    syntax = call.syntax()
+    unnamed = dict(zip(options, syntax.parts, strict=False))
+    given = unnamed | dict(syntax.keywords)
+    columns = [name for name, option in options.items() if option.kind == "column"]
+    details = []
+    if clusters := [code(given[name].source) for name in columns if name in given]:
+        details.append(f"clustered by {all_of(clusters)}")
+    details += [code(f"{name} = {value.source}") for name, value in unnamed.items() if name not in columns]
+    if "df" in given:
+        df = given["df"].source
+        words = {"normal": "normal critical values", "satterthwaite": "Satterthwaite's degrees of freedom"}
+        details.append(words.get(df, f"on {code(df)} degrees of freedom"))
+    return details + _defaults(options, list(given))
+
+
+def _with_details(call: Entry, details: list[str]) -> str:
+    return code(written(call)) + (f" ({', '.join(details)})" if details else "")
+
+
+def _inference(label: str) -> str:
+    call = Entry(label, Place("config"))
+    return _with_details(call, _arguments(call, KINDS[called(call)].options))
+
+
+def _statistic(call: Entry) -> str:
+    statistic = STATISTICS[called(call)]
+    return _with_details(call, [] if statistic.variadic else _arguments(call, statistic.options))
+
+
+def _with_references(used: list[Definition]) -> list[Definition]:
+    """Those that are used, then those in terms of which they are defined."""
+    known: dict[str, Definition] = {**STATISTICS, **KINDS}
+    known |= {name: method for name in METHODS if (method := _built_in(name))}
+    names = list(dict.fromkeys(entry.name for entry in used))
+    for name in names:
+        for in_code, plain in REFERENCE.findall(known[name].formula):
+            if (other := in_code or plain) in known and other not in names:
+                names.append(other)
+    return [known[name] for name in names]
+
+
+def _defined(entry: Definition, view: View) -> str:
+    if entry.name == "classical":
+        return _classical(view)
+    text = f"{code(entry.name)} ({entry.citation}): {entry.formula}"
+    if isinstance(entry, Kind) and not entry.bootstrap:
+        text += f" Degrees of freedom, unless stated: {entry.df}."
+    return text
+
+
+def _classical(view: View) -> str:
+    """It is another formula for each method, so only that of least squares has the kind's citation."""
+    fits = [fit for scenario in view.scenarios for fit in scenario.fits]
+    names = dict.fromkeys(fit.method for fit in fits if "classical" in map(_name, fit.inference))
+    clauses = []
+    for name in names:
+        method = _built_in(name)
+        if method is None:
+            source = "the standard error that the function returns"
+        elif name == "ols":
+            source = f"{LEAST_SQUARES} ({KINDS['classical'].citation})"
+        elif method.inference == "robust" and "classical covariance" not in method.formula:
+            source = f"{LEAST_SQUARES} in its last regression, after any weighting or whitening"
+        else:
+            source = "the method's own standard error"
+        clauses.append(f"for {code(name)}, {source}, on {method.df if method else 'n - k'} df")
+    return f"`classical`, unless other degrees of freedom (df) are stated: {'; '.join(clauses)}."
+
+
+def _symbols(texts: list[str], taken: set[str]) -> dict[str, str]:
+    """How to write each symbol in these texts: as a capital, or starred, if the study has that name."""
+    prose = " ".join(piece for text in texts for piece, is_code in spans(text) if not is_code)
+    found = set(SYMBOL.findall(prose))
+    symbols = {}
+    for symbol in found:
+        # I() in a model is notation, and names nothing.
+        if symbol not in taken or symbol == "I":
+            symbols[symbol] = symbol
+        elif len(symbol) == 1 and symbol.upper() not in taken | found:
+            symbols[symbol] = symbol.upper()
+        else:
+            symbols[symbol] = f"{symbol}*"
+    return symbols
+
+
+def _renamed(text: str, symbols: dict[str, str]) -> str:
+    pieces = CODE.split(text)
+    pieces[::2] = [SYMBOL.sub(lambda match: symbols[match[0]], piece) for piece in pieces[::2]]
+    return "".join(pieces)
