@@ -74,7 +74,7 @@ def replications(view: View, config: Settings) -> Section:
         targets = all_of(f"{written(entry)} for {code(name)}" for name, entry in precision.items())
         text += (
             f" Replications were added until every Monte Carlo standard error was at most {targets}, "
-            f"up to a limit of {manifest.replications:,}."
+            f"or until they reached the limit of {manifest.replications:,}."
         )
     if "independent" in config and config["independent"].flag():
         text += " Each scenario had its own, independent random numbers."

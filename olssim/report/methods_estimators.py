@@ -44,6 +44,8 @@ SHARED_SYMBOLS = {
 }
 # Those that the formula which uses them defines.
 OWN_SYMBOLS = ("D", "H", "M", "Q", "T", "V", "W", "Z", "d", "q", "r", "s", "u", "kappa", "rho")
+# For a symbol that the study uses, where its capital will not do: E would read as an expectation.
+SPARE_SYMBOLS = {"e": "ê", "G": "J"}
 # Not the s of "row's", but the e of X'e.
 SYMBOL = re.compile(rf"(?<!\w)(?!(?<=\w')s\b)({'|'.join([*SHARED_SYMBOLS, *OWN_SYMBOLS])})(?!\w)")
 # A name that is also an English word refers to a definition only in backticks.
@@ -67,7 +69,7 @@ def estimators(view: View, config: Settings) -> Section:
 
     taken = {word for key, entry in config.items() if key not in NOT_EXPRESSIONS for word in entry.words()}
     taken |= {name for entry in definitions if isinstance(entry, Method) for name in entry.options}
-    symbols = _symbols(texts, taken)
+    symbols = _symbols(texts, taken | set(view.terms))
     text = "Within a scenario, every estimator was fitted to the same samples."
     if glossary := [f"{symbols[s]} for {meaning}" for s, meaning in SHARED_SYMBOLS.items() if s in symbols]:
         text += f" The definitions that follow the estimators write {all_of(glossary)}."
@@ -93,8 +95,8 @@ def _estimator(label: str, name: str, settings: Settings, inference: list[str]) 
         text += f"{all_of(options)} and otherwise its defaults." if options else "its default arguments."
     else:
         options += _defaults(method.options, list(settings))
-        text += " was as defined below" if label == name else f" was the method {code(name)}"
-        text += f", with {all_of(options)}." if options else "."
+        text += " is defined below" if label == name else f" was the method {code(name)}"
+        text += f"; it had {all_of(options)}." if options else "."
     if clauses := fitting_clauses(settings):
         text += f" {sentence([f'for it, {clauses[0]}', *clauses[1:]])}"
     if inference:
@@ -187,16 +189,17 @@ def _classical(view: View) -> str:
 
 
 def _symbols(texts: list[str], taken: set[str]) -> dict[str, str]:
-    """How to write each symbol in these texts: as a capital, or starred, if the study has that name."""
+    """How to write each symbol in these texts: as another letter, or starred, if the study has that name."""
     prose = " ".join(piece for text in texts for piece, is_code in spans(text) if not is_code)
     found = set(SYMBOL.findall(prose))
     symbols = {}
     for symbol in found:
+        spare = SPARE_SYMBOLS.get(symbol, symbol.upper())
         # I() in a model is notation, and names nothing.
         if symbol not in taken or symbol == "I":
             symbols[symbol] = symbol
-        elif len(symbol) == 1 and symbol.upper() not in taken | found:
-            symbols[symbol] = symbol.upper()
+        elif len(spare) == 1 and spare not in taken | found:
+            symbols[symbol] = spare
         else:
             symbols[symbol] = f"{symbol}*"
     return symbols

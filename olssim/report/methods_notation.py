@@ -54,6 +54,8 @@ OTHER_NOTATION = {
     r"\bper ?=": "`per` makes a draw, assignment or statistic once for each group, not for each row",
     r"\bwithin ?=": "`within` treats each group separately",
     r"\bcolumns ?=": "`columns` gives that many independent, numbered columns",
+    r"%": "`%` is the remainder after division",
+    r"\bcolumns ?=|\bmvnormal\b": "a variable with several columns stands for all of them in a model",
     r"[<>]|[=!]=": "a comparison is 1 if true and 0 if false",
 }
 MODEL_NOTATION = {

@@ -21,7 +21,6 @@ from olssim.report.view import View
 from olssim.report.wording import counted
 from olssim.results.manifest import FitRecord
 from olssim.study.data import data_settings
-from olssim.study.document import Entry
 
 MOST_TRUTHS = 6
 NOT_EXPRESSIONS = ("title", "description", "data")
@@ -115,9 +114,9 @@ def estimands(view: View, config: Settings) -> Section:
     layers += estimator_settings(config).values()
     sentences = []
     if clauses := fitting_clauses(config):
-        if any(fitting_clauses(layer) for layer in layers):
-            clauses[0] = f"unless stated otherwise for a case or an estimator, {clauses[0]}"
         sentences.append(sentence(clauses))
+    if any(fitting_clauses(layer) for layer in layers):
+        sentences.append("Where an estimator has its own setting, or else a case has, that one applied.")
     key = ["a model has an intercept unless it says `- 1` or `0 +`", *model_key([fit.model for fit in fits])]
     sentences.append(sentence(key))
     if "terms" in config:
@@ -158,7 +157,7 @@ def _truth(term: str, fits: list[FitRecord]) -> str:
 
 def estimator_settings(config: Settings) -> dict[str, Settings]:
     """By label. Empty where `estimators` is only a list of names."""
-    section: Entry | None = config.get("estimators")
+    section = config.get("estimators")
     if section is None or not isinstance(section.value, dict):
         return {}
     return {label: entry.map("options") for label, entry in section.value.items()}

@@ -181,7 +181,7 @@ def test_defaults_are_stated(awkward):
     assert "`wild(g)` (clustered by `g`, `draws = 399`, `weights = rademacher`)" in text
     assert "`pairs(g, 39)` (clustered by `g`, `draws = 39`)" in text
     assert "`breusch_godfrey` (`order = 1`)" in text
-    assert "was the method `huber`, with `k = 1.345`" in text
+    assert "was the method `huber`; it had `k = 1.345`" in text
 
 
 def test_what_a_definition_names_is_defined(awkward):
@@ -194,8 +194,7 @@ def test_the_definitions_leave_the_studys_names_alone(awkward):
     prose = " ".join(
         p for line in [section.text, *section.items] for p, is_code in spans(line) if not is_code
     )
-    assert not set(re.findall(r"\w+", prose)) & {*AWKWARD["parameters"], *AWKWARD["variables"]} - {"G"}
-    assert not re.search(r"\bG\b(?!\*)", prose)
+    assert not set(re.findall(r"\w+", prose)) & {*AWKWARD["parameters"], *AWKWARD["variables"]}
     assert "N for the number of rows fitted, K for the number of coefficients" in prose
     assert "(1 - H)^min(4, N H / K)" in prose
 
