@@ -1,7 +1,8 @@
 title: Errors that follow each other in time
 description: >-
   With AR(1) errors and a slowly moving regressor, OLS is unbiased, but its classical standard errors
-  are wrong in the direction of the correlation. Newey-West helps only in long series.
+  are too small with a positive correlation, and too large with a negative one. Newey-West's repair
+  is partial, and better in the longer series.
 
 parameters:
   n: [50, 200]

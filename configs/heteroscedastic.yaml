@@ -1,7 +1,8 @@
 title: Errors whose spread grows with x
 description: >-
   OLS stays unbiased but is no longer best, and its classical intervals are too narrow.
-  Robust standard errors repair the intervals; only weighting recovers the lost precision.
+  HC3 standard errors repair the intervals, and HC1 does in large samples; only weighting recovers the
+  lost precision.
 
 parameters:                        # lists are crossed: 3 x 3 scenarios
   n: [25, 100, 400]

@@ -1,7 +1,7 @@
 title: The outcome's own past as a regressor
 description: >-
   Yesterday's outcome contains yesterday's error, so OLS is biased downwards even with independent errors.
-  That bias fades as the series grows. With autocorrelated errors it does not.
+  That bias fades as the series grows. With autocorrelated errors, an upward bias remains in a long series.
 
 parameters:
   n: [25, 100, 400]

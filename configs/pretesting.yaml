@@ -5,7 +5,7 @@ description: >-
 
 parameters:
   n: 50
-  effect: [0, 0.2, 0.4, 0.6, 1.2]  # of the control; its standard error is about 0.24
+  effect: [0, 0.2, 0.4, 0.6, 1.2]  # of the control; its standard error is about 0.25
 
 variables:
   x: normal()

@@ -1,8 +1,9 @@
 title: Instruments that barely move the regressor
 description: >-
-  The regressor shares a shock with the outcome, so OLS is biased. With strong instruments, 2SLS and LIML
-  both remove the bias. With weak ones, 2SLS is pulled back towards OLS, the more so the more instruments
-  there are, and its intervals miss. LIML's median stays near the truth, at the price of a wider spread.
+  The regressor shares a shock with the outcome, so OLS is biased. With strong instruments, LIML removes
+  the bias, and 2SLS most of it. With weak ones, 2SLS is pulled back towards OLS, the more so the more
+  instruments there are, and its intervals miss. LIML's median stays near the truth, at the price of a
+  wider spread.
 
 parameters:
   n: 200

@@ -1,9 +1,14 @@
 """Short ways to run a study, fit given data and look up a number."""
 
+from functools import cache
+from pathlib import Path
+
 import pandas as pd
 
 import olssim
 from olssim.failures import REASONS
+
+CONFIGS = Path(__file__).parents[1] / "configs"
 
 
 def config(n=40, model="y ~ x", estimators=None, replications=200, top=None, **variables):
@@ -13,6 +18,12 @@ def config(n=40, model="y ~ x", estimators=None, replications=200, top=None, **v
 
 def run(**settings):
     return olssim.run(config(**settings), jobs=1)
+
+
+@cache
+def bundled(name):
+    """One run of a bundled study, for all the tests that read it."""
+    return olssim.run(CONFIGS / f"{name}.yaml", replications=2000, jobs=1)
 
 
 def pick(frame, **where):

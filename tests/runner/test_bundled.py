@@ -1,12 +1,10 @@
-"""Each bundled study runs, and shows what its description says."""
-
-from pathlib import Path
+"""Each bundled study runs, and has the verdicts that it is meant to show."""
 
 import pytest
+from helpers import CONFIGS, bundled
 
 import olssim
 
-CONFIGS = Path(__file__).parents[2] / "configs"
 LETTERS = {"blue": "B", "inefficient": "I", "biased": "X", "undefined": "U", "undetermined": "?"}
 # The verdict on the first slope, for each scenario and then each OLS estimator.
 VERDICTS = {
@@ -36,7 +34,7 @@ VERDICTS = {
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_verdicts(path):
-    results = olssim.run(path, replications=2000)
+    results = bundled(path.stem)
     slopes = results.verdicts[results.verdicts.term != "Intercept"].drop_duplicates(["scenario", "estimator"])
     assert "".join(slopes.verdict.map(LETTERS)) == VERDICTS[path.stem].replace(" ", "")
 
