@@ -1,19 +1,18 @@
-"""What the simulation shows beyond Monte Carlo error, for each fit's focal term."""
+"""What the simulation shows beyond Monte Carlo error, for every reported term."""
 
 from math import isfinite
 from typing import NamedTuple
 
 from scipy.special import bdtr, bdtrc
 
-from olssim.report.view import Estimate, View
-from olssim.results.chance import critical
+from olssim.report.view import Estimate, View, leads_with_median
+from olssim.results.chance import critical, rounding_of
+from olssim.results.manifest import FitRecord, ScenarioRecord
 from olssim.results.measures import Measured
 from olssim.results.rivals import FALSE_CALL
 
 # As for a verdict. It leaves room for skewed estimates, whose Monte Carlo SE can be too low.
 FEWEST_MCSES = 4
-# As a share of a fit's largest estimate.
-ROUNDING = 1e-11
 
 
 class Tested(NamedTuple):
@@ -23,12 +22,33 @@ class Tested(NamedTuple):
     inference: str = ""
 
 
+class Rounding:
+    """The error in an estimate that is only rounding."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._by_fit: dict[tuple[int, str], dict[str, float]] = {}
+
+    def of(self, estimate: Estimate) -> float:
+        scenario, fit = estimate.scenario, estimate.fit
+        key = scenario.number, fit.label
+        if key not in self._by_fit:
+            self._by_fit[key] = rounding_of({term: self._measures(scenario, fit, term) for term in fit.terms})
+        return self._by_fit[key].get(estimate.term, 0.0)
+
+    def _measures(self, scenario: ScenarioRecord, fit: FitRecord, term: str) -> dict[str, float]:
+        values = self.view.estimate(scenario, fit, term).values
+        return {measure: found.value for (measure, inference), found in values.items() if not inference}
+
+
 class Evidence:
     """Each of `biases` and `coverages` shares one small chance of a false claim among its tests."""
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self.estimates = [e for e in view.focal(view.scenarios) if e.term in e.fit.truth]
+        self.rounding = Rounding(view)
+        reported = view.focal(view.scenarios) + view.others(view.scenarios)
+        self.estimates = [estimate for estimate in reported if estimate.term in estimate.fit.truth]
         summary = view.results.summary
         rows = summary[summary["measure"].isin(["bias", "exact_bias", "median_bias", "coverage"])]
         names = ["scenario", "estimator", "term", "inference", *Measured._fields]
@@ -42,25 +62,25 @@ class Evidence:
         found = self.measured.get(key)
         return found if found and isfinite(found.mcse) else None
 
-    def rounding(self, estimate: Estimate) -> float:
-        terms = (self.view.estimate(estimate.scenario, estimate.fit, term) for term in estimate.fit.terms)
-        return ROUNDING * max((abs(m.value) for term in terms if (m := term.get("median"))), default=0)
-
     def biases(self) -> list[Tested]:
-        """Where the verdict is `biased`, the size is from the more precise of the simulation and theory."""
+        """A bias that may be quoted is of the kind that the tables show: the mean's or the median's."""
         tested = []
         for estimate in self.estimates:
-            found = self.get(estimate, "median_bias" if estimate.fit.lacks_variance else "bias")
             verdict = self.view.verdict(estimate)
-            if verdict and verdict.verdict == "biased":
+            kind = verdict.verdict if verdict else "undefined"
+            by_median = leads_with_median(estimate.scenario)
+            if kind == "biased" and not by_median:
+                # As for the verdict, the size is from the more precise of the simulation and theory.
                 means = filter(None, (self.get(estimate, name) for name in ("bias", "exact_bias")))
                 if best := min(means, key=lambda mean: mean.mcse, default=None):
                     limit = FEWEST_MCSES * best.mcse
                     tested.append(Tested(estimate, best._replace(measure="bias"), abs(best.value) > limit))
                     continue
-            if found:
-                limit = mcses_needed(found.count, len(self.estimates)) * found.mcse + self.rounding(estimate)
-                tested.append(Tested(estimate, found, abs(found.value) > limit))
+            # Any other verdict is about the mean, and only the mean can gainsay it.
+            by_median = estimate.fit.lacks_variance or (by_median and kind in ("biased", "undefined"))
+            if found := self.get(estimate, "median_bias" if by_median else "bias"):
+                limit = mcses_needed(found.count, len(self.estimates)) * found.mcse
+                tested.append(Tested(estimate, found, abs(found.value) > limit + self.rounding.of(estimate)))
         return tested
 
     def coverages(self) -> list[Tested]:

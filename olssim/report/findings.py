@@ -1,7 +1,9 @@
 """The study's findings in plain sentences."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable
-from math import isnan
+from math import inf, isnan
+from statistics import median
 from typing import NamedTuple, TypeVar
 
 from olssim.errors import listing
@@ -11,25 +13,30 @@ from olssim.report.messages import at_most, check_messages, failure_messages
 from olssim.report.rounding import level_text, percent, rounded
 from olssim.report.truths import different_truths, truth_text
 from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, why_no_verdict
-from olssim.report.view import Verdict, View
+from olssim.report.view import Estimate, Verdict, View
 from olssim.report.wording import counted, where_in_grid
 from olssim.results.manifest import UNNAMED_INFERENCE
 from olssim.results.rivals import FALSE_CALL
 
 MOST_SENTENCES = 8
+# The worst first, here and in the remarks.
 CLAIMS = {
-    "blue": "is the best linear unbiased estimator (BLUE)",
-    "inefficient": "is unbiased but inefficient",
-    "conditionally_biased": "is conditionally biased",
     "biased": "is biased",
+    "conditionally_biased": "is conditionally biased",
     "undefined": "is outside the theorem's scope",
+    "inefficient": "is unbiased but inefficient",
     "undetermined": "could not be shown to be either BLUE or not",
+    "blue": "is the best linear unbiased estimator (BLUE)",
 }
 BIAS_REMARKS = {
     "unmeasured": "This run cannot measure the size of the bias in {}.",
-    "conditional": "No average bias is detected in {}.",
     "overruled": "The verdict finds no average bias in {}, although the simulated estimates are off centre.",
+    "conditional": "No average bias is detected in {}.",
 }
+UNFAILED = ", among the replications that did not fail"
+# How a verdict's reason ends where the fit drops rows.
+ROWS = re.compile(r" among (its [\d,]+ rows|the rows that it keeps)(?=\.$)")
+MOST_TERMS = 4
 CAUTION = (
     "Bias, a missed level or a lowest error is claimed only beyond Monte Carlo error, with a "
     f"{FALSE_CALL:.0%} chance of a false claim shared among the comparisons of each kind. "
@@ -49,18 +56,20 @@ def findings(view: View) -> list[Finding]:
     evidence = Evidence(view)
     topics = {
         "Verdict": verdict_sentences(view),
-        "Bias": bias_sentences(view, evidence.biases()),
-        "Intervals": coverage_sentences(view, evidence.coverages()),
+        "Bias": bias_sentences(view, evidence),
+        "Intervals": coverage_sentences(view, evidence),
         "Lowest error": error_sentences(view),
         "Failures": at_most(failure_messages(view.results), 3, "the failures table")
         or [f"No estimate or standard error {'is missing' if view.manifest.imported else 'failed'}."],
         "Self-check": check_sentences(view),
     }
-    return [
-        Finding(topic, at_most(sentences, MOST_SENTENCES, "the tables"))
-        for topic, sentences in topics.items()
-        if sentences
-    ]
+    return [Finding(topic, sentences) for topic, sentences in topics.items() if sentences]
+
+
+def _worst_first(ranked: Iterable[tuple[float, str]]) -> list[str]:
+    """Of sentences that each come after how bad their news is. Only the mildest are left to the tables."""
+    ordered = sorted(ranked, key=lambda pair: -pair[0])
+    return at_most([sentence for _, sentence in ordered], MOST_SENTENCES, "the tables")
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -90,47 +99,63 @@ def verdict_sentences(view: View) -> list[str]:
         return []
     if view.results.verdicts.empty:
         return [why_no_verdict(view)]
-    focal: list[tuple[int, Verdict]] = []
-    differing = set()
-    for estimate in view.focal(view.scenarios):
-        number = estimate.scenario.number
-        own = [verdict for verdict in view.verdicts[number] if verdict.estimator == estimate.fit.label]
-        main = [verdict for verdict in own if verdict.term == estimate.term]
-        focal += [(number, verdict) for verdict in main]
-        if any(verdict.verdict not in [v.verdict for v in main] for verdict in own):
-            differing.add(number)
-    sentences = []
-    for (label, term), pairs in grouped(focal, lambda pair: (pair[1].estimator, pair[1].term)).items():
-        name = ("OLS" if label == "ols" else label) + ("" if term == view.term else f" (for {term})")
-        sentences += estimator_verdicts(view, name, pairs)
-    if len({verdict.estimator for _, verdict in focal}) > 1:
-        sentences.insert(0, "Each verdict is for its own model; another model may have a lower error.")
-    if differing:
-        sentences.append(f"Another term has a verdict of its own{where(view, differing)}.")
+    pairs = [(number, verdict) for number, own in view.verdicts.items() for verdict in own]
+    focal = {(e.scenario.number, e.fit.label): e.term for e in view.focal(view.scenarios)}
+    main = {(n, v.estimator): v for n, v in pairs if v.term == focal[n, v.estimator]}
+    # Another term is named only where it differs from the focal one.
+    claims, wrong_ses = [], []
+    for number, verdict in pairs:
+        lead = main.get((number, verdict.estimator))
+        if lead is None or lead is verdict or lead.verdict != verdict.verdict:
+            claims.append((number, verdict))
+        if verdict.classical_se in ("too small", "too large") and (
+            lead is None or lead is verdict or lead.classical_se != verdict.classical_se
+        ):
+            wrong_ses.append((number, verdict))
+    ranks = {kind: -float(rank) for rank, kind in enumerate(CLAIMS)}
+    by_claim = grouped(claims, lambda pair: (pair[1].estimator, pair[1].term, pair[1].verdict))
+    ranked = [(ranks[kind], _verdict_claim(view, dict(own))) for (_, _, kind), own in by_claim.items()]
+    by_term = grouped(wrong_ses, lambda pair: (pair[1].estimator, pair[1].term))
+    ranked += [(ranks["inefficient"], _wrong_se_claim(view, dict(own))) for own in by_term.values()]
+    sentences = _worst_first(ranked)
+    if len({verdict.estimator for _, verdict in pairs}) > 1:
+        sentences.append("Each verdict is for its own model; another model may have a lower error.")
     return sentences
 
 
-def estimator_verdicts(view: View, name: str, pairs: list[tuple[int, Verdict]]) -> list[str]:
-    sentences = []
-    for kind, claim in CLAIMS.items():
-        if own := {number: verdict for number, verdict in pairs if verdict.verdict == kind}:
-            known = sorted((v for v in own.values() if not isnan(v.efficiency)), key=lambda v: v.efficiency)
-            detail = ""
-            if kind == "inefficient" and known:
-                detail = f", with an efficiency of {span(*map(efficiency_text, (known[0], known[-1])))}"
-            if kind == "conditionally_biased":
-                detail = f" (given the regressors; {average_bias_text(own.values())})"
-            if kind in BIASED:
-                detail += f", against a truth of {truth_text(*(verdict.truth for verdict in own.values()))}"
-            sentences.append(f"{name} {claim}{where(view, own)}{detail}.")
-    wrong = [
-        size + where(view, numbers)
-        for size in ("too small", "too large")
-        if (numbers := [number for number, verdict in pairs if verdict.classical_se == size])
-    ]
-    if wrong:
-        sentences.append(f"The classical standard errors of {name} are {', and '.join(wrong)}.")
-    return sentences
+def _judged_name(view: View, verdict: Verdict) -> str:
+    name = "OLS" if verdict.estimator == "ols" else verdict.estimator
+    return name if verdict.term == view.term else f"{name} (for {verdict.term})"
+
+
+def _rows_text(verdicts: Iterable[Verdict]) -> str:
+    """The theorem compares estimators on the same rows."""
+    texts = {found[0] if (found := ROWS.search(verdict.reason)) else "" for verdict in verdicts}
+    return texts.pop() if len(texts) == 1 else " among the rows that it keeps"
+
+
+def _verdict_claim(view: View, own: dict[int, Verdict]) -> str:
+    """For one estimator, term and kind of verdict, by scenario."""
+    first = next(iter(own.values()))
+    kind, claim, detail = first.verdict, CLAIMS[first.verdict], ""
+    known = sorted((v for v in own.values() if not isnan(v.efficiency)), key=lambda v: v.efficiency)
+    if kind == "blue":
+        claim += _rows_text(own.values())
+    if kind == "inefficient" and known:
+        efficiency = span(efficiency_text(known[0]), efficiency_text(known[-1]))
+        detail = f", with an efficiency of {efficiency}{_rows_text(known)}"
+    if kind == "conditionally_biased":
+        detail = f" (given the regressors; {average_bias_text(own.values())})"
+    if kind in BIASED:
+        detail += f", against a truth of {truth_text(*(verdict.truth for verdict in own.values()))}"
+    return f"{_judged_name(view, first)} {claim}{where(view, own)}{detail}."
+
+
+def _wrong_se_claim(view: View, own: dict[int, Verdict]) -> str:
+    sizes = grouped(own, lambda number: own[number].classical_se)
+    wrong = [size + where(view, sizes[size]) for size in ("too small", "too large") if size in sizes]
+    name = _judged_name(view, next(iter(own.values())))
+    return f"The classical standard errors of {name} are {', and '.join(wrong)}."
 
 
 def extent(tests: list[Tested], text: Callable[[float, float], str]) -> str:
@@ -161,52 +186,105 @@ def _bias_size(view: View, tests: list[Tested]) -> str:
     amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
     sentence = f"{view.name(estimate)} has a {measure.replace('_', ' ')} {amounts}"
     if any(test.estimate.is_partial(measure) for test in tests):
-        sentence += ", among the replications that did not fail"
+        sentence += UNFAILED
     return f"{sentence}; its truth is {truth_text(*(test.estimate.truth for test in tests))}."
 
 
-def bias_sentences(view: View, tests: list[Tested]) -> list[str]:
-    if not tests:
-        has_truth = any(e.term in e.fit.truth for e in view.focal(view.scenarios))
-        return [] if has_truth else [f"Bias and coverage are unknown: {view.subject} has no truth."]
+def _bias_in_iqrs(view: View, test: Tested) -> float:
+    """Free of units, so that terms can be ranked. A term's estimators share a yardstick in a scenario."""
+    rivals = view.with_truth(test.estimate.scenario, test.estimate.term)
+    spread = median([iqr.value for rival in rivals if (iqr := rival.get("iqr"))] or [0.0])
+    return abs(test.found.value) / spread if spread else inf
+
+
+def _terms_text(estimates: Iterable[Estimate]) -> str:
+    return listing(dict.fromkeys(estimate.term for estimate in estimates), most=MOST_TERMS)
+
+
+def _name(estimates: list[Estimate], tested: dict[str, set[str]]) -> str:
+    """One estimator, with these terms unless they are all of those that were `tested` for it."""
+    label = estimates[0].fit.label
+    is_whole = {estimate.term for estimate in estimates} == tested[label]
+    return label if is_whole else f"{label} ({_terms_text(estimates)})"
+
+
+def _tested_terms(evidence: Evidence) -> dict[str, set[str]]:
+    by_label = grouped(evidence.estimates, lambda estimate: estimate.fit.label)
+    return {label: {estimate.term for estimate in own} for label, own in by_label.items()}
+
+
+def _all_clear(words: str, names: dict[str, bool]) -> list[str]:
+    """`names` says of each whether failures left replications out, and those get the caveat."""
+    return [
+        words.format(listing(own, "or")) + (UNFAILED if is_partial else "") + "."
+        for is_partial, own in sorted(grouped(names, names.__getitem__).items())
+    ]
+
+
+def bias_sentences(view: View, evidence: Evidence) -> list[str]:
+    tests, tested = evidence.biases(), _tested_terms(evidence)
     judged = grouped(tests, lambda test: _judgement(view, test))
     clear = grouped(judged.get("biased", []), lambda test: (view.name(test.estimate), test.found.measure))
-    sentences = [_bias_size(view, own) for own in clear.values()]
+    ranked = [(max(_bias_in_iqrs(view, t) for t in own), _bias_size(view, own)) for own in clear.values()]
     for judgement, words in BIAS_REMARKS.items():
-        for name, own in grouped(judged.get(judgement, []), lambda test: view.name(test.estimate)).items():
-            sentences.append(words.format(name + places(view, own)))
+        for own in grouped(judged.get(judgement, []), lambda test: test.estimate.fit.label).values():
+            ranked.append((0, words.format(_name([t.estimate for t in own], tested) + places(view, own))))
+    sentences = _worst_first(ranked)
+
     named = {view.name(test.estimate) for kind, own in judged.items() if kind != "none" for test in own}
-    named |= {
-        view.name(e) for e in view.focal(view.scenarios) if (v := view.verdict(e)) and v.verdict in BIASED
-    }
-    if rest := [name for name in grouped(tests, lambda t: view.name(t.estimate)) if name not in named]:
-        sentences.append(f"The simulation detects no bias in {listing(rest, 'or')}.")
+    named |= {view.name(e) for e in evidence.estimates if (v := view.verdict(e)) and v.verdict in BIASED}
+    unnamed = {view.name(test.estimate) for test in tests} - named
+    rest = grouped((e for e in evidence.estimates if view.name(e) in unnamed), lambda e: e.fit.label)
+    unbiased = {_name(own, tested): any(e.is_partial("bias") for e in own) for own in rest.values()}
+    sentences += _all_clear("The simulation detects no bias in {}", unbiased)
     if heavy := [test for test in tests if test.found.measure == "median_bias"]:
-        names = listing(grouped(heavy, lambda test: view.name(test.estimate)))
-        sentences.append(f"Median bias is used for {names}{places(view, heavy)}: the variance is not finite.")
+        names = listing(grouped(heavy, lambda test: test.estimate.fit.label))
+        sentences.append(
+            f"Median bias is used for {names}{places(view, heavy)}: an estimator has no finite variance."
+        )
+    if not any(e.term in e.fit.truth for e in view.focal(view.scenarios)):
+        sentences.insert(0, f"Bias and coverage are unknown: {view.subject} has no truth.")
     return sentences
 
 
-def coverage_sentences(view: View, tests: list[Tested]) -> list[str]:
-    level, sentences, holding = level_text(view.manifest.level), [], []
-    for (name, kind), own in grouped(tests, lambda t: (view.name(t.estimate), t.inference)).items():
-        misses = [test for test in own if test.is_beyond_chance]
-        sides = grouped(misses, lambda test: test.found.value < view.manifest.level)
-        parts = [
-            f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){places(view, side)}"
-            for is_low, side in sorted(sides.items(), reverse=True)
-        ]
-        if parts:
-            partial = any(test.estimate.is_partial("coverage", kind) for test in misses)
-            sentences.append(
-                f"The {level} {kind} intervals of {name} cover the truth {', and '.join(parts)}"
-                f"{', among the replications that did not fail' * partial}."
-            )
-        else:
-            holding.append(name if kind == UNNAMED_INFERENCE else f"{name} with {kind}")
-    if holding:
-        sentences.insert(0, f"No departure from {level} coverage is detected for {listing(holding, 'or')}.")
-    return sentences
+def _shortfall(view: View, tests: list[Tested]) -> float:
+    """Covering too rarely is worse than any covering too often."""
+    gaps = [view.manifest.level - test.found.value for test in tests]
+    return max(1 + gap if gap > 0 else -gap for gap in gaps)
+
+
+def _coverage_claim(view: View, misses: list[Tested]) -> str:
+    """For one estimator and kind of interval. The focal term has its own figures, and the rest share."""
+    level, label, kind = view.manifest.level, misses[0].estimate.fit.label, misses[0].inference
+    sides = grouped(misses, lambda test: (test.estimate.term == view.term, test.found.value < level))
+    names_terms = any(test.estimate.term != view.term for test in misses)
+    parts = []
+    for (_, is_low), side in sorted(sides.items(), key=lambda item: -_shortfall(view, item[1])):
+        terms = f" for {_terms_text(test.estimate for test in side)}" if names_terms else ""
+        parts.append(
+            f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){terms}{places(view, side)}"
+        )
+    caveat = UNFAILED if any(test.estimate.is_partial("coverage", kind) for test in misses) else ""
+    return (
+        f"The {level_text(level)} {kind} intervals of {label} cover the truth {'; and '.join(parts)}{caveat}."
+    )
+
+
+def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
+    ranked, holding, tested = [], {}, _tested_terms(evidence)
+    by_label = grouped(evidence.estimates, lambda estimate: estimate.fit.label)
+    for (label, kind), own in grouped(
+        evidence.coverages(), lambda t: (t.estimate.fit.label, t.inference)
+    ).items():
+        if misses := [test for test in own if test.is_beyond_chance]:
+            ranked.append((_shortfall(view, misses), _coverage_claim(view, misses)))
+        terms = {test.estimate.term for test in own} - {test.estimate.term for test in misses}
+        # With the scenarios in which every SE failed, which have no test.
+        if rest := [estimate for estimate in by_label[label] if estimate.term in terms]:
+            name = _name(rest, tested) + ("" if kind == UNNAMED_INFERENCE else f" with {kind}")
+            holding[name] = any(estimate.is_partial("coverage", kind) for estimate in rest)
+    words = f"No departure from {level_text(view.manifest.level)} coverage is detected for {{}}"
+    return _worst_first(ranked) + _all_clear(words, holding)
 
 
 def contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]:
@@ -229,9 +307,10 @@ def win_sentences(view: View, wins: dict[int, Leaders]) -> list[str]:
     sentences = []
     by_result = grouped(wins, lambda n: (tuple(wins[n].labels), wins[n].by_median))
     for (leaders, by_median), numbers in by_result.items():
-        loss = "median absolute error" if by_median else "mean squared error"
+        loss = "median absolute error" if by_median else "RMSE"
         verb = "has" if len(leaders) == 1 else "share"
-        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{where(view, numbers)}.")
+        caveat = UNFAILED if any(wins[number].with_failures for number in numbers) else ""
+        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{where(view, numbers)}{caveat}.")
     return sentences
 
 
@@ -246,15 +325,11 @@ def error_sentences(view: View) -> list[str]:
         sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
     if any(view.truths_differ(scenario, view.term) for scenario in view.scenarios):
         sentences += different_truths(view, view.focal(view.scenarios))
-    has_failures = any(contest.with_failures for contest in called.values())
     for term in ranked_terms(view)[1:]:
         wins = clear_wins(contests_of(view, judge, term))
         others = {n: c for n, c in wins.items() if n not in called or called[n].labels != c.labels}
         sentences += [f"For {term}, {sentence}" for sentence in win_sentences(view, others)]
-        has_failures |= any(contest.with_failures for contest in others.values())
-    if has_failures:
-        sentences.append("Each estimator's error leaves out the replications in which it failed.")
-    return sentences
+    return at_most(sentences, MOST_SENTENCES, "the tables")
 
 
 def check_sentences(view: View) -> list[str]:

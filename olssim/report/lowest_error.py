@@ -5,13 +5,11 @@ from math import hypot, isclose, isnan, log
 from typing import NamedTuple
 
 from olssim.language.formula import INTERCEPT
-from olssim.report.view import View
+from olssim.report.evidence import Rounding
+from olssim.report.view import Estimate, View, leads_with_median
 from olssim.results.chance import critical
 from olssim.results.manifest import FitRecord, ScenarioRecord
 from olssim.results.rivals import CLOSE, FALSE_CALL, NEGLIGIBLE, SAME
-
-# An error below this share of the largest true coefficient is only rounding.
-ROUNDING = 1e-12
 
 
 class Loss(NamedTuple):
@@ -36,12 +34,19 @@ def ranked_terms(view: View) -> list[str]:
     return list(dict.fromkeys([view.term, *(term for term in terms if term != INTERCEPT)]))
 
 
+def needs_median_error(estimate: Estimate) -> bool:
+    """Whether errors are compared by their median, since the RMSE is not shown or has no Monte Carlo SE."""
+    rmse = estimate.get("rmse")
+    return leads_with_median(estimate.scenario) or rmse is None or isnan(rmse.mcse)
+
+
 class Contests:
     """Among the estimators `labels`, in these scenarios."""
 
     def __init__(self, view: View, scenarios: Sequence[ScenarioRecord], labels: list[str]) -> None:
         self.view = view
         self.labels = labels
+        self.rounding = Rounding(view)
         rows = view.results.summary
         rows = rows[rows["scenario"].isin([scenario.number for scenario in scenarios])]
         rows = rows[rows["measure"].isin(["mse", "relative_mse", "median_abs_error"])]
@@ -71,11 +76,10 @@ class Contests:
         ]
         if len(entrants) < 2:
             return Leaders([], len(entrants))
-        squared = [self.losses.get((number, label, term, "mse")) for label in entrants]
-        by_median = any(loss is None or isnan(loss.mcse) for loss in squared)
+        by_median = any(needs_median_error(estimates[label]) for label in entrants)
         measure = "median_abs_error" if by_median else "mse"
         losses = {label: self.losses[number, label, term, measure] for label in entrants}
-        rounding = ROUNDING * max((abs(value or 0) for value in own.truth.values()), default=0)
+        rounding = max(self.rounding.of(estimates[label]) for label in entrants)
         floor = rounding if by_median else rounding * rounding
         sizes = {label: max(loss.value, floor) for label, loss in losses.items()}
         # Estimators that are the same stand or fall with the first of them, which has the paired comparisons.

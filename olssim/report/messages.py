@@ -7,18 +7,23 @@ from olssim.results.results import Results
 
 
 def failure_messages(results: Results) -> list[str]:
-    """One for each estimator, reason and kind of standard error; kinds that fail alike share one."""
+    """One for each estimator, reason and kind of standard error; kinds that fail alike share one.
+    The highest share of failures comes first."""
     manifest = results.manifest
     statistics = {
         name for scenario in manifest.scenarios for fit in scenario.fits for _, name in fit.statistics
     }
     kinds: dict[tuple[str, str], list[str]] = {}
     by = ["estimator", "inference", "reason", results.failures["term"].isin(statistics).rename("statistic")]
-    for key, rows in results.failures.groupby(by, sort=False):
+    counts = {scenario.number: scenario.replications for scenario in manifest.scenarios}
+    failures = results.failures.assign(
+        share=results.failures["count"] / results.failures["scenario"].map(counts)
+    )
+    for key, rows in sorted(failures.groupby(by, sort=False), key=lambda group: -group[1]["share"].max()):
         estimator, inference, reason = map(str, key[:3])
         fewest, most = rows["count"].min(), rows["count"].max()
         share = f"{fewest:,} of" if fewest == most else f"{fewest:,} to {most:,} of"
-        totals = [manifest.scenarios[number - 1].replications for number in rows["scenario"]]
+        totals = [counts[number] for number in rows["scenario"]]
         share = (
             ("any of the" if len(set(totals)) == 1 else "any of") if list(rows["count"]) == totals else share
         )

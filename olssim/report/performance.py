@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from olssim.report.lowest_error import needs_median_error
 from olssim.report.rounding import (
     AVERAGED,
     ROUGH,
@@ -20,7 +21,7 @@ from olssim.report.wording import counted
 from olssim.results.manifest import UNNAMED_INFERENCE
 from olssim.results.measures.registry import RATES
 
-POSITIVE = {"variance", "exact_variance", "sd", "exact_sd", "rmse", "iqr"}
+POSITIVE = {"variance", "exact_variance", "sd", "exact_sd", "rmse", "iqr", "median_abs_error"}
 FAILED = "failed"
 PARTIAL = "*"
 FLAGGED = "!"
@@ -64,11 +65,20 @@ def heading(column: Column) -> str:
     return column.inference or ("exact" if column.measure.startswith("exact_") else HEADINGS[column.measure])
 
 
-def columns_for(view: View, estimates: list[Estimate], by_median: bool) -> list[Column]:
+def _is_ranked_by_median(estimate: Estimate) -> bool:
+    has_rivals = len(estimate.scenario.fits) > 1
+    return has_rivals and bool(estimate.get("median_abs_error")) and needs_median_error(estimate)
+
+
+def columns_for(
+    view: View, estimates: list[Estimate], by_median: bool, in_full: bool = False
+) -> list[Column]:
     """Without a truth there is no bias, so the centre of the estimates stands in."""
     centre, *measures = ["median", "median_bias", "iqr"] if by_median else ["mean", "bias", "sd", "rmse"]
     if any(estimate.term not in estimate.fit.truth for estimate in estimates):
         measures.insert(0, centre)
+    if in_full and any(map(_is_ranked_by_median, estimates)):
+        measures.append("median_abs_error")
     columns = [Column(name) for name in measures if any(estimate.get(name) for estimate in estimates)]
     kinds = dict.fromkeys(kind for e in estimates if e.term in e.fit.truth for kind in e.fit.inference)
     truth = [Column("truth")] if any_truths_differ(view, estimates) else []
@@ -114,7 +124,7 @@ def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], 
 def performance_tables(view: View, estimates: list[Estimate], subject: str, with_mcse: bool) -> list[Table]:
     tables: list[Table] = []
     for by_median, part in split_by_lead(estimates):
-        columns = columns_for(view, part, by_median)
+        columns = columns_for(view, part, by_median, in_full=with_mcse)
         if not with_mcse:  # with them there is no room, and the exact values get a table of their own
             columns = [shown for column in columns for shown in (column, *exact_column(part, column))]
         rows = estimate_rows(view, part, columns, with_mcse)

@@ -75,7 +75,9 @@ def trimmed(value: float, digits: int) -> str:
 def at_place(value: float, place: int) -> str:
     """Rounded to a multiple of 10 ** place; very large and very small sizes get an exponent."""
     value = round(float(value), -place) + 0.0  # adding zero clears the sign of -0.0
-    size = int(f"{value:e}".partition("e")[2]) if value else place
+    if not value and not -5 <= place < 7:
+        return "0"
+    size = int(f"{value:e}".partition("e")[2])
     if -5 <= size < 7:
         return f"{value:.{max(-place, 0)}f}"
     return f"{f'{value:.{size - place}e}'.partition('e')[0]}e{size}"

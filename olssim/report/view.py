@@ -24,6 +24,7 @@ HEADINGS = {
     "median": "Median",
     "median_bias": "Median bias",
     "iqr": "IQR",
+    "median_abs_error": "Median abs. error",
     "coverage": "Coverage",
     "rejection": "Rejects",
 }

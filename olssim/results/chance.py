@@ -1,14 +1,16 @@
 """How far chance alone, or rounding alone, can move a simulated mean."""
 
-from math import hypot
+from collections.abc import Mapping
+from math import hypot, sqrt
 
 from scipy.special import stdtrit
 
-from olssim.theory.exact import Exact
-
-# As shares of a fit's largest estimate. Without noise there is nothing else to hide the rounding of an
-# ill-conditioned fit, and no real gap that a wide allowance could hide.
+# As a share of a term's own size.
 ROUNDING = 1e-13
+# A fit is noiseless if no term's SD is above this share of its largest coefficient.
+NOISELESS = 1e-12
+# As a share of the largest coefficient. Without noise there is nothing else to hide the rounding of an
+# ill-conditioned fit, and no real gap that a wide allowance could hide.
 NOISELESS_ROUNDING = 1e-7
 
 
@@ -27,8 +29,23 @@ def margin(mcse: float, count: int, extreme: float, chance: float) -> float:
     return t * hypot(mcse, t * extreme / count)
 
 
-def rounding_of(exact: Exact, size: float) -> float:
-    """The error in an estimate that is only rounding, in a fit whose largest estimate is `size`."""
-    if exact.variance and exact.variance.value <= (ROUNDING * size) * (ROUNDING * size):
-        return NOISELESS_ROUNDING * max(size, 1.0)
-    return ROUNDING * size
+def rounding_of(terms: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    """The error in each term of a fit that is only rounding, from each term's measures by name.
+
+    Terms have units of their own, so one's size says nothing of another's error unless there is no noise.
+    """
+    sizes = {term: abs(own.get("median", 0.0)) for term, own in terms.items()}
+    spreads = [
+        sqrt(own["exact_variance"]) if "exact_variance" in own else own.get("sd", 0.0)
+        for own in terms.values()
+    ]
+    largest = max(sizes.values(), default=0.0)
+    is_noiseless = all(spread <= NOISELESS * largest for spread in spreads)
+    if not any(own.get("truth") for own in terms.values()):
+        largest = max(largest, 1.0)  # estimates of zero give no scale
+    return {
+        term: NOISELESS_ROUNDING * largest
+        if is_noiseless or own.get("exact_variance") == 0
+        else ROUNDING * sizes[term]
+        for term, own in terms.items()
+    }

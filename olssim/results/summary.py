@@ -78,15 +78,12 @@ class Summariser:
         for estimator, fit in self.fits:
             errors = self.add_terms(fit, threads)
             if theory := self.theories.get(fit.label):
-                means = [
-                    found.measures["mean"].value for found in errors.values() if "mean" in found.measures
-                ]
-                size = max(map(abs, means), default=0.0)
+                rounding = self.rounding(fit, errors)
                 for term, exact in theory.terms.items():
                     where = self.scenario.number, fit.label, term
-                    self.rows.comparisons += comparisons(where, errors[term], exact, rounding_of(exact, size))
+                    self.rows.comparisons += comparisons(where, errors[term], exact, rounding[term])
                 if fit.method == "ols":
-                    self.add_verdicts(estimator, fit, errors, size)
+                    self.add_verdicts(estimator, fit, errors, rounding)
             for inference, name in fit.statistics:
                 self.add_statistic(fit, inference, name)
             self.add_notes(estimator, fit)
@@ -111,6 +108,13 @@ class Summariser:
     def exact(self, fit: FitRecord, term: str) -> Exact | None:
         theory = self.theories.get(fit.label)
         return theory.terms.get(term) if theory else None
+
+    def rounding(self, fit: FitRecord, errors: dict[str, Errors]) -> dict[str, float]:
+        terms = {}
+        for term, found in errors.items():
+            measures = [*found.measures.values(), *exact_measures(self.exact(fit, term))]
+            terms[term] = {measured.measure: measured.value for measured in measures}
+        return rounding_of(terms)
 
     def add(self, fit: FitRecord, inference: str, term: str, measures: list[Measured]) -> None:
         self.rows.summary += [(self.scenario.number, fit.label, inference, term, *row) for row in measures]
@@ -190,14 +194,16 @@ class Summariser:
             return []
         return paired_measures(estimate, truth, *first, tail=lower_tail(fit, self.first))
 
-    def add_verdicts(self, ols: Estimator, fit: FitRecord, errors: dict[str, Errors], size: float) -> None:
+    def add_verdicts(
+        self, ols: Estimator, fit: FitRecord, errors: dict[str, Errors], rounding: dict[str, float]
+    ) -> None:
         theory = self.theories[fit.label]
         biases = {term: errors[term].measures.get("bias") for term in fit.terms if term in fit.truth}
         simulated = {term: Simulated(*bias[1:]) if bias else Simulated() for term, bias in biases.items()}
         for term, verdict in Judge(ols, theory, simulated).verdicts().items():
             self.rows.verdicts.append((self.scenario.number, fit.label, term, *astuple(verdict)))
             if verdict.verdict == "blue":
-                self.add_contests(ols, fit, term, rounding_of(theory.terms[term], size))
+                self.add_contests(ols, fit, term, rounding[term])
 
     def add_contests(self, ols: Estimator, fit: FitRecord, term: str, rounding: float) -> None:
         own = self.stored[fit.label]

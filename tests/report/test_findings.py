@@ -1,6 +1,8 @@
 import re
 from html import unescape
 
+import pytest
+
 from olssim.report.findings import findings
 from olssim.report.methods import methods_section
 from olssim.report.view import View
@@ -32,7 +34,10 @@ def test_bias_has_its_sign_size_and_place(run):
     variables = {"x": "normal()", "y": "1 + 2*x + e", "e": "normal(b*x, 1)"}
     results = run(parameters={"n": 30, "b": [-1, 0, 1]}, variables=variables, truth={"x": 2})
     text = said(results)
-    assert text["Bias"] == "ols has a bias of -1 wherever b = -1, and of 1 wherever b = 1; its truth is 2."
+    assert text["Bias"] == (
+        "ols has a bias of -1 wherever b = -1, and of 1 wherever b = 1; its truth is 2. "
+        "The simulation detects no bias in ols (Intercept)."
+    )
     assert re.search(r"too rarely \(.*\) wherever b = -1 or 1\.", text["Intervals"])
 
 
@@ -45,15 +50,15 @@ def test_only_the_intervals_that_miss_are_named(run):
     text = said(results)
     coverage = value(results, "measure == 'coverage' and inference == 'classical'")
     assert text["Intervals"] == (
-        "No departure from 95% coverage is detected for ols with hc3. "
-        f"The 95% classical intervals of ols cover the truth too rarely ({coverage:.0%})."
+        f"The 95% classical intervals of ols cover the truth too rarely ({coverage:.0%}). "
+        "No departure from 95% coverage is detected for ols (Intercept) with classical or ols with hc3."
     )
     assert "unbiased but inefficient" in text["Verdict"]
     assert "standard errors of OLS are too small" in text["Verdict"]
 
 
 def test_a_winner_must_be_clear(run, beaten):
-    assert said(beaten)["Lowest error"] == "huber has the lowest mean squared error."
+    assert said(beaten)["Lowest error"] == "huber has the lowest RMSE."
     near = run(estimators={"ols": None, "near": {"method": "wls", "weights": "100 + x"}})
     assert said(near)["Lowest error"] == "The lowest error cannot be told from the next."
 
@@ -67,7 +72,7 @@ def test_rounding_is_neither_bias_nor_a_win(run):
 def test_heavy_tails_failures_and_the_self_check(mixed, faulty):
     text = said(mixed)
     assert "Median bias is used for ols in the case “wild”" in text["Bias"]
-    assert "Another term has a verdict of its own in the case “shifted”" in text["Verdict"]
+    assert text["Verdict"].startswith("OLS (for Intercept) is biased in the case “shifted”")
     assert "gls failed in scenario 3" in text["Failures"]
     assert said(faulty)["Self-check"].startswith("The self-check flags 2 of 4 comparisons")
 
@@ -109,11 +114,74 @@ def test_another_slope_with_another_winner_is_named(run):
         model="y ~ x + z",
         estimators={"ols": None, "ridge": {"penalty": 10_000}},
     )
-    assert said(results)["Lowest error"] == (
-        "ols has the lowest mean squared error. For z, ridge has the lowest mean squared error."
-    )
+    assert said(results)["Lowest error"] == ("ols has the lowest RMSE. For z, ridge has the lowest RMSE.")
 
 
 def test_a_verdict_is_for_its_own_model(run):
     results = run(estimators={"ols": None, "wider": {"method": "ols", "model": "y ~ x + I(x^2)"}})
-    assert said(results)["Verdict"].startswith("Each verdict is for its own model")
+    assert "Each verdict is for its own model" in said(results)["Verdict"]
+
+
+def test_the_worst_comes_first_whatever_its_term_or_place_in_the_config(run):
+    kinds = ["classical", "hc0", "hc1", "hc2", "hc3"]
+    mild = {f"mild {at}": {"method": "ols", "truth": {"x": 2.2}, "inference": kinds} for at in range(9)}
+    results = run(
+        variables={"x": "normal()", "z": "normal()", "y": "1 + 2*x + z + normal()"},
+        model="y ~ x + z",
+        estimators=mild | {"last": {"method": "ols", "truth": {"z": 1.5}}},
+    )
+    text = dict(findings(View(results)))
+    assert text["Bias"][0] == "last (z) has a bias of -0.5; its truth is 1.5."
+    lowest = results.summary.query("measure == 'coverage'")["value"].min()
+    assert text["Intervals"][0].endswith(f"of last cover the truth too rarely ({lowest:.0%}) for z.")
+    for topic in ("Bias", "Intervals"):
+        assert text[topic][7].startswith("And ")
+
+
+def test_the_commonest_failure_comes_first(run):
+    variables = {"x": "bernoulli(0.2)", "z": "bernoulli(0.02)", "y": "1 + x + z + normal()"}
+    models = {"seldom": {"method": "ols"}, "often": {"method": "ols", "model": "y ~ z"}}
+    text = said(run(parameters={"n": 12}, variables=variables, estimators=models))["Failures"]
+    assert text.startswith("often failed") and "seldom failed" in text
+
+
+def test_an_all_clear_has_the_caveat_of_failures(run):
+    results = run(
+        replications=100,
+        parameters={"n": 12},
+        variables={"d": "bernoulli(0.1)", "y": "1 + d + normal()"},
+        model="y ~ d",
+        estimators={"ols": {"inference": ["hc4"]}},
+    )
+    text = dict(findings(View(results)))
+    assert text["Intervals"][-1].startswith("No departure from 95% coverage")
+    for sentence in text["Intervals"] + text["Bias"]:
+        assert sentence.endswith(", among the replications that did not fail.")
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12, 1e18])
+def test_findings_do_not_depend_on_units(run, unit):
+    variables = {
+        "gdp": f"normal({2 * unit}, {0.3 * unit})",
+        "oil": f"10*gdp/{unit} + normal()",
+        "r": f"0.02 + {0.01 / unit}*gdp + 0.001*oil + normal(0, 0.005)",
+    }
+    results = run(variables=variables, model="r ~ gdp", estimators=["ols", "lad"])
+    text = said(results)
+    assert "lad has a bias" in text["Bias"] and "ols has a bias" in text["Bias"]
+    assert text["Lowest error"] == "ols has the lowest RMSE."
+    assert results.checks["gap"].all() and not results.checks["flagged"].any()
+
+
+def test_a_bias_without_noise_is_found_in_small_units(run):
+    variables = {"x": "i/n", "y": "1e-9*(1 + 2*x + x^2)"}
+    assert "lad has a bias" in said(run(variables=variables, estimators=["lad"], replications=5))["Bias"]
+
+
+@pytest.mark.parametrize(
+    ("keep", "rows"), [("i <= 5", "among its 5 rows"), ("x > -1", "among the rows that it keeps")]
+)
+def test_a_claim_of_efficiency_is_for_the_rows_that_are_kept(run, keep, rows):
+    assert said(run(keep=keep))["Verdict"] == f"OLS is the best linear unbiased estimator (BLUE) {rows}."
+    unequal = run(keep=keep, variables={"x": "normal()", "y": "1 + 2*x + normal(0, exp(x))"})
+    assert re.search(rf"an efficiency of \d+% {rows}\.", said(unequal)["Verdict"])

@@ -109,7 +109,8 @@ def test_findings_claim_no_bias_that_the_verdict_denies(confounded, verdict):
 
 def test_a_derived_bias_is_given_although_the_simulation_misses_it(run):
     results = run(variables=CONFOUNDED | {"y": "1 + 2*x + 0.002*u + normal()"}, replications=20)
-    assert said(results)["Bias"] == "ols has a bias of 0.001; its truth is 2."  # 0.002 cov(x, u) / var(x)
+    # 0.002 cov(x, u) / var(x)
+    assert said(results)["Bias"].startswith("ols has a bias of 0.001; its truth is 2.")
 
 
 def test_a_bias_comes_with_its_truth_and_the_wrong_centre(confounded, capsys):

@@ -239,4 +239,6 @@ def needs_medians(view: View) -> bool:
 
 
 register(Plot("bias_variance", "bias, variance, and the MSE split in two", bias_variance, has_moments, 20))
-register(Plot("median_iqr", "median bias and IQR, which need no variance", median_iqr, needs_medians, 21))
+register(
+    Plot("median_iqr", "median bias and IQR, which need no finite variance", median_iqr, needs_medians, 21)
+)

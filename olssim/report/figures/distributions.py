@@ -178,7 +178,7 @@ def subtitle(view: View, group: list[Estimate]) -> str:
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
     verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
     parts = [_verdict_label(verdict) for verdict in verdicts if verdict.estimator not in heavy]
-    return "; ".join(parts + [f"{listing(heavy)}: no variance"] * bool(heavy))
+    return "; ".join(parts + [f"{listing(heavy)}: no finite variance"] * bool(heavy))
 
 
 def limits(rows: list[Row]) -> tuple[float, float]:
