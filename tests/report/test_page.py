@@ -36,7 +36,7 @@ def test_the_page_and_its_files(mixed, plain_figures):
     text = words(page)
     assert "2. shifted ols Intercept 1 biased right size, wrong centre exogeneity" in text
     assert re.search(r"Exact variance 1\. textbook ols 2 -?0\.\d+ \(0\.0\d+\) 0 0\.0\d+ \(", text)
-    assert "Median bias IQR classical hc3 3. wild ols" in text
+    assert "Median bias IQR Median abs. error classical hc3 3. wild ols" in text
     assert "because the error variance is infinite" in text
     assert "e: cauchy()" in text
 
