@@ -24,6 +24,7 @@ from olssim import cli
 from olssim.results import writing
 from olssim.results.folder import Folder
 from olssim.runner import processes, run
+from olssim.study.reader import read_source
 
 STUDY = config(n=20, replications=20, x="normal()", y="x + normal()")
 DATA = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6], "y": [2, 4, 5, 9, 10, 11]})
@@ -67,6 +68,7 @@ def script_output(script, **environment):
 def test_a_tilde_is_home_in_python(home):
     results = olssim.run("~/s.yaml", "~/results/a", jobs=1, report=False)
     pd.testing.assert_frame_equal(olssim.load("~/results/a").summary, results.summary)
+    assert read_source("~/s.yaml").file == (home / "s.yaml").resolve()
     pd.testing.assert_frame_equal(olssim.fit("y ~ x", "~/d.csv").table, olssim.fit("y ~ x", DATA).table)
     olssim.from_estimates("~/e.csv", "~/imported")
     olssim.figure("squares", "~/s.yaml", out="~/f.svg")

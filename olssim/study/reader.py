@@ -83,7 +83,7 @@ def read_source(
     if len(text.encode()) > MAX_BYTES:
         # The stored config must be one that can be read again.
         raise InputError(f"the config is too large; the limit is {MAX_BYTES:,} bytes, written out", top.place)
-    file = None if isinstance(config, Mapping) else Path(config).resolve()
+    file = None if isinstance(config, Mapping) else path.resolve()
     return Source(name, top, text, tuple(refresh(top.words())), file, tuple(overrides))
 
 
