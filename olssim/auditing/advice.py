@@ -1,19 +1,18 @@
 """What an audit says in words."""
 
-import numpy as np
 import pandas as pd
 
+from olssim.auditing.errors import FROM_DATA
 from olssim.auditing.observed import Observed
-from olssim.auditing.ranking import TOLERATED, lowest_kept
+from olssim.auditing.ranking import TOLERATED, hardly_rejects, lowest_kept, names_clusters
 from olssim.design.tolerances import FULL_LEVERAGE
 from olssim.errors import listing
 from olssim.report.rounding import level_text
 from olssim.results.results import Results
 
 USUAL = ("cr1", "newey_west", "hc1", "classical")
-# A rival is worth a mention if it saves this share of the RMSE somewhere, and costs at most half of it.
+# A rival must save this share of the RMSE somewhere, and cost nowhere more than half of what it saves.
 GAIN = 0.1
-HARDLY_REJECTS = 0.99
 
 
 def design(observed: Observed, rows: int) -> str:
@@ -25,18 +24,25 @@ def design(observed: Observed, rows: int) -> str:
     return f"{text}. The largest leverage is {leverage.max():.2g}, and the mean {leverage.mean():.2g}."
 
 
-def recommendation(ranking: pd.DataFrame, level: float) -> str:
+def recommendation(ranking: pd.DataFrame, level: float, warning: str) -> str:
     best, worst = ranking.index[0], ranking["worst"]
+    named = [best]
     if not ranking["keeps"].iloc[0]:
-        return (
+        text = (
             f"No inference kind kept its {level_text(level)} coverage on this design: {best} ranks first, "
             f"but fell to {worst[best]:.1%}, so take its intervals as too narrow "
             "and its p-values as too small."
         )
-    text = f"Use OLS with {best}: it covered the truth at least {worst[best]:.1%} of the time"
-    text += " under every kind of error tried"
-    usual = usual_rejected(ranking)
-    return text + (f", where {usual} fell to {worst[usual]:.1%}." if usual else ".")
+    else:
+        text = f"Use OLS with {best}: it covered the truth at least {worst[best]:.1%} of the time"
+        text += " under every kind of error tried"
+        if usual := usual_rejected(ranking):
+            text += f", where {usual} fell to {worst[usual]:.1%}"
+            named.append(usual)
+        text += "."
+    if worst.min() < worst[named].min() and not ranking["keeps"].all():
+        text += f" The lowest coverage for OLS was {worst.min():.1%}, with {worst.idxmin()}."
+    return f"Rule out a unit root first: what follows holds only without one. {text}" if warning else text
 
 
 def usual_rejected(ranking: pd.DataFrame) -> str | None:
@@ -45,17 +51,32 @@ def usual_rejected(ranking: pd.DataFrame) -> str | None:
     return next((kind for name in USUAL for kind in rejected if kind.split("(")[0] == name), None)
 
 
-def on_rivals(rivals: pd.DataFrame, labels: list[str], lowest_kept: float) -> list[str]:
+def _is_more_precise(ratios: pd.Series) -> bool:
+    """A saving under a stress test excuses only a slight cost; one under the data's own errors, more."""
+    saved = 1 - ratios[ratios.index.isin(FROM_DATA)].min()
+    return bool(ratios.min() <= 1 - GAIN and (ratios <= 1 + max(GAIN, saved) / 2).all())
+
+
+def on_rivals(rivals: pd.DataFrame, labels: list[str]) -> list[str]:
+    """Best first. One whose intervals fail is never promoted."""
+    ratios = rivals[labels].astype(float)
+    in_order = ratios.prod(axis=1).sort_values(kind="stable").index
+    precise = rivals.loc[[name for name in in_order if _is_more_precise(ratios.loc[name])]]
     found = []
-    for name, row in rivals.iterrows():
-        ratios = row[labels].astype(float)
-        if ratios.min() <= 1 - GAIN and (ratios <= 1 + GAIN / 2).all():
-            kept = "kept their coverage" if row["worst"] >= lowest_kept else f"fell to {row['worst']:.1%}"
-            found.append(
-                f"{name} has {1 - ratios.min():.0%} less error than OLS under the '{ratios.idxmin()}' errors,"
-                f" and at most {GAIN / 2:.0%} more under the others. Its {row['inference']} intervals {kept}."
-            )
-    return found or ["No other estimator was clearly better than OLS without also being worse."]
+    for name, row in precise[precise["keeps"].astype(bool)].iterrows():
+        own = ratios.loc[str(name)]
+        cost = f"at most {own.max() - 1:.1%} more" if own.max() > 1 else "no more"
+        found.append(
+            f"Consider {name} with {row['inference']}: it has {1 - own.min():.0%} less error than OLS under "
+            f"the '{own.idxmin()}' errors and {cost} under the others, and it covered the truth at least "
+            f"{row['worst']:.1%} of the time."
+        )
+    found = found or ["No other estimator both kept its coverage and had clearly less error than OLS."]
+    for name, row in precise[~precise["keeps"].astype(bool)].iterrows():
+        found.append(
+            f"Do not rely on {name} here: its {row['inference']} intervals fell to {row['worst']:.1%}."
+        )
+    return found
 
 
 def on_replications(results: Results) -> list[str]:
@@ -74,7 +95,7 @@ def on_ranking(observed: Observed, ranking: pd.DataFrame, terms: list[str]) -> l
         text = f"In some samples {listing(failing)} gave no interval, which counts as a miss."
         alone = observed.leverage.max() > FULL_LEVERAGE
         found.append(f"{text} A row has leverage 1: it alone sets a coefficient." if alone else text)
-    if str(ranking.index[0]).startswith("wild") and ranking["normal"].iloc[0] > HARDLY_REJECTS:
+    if hardly_rejects(str(ranking.index[0]), ranking.iloc[0]):
         found.append(
             f"{ranking.index[0]} hardly ever rejects on this design, so it may miss a real effect too."
         )
@@ -88,21 +109,15 @@ def on_ranking(observed: Observed, ranking: pd.DataFrame, terms: list[str]) -> l
 
 def on_data(observed: Observed, best: str) -> list[str]:
     found = []
-    if observed.cluster and not best.startswith(("cr", "wild")):
+    if observed.cluster and not names_clusters(best):
         found.append(
-            f"{best} ignores the clusters. It ranks first under the correlation estimated from "
-            f"{observed.clusters:,} of them, which may be too low by chance; if the treatment or the sample "
-            f"was drawn by {observed.cluster}, take the first kind that names it."
+            f"{best} ignores the clusters, and ranks first because no kind that allows for them was sound. "
+            f"It relies on a correlation estimated from {observed.clusters:,} of them, which may be too low."
         )
     if best.startswith("newey_west") and observed.reordered:
         found.append(
             f"The audit sorted the rows by {observed.time}. Sort your data so too before you fit it: "
             "newey_west takes the rows in the order that they have."
-        )
-    if len(np.unique(observed.outcome)) == 2:
-        found.append(
-            "The outcome has two values, but the errors tried are continuous and symmetric. Where one value "
-            "is rare, in the data or in a group, real coverage can be far below that shown."
         )
     return found
 

@@ -10,8 +10,9 @@ import pandas as pd
 from olssim.auditing import advice
 from olssim.auditing.errors import Errors
 from olssim.auditing.observed import Observed, column_name, observe
-from olssim.auditing.ranking import compared_estimators, lowest_kept, ranked_kinds
+from olssim.auditing.ranking import compared_estimators, ranked_kinds
 from olssim.auditing.study import audit_config, chosen_terms, default_replications
+from olssim.auditing.unit_root import unit_root_warning
 from olssim.errors import Place
 from olssim.fitted.model import fit_frame
 from olssim.fitted.notes import row_name_notes
@@ -37,7 +38,8 @@ class Request:
 class Audit:
     """`ranking` has the inference kinds for OLS, best first, and `estimators` its rivals. `recommended` is
     None where no kind keeps its coverage. `table` is the real data's fit under the first of the ranking.
-    `errors` says what was simulated, and `config` is the study's file."""
+    `errors` says what was simulated, and `config` is the study's file.
+    `warning` is of a unit root, or empty."""
 
     recommendation: str
     recommended: str | None
@@ -49,10 +51,12 @@ class Audit:
     notes: list[str]
     results: Results
     config: Path | None
+    warning: str
 
     def __repr__(self) -> str:
         tables = (table.round(3).to_string() for table in (self.ranking, self.estimators) if len(table))
-        return "\n\n".join([self.design, *tables, self.recommendation, "\n".join(self.notes)])
+        parts = [self.warning, self.design, *tables, self.recommendation, "\n".join(self.notes)]
+        return "\n\n".join(filter(None, parts))
 
 
 def audit_frame(
@@ -67,15 +71,18 @@ def audit_frame(
         "seed": read_seed(from_python(request.seed, Place("--seed"))),
         "level": read_level(from_python(request.level, Place("--level"))),
     }
-    errors = Errors(observed, terms)
-    config = write_study(observed, errors, terms, run, folder, name)
+    errors, warning = Errors(observed, terms), unit_root_warning(observed)
+    config = write_study(observed, errors, terms, run, folder, name, warning)
     results = run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
     labels = list(errors.expressions)
-    ranking, rivals = ranked_kinds(results, labels), compared_estimators(results, labels)
-    best, lowest = str(ranking.index[0]), lowest_kept(results)
+    ranking, rivals = (
+        ranked_kinds(results, labels, bool(observed.cluster)),
+        compared_estimators(results, labels),
+    )
+    best = str(ranking.index[0])
     fitted = fit_frame(request.formula, observed.frame, {"inference": best}, run["level"], int(run["seed"]))
     return Audit(
-        advice.recommendation(ranking, run["level"]),
+        advice.recommendation(ranking, run["level"], warning),
         best if ranking["keeps"].iloc[0] else None,
         ranking,
         rivals,
@@ -83,27 +90,35 @@ def audit_frame(
         errors.meanings,
         advice.design(observed, len(frame)),
         [
+            *observed.hints,
             *row_name_notes(observed.model),
             *advice.on_replications(results),
             *advice.on_ranking(observed, ranking, terms),
             *advice.on_data(observed, best),
-            *advice.on_rivals(rivals, labels, lowest),
+            *advice.on_rivals(rivals, labels),
             advice.limits(observed),
         ],
         results,
         config if keep else None,
+        warning,
     )
 
 
 def write_study(
-    observed: Observed, errors: Errors, terms: list[str], run: dict[str, Any], folder: Path, name: str
+    observed: Observed,
+    errors: Errors,
+    terms: list[str],
+    run: dict[str, Any],
+    folder: Path,
+    name: str,
+    warning: str,
 ) -> Path:
     """Under the first name that is free or has this very study, so that an edited one is never replaced."""
     folder.mkdir(parents=True, exist_ok=True)
     data = pd.DataFrame(errors.columns).to_parquet(index=False)
     for number in count(1):
         stem = name if number == 1 else f"{name}-{number}"
-        config = audit_config(observed, errors, terms, f"{stem}.parquet") | run
+        config = audit_config(observed, errors, terms, f"{stem}.parquet", warning) | run
         text = to_yaml(from_python(config, Place("the audit's study")))
         files = {folder / f"{stem}.parquet": data, folder / f"{stem}.yaml": text.encode()}
         if (folder / "results" / stem).exists() and not (folder / f"{stem}.yaml").exists():

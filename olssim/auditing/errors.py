@@ -16,9 +16,18 @@ from olssim.sampling.sample import Sample
 SLOPE_SHARE = 0.1
 STRONGEST = 0.98
 MATCHING_CELLS = 500_000
+# The errors whose shape comes from the user's residuals. The others are stress tests.
+FROM_DATA = ("fitted", "binary", "clustered", "serial")
 
 # A statistic of residuals (B, n), as the sum of the products of the pairs that may be correlated.
 Pairs = Callable[[Floats], float]
+
+
+def _correlation(value: float, where: str) -> str:
+    source = "as estimated"
+    if abs(value) >= STRONGEST:
+        source = "the strongest that an audit tries; your residuals suggest a stronger one"
+    return f"a correlation of {value:g} {where}, {source}"
 
 
 class Errors:
@@ -35,6 +44,8 @@ class Errors:
         self.add("heavy", "standardize(t(3))", "heavy tails: t with 3 degrees of freedom")
         self.add_unequal("fitted", observed.fitted_sd(), "a variance that follows the regressors, as fitted")
         self.add_unequal("leverage", np.sqrt(observed.leverage), "a variance in proportion to leverage")
+        if len(np.unique(observed.outcome)) == 2:
+            self._add_binary()
         if observed.cluster:
             self.add_clustered(observed.cluster, terms)
         if observed.time:
@@ -53,6 +64,15 @@ class Errors:
         spread = f"; the largest SD is {sd.max() / sd.min():.3g} times the smallest" if sd.min() > 0 else ""
         self.add(label, f"{name}*normal()", meaning + spread)
 
+    def _add_binary(self) -> None:
+        outcome, least = self.observed.outcome, 0.5 / self.observed.n
+        fitted = (outcome - self.observed.residual - outcome.min()) / np.ptp(outcome)
+        self.columns[name := self.free_name("probability")] = p = np.clip(fitted, least, 1 - least)
+        sd = np.sqrt(np.mean(p * (1 - p)))
+        self.add(
+            "binary", f"(bernoulli({name}) - {name})/{sd:.10g}", "two values, with the fitted probabilities"
+        )
+
     def add_clustered(self, cluster: str, terms: list[str]) -> None:
         codes, g = np.unique(self.columns[cluster], return_inverse=True)[1], quoted(cluster)
 
@@ -62,7 +82,7 @@ class Errors:
         icc = self.free_name("icc")
         expression = f"sqrt({icc})*normal(per={g}) + sqrt(1 - {icc})*normal()"
         if (found := self.matched(icc, expression, pairs, 0.0)) is not None:
-            self.add("clustered", expression, f"a correlation of {found:g} within {cluster}, as estimated")
+            self.add("clustered", expression, _correlation(found, f"within {cluster}"))
         # Fixed effects take away a shared error, and a few clusters may hide it. This one stays.
         varying = [self.columns[term] for term in terms if term in self.columns]
         direction = sum((x - x.mean()) / x.std() for x in varying if x.std() > 0)
@@ -83,9 +103,7 @@ class Errors:
         rho, within = self.free_name("rho"), f", within={quoted(cluster)}" if cluster else ""
         expression = f"sqrt(1 - {rho}^2)*arma(ar={rho}{within})"
         if (found := self.matched(rho, expression, pairs, -STRONGEST)) is not None:
-            self.add(
-                "serial", expression, f"a correlation of {found:g} from one time to the next, as estimated"
-            )
+            self.add("serial", expression, _correlation(found, "from one time to the next"))
 
     def matched(self, name: str, expression: str, pairs: Pairs, lowest: float) -> float | None:
         """The parameter at which simulated residuals are as correlated as the real ones. Residuals are less

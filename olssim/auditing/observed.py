@@ -15,6 +15,7 @@ from olssim.language.data import labels_of
 from olssim.language.formula import INTERCEPT, Model
 from olssim.language.graph import ONE, walk
 from olssim.language.syntax import quoted
+from olssim.results.notes import instrument_notes
 from olssim.sampling.sample import Sample
 from olssim.study.data import frame_data
 from olssim.study.frame import frame_scenario
@@ -43,6 +44,7 @@ class Observed:
     residual: Floats
     df: int
     reordered: bool
+    hints: list[str]
 
     @property
     def n(self) -> int:
@@ -107,6 +109,9 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     refuse_extreme_units(design)
     fit, n = ols(design), int(design.count[0])
     assert fit.solution is not None
+    hints = instrument_notes(design)
+    if hints and (fit.solution.df[0] < 2 or np.isnan(fit.estimate).any()):
+        raise InputError(f"{model.text} leaves too little to fit. {hints[0]} An audit is of OLS alone")
     if (df := int(fit.solution.df[0])) < 2:
         raise InputError(f"{model.text} leaves {df} degrees of freedom in {n} complete rows; expected more")
     if lost := [name for name, value in zip(model.names, fit.estimate[0], strict=True) if np.isnan(value)]:
@@ -123,7 +128,18 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     coefficients = dict(zip(map(column_name, model.names), fit.estimate[0].tolist(), strict=True))
     outcome, residual = design.column(model.outcome)[0, :n], projection.residual[0, :n]
     observed = Observed(
-        frame, model, columns, coefficients, cluster, time, design.factor, outcome, residual, df, reordered
+        frame,
+        model,
+        columns,
+        coefficients,
+        cluster,
+        time,
+        design.factor,
+        outcome,
+        residual,
+        df,
+        reordered,
+        hints,
     )
     if cluster and not 1 < observed.clusters < n:
         raise InputError(

@@ -14,6 +14,10 @@ from olssim.report.table import ABSENT, Row, Table
 def print_audit(audit: Audit) -> None:
     screen, manifest = Screen(), audit.results.manifest
     screen.paragraph(manifest.title, "bold")
+    if audit.warning:
+        screen.line()
+        screen.paragraph(f"Warning. {audit.warning}", "bold")
+        screen.line()
     screen.paragraph(f"{audit.design} {manifest.replications:,} replications, seed {manifest.seed}.")
     screen.section("Errors tried", [f"{label}: {meaning}" for label, meaning in audit.errors.items()])
     for table in (ranking_table(audit), estimator_table(audit), data_table(audit)):
@@ -65,12 +69,20 @@ def estimator_table(audit: Audit) -> Table:
     rows = [
         Row(
             str(name),
-            [row["inference"], *(ratio(row[label]) for label in audit.errors), f"{row['worst']:.1%}"],
+            [
+                row["inference"],
+                *(ratio(row[label]) for label in audit.errors),
+                f"{row['worst']:.1%}",
+            ],
         )
         for name, row in audit.estimators.iterrows()
     ]
-    headers = ["Estimator", "Inference", *audit.errors, "worst coverage"]
-    return Table("Root mean squared error, as a multiple of OLS's", headers, rows, 1)
+    headers = ["Estimator", "Inference", *audit.errors, "coverage"]
+    others = [f"{name} with {text}" for name, text in audit.estimators["others"].items() if text]
+    notes = [f"Worst coverage of the other kinds tried: {'; '.join(others)}."] if others else []
+    return Table(
+        "Root mean squared error, as a multiple of OLS's, and the worst coverage", headers, rows, 1, notes
+    )
 
 
 def data_table(audit: Audit) -> Table:

@@ -11,6 +11,7 @@ from olssim.results.results import Results
 TOLERATED = 1.5
 # About how often chance alone may reject a kind whose coverage is right.
 FALSE_REJECTION = 0.01
+HARDLY_REJECTS = 0.99
 
 
 def measure(results: Results, name: str, index: list[str]) -> pd.DataFrame:
@@ -56,27 +57,56 @@ def lowest_kept(results: Results) -> float:
     return min(1 - TOLERATED * (1 - level), level - ses * chance(results) / 2)
 
 
-def ranked_kinds(results: Results, labels: list[str]) -> pd.DataFrame:
-    """Best first. Coverage beyond the level earns nothing, and kinds whose worst coverage is within chance of
-    the best are ordered by width, which is a multiple of the classical interval's."""
+def names_clusters(kind: str) -> bool:
+    """In an audit that has clusters."""
+    return kind.startswith(("cr", "wild"))
+
+
+def hardly_rejects(kind: str, row: pd.Series) -> bool:
+    """A test has no width to show that it is too cautious."""
+    return kind.startswith("wild") and bool(row["normal"] > HARDLY_REJECTS)
+
+
+def _tier(kind: str, row: pd.Series, is_clustered: bool) -> int:
+    """The correlation within clusters is estimated, and may be too low by chance, so a kind that ignores
+    them may have kept its coverage by luck."""
+    if not row["keeps"]:
+        return 3
+    if hardly_rejects(kind, row):
+        return 2
+    return 1 if is_clustered and not names_clusters(kind) else 0
+
+
+def ranked_kinds(results: Results, labels: list[str], is_clustered: bool) -> pd.DataFrame:
+    """Best first, tier by tier. Coverage beyond the level earns nothing, and kinds whose worst coverage is
+    within chance of the best are ordered by width, which is a multiple of the classical interval's."""
     table = pd.DataFrame(coverages(results, labels).loc["ols"])
     widths = measure(results, "width", ["estimator", "inference"])["value"].loc["ols"].unstack("inference")
     table["width"] = widths.div(widths["classical"], axis=0).mean()
     table["keeps"] = table["worst"] >= lowest_kept(results)
     score = table["worst"].clip(upper=results.manifest.level)
+    tiers = pd.Series({kind: _tier(str(kind), row, is_clustered) for kind, row in table.iterrows()})
     order: list[str] = []
     while len(left := score.drop(order)):
-        alike = table["keeps"][left.index] == table["keeps"][left.index].any()
-        tied = left.index[(left >= left.max() - chance(results)) & alike]
+        left = left[tiers[left.index] == tiers[left.index].min()]
+        tied = left.index[left >= left.max() - chance(results)]
         order += list(table["width"][tied].round(3).sort_values(kind="stable").index)
     return table.loc[order]
 
 
 def compared_estimators(results: Results, labels: list[str]) -> pd.DataFrame:
     """Each rival's root mean squared error over that of OLS, as a geometric mean of the terms', with the
-    worst coverage of its own intervals."""
+    worst coverage of its own intervals: the first kind that keeps its coverage, or else the best. `others`
+    has the worst coverage of its other kinds."""
     ratios = measure(results, "relative_mse", ["estimator"])["value"]
     logs = (ratios.map(np.log) / 2).groupby(level=["estimator", "scenario"], sort=False).mean()
     table = logs.map(np.exp).unstack(sort=False).reindex(columns=range(1, len(labels) + 1))
-    own = coverages(results, labels).drop("ols", level=0).reset_index("inference")
-    return table.set_axis(labels, axis=1).reindex(own.index).join(own[["inference", "worst"]])
+    lowest, chosen = lowest_kept(results), {}
+    tried = coverages(results, labels)["worst"].drop("ols", level=0)
+    for name in tried.index.unique("estimator"):
+        worst = tried[name]
+        kind = worst.clip(upper=lowest).idxmax()
+        others = ", ".join(f"{other} {value:.1%}" for other, value in worst.drop(kind).items())
+        chosen[name] = [kind, worst[kind], worst[kind] >= lowest, others]
+    own = pd.DataFrame.from_dict(chosen, orient="index", columns=["inference", "worst", "keeps", "others"])
+    return table.set_axis(labels, axis=1).reindex(own.index).join(own).rename_axis("estimator")

@@ -48,8 +48,10 @@ def inference_kinds(observed: Observed, terms: list[str]) -> list[str]:
 
 
 def rivals(observed: Observed) -> dict[str, Any]:
-    """Each with the standard error that is usual for it."""
-    robust = {"inference": f"cr1({quoted(observed.cluster)})" if observed.cluster else "hc3"}
+    """Each with the standard error that is usual for it, and then any that is more cautious."""
+    robust = {"inference": ["hc3", "hc4"]}
+    if observed.cluster:
+        robust = {"inference": [f"{kind}({quoted(observed.cluster)})" for kind in ("cr1", "cr3")]}
     found: dict[str, Any] = {"fgls": robust} if observed.slopes else {}
     if observed.n - observed.df <= HUBER_COLUMNS:
         found["huber"] = None
@@ -65,7 +67,9 @@ def default_replications(observed: Observed) -> int:
     return min(max(affordable, FEWEST_REPLICATIONS), MOST_REPLICATIONS)
 
 
-def audit_config(observed: Observed, errors: Errors, terms: list[str], data_file: str) -> dict[str, Any]:
+def audit_config(
+    observed: Observed, errors: Errors, terms: list[str], data_file: str, warning: str
+) -> dict[str, Any]:
     written = observed.model.outcome_name
     y = errors.free_name(written if NAME.fullmatch(written) and written not in RESERVED else "outcome")
     e, sigma = (errors.free_name(name + "_" * (name == y)) for name in ("errors", "sigma"))
@@ -79,9 +83,12 @@ def audit_config(observed: Observed, errors: Errors, terms: list[str], data_file
     elif not observed.model.has_intercept:
         right += " - 1"
     meanings = " ".join(f"{label}: {meaning}." for label, meaning in errors.meanings.items())
+    description = (
+        f"{warning} The data's regressors, and its OLS coefficients as the truth. Errors: {meanings}"
+    )
     return {
         "title": f"Audit of {observed.model.text}",
-        "description": f"The data's regressors, and its OLS coefficients as the truth. Errors: {meanings}",
+        "description": description.strip(),
         "data": data_file,
         "parameters": {sigma: f"{observed.sigma:.10g}"} | errors.parameters,
         "variables": {e: errors.expressions, y: f"{mean.removeprefix('+ ')} + {sigma}*{e}"},

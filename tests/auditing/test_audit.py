@@ -180,9 +180,9 @@ def test_notes_on_what_the_ranking_hides():
 
     frame = few_treated().assign(x=np.arange(30.0))
     text = notes("y ~ x + d", frame, replications=1000)
-    assert "worst term for hc1 is d" in text and "two values" not in text and "so few" not in text
+    assert "worst term for hc1 is d" in text and "so few" not in text
     text = notes("d ~ x + y", frame, terms="x", replications=20)
-    assert "worst term" not in text and "two values" in text and "so few" in text
+    assert "worst term" not in text and "so few" in text
 
 
 def test_notes_on_using_the_first_kind():
