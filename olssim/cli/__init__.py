@@ -14,6 +14,7 @@ from olssim.cli.explore import explore
 from olssim.cli.export import export
 from olssim.cli.figure import figure
 from olssim.cli.fit import OptionalPlotFile, fit
+from olssim.cli.repeats import NoRepeats
 from olssim.cli.schema import schema
 from olssim.cli.solve import solve
 from olssim.cli.summarize import summarize
@@ -28,6 +29,9 @@ app.command(cls=OptionalPlotFile)(fit)
 app.command()(schema)
 app.command()(solve)
 app.command()(summarize)
+for command in app.registered_commands:
+    if command.cls is not OptionalPlotFile:
+        command.cls = NoRepeats
 
 
 def _home_expanded(value: Any) -> Any:

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from olssim.cli.commands import Plugins, load_plugins, parameter_changes
 from olssim.cli.data import DataFile, Decimal, Formula, Sheet
+from olssim.cli.repeats import NoRepeats
 from olssim.errors import InputError, Place, listing
 from olssim.files.paths import user_path
 
 OWN_FLAGS = ("method", "inference", "level", "seed")
 
 
-class OptionalPlotFile(TyperCommand):
+class OptionalPlotFile(NoRepeats):
     """typer has no option whose value may be left out, so a bare --plot is given an empty one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -34,8 +34,10 @@ def fit(
         str, typer.Option(metavar="NAME", help="The estimator, such as huber or 2sls.")
     ] = "ols",
     inference: Annotated[
-        str | None,
-        typer.Option(metavar="KIND", help="Such as hc3 or 'cr2(firm)'. [default: the method's own]"),
+        list[str] | None,
+        typer.Option(
+            metavar="KIND", help="Such as hc3 or 'cr2(firm)'. Repeatable. [default: the method's own]"
+        ),
     ] = None,
     options: Annotated[
         list[str] | None,
@@ -58,19 +60,20 @@ def fit(
 
     out = None if plot is None else plot_file(plot, data)
     load_plugins(plugins)
-    settings = method_options(options) | {"method": method} | ({"inference": inference} if inference else {})
+    settings = method_options(options) | {"method": method}
+    kinds = [{"inference": kind} if kind else {} for kind in dict.fromkeys(inference or [""])]
     frame = read_table(data, sheet=sheet, decimal=decimal)
     try:
-        fitted = fit_frame(formula, frame, settings, level, seed)
+        fits = [fit_frame(formula, frame, settings | kind, level, seed) for kind in kinds]
     except InputError as error:
         raise InputError(error.message, as_typed(error.place)) from None
-    print_fit(fitted)
+    print_fit(*fits)
     if out:
         from olssim.results.writing import destination, replacing
 
         with replacing(destination(out)) as path:
-            fitted.plot().savefig(path, format=out.suffix[1:].lower())
-        print(f"\nWrote {out}")
+            fits[0].plot().savefig(path, format=out.suffix[1:].lower())
+        print(f"\nWrote {out}" + (f", with {fits[0].problem.inference_name}" if len(fits) > 1 else ""))
 
 
 def method_options(options: list[str] | None) -> dict[str, Any]:

@@ -117,7 +117,7 @@ def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
         axes.xaxis.set_major_locator(ticks := AutoDateLocator())
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
     points(axes, x, problem.design.y[0, : fit.rows_used])
-    inference = "".join(request.label for request in problem.estimator.inference)
+    inference = problem.inference_name
     axes.plot(across, line, color=INK, label="Fitted")
     bands = {"confidence": (f"confidence band for the line ({inference})", 0.35)}
     if inference == "classical":

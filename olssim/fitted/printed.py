@@ -1,10 +1,12 @@
 """A fitted model in the terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from math import isnan
 
 import pandas as pd
 
+from olssim.errors import listing
 from olssim.fitted.anova import MODEL, TOTAL
 from olssim.fitted.diagnostics import applies, outcome_of, residual_tests
 from olssim.fitted.model import FittedModel
@@ -30,24 +32,46 @@ def p_value(p: float) -> str:
     return ABSENT if isnan(p) else f"<{SMALLEST_P}" if p < SMALLEST_P else significant(p, 5)
 
 
-def print_fit(fit: FittedModel) -> None:
-    screen, problem = Screen(), fit.problem
-    inference = [request.label for request in problem.estimator.inference] or ["none"]
+def print_fit(*fits: FittedModel) -> None:
+    """The fits differ only in their inference. A missing cluster drops a row, and so makes another fit."""
+    by_rows: dict[bytes, list[FittedModel]] = {}
+    for fit in fits:
+        by_rows.setdefault(fit.problem.design.rows.kept.tobytes(), []).append(fit)
+    screen = Screen()
+    for position, alike in enumerate(by_rows.values()):
+        if position:
+            screen.line()
+        _print_alike(screen, alike)
+
+
+def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
+    fit, problem = fits[0], fits[0].problem
+    inference = listing((own.problem.inference_name for own in fits), most=len(fits))
     screen.paragraph(problem.model.text, "bold")
-    screen.paragraph(f"Method: {problem.method.name}. Inference: {inference[0]}.")
+    screen.paragraph(f"Method: {problem.method.name}. Inference: {inference}.")
     reasons = "; ".join(f"{count:,} where {why}" for why, count in fit.dropped.items())
     screen.paragraph(
         f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."
     )
-    tables = [coefficients(fit)]
+    tables = _for_each(coefficients, fits)
     if fit.rows_used and not problem.failure:
-        tables += [anova(fit)] if problem.is_least_squares else []
-        tables += [goodness(fit), leverage(fit), inflation(fit), diagnostics(fit)]
-    for table in [*tables, requested(fit)]:
+        tables += [anova(fits)] if problem.is_least_squares else []
+        tables += [goodness(fits), leverage(fit), inflation(fit), diagnostics(fit)]
+    for table in [*tables, *_for_each(requested, fits)]:
         if table.rows:
             screen.line()
             screen.table(table)
-    screen.section("Notes", fit.notes)
+    screen.section("Notes", list(dict.fromkeys(note for own in fits for note in own.notes)))
+
+
+def _for_each(table_of: Callable[[FittedModel], Table], fits: list[FittedModel]) -> list[Table]:
+    tables = [table_of(fit) for fit in fits]
+    if len(fits) == 1:
+        return tables
+    return [
+        replace(table, title=f"{table.title}, with {fit.problem.inference_name}")
+        for table, fit in zip(tables, fits, strict=True)
+    ]
 
 
 def coefficients(fit: FittedModel) -> Table:
@@ -64,8 +88,8 @@ def coefficients(fit: FittedModel) -> Table:
     return Table("Coefficients", ["Term", *columns], rows, 0)
 
 
-def anova(fit: FittedModel) -> Table:
-    problem, table = fit.problem, fit.anova
+def anova(fits: list[FittedModel]) -> Table:
+    problem, table = fits[0].problem, fits[0].anova
     # By position, since a column of the data may itself be called Model or Total.
     names = {MODEL: "Model (explained)", RESIDUALS: "Residual (unexplained)", TOTAL: TOTAL}
     labels = [*table.index[:-3], *(names[name] for name in table.index[-3:])]
@@ -84,14 +108,15 @@ def anova(fit: FittedModel) -> Table:
     if problem.method.name != "ols":
         estimated = " F treats the estimated weights as known." * (problem.method.name == "fgls")
         notes.append(f"All sums of squares, and the mean, are weighted.{estimated}")
-    if any(request.kind != "classical" for request in problem.estimator.inference):
+    if any(request.kind != "classical" for fit in fits for request in fit.problem.estimator.inference):
         notes.append("These F tests are classical: they assume independent errors of constant variance.")
     return Table(
         "Analysis of variance", ["Source", "df", "Sum of squares", "Mean square", "F", "p"], rows, 0, notes
     )
 
 
-def goodness(fit: FittedModel) -> Table:
+def goodness(fits: list[FittedModel]) -> Table:
+    fit = fits[0]
     problem, name = fit.problem, fit.problem.method.name
     kind = "" if has_constant(problem.model) else " (uncentred)"
     values = {f"R-squared{kind}": fit.r2}
@@ -106,7 +131,7 @@ def goodness(fit: FittedModel) -> Table:
             f"{name} does not minimise the residual sum of squares, so it has no ANOVA table, and its "
             "R-squared, 1 - RSS / TSS, can be negative."
         )
-    rows += model_tests(problem)
+    rows += {row.group: row for own in fits for row in model_tests(own.problem)}.values()
     return Table("Fit", ["", "Value", "p" * any(row.cells[1] for row in rows)], rows, 0, notes)
 
 
@@ -116,7 +141,9 @@ def model_tests(problem: Problem) -> list[Row]:
     if request and not (
         problem.is_least_squares and request.label == "classical" and not problem.model.absorbed
     ):
-        wanted[f"Wald F, all slopes zero ({request.label})"] = Wanted("f_test", "f_test", request=request)
+        wanted[f"Wald F, all slopes zero ({problem.inference_name})"] = Wanted(
+            "f_test", "f_test", request=request
+        )
     wanted["First-stage F (classical)"] = Wanted("first_stage_f", "first_stage_f")
     outcomes = {
         label: outcome_of(test, problem)

@@ -56,6 +56,16 @@ class Problem:
         return next((r for r in self.estimator.inference if not KINDS[r.kind].bootstrap), None)
 
     @property
+    def inference_name(self) -> str:
+        """A plug-in's standard errors have the label `classical`, whatever their formula."""
+        if not self.estimator.inference:
+            return "none"
+        [request] = self.estimator.inference
+        if self.method.version and request.kind == "classical":
+            return f"{self.method.name}'s own{request.label.replace('classical', '').replace('(', ' (', 1)}"
+        return request.label
+
+    @property
     def has_df_by_term(self) -> bool:
         """Whether the inference takes Satterthwaite's df."""
         request = self.covariance

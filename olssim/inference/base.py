@@ -84,7 +84,13 @@ def variance_of(request: Request, design: Design, fit: Fit, refit: Callable[[Des
     options = dict(request.options) | ({"refit": refit} if kind.refits else {})
     with np.errstate(all="ignore"):
         variance: Variance = kind.compute(design, fit, **options)
-    return variance if request.df is None else variance._replace(df=np.full((1, 1), request.df))
+    if request.df is not None:
+        return variance._replace(df=np.full((1, 1), request.df))
+    if request.kind == "classical" and any_of(spent := variance.df <= 0):
+        # A plug-in may have standard errors with k >= n, which only a df that is given can serve.
+        failure = np.where(variance.failure, variance.failure, spent * Failure.NO_DF)
+        return variance._replace(failure=failure.astype(np.uint8))
+    return variance
 
 
 def infer(request: Request, design: Design, fit: Fit, setting: Setting) -> Uncertainty:
@@ -122,7 +128,8 @@ def classical(design: Design, fit: Fit) -> Variance:
 register(
     Kind(
         "classical",
-        "The method's usual standard error; for least squares, RSS / (n - k) times inverse(X'X).",
+        "The method's usual standard error; for least squares, RSS / (n - k) times inverse(X'X). "
+        "For a plug-in, whichever it returns, robust or not.",
         "the method's",
         "Gauss 1823",
         classical,

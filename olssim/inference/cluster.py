@@ -93,7 +93,8 @@ register(
         "Liang and Zeger 1986",
         cr0,
         {"g": CLUSTERS, "adjust": Option("flag", False)},
-        reference="R `sandwich::vcovCL`",
+        reference='R `sandwich::vcovCL(type = "HC0", cadjust = FALSE)`, or `cadjust = TRUE` for '
+        "`adjust=true`; its default for `lm` is `cr1`",
     )
 )
 register(

@@ -223,5 +223,5 @@ class Caller:
         matrix = target_sums(target_sums(self.covariance, targets).mT, targets).mT
         variance = np.diagonal(matrix, axis1=1, axis2=2)
         df = (self.count - self.k)[:, None]
-        failure = np.where(np.isnan(variance), Failure.NO_SE, (df <= 0) * Failure.NO_DF).astype(np.uint8)
+        failure = np.where(np.isnan(variance), Failure.NO_SE, Failure.NONE).astype(np.uint8)
         return Variance(variance, df, failure, lambda: matrix)

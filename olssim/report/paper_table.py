@@ -66,10 +66,28 @@ def paper_table(results: Results, measures: Sequence[str], where: Mapping[str, A
         for estimate, own in zip(estimates, values.values(), strict=True)
     ]
     notes = [f"{study_size(view.manifest)}.", brackets_note(column.measure for column in columns)]
+    notes += _left_out(results.measures(**where), measures, columns, estimates)
     notes += footnotes(view, [Row(row.group, row.cells[1:]) for row in rows], estimates)
     notes += [f"{WHY_MEDIANS}."] * any(estimate.fit.lacks_variance for estimate in estimates)
     headers = ["Scenario", "Estimator", "Term", *map(heading, columns)]
     return PaperTable(Table(view.manifest.title, headers, rows, 2, notes))
+
+
+def _left_out(
+    summary: pd.DataFrame, measures: Sequence[str], columns: list[Column], estimates: list[Estimate]
+) -> list[str]:
+    """The columns and estimators that were asked for, and have no value at all."""
+    kinds = [kind for kind in summary["inference"].unique() if kind]
+    absent = []
+    for measure in measures:
+        own = [column.inference for column in columns if column.measure == measure]
+        if not own:
+            absent.append(heading(Column(measure)))
+        elif "" not in own:
+            absent += [heading(Column(measure, kind)) for kind in kinds if kind not in own]
+    shown = {estimate.fit.label for estimate in estimates}
+    absent += [label for label in summary["estimator"].unique() if label not in shown]
+    return [f"Left out, for want of any value: {'; '.join(absent)}."] if absent else []
 
 
 def heading(column: Column) -> str:

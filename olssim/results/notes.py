@@ -19,6 +19,7 @@ from olssim.language.formula import INTERCEPT
 from olssim.language.graph import is_variable, walk
 from olssim.language.syntax import quoted
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
+from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
 from olssim.sampling.sample import Sample
@@ -27,6 +28,7 @@ from olssim.study.model import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned
 
+MOSTLY_DISTINCT = 0.75
 YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
 
 
@@ -76,6 +78,29 @@ def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
         return [f"No estimates for {listing(terms)} in {fit.model}: {fit.label} gave NaN in every sample."]
     why = "these columns are collinear" if len(terms) > 1 else "this column is collinear with the rest"
     return [f"No estimates for {listing(terms)} in {fit.model}: in every sample {why}."]
+
+
+def instrument_notes(design: Design) -> list[str]:
+    """R's ivreg takes instruments after the bar, where a formula here has the labels of groups."""
+    notes = []
+    for node in design.layout.model.absorbed:
+        values = design.column(node)[0, : design.count[0]]
+        distinct = np.unique(values)
+        if np.any(distinct != np.round(distinct)) or len(distinct) > MOSTLY_DISTINCT * len(values):
+            notes.append(
+                f"After |, {node.data} labels groups, so each of its {len(distinct):,} values in "
+                f"{len(values):,} rows gets an effect of its own. If it is an instrument, remove it from the "
+                f"formula, and use the method 2sls with the options `endogenous` and `instruments`."
+            )
+    return notes
+
+
+def own_se_notes(fit: FitRecord, stored: Replications) -> list[str]:
+    labels = [label for label in fit.inference if label.startswith("classical")]
+    ses = (stored.se(label, term) for label in labels for term in fit.terms)
+    if METHODS[fit.method].version and any(np.isfinite(se).any() for se in ses):
+        return [f"For {fit.label}, `classical` means the plug-in's own standard errors, robust or not."]
+    return []
 
 
 def heavy_tail_notes(fit: FitRecord) -> list[str]:

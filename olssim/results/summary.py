@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from olssim.design.design import Design
 from olssim.estimators import METHODS
 from olssim.failures import REASONS, Failure
 from olssim.inference import KINDS
@@ -23,6 +24,7 @@ from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, are_different_truths, paired_losses, same_truth
 from olssim.results.store import Store
+from olssim.sampling.sample import Sample
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.verdict import Judge, Simulated
@@ -220,12 +222,17 @@ class Summariser:
                 why = loophole(ols, rival, term, bool(exact and exact.bias and hypot(*exact.bias) > rounding))
                 self.rows.contests.append(Contest(where, losses, why))
 
+    def _first_design(self, estimator: Estimator) -> Design:
+        return Design(Sample(self.manifest.seed, self.scenario.n, 0, 1), estimator.layout)
+
     def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
         always = (REASONS[Failure.UNIDENTIFIED], self.count)
         lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:6] == always]
         self.rows.notes += [
             *notes.missing_truth_notes(estimator),
             *notes.unidentified_notes(fit, lost),
+            *(notes.instrument_notes(self._first_design(estimator)) if lost else []),
+            *notes.own_se_notes(fit, self.stored[fit.label]),
             *notes.heavy_tail_notes(fit),
             *notes.method_notes(estimator),
             *notes.dense_limit_notes(

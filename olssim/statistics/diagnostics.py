@@ -91,7 +91,8 @@ register(
         {"order": Option("number", 1, Domain.COUNT)},
         is_test=True,
         check=require_exogenous,
-        reference="`lmtest::bgtest`",
+        reference="`lmtest::bgtest`, for ols. That ignores weights, so for wls it agrees only on the rows "
+        "times the roots of their weights",
     )
 )
 register(
@@ -103,7 +104,8 @@ register(
         reset,
         is_test=True,
         check=check_reset,
-        reference="`lmtest::resettest`",
+        reference="`lmtest::resettest`, for ols. That ignores weights; for wls, R `anova` of the two "
+        "weighted fits",
     )
 )
 register(

@@ -132,6 +132,6 @@ register(
         durbin_watson,
         is_test=True,
         check=require_least_squares,
-        reference="`lmtest::dwtest`",
+        reference="`lmtest::dwtest`, for ols; it refuses weights",
     )
 )

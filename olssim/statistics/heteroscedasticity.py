@@ -114,6 +114,6 @@ register(
         white,
         is_test=True,
         check=check_white,
-        reference="`lmtest::bptest` on those terms",
+        reference="`lmtest::bptest` on those terms, for ols",
     )
 )

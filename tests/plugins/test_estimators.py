@@ -91,7 +91,7 @@ def test_an_exception_fails_its_own_replications_alone(batch):
     status, first = (pick(results.estimates(), estimator=name, term="x") for name in ("mine", "first_row"))
     wanted = np.where(first.estimate > 1, "the plug-in raised ZeroDivisionError: too far out", "ok")
     assert list(status.status) == list(wanted)
-    assert f"--replication {np.argmax(first.estimate > 1) + 1}" in results.notes[0]
+    assert f"--replication {np.argmax(first.estimate > 1) + 1}" in results.notes[-1]
 
 
 def test_a_wrong_shape_says_what_was_expected():
