@@ -11,6 +11,8 @@ from olssim.auditing.errors import Errors
 from olssim.auditing.observed import observe
 from olssim.auditing.printed import print_audit
 from olssim.auditing.unit_root import may_have_unit_root
+from olssim.report.findings import findings
+from olssim.report.view import View
 
 
 def walks(seed, n=100):
@@ -78,3 +80,11 @@ def test_a_rare_outcome_is_simulated_as_binary():
     chances = stats.binom.pmf(treated, 20, 0.05) * stats.binom.pmf(others, 380, 0.05)
     assert audit.ranking["binary"]["hc2"] == pytest.approx(chances[np.abs(p - q) < half].sum(), abs=0.035)
     assert audit.recommended != "hc2"
+
+
+def test_the_page_s_findings_lead_with_the_worst_coverage():
+    audit = olssim.audit("y ~ x", walks(0), time="t", replications=200, jobs=1)
+    coverages = audit.results.measures("coverage")
+    worst = coverages[coverages.value == coverages.value.min()]
+    [first] = [own.sentences[0] for own in findings(View(audit.results)) if own.topic == "Intervals"]
+    assert any(f"{row.inference} intervals of {row.estimator}" in first for row in worst.itertuples())
