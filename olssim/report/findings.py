@@ -116,7 +116,10 @@ def verdict_sentences(view: View) -> list[str]:
     by_claim = grouped(claims, lambda pair: (pair[1].estimator, pair[1].term, pair[1].verdict))
     ranked = [(ranks[kind], _verdict_claim(view, dict(own))) for (_, _, kind), own in by_claim.items()]
     by_term = grouped(wrong_ses, lambda pair: (pair[1].estimator, pair[1].term))
-    ranked += [(ranks["inefficient"], _wrong_se_claim(view, dict(own))) for own in by_term.values()]
+    for own in by_term.values():
+        overstates_precision = any(verdict.classical_se == "too small" for _, verdict in own)
+        rank = ranks["inefficient" if overstates_precision else "undetermined"]
+        ranked.append((rank, _wrong_se_claim(view, dict(own))))
     sentences = _worst_first(ranked)
     if len({verdict.estimator for _, verdict in pairs}) > 1:
         sentences.append("Each verdict is for its own model; another model may have a lower error.")
@@ -182,7 +185,8 @@ def _judgement(view: View, test: Tested) -> str:
 def _bias_size(view: View, tests: list[Tested]) -> str:
     estimate, measure = tests[0].estimate, tests[0].found.measure
     # A range that crossed zero would suggest that some of them are near it.
-    sides = grouped(tests, lambda test: test.found.value < 0).values()
+    sides = list(grouped(tests, lambda test: test.found.value < 0).values())
+    sides.sort(key=lambda side: -max(abs(test.found.value) for test in side))
     amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
     sentence = f"{view.name(estimate)} has a {measure.replace('_', ' ')} {amounts}"
     if any(test.estimate.is_partial(measure) for test in tests):
@@ -197,8 +201,8 @@ def _bias_in_iqrs(view: View, test: Tested) -> float:
     return abs(test.found.value) / spread if spread else inf
 
 
-def _terms_text(estimates: Iterable[Estimate]) -> str:
-    return listing(dict.fromkeys(estimate.term for estimate in estimates), most=MOST_TERMS)
+def _terms_text(estimates: Iterable[Estimate], conjunction: str = "and") -> str:
+    return listing(dict.fromkeys(estimate.term for estimate in estimates), conjunction, MOST_TERMS)
 
 
 def _name(estimates: list[Estimate], tested: dict[str, set[str]]) -> str:
@@ -253,14 +257,26 @@ def _shortfall(view: View, tests: list[Tested]) -> float:
     return max(1 + gap if gap > 0 else -gap for gap in gaps)
 
 
+def _coverage_parts(view: View, misses: list[Tested]) -> list[list[Tested]]:
+    """By side. The focal term is set apart if other terms miss in scenarios where it does not."""
+    parts = []
+    for side in grouped(misses, lambda test: test.found.value < view.manifest.level).values():
+        focal = [test for test in side if test.estimate.term == view.term]
+        if focal and places(view, focal) != places(view, side):
+            parts += [focal, [test for test in side if test.estimate.term != view.term]]
+        else:
+            parts.append(side)
+    return sorted(parts, key=lambda part: -_shortfall(view, part))
+
+
 def _coverage_claim(view: View, misses: list[Tested]) -> str:
-    """For one estimator and kind of interval. The focal term has its own figures, and the rest share."""
+    """For one estimator and kind of interval."""
     level, label, kind = view.manifest.level, misses[0].estimate.fit.label, misses[0].inference
-    sides = grouped(misses, lambda test: (test.estimate.term == view.term, test.found.value < level))
     names_terms = any(test.estimate.term != view.term for test in misses)
     parts = []
-    for (_, is_low), side in sorted(sides.items(), key=lambda item: -_shortfall(view, item[1])):
-        terms = f" for {_terms_text(test.estimate for test in side)}" if names_terms else ""
+    for side in _coverage_parts(view, misses):
+        is_low = side[0].found.value < level
+        terms = f" for {_terms_text((test.estimate for test in side), 'or')}" if names_terms else ""
         parts.append(
             f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){terms}{places(view, side)}"
         )

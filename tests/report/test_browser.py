@@ -30,7 +30,7 @@ def visit(page, results):
 def test_the_page_is_offline_and_labels_stay_text(page, labelled, labels):
     trouble = visit(page, labelled)
     assert page.title() == page.inner_text("h1") == "<script>alert(1)</script>"
-    assert page.locator("h2").first.inner_text() == "Findings for the coefficient of x"
+    assert page.locator("h2").first.inner_text().startswith("Findings for the coefficient of x, unless")
     assert page.locator("script").count() == 1
     assert set(labels) <= set(page.locator("td").all_inner_texts())
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2

@@ -5,6 +5,7 @@ import re
 import pytest
 from helpers import CONFIGS, bundled
 
+from olssim.report.figures.distributions import subtitle
 from olssim.report.findings import findings
 from olssim.report.html import render_page
 from olssim.report.performance import performance_tables, theory_tables
@@ -58,3 +59,10 @@ def test_a_bundled_studys_findings_are_in_its_tables(name):
         if found := re.search(r"(?:has|share) the lowest (.*)", sentence):
             [heading] = [heading for loss, heading in LOSSES.items() if found[1].startswith(loss)]
             assert any(of(label, [heading]) for label in view.methods), sentence
+
+
+def test_instruments_lack_a_finite_variance_and_are_judged_by_medians():
+    view = View(bundled("weak_instruments"))
+    assert subtitle(view, view.focal(view.scenarios[:1])).endswith(": no finite variance")
+    bias = " ".join(dict(findings(view))["Bias"])
+    assert "ols has a median bias" in bias and "has a bias" not in bias and "no finite variance" in bias
