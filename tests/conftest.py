@@ -1,5 +1,8 @@
+import json
 import os
 import shutil
+import subprocess
+import time
 
 import pytest
 
@@ -16,6 +19,29 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+# Offline, with no name lookups and none of Firefox's own services.
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+    "app.update.disabledForTesting": True,
+    "browser.region.network.url": "",
+    "browser.safebrowsing.malware.enabled": False,
+    "browser.safebrowsing.phishing.enabled": False,
+    "browser.startup.page": 0,
+    "browser.newtabpage.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "dom.push.connection.enabled": False,
+    "extensions.update.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "marionette.port": 0,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +64,45 @@ def missing(what):
 @pytest.fixture(scope="session")
 def pdflatex():
     return shutil.which("pdflatex") or missing("pdflatex")
+
+
+@pytest.fixture(scope="session")
+def pdf_pages():
+    """Gives the text of each page of a PDF."""
+    program = shutil.which("pdftotext") or missing("pdftotext")
+
+    def read(path, mode="-raw"):
+        return subprocess.check_output([program, mode, path, "-"], encoding="utf-8").split("\f")[:-1]
+
+    return read
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """A Marionette session of headless Firefox."""
+    program = shutil.which("firefox-esr") or shutil.which("firefox") or missing("Firefox")
+    try:
+        from marionette_driver.marionette import Marionette
+    except ImportError:
+        missing("marionette_driver")
+    profile = tmp_path_factory.mktemp("firefox")
+    lines = [f'user_pref("{name}", {json.dumps(value)});' for name, value in FIREFOX_PREFERENCES.items()]
+    (profile / "user.js").write_text("\n".join(lines))
+    command = [program, "--headless", "--marionette", "--offline", "--no-remote", "--profile", profile]
+    environment = os.environ | {"HOME": str(profile), "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            # Firefox picks a free port, and writes it here.
+            port, deadline = profile / "MarionetteActivePort", time.monotonic() + 120
+            while not (port.exists() and port.read_text()):
+                assert process.poll() is None and time.monotonic() < deadline, "Firefox did not start"
+                time.sleep(0.1)
+            session = Marionette("127.0.0.1", port=int(port.read_text()))
+            session.start_session()
+            yield session
+            session.delete_session()
+        finally:
+            process.terminate()
 
 
 # Playwright keeps an event loop running in this thread, so it must not outlive the tests that use it.

@@ -21,7 +21,7 @@ from olssim.report.printed import printed_table
 from olssim.report.rivals import rival_messages, rival_tables
 from olssim.report.spreadsheets import spreadsheets
 from olssim.report.statistics import statistics_tables
-from olssim.report.table import Table
+from olssim.report.table import Table, column_parts, extreme_rows
 from olssim.report.templates import render
 from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
 from olssim.report.view import View
@@ -31,8 +31,14 @@ from olssim.results.results import Results
 from olssim.results.tables import write_csv
 from olssim.results.writing import replacing
 
-MOST_SCENARIOS = 40
-MOST_ROWS = 500
+# With more scenarios than this, tables of ranges and counts come before those by scenario.
+MANY_SCENARIOS = 40
+MOST_ROWS = 1000
+# The characters in a line of a printed table, and the longest word that is never broken.
+PRINTED_WIDTH = 110
+LONGEST_WORD = 16
+# The characters that the style sheet keeps for a scenario's label, and for a reason.
+_NARROWEST_PROSE = 14
 MOST_MESSAGES = 100
 
 
@@ -99,23 +105,39 @@ def draw_figures(view: View) -> dict[str, Image]:
     return images
 
 
-def shortened(tables: list[Table]) -> list[Table]:
+def _for_page(tables: list[Table]) -> list[Table]:
+    return [part for table in tables for part in _narrowed(_shortened(table))]
+
+
+def _shortened(table: Table) -> Table:
+    if len(table.rows) <= MOST_ROWS:
+        return table
+    notice = (
+        f"Only {MOST_ROWS:,} of {len(table.rows):,} rows are here, among them those with the lowest and "
+        "highest values of each column. The files in tables/ have them all."
+    )
+    return replace(table, rows=extreme_rows(table, MOST_ROWS), notice=notice)
+
+
+def _narrowed(table: Table) -> list[Table]:
+    """In parts, if it would be wider than a sheet of paper with every cell wrapped."""
+    columns = zip(table.headers, *([row.group, *row.cells] for row in table.rows), strict=True)
+    longest = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    group, *widths = (min(length, LONGEST_WORD) + 1.5 for length in longest)
+    reason = _NARROWEST_PROSE if any(row.remark for row in table.rows) else 0
+    parts = column_parts(table, widths, PRINTED_WIDTH - max(group, _NARROWEST_PROSE) - reason)
+    if len(parts) == 1:
+        return parts
     return [
-        replace(
-            table,
-            rows=table.rows[:MOST_ROWS],
-            footnotes=[f"These are the first {MOST_ROWS} rows; tables/ has them all.", *table.footnotes],
-        )
-        if len(table.rows) > MOST_ROWS
-        else table
-        for table in tables
+        replace(part, title=f"{table.title} (part {number} of {len(parts)})")
+        for number, part in enumerate(parts, 1)
     ]
 
 
 def render_page(view: View, images: dict[str, Image], printed: dict[str, Table]) -> str:
     results, manifest = view.results, view.manifest
-    shown = view.selection(view.scenarios, MOST_SCENARIOS)
-    condensed = len(shown) < len(view.scenarios)
+    shown = view.scenarios
+    condensed = len(shown) > MANY_SCENARIOS
     focal, others = view.focal(shown), view.others(shown)
     verdicts = [verdict_counts(view)] if condensed else []
     other_terms = performance_tables(view, others, "the other terms", with_mcse=True)
@@ -126,22 +148,21 @@ def render_page(view: View, images: dict[str, Image], printed: dict[str, Table])
         caution=CAUTION,
         methods=methods_section(view),
         spans=spans,
-        failure_tables=shortened([printed["failures"]]) if "failures" in printed else [],
+        failure_tables=_for_page([printed["failures"]]) if "failures" in printed else [],
         manifest=manifest,
         size=study_size(manifest),
-        shown=len(shown),
-        condensed=condensed,
+        longest_word=LONGEST_WORD,
         no_verdict=why_no_verdict(view) if results.verdicts.empty else "",
-        verdicts=shortened([*verdicts, all_verdicts(view, shown)]),
+        verdicts=_for_page([*verdicts, all_verdicts(view, shown)]),
         rival_messages=at_most(rival_messages(view), MOST_MESSAGES, "tables/rivals.csv"),
-        rivals=shortened(rival_tables(view, shown)),
+        rivals=_for_page(rival_tables(view, shown)),
         agreed=check_messages(results),
         flagged=bool(view.flagged),
-        ranges=shortened(range_tables(view)) if condensed else [],
-        performance=shortened(performance_tables(view, focal, view.subject, with_mcse=True)),
-        statistics=shortened(statistics_tables(view, shown, with_mcse=True)),
-        theory=shortened(theory_tables(view, focal, view.subject)),
-        other_terms=shortened(other_terms + theory_tables(view, others, "the other terms")),
+        ranges=_for_page(range_tables(view)) if condensed else [],
+        performance=_for_page(performance_tables(view, focal, view.subject, with_mcse=True)),
+        statistics=_for_page(statistics_tables(view, shown, with_mcse=True)),
+        theory=_for_page(theory_tables(view, focal, view.subject)),
+        other_terms=_for_page(other_terms + theory_tables(view, others, "the other terms")),
         images=images,
         failures=at_most(failure_messages(results), MOST_MESSAGES, "tables/failures.csv"),
         notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json"),

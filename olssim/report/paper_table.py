@@ -32,7 +32,7 @@ class PaperTable:
         return "\n".join([table.title, cells.to_string(index=False), *table.footnotes])
 
     def latex(self, caption: str | None = None) -> str:
-        """It needs the packages booktabs and graphicx."""
+        """It needs the packages booktabs, graphicx and longtable."""
         return latex(self.captioned(caption))
 
     def markdown(self, caption: str | None = None) -> str:

@@ -52,6 +52,11 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
     return exact_mark(column.measure, *found) + text + FLAGGED * estimate.is_flagged(column.measure)
 
 
+def sort_values(estimate: Estimate, columns: list[Column], first: int) -> dict[int, float]:
+    """The numbers behind the cells of these columns, which start at position `first`."""
+    return {at: found.value for at, column in enumerate(columns, first) if (found := estimate.get(*column))}
+
+
 def exact_column(estimates: list[Estimate], column: Column) -> list[Column]:
     """The column of exact values that goes with this one, if any of the estimates has one."""
     exact = Column(f"exact_{column.measure}")
@@ -117,7 +122,8 @@ def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], 
         for at, column in enumerate(columns):
             if cells[at] not in (ABSENT, FAILED) and estimate.is_partial(*column):
                 cells[at] += PARTIAL
-        rows.append(Row(view.label(estimate.scenario), [view.name(estimate), *cells]))
+        values = sort_values(estimate, columns, 1)
+        rows.append(Row(view.label(estimate.scenario), [view.name(estimate), *cells], values=values))
     return rows
 
 
@@ -162,7 +168,7 @@ def range_tables(view: View) -> list[Table]:
             by_name.setdefault(view.name(estimate), []).append(estimate)
         with_exact = not by_median and any(exact_column(part, Column(name)) for name in ("bias", "sd"))
         rows = [
-            Row(name, range_cells(view, own, column, with_exact))
+            _range_row(view, name, own, column, with_exact)
             for name, own in by_name.items()
             for column in columns_for(view, own, by_median)
         ]
@@ -175,15 +181,18 @@ def range_tables(view: View) -> list[Table]:
     return tables
 
 
-def range_cells(view: View, estimates: list[Estimate], column: Column, with_exact: bool) -> list[str]:
+def _range_row(view: View, group: str, estimates: list[Estimate], column: Column, with_exact: bool) -> Row:
     name = HEADINGS[column.measure]
     cells = [f"{level_text(view.manifest.level)} coverage, {column.inference}" if column.inference else name]
     present = [estimate for estimate in estimates if estimate.get(*column)]
     if not present:
-        return cells + [FAILED, *[ABSENT] * (1 + with_exact)] * 2
+        return Row(group, cells + [FAILED, *[ABSENT] * (1 + with_exact)] * 2)
+    values: dict[int, float] = {}
     for extreme in (min, max):
         estimate = extreme(present, key=lambda estimate: estimate.values[column].value)
         mark = PARTIAL if estimate.is_partial(*column) else ""
-        exact = [cell(estimate, Column(f"exact_{column.measure}"))] if with_exact else []
-        cells += [cell(estimate, column) + mark, *exact, str(estimate.scenario.number)]
-    return cells
+        exact = [Column(f"exact_{column.measure}")] if with_exact else []
+        values |= sort_values(estimate, [column, *exact], len(cells))
+        cells += [cell(estimate, column) + mark, *(cell(estimate, own) for own in exact)]
+        cells.append(str(estimate.scenario.number))
+    return Row(group, cells, values=values)

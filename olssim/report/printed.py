@@ -53,9 +53,11 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
     words = [column for column in columns if not pd.api.types.is_numeric_dtype(own[column])]
     numbers = [column for column in columns if column not in words]
     labels = {scenario.number: view.label(scenario).strip() for scenario in view.scenarios}
+    values = own[numbers].to_numpy(float).tolist()
+    shown = zip(frame["scenario"], values, *(columns[c] for c in words + numbers), strict=True)
     rows = [
-        Row(labels[number], cells)
-        for number, *cells in zip(frame["scenario"], *(columns[c] for c in words + numbers), strict=True)
+        Row(labels[number], cells, values=dict(enumerate(unrounded, len(words))))
+        for number, unrounded, *cells in shown
     ]
     footnotes = []
     if any(column.endswith("mcse") for column in own.columns):

@@ -65,7 +65,7 @@ def rival_tables(view: View, scenarios: list[ScenarioRecord]) -> list[Table]:
         ratio = ABSENT if isnan(rival.ratio) else with_mcse(rival.ratio, rival.mcse, positive=True)
         ratio += PARTIAL * (rival.count < view.manifest.scenarios[rival.scenario - 1].replications)
         cells = [rival.estimator, rival.term, rival.rival, rival.result, LOSS_NAMES[rival.measure], ratio]
-        rows.append(Row(labels[rival.scenario], cells, rival.reason))
+        rows.append(Row(labels[rival.scenario], cells, rival.reason, {len(cells) - 1: rival.ratio}))
     headers = ["Scenario", "Estimator", "Term", "Rival", "Result", "Loss", "Rival / OLS"]
     footnotes = [
         "Both are fitted to the same samples, and a ratio below 1 favours the rival. Its Monte Carlo SE is "

@@ -2,18 +2,18 @@
 const collator = new Intl.Collator("en", { numeric: true });
 
 // Null for a cell without a value, such as "failed"; those go last in both directions.
-function sortKey(cell) {
+function sortKey(cell, byValue) {
+  if (byValue) return "value" in cell.dataset ? Number(cell.dataset.value.replace("inf", "Infinity")) : null;
   const text = cell.textContent.trim();
-  if (!cell.classList.contains("number")) return text === "-" || text === "" ? null : text;
-  const value = parseFloat(text.replace(/[~≈,]/g, ""));
-  return Number.isNaN(value) ? null : value;
+  return text === "-" || text === "" ? null : text;
 }
 
 function sorted(rows, column, sign) {
-  const keyed = rows.map((row) => [sortKey(row.cells[column]), row]);
+  const byValue = rows.some((row) => "value" in row.cells[column].dataset);
+  const keyed = rows.map((row) => [sortKey(row.cells[column], byValue), row]);
   keyed.sort(([a], [b]) => {
     if (a === null || b === null) return (a === null) - (b === null);
-    return sign * (typeof a === "number" ? a - b : collator.compare(a, b));
+    return sign * (byValue ? (a > b) - (a < b) : collator.compare(a, b));
   });
   return keyed.map(([, row]) => row);
 }
@@ -23,8 +23,12 @@ for (const table of document.querySelectorAll("table")) {
   const headers = [...table.tHead.rows[0].cells];
   headers.forEach((header, column) => {
     const button = document.createElement("button");
+    // Chromium leaves a button blank where it repeats the headings on later pages, so paper gets plain text.
+    const onPaper = document.createElement("span");
+    onPaper.className = "on-paper";
+    onPaper.append(...header.cloneNode(true).childNodes);
     button.append(...header.childNodes);
-    header.append(button);
+    header.append(button, onPaper);
     button.addEventListener("click", () => {
       const order = { null: "ascending", ascending: "descending" }[header.getAttribute("aria-sort")];
       for (const other of headers) other.removeAttribute("aria-sort");
@@ -38,3 +42,10 @@ for (const table of document.querySelectorAll("table")) {
     });
   });
 }
+
+// Paper cannot be unfolded.
+addEventListener("beforeprint", () => {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  for (const details of folded) details.open = true;
+  addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)), { once: true });
+});

@@ -1,6 +1,6 @@
 """Tables of the statistics and tests that estimators were asked for."""
 
-from olssim.report.performance import FAILED, PARTIAL, Column, cell, mark_notes
+from olssim.report.performance import FAILED, PARTIAL, Column, cell, mark_notes, sort_values
 from olssim.report.table import ABSENT, Row, Table
 from olssim.report.view import HEADINGS, Estimate, View
 from olssim.results.manifest import ScenarioRecord
@@ -20,14 +20,16 @@ def statistics_tables(view: View, scenarios: list[ScenarioRecord], with_mcse: bo
     ]
     rows = []
     for estimate, inference in found:
-        cells = [cell(estimate, Column(name, inference), with_mcse) for name in measures]
+        columns = [Column(name, inference) for name in measures]
+        cells = [cell(estimate, column, with_mcse) for column in columns]
         failed = estimate.get("failure_rate", inference)
         if failed and failed.value:
             cells = [
                 FAILED if failed.value == 1 else text if text == ABSENT else text + PARTIAL for text in cells
             ]
         name = estimate.term + (f", {inference}" if inference else "")
-        rows.append(Row(view.label(estimate.scenario), [estimate.fit.label, name, *cells]))
+        values = sort_values(estimate, columns, 2)
+        rows.append(Row(view.label(estimate.scenario), [estimate.fit.label, name, *cells], values=values))
     title = "Statistics"
     if "rejection" in measures:
         title += f", and how often tests reject at {100 * (1 - view.manifest.level):.6g}%"

@@ -1,17 +1,28 @@
 """A table of plain text, which the terminal and the page each lay out in their own way."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from math import isnan
 
 ABSENT = "-"
+# Enough for the estimator, the term and the inference, which say what a row is about.
+_NAMING_CELLS = 3
 
 
 @dataclass(frozen=True)
 class Row:
-    """Consecutive rows with one `group` show it once. A `remark` is a sentence about the row."""
+    """Consecutive rows with one `group` show it once. A `remark` is a sentence about the row.
+    `values` has the unrounded numbers that the row is sorted by, under their positions in `cells`."""
 
     group: str
     cells: list[str]
     remark: str = ""
+    values: dict[int, float] = field(default_factory=dict)
+
+    def value(self, position: int) -> float | None:
+        found = self.values.get(position)
+        return None if found is None or isnan(found) else float(found)
 
 
 @dataclass(frozen=True)
@@ -23,3 +34,47 @@ class Table:
     rows: list[Row]
     text_cells: int
     footnotes: list[str] = field(default_factory=list)
+    # What to know before reading the rows.
+    notice: str = ""
+
+
+def extreme_rows(table: Table, most: int) -> list[Row]:
+    """`most` rows, in their order: those at both ends of each column of numbers, and one for each word."""
+    rankings = []
+    for position in range(len(table.headers) - 1):
+        numbers, words = {}, {}
+        for at, row in enumerate(table.rows):
+            if (value := row.value(position)) is None:
+                words[row.cells[position]] = at
+            else:
+                numbers[at] = value
+        rising = sorted(numbers, key=numbers.__getitem__)
+        rankings += [rising, rising[::-1], list(words.values())]
+    in_turn = [at for rank in zip_longest(*rankings) for at in rank if at is not None]
+    kept = list(dict.fromkeys([*in_turn, *range(len(table.rows))]))[:most]
+    return [table.rows[at] for at in sorted(kept)]
+
+
+def column_parts(table: Table, widths: Sequence[float], room: float) -> list[Table]:
+    """The table in parts whose cells fit `room`. Each repeats the cells that name a row."""
+    naming = list(range(min(table.text_cells, _NAMING_CELLS)))
+    parts: list[list[int]] = [[]]
+    for position in range(len(naming), len(widths)):
+        if parts[-1] and sum(widths[at] for at in [*naming, *parts[-1], position]) > room:
+            parts.append([])
+        parts[-1].append(position)
+    return [_with_cells(table, naming + part) for part in parts]
+
+
+def _with_cells(table: Table, positions: list[int]) -> Table:
+    rows = [
+        replace(
+            row,
+            cells=[row.cells[at] for at in positions],
+            values={new: row.values[at] for new, at in enumerate(positions) if at in row.values},
+        )
+        for row in table.rows
+    ]
+    headers = [table.headers[0], *(table.headers[at + 1] for at in positions)]
+    text_cells = sum(at < table.text_cells for at in positions)
+    return replace(table, headers=headers, rows=rows, text_cells=text_cells)

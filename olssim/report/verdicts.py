@@ -119,7 +119,11 @@ def verdict_counts(view: View) -> Table:
             where = where_in_grid(view.manifest, list(by_scenario))
             remark = f"{where[0].upper()}{where[1:]}. {example}{by_scenario[first][0].reason}"
             truth = [_truths_in_turn(by_scenario.values())] if with_truth else []
-            rows.append(Row(subject, [*truth, *kind, f"{len(by_scenario):,}"], remark))
+            cells = [*truth, *kind, f"{len(by_scenario):,}"]
+            values: dict[int, float] = {len(cells) - 1: len(by_scenario)}
+            if with_truth:
+                values[0] = min(verdicts[0].truth.value for verdicts in by_scenario.values())
+            rows.append(Row(subject, cells, remark, values))
     footnotes = ["Other terms are counted only where their verdict or their SEs differ from the first's."]
     return Table(TITLE, headers, rows, len(headers) - 2, footnotes)
 
@@ -131,7 +135,8 @@ def all_verdicts(view: View, scenarios: list[ScenarioRecord]) -> Table:
             broken = verdict.broken.replace("_", " ").replace(";", ", ") or ABSENT
             subject = [verdict.estimator, verdict.term, truth_text(verdict.truth)]
             cells = [*subject, verdict_name(verdict), se_text(verdict), broken, efficiency_text(verdict)]
-            rows.append(Row(view.label(scenario), cells, verdict.reason))
+            values = {2: verdict.truth.value, 6: verdict.efficiency}
+            rows.append(Row(view.label(scenario), cells, verdict.reason, values))
     headers = ["Scenario", "Estimator", "Term", "Truth", "Verdict", "Classical SEs", "Assumptions broken"]
     footnotes = ["Efficiency is the least variance of any linear unbiased estimator, as a share of OLS's."]
     return Table("The verdict for every term", [*headers, "Efficiency"], rows, 6, footnotes)

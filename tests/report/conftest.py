@@ -46,6 +46,34 @@ def grid(run, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def sixty(run, tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("sixty"),
+        replications=30,
+        parameters={"n": 20, "b": [-2, -0.25, 0.25, 0.5], "gamma": "linspace(0, 4.2, 15)"},
+        variables={"x": "normal()", "y": "1 + b*x + normal(0, exp(gamma*x))"},
+    )
+
+
+@pytest.fixture(scope="session")
+def wide(run, tmp_path_factory):
+    """Twelve intervals, and long labels that differ only near their ends."""
+    inference = ["classical", *(f"hc{j}" for j in range(6)), *(f"newey_west(lags={j})" for j in range(1, 6))]
+    start = "least_squares_with_a_very_long_name_that_goes_on and then goes on for a good while longer still"
+    case = "errors whose spread grows with the regressor, in a sample that is really rather small"
+    return run(
+        tmp_path_factory.mktemp("wide"),
+        replications=40,
+        parameters={"n": [20, 40]},
+        cases={f"{case}, {j}": {"variables": {"e": f"normal(0, exp({j}*x))"}} for j in (0, 1)},
+        estimators={
+            f"{start}, first": {"method": "ols", "inference": inference},
+            f"{start}, second": {"method": "ols", "inference": ["classical", "hc3"]},
+        },
+    )
+
+
+@pytest.fixture(scope="session")
 def labels():
     return ["<script>", "$x_1 & 5%$", "=1+1", "../a", "[bold]x[/bold]", "_:smile:"]
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import olssim
+from olssim.report import html
 from olssim.report.html import write_report
 from olssim.results.folder import Folder
 
@@ -58,9 +59,20 @@ def test_labels_stay_text(labelled, labels, plain_figures):
     assert "'=1+1" in set(coverage["case"]) & set(coverage["estimator"])
 
 
-def test_a_big_grid_says_what_is_left_out(grid, plain_figures):
+def test_a_table_that_is_cut_says_so_and_keeps_its_extremes(sixty, plain_figures, monkeypatch):
+    monkeypatch.setattr(html, "MOST_ROWS", 20)
+    table = page_of(sixty).split("<h3>Estimates of the coefficient of x;")[1].split("</table>")[0]
+    assert "Only 20 of 60 rows are here" in table.split("<table>")[0]
+    kept = {float(value) for value in re.findall('data-value="(.*?)"', table)}
+    for measure in ("bias", "sd", "rmse", "coverage"):
+        values = sixty.measures(measure, term="x")["value"]
+        assert {values.min(), values.max()} <= kept
+
+
+def test_a_big_grid_is_summarised_and_whole(grid, plain_figures):
     text = words(page_of(grid))
-    assert "Tables by scenario show 40 of them" in text
+    assert "rows are here" not in text
+    assert all(f" {number}. n=" in text for number in range(1, 46))
     assert "Wherever gamma = 0." in text
     assert pd.read_csv(grid.folder / "tables/bias_variance.csv")["scenario"].nunique() == 45
 

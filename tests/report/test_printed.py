@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -53,15 +54,45 @@ def test_latex_keeps_labels_as_text(label, expected):
     assert escaped(label) == expected
 
 
-def test_the_latex_compiles_and_fits_the_page(pdflatex, tmp_path, mixed, labelled, grid, awkward):
-    tables = [table for results in (mixed, labelled, grid, awkward) for table in tables_of(results).values()]
-    rows = [Row(character, [character * 2]) for character in ALPHABETS]
-    tables.append(Table("$5% & #1 é β", ["[a]", "*"], rows, 1))
+def compile_tables(pdflatex, folder, tables):
     body = "\\clearpage\n".join(map(latex, tables))
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(f"{start}\n{body}\\end{{document}}\n", encoding="ascii")
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
+    (folder / "paper.tex").write_text(f"{start}\n{body}\\end{{document}}\n", encoding="ascii")
     command = [pdflatex, "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-2000:]
-    log = (tmp_path / "paper.log").read_text(errors="replace")
-    assert not [fault for fault in ("Overfull", "Float too large", "Missing character") if fault in log]
+    for _ in range(2):  # a longtable settles its widths in the second run
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+    log = (folder / "paper.log").read_text(errors="replace")
+    assert not re.findall("Overfull.*|Float too large.*|Missing character.*", log)
+    return folder / "paper.pdf"
+
+
+def test_the_latex_compiles_and_fits_the_page(pdflatex, tmp_path, mixed, labelled, grid, awkward, wide):
+    studies = mixed, labelled, grid, awkward, wide
+    tables = [table for results in studies for table in tables_of(results).values()]
+    rows = [Row(character, [character * 2]) for character in ALPHABETS]
+    compile_tables(pdflatex, tmp_path, [*tables, Table("$5% & #1 é β", ["[a]", "*"], rows, 1)])
+
+
+def test_a_long_or_wide_table_has_one_number_and_readable_type(pdflatex, pdf_pages, tmp_path, sixty, wide):
+    long, broad = tables_of(sixty)["bias_variance"], wide.table("coverage", term="x").content
+    paper = compile_tables(pdflatex, tmp_path, [long, broad, tables_of(wide)["verdicts"]])
+    pages = pdf_pages(paper)
+    numbers = re.findall(r"Table (\d+):", "".join(pages))
+    assert set(numbers) == {"1", "2", "3"} and numbers.count("1") > 1 and numbers.count("2") > 1
+    assert all("Table" in page and "Estimator" in page for page in pages if "Intercept" in page)
+    text = "".join("".join(pages).split())
+    assert all("".join(row.group.split()).replace("-", "") in text.replace("-", "") for row in long.rows)
+    assert all(f"hc{j}" in text for j in range(6)) and text.count("lags=") >= 5
+    assert "resizebox" not in latex(long) + latex(broad)
+    assert set(re.findall(r"\\(tiny|scriptsize|footnotesize)", latex(long) + latex(broad))) == {
+        "footnotesize"
+    }
+
+
+def test_the_usual_tables_keep_their_columns_together(sixty):
+    assert not [name for name, table in tables_of(sixty).items() if "further columns" in latex(table)]
+
+
+def test_a_short_table_is_a_float_that_needs_no_longtable(mixed):
+    assert "longtable" not in mixed.table("bias", "sd", term="x").latex()

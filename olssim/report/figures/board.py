@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
-from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.sheet import fitted, fitted_apart, text_width
 from olssim.report.figures.style import MUTED, Theme, new_figure
 
 EDGE = 0.2
@@ -28,8 +28,8 @@ class Board:
         heading = fitted(title, self.room, 2, 12.5, "bold")
         footer = fitted(" ".join(caption), self.room, 12, 7.5)
         placed, left, top = [], EDGE, 0.29 + 0.22 * lines_in(heading)
-        for label, style in legend:
-            label = fitted(label, 3.2, 1, 8.5)
+        labels = fitted_apart((label for label, _ in legend), 3.2, 1, 8.5)
+        for label, (_, style) in zip(labels, legend, strict=True):
             handle = 0.16 if style.get("linestyle") == "none" else 0.36
             width = handle + text_width(label, 8.5)
             if left + width > theme.width - EDGE:
@@ -72,7 +72,7 @@ class Board:
         """A titled grid. `left`, `right` and `under` are the inches kept free beside it."""
         rows, gap = -(-len(titles) // columns), 0.22
         width = (self.room - left - right - gap * (columns - 1)) / columns
-        headings = [fitted(title, width, 2, 8.5, "bold") for title in titles]
+        headings = fitted_apart(titles, width, 2, 8.5, "bold")
         above = 0.08 + 0.15 * max(map(lines_in, headings))
         pitch = (self.body - under + 0.24) / rows
         made = []

@@ -16,7 +16,7 @@ from olssim.report.figures.sheet import (
     MARGIN,
     Key,
     Sheet,
-    fitted,
+    fitted_apart,
     set_scale,
     text_height,
     text_width,
@@ -81,7 +81,9 @@ def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario:
     measures = [measure for measure in wanted if any(e.get(measure) for e in choice.estimates)]
     if not measures:
         raise NothingToDraw("found no bias or spread; expected at least two replications with an estimate")
-    labels = [fitted(view.label(group[0].scenario), 0.24 * theme.width, 3, 9) for group in choice.groups]
+    labels = fitted_apart(
+        (view.label(group[0].scenario) for group in choice.groups), 0.24 * theme.width, 3, 9
+    )
     left = MARGIN + max(text_width(label, 9) for label in labels) + 0.2
     band = max(0.14 * max(map(len, choice.groups)), *map(text_height, labels), 0.9 / len(labels)) + 0.1
     width = (theme.width - MARGIN - left - GAP * (len(measures) - 1)) / len(measures)

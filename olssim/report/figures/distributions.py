@@ -29,6 +29,7 @@ from olssim.report.figures.sheet import (
     Sheet,
     Style,
     fitted,
+    fitted_apart,
     set_scale,
     text_height,
     text_width,
@@ -76,12 +77,13 @@ def distribution(
     # Rows that every panel has alike are named once, on the left.
     named_columns = 1 if len(set(named)) == 1 else columns
     room = min(0.38 * theme.width / named_columns, 1.7)
-    names = {name: fitted(name, room, 2, 9) for own in named for name in own}
+    whole = [name for own in named for name in own]
+    names = dict(zip(whole, fitted_apart(whole, room, 2, 9), strict=True))
     names_width = max(text_width(name, 9) for name in names.values()) + 0.1
     start = MARGIN + (names_width if named_columns < columns else 0)
     indent = MARGIN + names_width - start
     cell_width = (theme.width - MARGIN - start + 0.3) / columns
-    titles = [fitted(view.label(g[0].scenario), cell_width - 0.3, 2, 10, "bold") for g in choice.groups]
+    titles = fitted_apart((view.label(g[0].scenario) for g in choice.groups), cell_width - 0.3, 2, 10, "bold")
     remarks = [fitted(subtitle(view, group), cell_width - 0.2, 2, 9) for group in choice.groups]
     above = max(text_height(a) + text_height(b) for a, b in zip(titles, remarks, strict=True)) + 0.05
     panel_rows = ceil(count / columns)

@@ -25,7 +25,7 @@ from olssim.report.figures.grid import (
 from olssim.report.figures.measure_scale import Scale, scale_for
 from olssim.report.figures.measure_series import Reading, read_measure
 from olssim.report.figures.options import Names, Numbers, one_named
-from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.sheet import fitted, fitted_apart, text_width
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.rounding import percent, rounded, significant, with_minus
 from olssim.report.view import Value, View
@@ -134,13 +134,13 @@ def draw_heatmap(
     board = Board(
         theme, f"{reading.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)
     )
-    y_labels = [fitted(value_text(value), 1.4, 1, 8) for value in ys]
+    y_labels = fitted_apart(map(value_text, ys), 1.4, 1, 8)
     left = text_width(max(y_labels, key=len), 8) + 0.32
     right = scale.label_width(6) + 0.4
     titles = ["; ".join(filter(None, [one.label, slice_name(view, group, along)])) for group, one in maps]
     panels = board.panels(titles, columns, left, right)
     width, height = panels[0].get_position().size * board.figure.get_size_inches()
-    x_labels = [fitted(value_text(value), max(width / len(xs) - 0.06, 0.65), 1, 8) for value in xs]
+    x_labels = fitted_apart(map(value_text, xs), max(width / len(xs) - 0.06, 0.65), 1, 8)
     x_ticks = ticks_for(x_labels, width / (text_width(max(x_labels, key=len), 8) + 0.05))
     longest = max((number_text(value, scale) for value in reading.values(shown)), key=len)
     has_room = text_width(longest, 8) + 0.03 < width / len(xs) and height / len(ys) > 0.15

@@ -10,7 +10,7 @@ from olssim.report.figures.grid import scenario_name, shown_of
 from olssim.report.figures.measure_scale import REFERENCE, Scale, reference_key, scale_for
 from olssim.report.figures.measure_series import Reading, Series, read_measure
 from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.sheet import fitted_apart, text_width
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord
@@ -61,7 +61,7 @@ def draw_lollipop(
     caption += shown_of(len(shown), reading.asked)
     legend = reference_key(reading, scale)
     board = Board(theme, reading.title, legend, caption, 0.8 + 0.17 * len(rows), 1.0 + 0.45 * len(rows))
-    rows = [fitted(row, 0.3 * theme.width, 2 if len(rows) < 9 else 1, 8.5) for row in rows]
+    rows = fitted_apart(rows, 0.3 * theme.width, 2 if len(rows) < 9 else 1, 8.5)
     left = max(text_width(row, 8.5) for row in rows) + 0.12
     panels = board.panels(titles, len(titles), left, right=0.1)
     for place, axes in enumerate(panels):

@@ -11,7 +11,7 @@ from olssim.report.figures.grid import free_axes, varying_axes
 from olssim.report.figures.measure_scale import REFERENCE, reference_key, scale_for
 from olssim.report.figures.measure_series import read_measure
 from olssim.report.figures.options import Names, Numbers, scenarios_numbered
-from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.sheet import fitted, fitted_apart, text_width
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text
@@ -79,8 +79,12 @@ def draw_nested_loop(
         texts = [value_text(value) for value in settings]
         is_long = len(texts) > 12
         if not is_long and text_width(", ".join([axis, *texts]), 8) > width:
-            texts = [fitted(text, (width - 0.6) / len(texts), 1, 8) for text in texts]
-        label = f"{texts[0]} to {texts[-1]}, {len(texts)} values" if is_long else ", ".join(texts)
+            texts = fitted_apart(texts, (width - text_width(f"{axis}: ", 8)) / len(texts) - 0.1, 1, 8)
+        if is_long:
+            first, last = fitted_apart([texts[0], texts[-1]], width / 3, 1, 8)
+            label = f"{first} to {last}, {len(texts)} values"
+        else:
+            label = ", ".join(texts)
         board.text(left, top + 0.08, fitted(f"{axis}: {label}", width, 1, 8), size=8)
         tops = top + STAIR - 0.03 - 0.15 * rise.repeat(2)
         board.line(list(left + width * places / len(shown)), list(tops), color=MUTED, linewidth=0.8)

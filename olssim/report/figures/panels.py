@@ -13,7 +13,7 @@ from olssim.report.figures.sheet import (
     MARGIN,
     Key,
     Sheet,
-    fitted,
+    fitted_apart,
     set_scale,
     text_height,
     vertical_ticks,
@@ -47,11 +47,10 @@ def panel_sheet(
 ) -> tuple[Sheet, list[Axes]]:
     rows = ceil(len(panels) / columns)
     cell_width = (theme.width - 2 * MARGIN + GAP) / columns
-    titles = [fitted(panel.title, cell_width - GAP, 2, 10, "bold") for panel in panels]
-    remarks = [
-        "\n".join(fitted(line, cell_width - GAP, 2, 9) for line in panel.remark.split("\n") if line)
-        for panel in panels
-    ]
+    titles = fitted_apart((panel.title for panel in panels), cell_width - GAP, 2, 10, "bold")
+    lines = [line for panel in panels for line in panel.remark.split("\n")]
+    short = dict(zip(lines, fitted_apart(lines, cell_width - GAP, 2, 9), strict=True))
+    remarks = ["\n".join(short[line] for line in panel.remark.split("\n") if line) for panel in panels]
     above = max(text_height(a) + text_height(b) for a, b in zip(titles, remarks, strict=True)) + 0.1
     least = rows * (above + 1.3 + BELOW)
     sheet = Sheet(theme, title, keys, least, caption, fill=True)
@@ -60,6 +59,10 @@ def panel_sheet(
     ticks = [vertical_ticks(*panel.y, height) for panel in panels]
     beside = 0.36 + DIGIT * max(len(label) for own in ticks for label in ["0", *own.values()])
     width = cell_width - GAP - beside
+    # A label must differ from those of the other axis too.
+    names = [panel.x_label for panel in panels] + [panel.y_label for panel in panels]
+    x_labels = fitted_apart(names, width + GAP, 1, 9)[: len(panels)]
+    y_labels = fitted_apart(names, height + 0.2, 1, 9)[len(panels) :]
     made = []
     for position, panel in enumerate(panels):
         left = MARGIN + position % columns * cell_width
@@ -72,7 +75,7 @@ def panel_sheet(
         set_scale(axes, *panel.x, width)
         axes.set_yticks(list(ticks[position]), list(ticks[position].values()))
         axes.set_ylim(*panel.y)
-        x_label, y_label = fitted(panel.x_label, width + GAP, 1, 9), fitted(panel.y_label, height + 0.2, 1, 9)
+        x_label, y_label = x_labels[position], y_labels[position]
         sheet.text(left + beside + width / 2, top + height + 0.27, x_label, size=9, ha="center", va="top")
         sheet.text(left, top + height / 2, y_label, size=9, rotation=90, va="center")
         made.append(axes)

@@ -12,7 +12,7 @@ from olssim.report.figures.choice import choose, has_estimates
 from olssim.report.figures.options import Names, Numbers, named
 from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
 from olssim.report.figures.replicated import bulk, complete_pairs, first_part, simulated, stored
-from olssim.report.figures.sheet import Key, Style, fitted, with_room
+from olssim.report.figures.sheet import Key, Style, fitted_apart, with_room
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.rounding import level_text, trimmed
 from olssim.report.view import Estimate, View
@@ -195,7 +195,7 @@ def paired(
         panels.append(Panel(view.label(one.scenario), off, a, b, both, both))
         remark += "\n" + off_axes(outside(mean, gap, across, up), len(x))
         # A long name must not hide which is taken from which.
-        difference = " - ".join(fitted(name, 1.0, 1, 9) for name in (other.fit.label, one.fit.label))
+        difference = " - ".join(fitted_apart([other.fit.label, one.fit.label], 1.0, 1, 9))
         panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", difference, across, up))
         clouds.append((one, other, x, y, mean, gap, lines))
 

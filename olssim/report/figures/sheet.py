@@ -1,8 +1,9 @@
 """A figure laid out in inches from its top left corner. Automatic layout would take most of the time."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise, zip_longest
 from math import ceil, floor, log10
 from textwrap import wrap
 from typing import Any, NamedTuple
@@ -51,6 +52,55 @@ def fitted(text: str, width: float, most_lines: int, size: float = 10, weight: s
     return wrapped
 
 
+def fitted_apart(
+    texts: Iterable[str], width: float, most_lines: int, size: float = 10, weight: str = "normal"
+) -> list[str]:
+    """Each is `fitted`, but labels that differ still do: they lose what they share instead of their ends."""
+    labels = [" ".join(text.split()) for text in texts]
+
+    def fit(text: str) -> str:
+        return fitted(text, width, most_lines, size, weight)
+
+    shown = {label: fit(label) for label in labels}
+    for group in _confusable(list(shown), fit):
+        for reach in (24, 16, 12, 8, 6, 4, 3, 2, 1):
+            short = [_where_it_differs(label, group, reach) for label in group]
+            if len(set(short)) == len(group) and not _confusable(short, fit):
+                shown.update(zip(group, map(fit, short), strict=True))
+                break
+        else:
+            shown.update(dict.fromkeys(group, shown[group[0]]))
+    counts = Counter(shown.values())
+    for place, label in enumerate(shown, 1):
+        if counts[shown[label]] > 1:  # there is no room even for the differences
+            shown[label] = fit(f"{place}: {label}")
+    return [shown[label] for label in labels]
+
+
+def _confusable(labels: list[str], fit: Callable[[str], str]) -> list[list[str]]:
+    """Groups of labels, each of which begins with all that would be left of one of them."""
+    letters = {label: "".join(label.split()) for label in labels}
+    starts = {"".join(fit(label).split()) for label in labels} - set(letters.values())
+    groups = []
+    for start in sorted(starts, key=len):
+        group = [label for label, own in letters.items() if own.startswith(start.removesuffix("…"))]
+        if len(group) > 1:
+            groups.append(group)
+            letters = {label: own for label, own in letters.items() if label not in group}
+    return groups
+
+
+def _where_it_differs(label: str, group: list[str], reach: int) -> str:
+    """Its start, and the words in which it parts from each of the others, within `reach` characters."""
+    kept = set(range(reach))
+    for other in set(group) - {label}:
+        parting = next(at for at, (a, b) in enumerate(zip_longest(label, other)) if a != b)
+        word = label.rfind(" ", 0, parting) + 1
+        kept.update(range(max(word, parting - reach + 1), parting + reach))
+    runs = groupby(range(len(label)), kept.__contains__)
+    return "".join("".join(label[at] for at in run).strip() if is_kept else "…" for is_kept, run in runs)
+
+
 def text_height(text: str) -> float:
     return LINE * (text.count("\n") + 1)
 
@@ -74,8 +124,7 @@ class Sheet:
         # Small letters come out wider at a low resolution.
         footer = fitted(" ".join(caption), 0.95 * room, 12, 8)
         placed, left, top = [], MARGIN, 0.58 + 0.22 * heading.count("\n")
-        for key in keys:
-            label = fitted(key.label, 4.5, 1, 9)
+        for key, label in zip(keys, fitted_apart((key.label for key in keys), 4.5, 1, 9), strict=True):
             width = text_width(label, 9) + 0.6
             if left + width > self.width:
                 left, top = MARGIN, top + 0.21

@@ -1,5 +1,6 @@
 """Scenarios against the Gauss-Markov assumptions, and what follows for OLS."""
 
+from collections.abc import Iterable
 from math import isnan
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.transforms import Affine2D
 from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import Plot, register
 from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.sheet import fitted, text_width
+from olssim.report.figures.sheet import fitted_apart, text_width
 from olssim.report.figures.style import INK, MUTED, Look, Theme, estimator_looks
 from olssim.report.figures.verdict_columns import GAP, LEVEL_CELL, SIZE, Stub, columns
 from olssim.report.figures.verdict_rows import (
@@ -97,11 +98,11 @@ def draw_verdict(
     board.text(at["se"], middle, text, size=size, color=ink, weight=weight, **centred(text))
 
 
-def squeezed(text: str, width: float, weight: str = "normal") -> tuple[str, float]:
-    """A cell's text and its size: smaller, and then on two lines, before it is cut."""
+def squeezed(text: str, others: Iterable[str], width: float, weight: str = "normal") -> tuple[str, float]:
+    """A cell's text and its size: smaller, then on two lines, before it is cut, apart from `others`."""
     if text_width(text, SIZE, weight) <= width:
         return text, SIZE
-    return fitted(text, width, 2, SMALL, weight), SMALL
+    return fitted_apart([*others, text], width, 2, SMALL, weight)[-1], SMALL
 
 
 def draw_leaders(
@@ -120,8 +121,8 @@ def draw_leaders(
         colour, marker = looks[names]
         board.line([left + 0.05], [middle], color=colour, marker=marker, markersize=5.5)
         left, width, weight = left + 0.16, width - 0.16, "bold"
-    text, size = squeezed(names, width, weight)
-    if len(leaders.labels) > 1 and text.endswith("…"):
+    text, size = squeezed(names, looks, width, weight)
+    if len(leaders.labels) > 1 and "…" in text:
         text, size = f"{len(leaders.labels)} of {leaders.entrants} tied", SIZE
     board.text(left, middle, f"{text} {marks}".rstrip(), size=size, weight=weight, **centred(text))
 
@@ -132,11 +133,12 @@ def centred(text: str) -> dict[str, Any]:
 
 def draw_stubs(board: Board, stubs: list[Stub], top: float, middles: list[float]) -> None:
     left = EDGE + 0.04
+    headings = [stub.heading for stub in stubs]
     for place, stub in enumerate(stubs):
-        heading = fitted(stub.heading, stub.width - GAP, 2, SIZE, "bold")
+        heading = fitted_apart(headings, stub.width - GAP, 2, SIZE, "bold")[place]
         board.text(left, top - 0.07, heading, size=SIZE, weight="bold", va="bottom")
         for cell, middle in zip(stub.cells, middles, strict=True):
-            text, size = squeezed(cell, stub.width - GAP)
+            text, size = squeezed(cell, stub.cells, stub.width - GAP)
             board.text(left, middle, text, size=size, color=INK if place else PALE, **centred(text))
         left += stub.width
 
