@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple, TypeVar
 
 from olssim.errors import listing
+from olssim.estimators import METHODS
 from olssim.report.evidence import Evidence, Tested
 from olssim.report.lowest_error import Contests, Leaders, ranked_terms
 from olssim.report.messages import at_most, check_messages, failure_messages
@@ -269,6 +270,14 @@ def _coverage_parts(view: View, misses: list[Tested]) -> list[list[Tested]]:
     return sorted(parts, key=lambda part: -_shortfall(view, part))
 
 
+def _kind_name(view: View, estimate: Estimate, kind: str) -> str:
+    """A plug-in's standard errors have the label `classical`, whatever their formula."""
+    method = METHODS.get(estimate.fit.method)
+    if view.manifest.imported or (method and not method.version) or not kind.startswith("classical"):
+        return kind
+    return f"self-reported (“{kind}”)"
+
+
 def _coverage_claim(view: View, misses: list[Tested]) -> str:
     """For one estimator and kind of interval."""
     level, label, kind = view.manifest.level, misses[0].estimate.fit.label, misses[0].inference
@@ -280,9 +289,10 @@ def _coverage_claim(view: View, misses: list[Tested]) -> str:
         parts.append(
             f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){terms}{places(view, side)}"
         )
+    name = _kind_name(view, misses[0].estimate, kind)
     caveat = UNFAILED if any(test.estimate.is_partial("coverage", kind) for test in misses) else ""
     return (
-        f"The {level_text(level)} {kind} intervals of {label} cover the truth {'; and '.join(parts)}{caveat}."
+        f"The {level_text(level)} {name} intervals of {label} cover the truth {'; and '.join(parts)}{caveat}."
     )
 
 
@@ -297,7 +307,9 @@ def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
         terms = {test.estimate.term for test in own} - {test.estimate.term for test in misses}
         # With the scenarios in which every SE failed, which have no test.
         if rest := [estimate for estimate in by_label[label] if estimate.term in terms]:
-            name = _name(rest, tested) + ("" if kind == UNNAMED_INFERENCE else f" with {kind}")
+            name = _name(rest, tested) + (
+                "" if kind == UNNAMED_INFERENCE else f" with {_kind_name(view, rest[0], kind)}"
+            )
             holding[name] = any(estimate.is_partial("coverage", kind) for estimate in rest)
     words = f"No departure from {level_text(view.manifest.level)} coverage is detected for {{}}"
     return _worst_first(ranked) + _all_clear(words, holding)

@@ -12,6 +12,8 @@ import olssim
 from olssim import InputError
 from olssim.cli import app, main
 from olssim.fitted.printed import print_fit
+from olssim.report.findings import findings
+from olssim.report.view import View
 
 X, Z, E = np.random.default_rng(0).normal(size=(3, 40))
 FRAME = pd.DataFrame({"x": X + Z, "z": Z, "y": X + E, "g": np.arange(40) % 8})
@@ -73,6 +75,8 @@ def test_a_plugin_with_no_rows_to_spare_takes_the_df_given():
     assert "Coverage, classical(df=8)" in table and "want of any value: Coverage, classical." in table
     assert "want of any value: Coverage." in repr(results.table("bias", "coverage", inference="classical"))
     assert any("the plug-in's own standard errors" in note for note in results.notes)
+    [intervals] = [own.sentences for own in findings(View(results)) if own.topic == "Intervals"]
+    assert "self-reported (“classical(df=8)”)" in intervals[0]
 
 
 def test_a_plugin_s_standard_errors_are_called_its_own(capsys):
