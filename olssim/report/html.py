@@ -165,7 +165,7 @@ def render_page(view: View, images: dict[str, Image], printed: dict[str, Table])
         other_terms=_for_page(other_terms + theory_tables(view, others, "the other terms")),
         images=images,
         failures=at_most(failure_messages(results), MOST_MESSAGES, "tables/failures.csv"),
-        notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json"),
+        notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, manifest.notes_place),
         table_names=list(printed),
         config=results.config,
     )

@@ -50,7 +50,7 @@ def print_results(results: Results) -> None:
 
     rivals = at_most(rival_messages(view), MOST_RIVALS, "the rivals table")
     failures = at_most(failure_messages(results), MOST_MESSAGES, "the failures table")
-    notes = at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, "manifest.json")
+    notes = at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, manifest.notes_place)
     if messages := rivals + check_messages(results) + failures + notes:
         screen.line()
     for message in messages:

@@ -113,6 +113,11 @@ class Manifest:
         return f"These results are partial: the run is unfinished, with {self.progress}."
 
     @property
+    def notes_place(self) -> str:
+        """Where a reader finds all the notes. Only a finished run stores them."""
+        return "Python's results.notes" if self.partial or self.imported else "manifest.json"
+
+    @property
     def keys(self) -> set[str]:
         return {fit.key for scenario in self.scenarios for fit in scenario.fits}
 

@@ -37,7 +37,15 @@ def _alike(stored: Entry, new: Entry) -> bool:
             own["data"] = own["data"].map("a data file")["sha256"]  # wherever the file now is
         return to_yaml(Entry(own, top.place))
 
+    old = _equations(stored)
+    if len(old) > 1 and old.isdisjoint(_equations(new)):
+        return False
     return sum(trait(stored, keys) != trait(new, keys) for keys in TRAITS) <= 1
+
+
+def _equations(top: Entry) -> set[str]:
+    variables = top.map("a study").get("variables", Entry(None, top.place)).map("a map of name: equation")
+    return {to_yaml(Entry({name: entry}, top.place)) for name, entry in variables.items()}
 
 
 def _check_prune(source: Source, folder: Folder) -> None:

@@ -79,7 +79,8 @@ def test_a_copied_project_keeps_its_folder():
 def test_dicts_are_told_apart_by_their_content():
     run(config(x="normal()", y="x + normal()"), "dict")
     run(config(x="normal()", y="3*x + normal()"), "dict")
-    assert_refused(config(model="y ~ z", z="normal()", y="z + normal()"), "dict")
+    assert_refused(config(x="uniform()", y="exp(x) + t(3)"), "dict")
+    assert_refused(config(model="y ~ z", x="normal()", z="normal()", y="z + normal()"), "dict")
 
 
 def test_a_folder_of_the_first_release_resumes_and_is_guarded():
