@@ -60,17 +60,22 @@ def run(
     prune: bool = False,
     report: bool = True,
     progress: bool = False,
+    fresh: bool = False,
+    quiet: bool = False,
 ) -> Results:
     """Run a study, given as the path of a YAML file or as a dict.
 
     `out` is the results folder, which also gets a report unless `report` is false; with None, nothing is
     kept on disk. `jobs` is the number of workers, by default all cores, and `cluster` the address of a dask
     scheduler. `replications`, `seed` and `parameters` replace what the config says. `prune` deletes the
-    stored parts that this study does not use. Bad input raises `InputError`.
+    stored parts that this study does not use. `fresh` computes every replication again. A rerun says on
+    standard error what it reuses, unless `quiet`. Bad input raises `InputError`.
     """
     source = with_warnings(read_source(config, replications, seed, parameters))
     results = run_source(
-        source, None if out is None else user_path(out), Settings(jobs, cluster, prune, progress)
+        source,
+        None if out is None else user_path(out),
+        Settings(jobs, cluster, prune, progress, fresh, quiet),
     )
     if report and out is not None:
         from olssim.report.html import write_report  # matplotlib is slow to import

@@ -36,6 +36,7 @@ class Failure(IntEnum):
 
 
 RAISED = "the plug-in raised"
+OUT_OF_MEMORY = "MemoryError"
 REASONS = {
     Failure.NONE: "ok",
     Failure.UNIDENTIFIED: "the sample does not identify the term",

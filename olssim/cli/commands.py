@@ -114,6 +114,7 @@ def run(
     prune: Annotated[
         bool, typer.Option("--prune", help="Delete the stored parts that this study does not use.")
     ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Compute every replication again.")] = False,
     no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")] = False,
     quiet: Quiet = False,
 ) -> None:
@@ -124,7 +125,11 @@ def run(
     out = out or Path("results") / source.name
     with resumable(out):
         show(
-            run_source(source, out, Settings(jobs, cluster, prune, progress=not quiet)), not no_report, quiet
+            run_source(
+                source, out, Settings(jobs, cluster, prune, progress=not quiet, fresh=fresh, quiet=quiet)
+            ),
+            not no_report,
+            quiet,
         )
 
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from olssim.errors import InputError, Place
+from olssim.failures import OUT_OF_MEMORY
 from olssim.language.syntax import NAME
-from olssim.plugins.fingerprint import fingerprint, traced
+from olssim.plugins.fingerprint import fingerprint
 
 
 @dataclass(frozen=True)
 class Plugin:
-    """`install(version)` puts it in its registry. `source` is all that its results depend on, and `file`
+    """`install(version)` puts it in its registry. `source` is what its version is read from, and `file`
     is where --plugin found it."""
 
     kind: str
@@ -42,12 +43,10 @@ def refresh(names: Collection[str]) -> list[Plugin]:
     """Note the present state of the plug-ins with these names, and of those that they name in turn: their
     helpers may have changed since they were defined."""
     sources = {plugin.name: plugin.source for plugin in PLUGINS.values()}
-    reached = {
-        id(item) for item in traced(tuple(sources[name] for name in sources if name in names), sources)
-    }
-    used = [p for p in PLUGINS.values() if p.name in names or id(p.source[0]) in reached]
+    _, reached = fingerprint([name for name in sources if name in names], sources)
+    used = [plugin for plugin in PLUGINS.values() if plugin.name in reached]
     for plugin in used:
-        VERSIONS[plugin.kind, plugin.name] = fingerprint(plugin.source, sources)
+        VERSIONS[plugin.kind, plugin.name], _ = fingerprint(plugin.source, sources)
         plugin.install(version_of(plugin))
     return used
 
@@ -78,5 +77,7 @@ def load_file(path: Path) -> None:
 
 
 def describe_error(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY  # one text for all, which the next run looks for
     text = " ".join(str(error).split())[:200]
     return text if isinstance(error, InputError) else ": ".join(filter(None, [type(error).__name__, text]))

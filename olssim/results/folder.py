@@ -31,6 +31,7 @@ PENDING_KEYS = "unfinished-keys.json"
 PENDING_FILES = (PENDING, PENDING_VERSIONS, PENDING_KEYS)
 REPORT_LIST = ".report"
 ORIGIN = ".origin"
+REPLACED = ".replaced"
 EARLIER = "earlier"
 PARTIAL = "partial"
 TABLE_FILES = [f"{name}.{ending}" for name in COLUMNS for ending in ("csv", "parquet")]
@@ -187,7 +188,7 @@ class Folder:
     def save(self, results: Results) -> None:
         if self.has_finished:
             new = {"config.yaml": results.config.encode(), "summary.csv": csv_bytes(results.summary)}
-            self.keep_earlier(new, [*TABLE_FILES, "config.yaml", "manifest.json"])
+            self.keep_earlier(new, [*TABLE_FILES, "config.yaml", "manifest.json", REPLACED])
         self.remove_report()
         self.remove_partial_report()
         self.write_text("config.yaml", results.config)
@@ -197,6 +198,17 @@ class Folder:
             with replacing(self.path / f"{name}.parquet") as path:
                 getattr(results, name).to_parquet(path, index=False)
         self.write_text("manifest.json", results.manifest.to_json())
+        (self.path / REPLACED).unlink(missing_ok=True)
+
+    def disown(self, keys: set[str]) -> None:
+        """These keys are about to get other numbers, which no tables saved so far may pass off as theirs."""
+        for manifest in (self.path / "manifest.json", *self.path.glob(f"{EARLIER}/*/manifest.json")):
+            record = Folder(manifest.parent)
+            record.write_text(REPLACED, "\n".join(sorted(keys | record.disowned())))
+
+    def disowned(self) -> set[str]:
+        listed = self.path / REPLACED
+        return set(listed.read_text(encoding="utf-8").split()) if listed.exists() else set()
 
     def keep_earlier(self, new: dict[str, bytes], names: list[str]) -> None:
         """Copy the report and the named files to earlier/N, unless the `new` contents change nothing."""
@@ -254,4 +266,6 @@ class Folder:
                 "has a missing or damaged table; run the study again to rebuild it", self.place
             ) from None
         manifest = Manifest.from_dict(content | {"report_files": self.report_files()})
-        return Results(manifest, config, tables, self.store(), self.path)
+        store = self.store()
+        store.forget(store.under(self.disowned()))
+        return Results(manifest, config, tables, store, self.path)

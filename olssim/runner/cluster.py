@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
+from typing import Any
 
 from olssim.errors import Halted, InputError, Place
+from olssim.runner.shipping import python_version
 
 CONNECT_SECONDS = 10
 
@@ -38,6 +40,7 @@ def connected(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
 
     again = "What is finished is stored, and the same command goes on from there"
     try:
+        _refuse_another_python(client.get_versions(), place)
         yield client.get_executor(pure=False), width
     except KilledWorker:
         raise Halted(f"one task killed several workers, which may lack memory. {again}", place) from None
@@ -45,3 +48,14 @@ def connected(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
         raise Halted(f"lost the scheduler. {again}", place) from None
     finally:
         client.close(timeout=1)
+
+
+def _refuse_another_python(versions: Any, place: Place) -> None:
+    workers = {f"the worker {address}": own for address, own in versions["workers"].items()}
+    for who, own in ({"the scheduler": versions["scheduler"]} | workers).items():
+        theirs = ".".join(own["host"]["python"].split(".")[:2])
+        if theirs != python_version():
+            raise InputError(
+                f"{who} has Python {theirs}, and this process has {python_version()}; expected the same",
+                place,
+            )

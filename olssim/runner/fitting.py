@@ -1,14 +1,14 @@
 """Fitting one estimator to one batch, with all its inference and statistics."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from olssim.design.design import Design
+from olssim.errors import Halted
 from olssim.estimators import METHODS
 from olssim.estimators.base import Fit
-from olssim.failures import Failure, any_of
+from olssim.failures import OUT_OF_MEMORY, Failure, any_of
 from olssim.inference import Setting, infer
 from olssim.kernels import Codes, Floats
 from olssim.sampling.sample import Sample
@@ -36,8 +36,15 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
         METHODS[estimator.method],
         dict(estimator.options),
     )
-    terms, refit = design.layout.terms, partial(method.fit, **options)
-    fit = refit(design)
+    terms, fit = design.layout.terms, method.fit(design, **options)
+
+    def refit(other: Design) -> Fit:
+        """A refit's failure leaves no message in the store, so no later run would know to try it again."""
+        again = method.fit(other, **options)
+        if OUT_OF_MEMORY in again.messages.values() and OUT_OF_MEMORY not in fit.messages.values():
+            raise Halted(f"{estimator.label} ran out of memory in a refit; run again, with fewer --jobs")
+        return again
+
     failure = failures_of(fit)
     layers = [Layer("", terms, blanked({"estimate": fit.estimate}, failure), failure, fit.messages)]
     setting = Setting(refit, lambda: truth_values(estimator, sample), level, method.by_products)

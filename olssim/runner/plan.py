@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from uuid import uuid4
 
 from olssim.estimators import METHODS
 from olssim.inference import KINDS
@@ -38,7 +39,8 @@ class Job(NamedTuple):
 
 @dataclass
 class Task:
-    """Replications start to stop - 1 of some estimators, in scenarios that have the same n."""
+    """Replications start to stop - 1 of some estimators, in scenarios that have the same n. A worker keeps
+    nothing from a task of another `run`."""
 
     seed: int
     level: float
@@ -48,6 +50,7 @@ class Task:
     jobs: list[Job] = field(default_factory=list)
     scenarios: int = 0
     seconds: float = 0
+    run: str = ""
 
 
 class Missing(NamedTuple):
@@ -112,6 +115,7 @@ def plan(
     missing = list(missing_work(scenarios, manifest, store, speeds))
     whole = sum((stop - start) * work.seconds for work in missing for start, stop in work.gaps)
     longest, alike = share_of(whole, workers, TASK_SECONDS), Counter(scenario.n for scenario in scenarios)
+    run = uuid4().hex
     tasks: list[Task] = []
     filling: dict[tuple[int, int, int], Task] = {}
     for work in missing:
@@ -121,7 +125,7 @@ def plan(
         for start, stop in cut(work.gaps, part_length(work, part_seconds)):
             task = filling.get((n, start, stop))
             if task is None or task.seconds >= 1.4 * longest or task.scenarios >= most:
-                task = filling[n, start, stop] = Task(study.seed, study.level, n, start, stop)
+                task = filling[n, start, stop] = Task(study.seed, study.level, n, start, stop, run=run)
                 tasks.append(task)
             task.jobs += work.jobs
             task.scenarios += 1

@@ -1,5 +1,6 @@
 """Running a study: simulate what the store lacks, then summarise."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,18 @@ from olssim.results.folder import Folder
 from olssim.results.results import Results
 from olssim.results.store import DamagedPart, Part, Store
 from olssim.results.summary import Rows
-from olssim.runner import keeping, precision
+from olssim.runner import keeping, precision, reuse
 from olssim.runner.needs import measure_speeds, refuse_what_cannot_fit
 from olssim.runner.plan import Speeds, missing_counts, plan
 from olssim.runner.progress import bar
+from olssim.runner.recheck import recheck
 from olssim.runner.records import key_versions, manifest_of, source_digest
 from olssim.runner.simulate import simulate
 from olssim.runner.summarise import assembled, summarise
 from olssim.runner.workers import Workers, worker_count
 from olssim.study.model import Scenario, Study
 from olssim.study.reader import Source, study_of
+from olssim.theory.estimands import forget_trials
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Settings:
     cluster: str | None = None
     prune: bool = False
     progress: bool = False
+    fresh: bool = False
+    quiet: bool = False
 
 
 @enough_memory()
@@ -46,20 +51,25 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
         run.check_disk()
     with folder.claimed():
         keeping.admit(source, folder, settings.prune)
-        results = folder.finished(digest)
-        if results is None:
+        finished = None if settings.fresh else folder.finished(digest)
+        if finished is None or source.plugins:
             run = run or Run(study_of(source), Store(None), out, settings)
-            run.store = folder.store()
-            run.check_disk()
-            with folder.running(source.text, key_versions()._asdict(), run.manifest):
-                results = run.results()
-                results.manifest.source = digest
-                results.manifest.parts = run.store.digest(results.manifest.keys)
-                folder.save(results)
-                run.store.tables.clear()
+            results = run.update(folder, source, digest, finished)
+        else:
+            results = _reused(finished, settings)
         if settings.prune:
             keeping.prune(results, folder)
     return results
+
+
+def _say(line: str, settings: Settings) -> None:
+    if not settings.quiet:
+        print(line, file=sys.stderr)
+
+
+def _reused(finished: Results, settings: Settings) -> Results:
+    _say(reuse.reuse_line(finished.manifest, finished.store, [], open_ended=False), settings)
+    return finished
 
 
 class Run:
@@ -68,6 +78,8 @@ class Run:
         self.store = store
         self.out = out
         self.settings = settings
+        if any(plugin.kind == "distribution" for plugin in study.plugins):
+            forget_trials()  # it may draw other numbers now, under the same key
         self.manifest = manifest_of(study, precision.first_round(study))
         self.speeds: Speeds | None = None
 
@@ -76,6 +88,44 @@ class Run:
             refuse_what_cannot_fit(
                 self.study, self.manifest, missing_counts(self.manifest, self.store), self.out
             )
+
+    def update(self, folder: Folder, source: Source, digest: str, finished: Results | None) -> Results:
+        """Bring a claimed folder up to date. Its `finished` tables serve only if all their parts do."""
+        self.store = folder.store()
+        damaged = reuse.damaged_since(folder, self.manifest, self.store)
+        replaced, reasons = self._to_replace(folder, source)
+        if damaged:
+            reasons.append("some were damaged")
+        if finished is not None and not (damaged or replaced):
+            return _reused(finished, self.settings)
+        is_rerun = bool(self.store.parts)
+        self.check_disk()
+        with folder.running(source.text, key_versions()._asdict(), self.manifest):
+            if replaced:
+                folder.disown({part.key for part in replaced})
+            self.store.remove(damaged | replaced)
+            reuse.record_inputs(folder, source)
+            if is_rerun:
+                line = reuse.reuse_line(self.manifest, self.store, reasons, bool(self.study.precision))
+                _say(line, self.settings)
+            results = self.results()
+            results.manifest.source = digest
+            results.manifest.parts = self.store.digest(results.manifest.keys)
+            folder.save(results)
+            self.store.tables.clear()
+        return results
+
+    def _to_replace(self, folder: Folder, source: Source) -> tuple[set[Part], list[str]]:
+        """The stored parts of this study that must be computed again, and the reasons to compute anything."""
+        parts = set(self.store.under(self.manifest.keys))
+        if self.settings.fresh:
+            return parts, ["a fresh run was asked for"]
+        reasons = reuse.changes(folder, source)
+        if not (parts and source.plugins):
+            return set(), reasons
+        with Workers(self.settings.jobs, self.settings.cluster, self.study.plugins) as workers:
+            found = recheck(self.study, self.manifest, self.store, workers)
+        return found.stale | found.starved, reasons + reuse.recheck_reasons(found)
 
     def results(self) -> Results:
         study = self.study

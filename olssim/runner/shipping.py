@@ -4,9 +4,10 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 import numpy as np
@@ -17,22 +18,28 @@ from olssim.plugins.fingerprint import user_modules
 from olssim.plugins.registry import Plugin, describe_error, version_of
 from olssim.runner.records import numerics
 
-installed: dict[str, bytes] = {}
+installed: dict[str, str] = {}
+
+
+def python_version() -> str:
+    """Plug-ins travel as bytecode, which differs between minor versions."""
+    return f"{sys.version_info[0]}.{sys.version_info[1]}"
 
 
 @dataclass(frozen=True)
 class Luggage:
-    """The plug-ins travel by value, with the user's own modules that they use."""
+    """The plug-ins travel by value, with the user's own modules that they use. Each `run` installs them
+    anew, since a cluster's worker may hold what an earlier copy read from a file."""
 
     numerics: tuple[object, ...]
     plugins: bytes
+    python: str = field(default_factory=python_version)
+    run: str = field(default_factory=lambda: uuid4().hex)
 
     @staticmethod
     def pack(plugins: Sequence[Plugin]) -> "Luggage":
-        modules = user_modules(tuple(plugin.source for plugin in plugins))
-        modules = [
-            module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()
-        ]
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in user_modules() if module.__name__ not in registered]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
@@ -46,15 +53,17 @@ class Luggage:
                 cloudpickle.unregister_pickle_by_value(module)
 
     def unpack(self) -> None:
+        if self.python != python_version():  # for a worker that joins after the connection
+            raise InputError(f"a worker has Python {python_version()}; expected this process's {self.python}")
         if self.numerics != numerics():
             raise InputError(
                 f"a worker has the versions {numerics()} of olssim, its numerics, NumPy and numba, "
                 f"and this process has {self.numerics}; expected the same, so that the numbers are"
             )
-        if installed.get("plugins") != self.plugins:
+        if installed.get("run") != self.run:
             for install, version in pickle.loads(self.plugins):
                 install(version)
-            installed["plugins"] = self.plugins
+            installed["run"] = self.run
 
 
 def remotely(luggage: Luggage, work: Callable[[Any], Any], item: Any) -> Any:

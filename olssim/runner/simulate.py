@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from olssim.errors import InputError
-from olssim.failures import REASONS, Failure, any_of, reason
+from olssim.errors import Halted, InputError
+from olssim.failures import OUT_OF_MEMORY, REASONS, Failure, any_of, reason
 from olssim.kernels import Codes, Floats
 from olssim.results.columns import column_name
 from olssim.results.store import Columns, Part, Status
@@ -60,7 +60,8 @@ class Buffer:
         codes = np.array(np.broadcast_to(layer.failure, (size, len(layer.terms))))
         for b, message in layer.messages.items():
             text = reason(Failure.EXCEPTION, message)
-            if text not in self.reasons and len(self.reasons) < MOST_REASONS:
+            has_room = len(self.reasons) < MOST_REASONS or message == OUT_OF_MEMORY
+            if text not in self.reasons and has_room:
                 self.reasons.append(text)
             if text in self.reasons:
                 own = codes[b] if len(layer.failure) > 1 else codes
@@ -85,6 +86,8 @@ def blaming(scenario: Scenario) -> Iterator[None]:
     """Give an error in a drawn value the line of its variable, and the scenario."""
     try:
         yield
+    except Halted:
+        raise
     except InputError as error:
         place = error.place or scenario.places.get(error.variable or "")
         raise InputError(f"{error.message} (where {describe(scenario.values)})", place) from None
@@ -93,7 +96,7 @@ def blaming(scenario: Scenario) -> Iterator[None]:
 def lasting_for(task: Task) -> dict[Any, Any]:
     """What all replications share, such as the factor of fixed regressors. A worker keeps it for as long as
     its tasks are of the same scenarios."""
-    jobs = task.seed, task.n, [job.estimator.digest for job in task.jobs]
+    jobs = task.run, task.seed, task.n, [job.estimator.digest for job in task.jobs]
     if getattr(worker, "jobs", None) != jobs:
         worker.jobs, worker.lasting = jobs, {}
     lasting: dict[Any, Any] = worker.lasting

@@ -10,7 +10,7 @@ from olssim.language.distributions import QUANTILES
 from olssim.language.folding import folded, number
 from olssim.language.graph import OVER_ROWS, Node, apply, combination, constant, rewritten, walk
 from olssim.study.model import Estimator
-from olssim.theory.span import span_of
+from olssim.theory.span import forget_spans, span_of
 from olssim.theory.truth import Equation, solve_equation
 
 # The outcome must be monotone in its draw across the quantiles at these probabilities.
@@ -58,6 +58,13 @@ def reported_truths(estimator: Estimator) -> dict[str, Node]:
 def varying_truths(estimator: Estimator) -> dict[str, Node]:
     """Those that differ between samples, and so are stored with each replication."""
     return {term: node for term, node in reported_truths(estimator).items() if node.draws}
+
+
+def forget_trials() -> None:
+    """Drop all that was worked out from trial samples."""
+    forget_spans()
+    solve_equation.cache_clear()
+    _quantile_coefficients.cache_clear()
 
 
 @lru_cache(maxsize=1024)

@@ -154,6 +154,10 @@ def span_of(layout: Layout, seed: int, n: int) -> Span:
     return _shared_span(replace(layout, model=replace(layout.model, outcome=ZERO)), seed, n)
 
 
+def forget_spans() -> None:
+    _shared_span.cache_clear()
+
+
 def is_spanned(b: Vector, vectors: list[Vector]) -> bool:
     """Whether b is a linear combination of the vectors. Most have one entry, which needs no algebra."""
     units = {j for vector in vectors if len(vector) == 1 for j in vector}

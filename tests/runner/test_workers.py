@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from helpers import config, pick
 import olssim
 from olssim.plugins.registry import load_file
 from olssim.runner import plan, workers
+from olssim.runner.shipping import Luggage
 
 STUDY = config(
     n=300, replications=1500, x="normal()", y="x + wobble()", estimators=["ols", "huber", "mine", "who"]
@@ -126,3 +128,17 @@ def test_a_bad_address_is_an_error():
     pytest.importorskip("distributed")
     with pytest.raises(olssim.InputError, match="no dask scheduler answers"):
         olssim.run(config(x="normal()", y="x + normal()"), cluster="nonsense://127.0.0.1:1")
+
+
+def test_a_cluster_with_another_python_is_refused(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("olssim.runner.cluster.python_version", lambda: "3.0")
+    with pytest.raises(
+        olssim.InputError, match=r"the scheduler has Python 3\.\d+, and this process has 3\.0"
+    ):
+        olssim.run(config(x="normal()", y="x + normal()"), tmp_path, cluster=cluster)
+    assert not list(tmp_path.glob("parts/*"))
+
+
+def test_a_worker_that_joins_with_another_python_computes_nothing():
+    with pytest.raises(olssim.InputError, match="a worker has Python"):
+        replace(Luggage.pack([]), python="3.0").unpack()
