@@ -3,7 +3,7 @@ replications of each fit are computed again."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
@@ -119,7 +119,7 @@ def _agree(stored: pa.Table, now: pa.Table) -> bool:
     """A part leaves out a column that has no values, or no failures."""
     for name in {*stored.column_names, *now.column_names}:
         kind = name.partition("|")[0]
-        absent = [OK if kind == "status" else np.nan] * len(stored)
+        absent: list[Any] = [OK if kind == "status" else np.nan] * len(stored)
         old, new = (t[name].to_pylist() if name in t.column_names else absent for t in (stored, now))
         if kind == "status":
             unnamed = REASONS[Failure.EXCEPTION]  # stands for the messages that a part had no room for
