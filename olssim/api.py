@@ -211,7 +211,8 @@ def audit(
     request = Request(formula, cluster_by, time, asked, level, seed, replications)
     with TemporaryDirectory() as scratch:
         folder = user_path(scratch if out is None else out)
-        return audit_frame(request, as_frame(frame), folder, "audit", Settings(jobs), keep=out is not None)
+        settings = Settings(jobs, quiet=True)
+        return audit_frame(request, as_frame(frame), folder, "audit", settings, keep=out is not None)
 
 
 def with_warnings(source: Source) -> Source:

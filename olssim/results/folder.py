@@ -2,13 +2,14 @@
 
 import json
 import os
+import posixpath
 import re
 import shutil
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from olssim.results.results import Results
 from olssim.results.store import Store
 from olssim.results.tables import COLUMNS, csv_bytes, write_csv
 from olssim.results.writing import delete, replacing
+from olssim.study.data import data_settings
+from olssim.study.yaml_text import from_text, to_yaml
 
 # What file managers and git leave in a folder that its owner sees as empty.
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".lock"}
@@ -40,6 +43,21 @@ TABLE_FILES = [f"{name}.{ending}" for name in COLUMNS for ending in ("csv", "par
 def say(note: str) -> None:
     """What was done to stored results is told in Python as on the command line."""
     print(f"note: {note}", file=sys.stderr)
+
+
+def _two_folders_down(config: bytes, place: Place) -> bytes:
+    """A stored config as earlier/N must say it, since its data file's path starts at its own folder."""
+    try:
+        top = from_text(config.decode(), place)
+        settings = top.map("a study")
+    except (InputError, UnicodeDecodeError):  # spoilt by hand, which must not stop the save
+        return config
+    if "data" not in settings:
+        return config
+    data = data_settings(settings["data"])
+    if not Path(path := data["file"].text()).is_absolute():
+        data["file"] = replace(data["file"], value=posixpath.join("../..", path))
+    return to_yaml(replace(top, value=settings | {"data": replace(settings["data"], value=data)})).encode()
 
 
 class Folder:
@@ -179,7 +197,9 @@ class Folder:
         )
 
     def store(self) -> Store:
-        return Store((self.path.resolve().parents[1] if self.is_earlier else self.path) / "parts")
+        if self.is_earlier:
+            return Store(self.path.resolve().parents[1] / "parts", earlier=self.path)
+        return Store(self.path / "parts")
 
     def write_text(self, name: str, text: str) -> None:
         with replacing(self.path / name) as path:
@@ -201,7 +221,7 @@ class Folder:
         (self.path / REPLACED).unlink(missing_ok=True)
 
     def disown(self, keys: set[str]) -> None:
-        """These keys are about to get other numbers, which no tables saved so far may pass off as theirs."""
+        """These keys may now get other numbers, which no tables saved so far may pass off as theirs."""
         for manifest in (self.path / "manifest.json", *self.path.glob(f"{EARLIER}/*/manifest.json")):
             record = Folder(manifest.parent)
             record.write_text(REPLACED, "\n".join(sorted(keys | record.disowned())))
@@ -215,13 +235,28 @@ class Folder:
         old = self.contents(new)
         if old.items() <= new.items():
             return
-        places = (self.path / EARLIER / str(number) for number in count(1))
-        kept = next(place for place in places if not place.exists() or Folder(place).contents(new) == old)
+        if "config.yaml" in old:
+            old["config.yaml"] = _two_folders_down(old["config.yaml"], self.place)
+        home = self.path / EARLIER
+        records = {int(path.name): path for path in home.glob("*") if path.name.isdecimal()}
+        number = next(
+            (number for number, path in records.items() if Folder(path).contents(new) == old),
+            max(records, default=0) + 1,
+        )
+        kept = records.setdefault(number, home / str(number))
+        delete(kept / REPLACED)  # a record of these same results may have its replications again
         for name in [*self.report_files(), REPORT_LIST, *names]:
             if (self.path / name).is_file():
                 (kept / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.path / name, kept / name)
-        say(f"The results that these replace are kept in {kept}.")
+        if "config.yaml" in old:
+            (kept / "config.yaml").write_bytes(old["config.yaml"])
+        note = f"The results that these replace are kept in {kept}."
+        if len(records) > 1:
+            note += f" {home} now holds {len(records):,} runs; delete those that you do not need."
+            if self.holds_results:
+                note += " --prune frees the replications of all of them."
+        say(note)
 
     def contents(self, names: Iterable[str]) -> dict[str, bytes]:
         return {name: (self.path / name).read_bytes() for name in names if (self.path / name).is_file()}

@@ -82,10 +82,13 @@ def arrow_table(columns: Columns) -> pa.Table:
 
 
 class Store:
-    """Without a folder, the parts stay in memory."""
+    """Without a folder, the parts stay in memory. `earlier` is the earlier/N that reads them, if one does."""
 
-    def __init__(self, folder: Path | None, parts: dict[str, list[Part]] | None = None) -> None:
+    def __init__(
+        self, folder: Path | None, parts: dict[str, list[Part]] | None = None, earlier: Path | None = None
+    ) -> None:
         self.folder = folder
+        self.earlier = earlier
         self.tables: dict[Part, pa.Table] = {}
         self.written_bytes = 0
         self.parts = {} if parts is None else parts
@@ -100,7 +103,7 @@ class Store:
 
     def only(self, keys: Iterable[str]) -> "Store":
         """A view of some keys, which is small enough to send to another process."""
-        view = Store(self.folder, {key: self.parts.get(key, []) for key in keys})
+        view = Store(self.folder, {key: self.parts.get(key, []) for key in keys}, self.earlier)
         own = view.under(view.parts)
         view.tables = {part: self.tables[part] for part in own if part in self.tables}
         view.fresh = {part: self.fresh[part] for part in own if part in self.fresh}
@@ -193,7 +196,10 @@ class Store:
         if at < replications:
             yield None, at, replications
 
-    def missing(self, key: str, start: int, stop: int) -> DamagedPart:
+    def missing(self, key: str, start: int, stop: int) -> InputError:
+        if self.earlier:
+            message = "keeps its tables and report, but its replications have since been pruned or replaced"
+            return InputError(message, Place(str(self.earlier)))
         return DamagedPart(Part(key, start, stop), self.folder or Path())
 
     def gaps(self, key: str, replications: int) -> list[tuple[int, int]]:

@@ -13,8 +13,8 @@ from olssim.study.yaml_text import from_file, to_yaml
 TRAITS = (("title",), ("model",), ("variables", "cases", "data"))
 
 
-def admit(source: Source, folder: Folder, prune: bool) -> None:
-    """Refuse another study, and a trial that would prune the real run. Else the folder is this study's."""
+def admit(source: Source, folder: Folder, prune: bool, fresh: bool) -> None:
+    """Refuse another study, and a trial that would delete the real run. Else the folder is this study's."""
     configs = [path for name in ("config.yaml", PENDING) if (path := folder.path / name).exists()]
     own = [*configs, *folder.path.glob(f"{EARLIER}/*/config.yaml")]
     is_stored = source.file in [path.resolve() for path in own]
@@ -25,6 +25,8 @@ def admit(source: Source, folder: Folder, prune: bool) -> None:
         check_origin(folder, source.file, is_same, is_alike)
     if prune:
         _check_prune(source, folder)
+    if fresh:
+        _check_fresh(source, folder)
     if not is_stored and (is_empty or origin_of(folder) is None):
         record_origin(folder, source.file)
 
@@ -62,6 +64,19 @@ def _check_prune(source: Source, folder: Folder) -> None:
         )
 
 
+def _check_fresh(source: Source, folder: Folder) -> None:
+    if "--replications" not in source.overrides:
+        return
+    manifest = manifest_of(study_of(source))
+    stored = max((part.stop for part in folder.store().under(manifest.keys)), default=0)
+    if stored > manifest.replications:
+        raise InputError(
+            f"holds {stored:,} replications, and --fresh would replace them with {manifest.replications:,}; "
+            "leave out --fresh or --replications, or choose another folder with --out",
+            folder.place,
+        )
+
+
 def prune(results: Results, folder: Folder) -> None:
     store, keys = results.store, results.manifest.keys
     unused = store.under(store.parts.keys() - keys)
@@ -70,6 +85,7 @@ def prune(results: Results, folder: Folder) -> None:
         return
     size = sum((folder.path / "parts" / part.name).stat().st_size for part in unused)
     fits, most = len({part.key for part in unused}), max(part.stop for part in unused)
+    folder.disown({part.key for part in unused})  # a plug-in may fill them again with other numbers
     store.prune(keys)
     say(
         f"Pruning deleted {len(unused):,} file(s), {size / 1e6:,.2f} MB, from {folder.path / 'parts'}: up to "

@@ -50,7 +50,7 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
         folder.check_writable()
         run.check_disk()
     with folder.claimed():
-        keeping.admit(source, folder, settings.prune)
+        keeping.admit(source, folder, settings.prune, settings.fresh)
         finished = None if settings.fresh else folder.finished(digest)
         if finished is None or source.plugins:
             run = run or Run(study_of(source), Store(None), out, settings)

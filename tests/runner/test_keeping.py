@@ -129,3 +129,61 @@ def test_an_audit_leaves_the_results_of_one_whose_config_has_gone():
         path.unlink()
     olssim.audit("pretest ~ score", frame, replications=20, out="audits", jobs=1)
     assert files(earlier.results.folder) == before
+
+
+def test_a_fresh_trial_may_not_replace_more_than_it_computes():
+    assert_refused("a/study.yaml", fresh=True, replications=10)
+    run("a/study.yaml", fresh=True, replications=10, seed=1)
+    run("a/study.yaml", fresh=True, replications=70)
+
+
+def test_an_earlier_config_finds_its_data_and_is_kept_once():
+    saved("d/wages.csv", "x\n1\n2\n4\n8\n")
+    study = saved("d/study.yaml", "data: wages.csv\nvariables: {y: x + normal()}\nmodel: y ~ x\n")
+    runs = [run(study, "wages", replications=20, seed=seed, report=False) for seed in (0, 1, 0, 1)]
+    assert sorted(path.name for path in Path("wages/earlier").iterdir()) == ["1", "2"]
+    pd.testing.assert_frame_equal(run("wages/earlier/1/config.yaml", None).summary, runs[0].summary)
+
+
+def test_trials_say_how_to_clear_earlier_runs_whose_numbers_keep_their_order(capsys):
+    for seed in (1, 2):
+        run("a/study.yaml", seed=seed, report=False)
+    assert "holds 2 runs; delete those that you do not need" in capsys.readouterr().err
+    shutil.rmtree("out/earlier/1")
+    run("a/study.yaml", seed=3, report=False)
+    assert {path.name: olssim.load(path).manifest.seed for path in Path("out/earlier").iterdir()} == {
+        "2": 1,
+        "3": 2,
+    }
+
+
+def test_a_pruned_run_never_takes_a_plug_ins_later_numbers_for_its_own():
+    @olssim.estimator
+    def from_a_file(X, y):
+        return [0, float(Path("a/slope").read_text())]
+
+    saved("a/slope", "1")
+    study = saved("a/study.yaml", STUDY + "estimators: [from_a_file]\n")
+    run(study, "mine", report=False)
+    run(saved(study, STUDY), "mine", prune=True, report=False)
+    saved("a/slope", "2")
+    later = run(saved(study, STUDY + "estimators: [from_a_file]\n"), "mine", report=False)
+    assert set(olssim.load("mine").estimates(term="x")["estimate"]) == {2}
+    earlier = olssim.load("mine/earlier/1")
+    assert not earlier.summary.equals(later.summary)
+    with pytest.raises(olssim.InputError, match="have since been pruned or replaced"):
+        earlier.estimates()
+
+
+def test_a_record_has_its_replications_again_when_the_same_results_return(first):
+    run(saved("a/study.yaml", STUDY + "seed: 1\n"), prune=True, report=False)
+    run(saved("a/study.yaml", STUDY), report=False)
+    run("a/study.yaml", seed=1, report=False)
+    pd.testing.assert_frame_equal(olssim.load("out/earlier/1").estimates(), first.estimates())
+
+
+def test_an_audit_in_python_prints_nothing_when_run_again(capsys):
+    frame = pd.read_csv(Path(__file__).parents[2] / "configs/schools.csv").head(30)
+    for _ in range(2):
+        olssim.audit("score ~ pretest", frame, replications=20, out="audits", jobs=1)
+    assert capsys.readouterr() == ("", "")
