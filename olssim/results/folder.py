@@ -255,7 +255,7 @@ class Folder:
         if len(records) > 1:
             note += f" {home} now holds {len(records):,} runs; delete those that you do not need."
             if self.holds_results:
-                note += " --prune frees the replications of all of them."
+                note += " --prune deletes the replications that only they use."
         say(note)
 
     def contents(self, names: Iterable[str]) -> dict[str, bytes]:

@@ -96,7 +96,8 @@ def test_a_trial_loses_nothing_and_may_not_prune(first, trial, capsys):
     assert_refused("a/study.yaml", prune=True, **trial)
     run("a/study.yaml", **trial)
     assert str(Path("out/earlier/1")) in capsys.readouterr().err
-    kept = {name: text for name, text in before.items() if not name.startswith(("parts/", ".origin"))}
+    shared = ("parts/", ".origin", ".inputs")
+    kept = {name: text for name, text in before.items() if not name.startswith(shared)}
     assert "report.html" in kept and files("out/earlier/1") == kept
     assert_refused("a/study.yaml", prune=True, **trial)
     pd.testing.assert_frame_equal(olssim.load("out/earlier/1").estimates(), first.estimates())

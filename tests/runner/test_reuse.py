@@ -102,7 +102,7 @@ def test_earlier_tables_are_never_paired_with_new_replications(rerun, set_factor
     earlier = olssim.load("out/earlier/1")
     pd.testing.assert_frame_equal(earlier.summary, first.summary)
     assert len(earlier.estimates(estimator="ols"))
-    with pytest.raises(olssim.InputError, match="missing"):
+    with pytest.raises(olssim.InputError, match="have since been pruned or replaced"):
         earlier.estimates(estimator="mine")
 
 
