@@ -23,10 +23,12 @@ FROM_DATA = ("fitted", "binary", "clustered", "serial")
 Pairs = Callable[[Floats], float]
 
 
-def _correlation(value: float, where: str) -> str:
+def _correlation(value: float, where: str, lowest: float = -STRONGEST) -> str:
     source = "as estimated"
     if abs(value) >= STRONGEST:
         source = "the strongest that an audit tries; your residuals suggest a stronger one"
+    elif value <= lowest:
+        source = "the lowest that an audit tries; your residuals suggest none, or a negative one"
     return f"a correlation of {value:g} {where}, {source}"
 
 
@@ -82,7 +84,7 @@ class Errors:
         icc = self.free_name("icc")
         expression = f"sqrt({icc})*normal(per={g}) + sqrt(1 - {icc})*normal()"
         if (found := self.matched(icc, expression, pairs, 0.0)) is not None:
-            self.add("clustered", expression, _correlation(found, f"within {cluster}"))
+            self.add("clustered", expression, _correlation(found, f"within {cluster}", lowest=0.0))
         # Fixed effects take away a shared error, and a few clusters may hide it. This one stays.
         varying = [self.columns[term] for term in terms if term in self.columns]
         direction = sum((x - x.mean()) / x.std() for x in varying if x.std() > 0)

@@ -82,9 +82,9 @@ def audit_config(
         right += " | " + " + ".join(map(quoted, observed.absorbed))
     elif not observed.model.has_intercept:
         right += " - 1"
-    meanings = " ".join(f"{label}: {meaning}." for label, meaning in errors.meanings.items())
+    meanings = ", ".join(f"“{label}” ({meaning})" for label, meaning in errors.meanings.items())
     description = (
-        f"{warning} The data's regressors, and its OLS coefficients as the truth. Errors: {meanings}"
+        f"{warning} The data's regressors, and its OLS coefficients as the truth. The errors: {meanings}."
     )
     return {
         "title": f"Audit of {observed.model.text}",

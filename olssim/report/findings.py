@@ -26,7 +26,7 @@ CLAIMS = {
     "conditionally_biased": "is conditionally biased",
     "undefined": "is outside the theorem's scope",
     "inefficient": "is unbiased but inefficient",
-    "undetermined": "could not be shown to be either BLUE or not",
+    "undetermined": "has an undetermined verdict",
     "blue": "is the best linear unbiased estimator (BLUE)",
 }
 BIAS_REMARKS = {
@@ -60,7 +60,7 @@ def findings(view: View) -> list[Finding]:
         "Bias": bias_sentences(view, evidence),
         "Intervals": coverage_sentences(view, evidence),
         "Lowest error": error_sentences(view),
-        "Failures": at_most(failure_messages(view.results), 3, "the failures table")
+        "Failures": at_most(failure_messages(view.results), MOST_SENTENCES, "the failures table")
         or [f"No estimate or standard error {'is missing' if view.manifest.imported else 'failed'}."],
         "Self-check": check_sentences(view),
     }
@@ -152,7 +152,15 @@ def _verdict_claim(view: View, own: dict[int, Verdict]) -> str:
         detail = f" (given the regressors; {average_bias_text(own.values())})"
     if kind in BIASED:
         detail += f", against a truth of {truth_text(*(verdict.truth for verdict in own.values()))}"
+    if kind in ("blue", "inefficient") and any(_sometimes_fails(view, number, first) for number in own):
+        detail += ", in the samples where it has an estimate"
     return f"{_judged_name(view, first)} {claim}{where(view, own)}{detail}."
+
+
+def _sometimes_fails(view: View, number: int, verdict: Verdict) -> bool:
+    scenario = view.manifest.scenarios[number - 1]
+    fit = next(fit for fit in scenario.fits if fit.label == verdict.estimator)
+    return view.estimate(scenario, fit, verdict.term).is_partial("mean")
 
 
 def _wrong_se_claim(view: View, own: dict[int, Verdict]) -> str:
@@ -169,6 +177,10 @@ def extent(tests: list[Tested], text: Callable[[float, float], str]) -> str:
 
 def places(view: View, tests: list[Tested]) -> str:
     return where(view, (test.estimate.scenario.number for test in tests))
+
+
+def _caveat(tests: list[Tested]) -> str:
+    return UNFAILED if any(t.estimate.is_partial(t.found.measure, t.inference) for t in tests) else ""
 
 
 def _judgement(view: View, test: Tested) -> str:
@@ -188,10 +200,8 @@ def _bias_size(view: View, tests: list[Tested]) -> str:
     # A range that crossed zero would suggest that some of them are near it.
     sides = list(grouped(tests, lambda test: test.found.value < 0).values())
     sides.sort(key=lambda side: -max(abs(test.found.value) for test in side))
-    amounts = ", and ".join(f"of {extent(side, rounded)}{places(view, side)}" for side in sides)
+    amounts = ", and ".join(f"of {extent(s, rounded)}{places(view, s)}{_caveat(s)}" for s in sides)
     sentence = f"{view.name(estimate)} has a {measure.replace('_', ' ')} {amounts}"
-    if any(test.estimate.is_partial(measure) for test in tests):
-        sentence += UNFAILED
     return f"{sentence}; its truth is {truth_text(*(test.estimate.truth for test in tests))}."
 
 
@@ -278,6 +288,11 @@ def _kind_name(view: View, estimate: Estimate, kind: str) -> str:
     return f"self-reported (“{kind}”)"
 
 
+def is_test_only(view: View, kind: str) -> bool:
+    """The wild bootstrap has no interval: its coverage is how often its test accepts the truth."""
+    return not view.manifest.imported and kind.partition("(")[0].strip() == "wild"
+
+
 def _coverage_claim(view: View, misses: list[Tested]) -> str:
     """For one estimator and kind of interval."""
     level, label, kind = view.manifest.level, misses[0].estimate.fit.label, misses[0].inference
@@ -286,24 +301,25 @@ def _coverage_claim(view: View, misses: list[Tested]) -> str:
     for side in _coverage_parts(view, misses):
         is_low = side[0].found.value < level
         terms = f" for {_terms_text((test.estimate for test in side), 'or')}" if names_terms else ""
-        parts.append(
-            f"too {'rarely' if is_low else 'often'} ({extent(side, percent)}){terms}{places(view, side)}"
-        )
+        amount = f"too {'rarely' if is_low else 'often'} ({extent(side, percent)})"
+        parts.append(f"{amount}{terms}{places(view, side)}{_caveat(side)}")
     name = _kind_name(view, misses[0].estimate, kind)
-    caveat = UNFAILED if any(test.estimate.is_partial("coverage", kind) for test in misses) else ""
-    return (
-        f"The {level_text(level)} {name} intervals of {label} cover the truth {'; and '.join(parts)}{caveat}."
-    )
+    subject = f"The {level_text(level)} {name} intervals of {label} cover"
+    if is_test_only(view, kind):
+        subject = f"The {level_text(round(1 - level, 12))} {name} tests of {label} accept"
+    return f"{subject} the truth {'; and '.join(parts)}."
 
 
 def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
-    ranked, holding, tested = [], {}, _tested_terms(evidence)
+    ranked, holding, cautious, tested = [], {}, {}, _tested_terms(evidence)
     by_label = grouped(evidence.estimates, lambda estimate: estimate.fit.label)
     for (label, kind), own in grouped(
         evidence.coverages(), lambda t: (t.estimate.fit.label, t.inference)
     ).items():
         if misses := [test for test in own if test.is_beyond_chance]:
             ranked.append((_shortfall(view, misses), _coverage_claim(view, misses)))
+            if all(test.found.value > view.manifest.level for test in misses):
+                cautious[f"{label} with {_kind_name(view, own[0].estimate, kind)}"] = bool(_caveat(own))
         terms = {test.estimate.term for test in own} - {test.estimate.term for test in misses}
         # With the scenarios in which every SE failed, which have no test.
         if rest := [estimate for estimate in by_label[label] if estimate.term in terms]:
@@ -312,7 +328,10 @@ def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
             )
             holding[name] = any(estimate.is_partial("coverage", kind) for estimate in rest)
     words = f"No departure from {level_text(view.manifest.level)} coverage is detected for {{}}"
-    return _worst_first(ranked) + _all_clear(words, holding)
+    sentences = _worst_first(ranked)
+    if len(ranked) > MOST_SENTENCES:  # these are the first to be cut, and may be the best that there are
+        sentences += _all_clear("Nothing worse than covering too often is detected for {}", cautious)
+    return sentences + _all_clear(words, holding)
 
 
 def contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]:

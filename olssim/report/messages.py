@@ -7,18 +7,20 @@ from olssim.results.results import Results
 
 
 def failure_messages(results: Results) -> list[str]:
-    """One for each estimator, reason and kind of standard error; kinds that fail alike share one.
+    """One for each estimator, reason and kind of standard error; those that fail alike share one.
     The highest share of failures comes first."""
     manifest = results.manifest
     statistics = {
         name for scenario in manifest.scenarios for fit in scenario.fits for _, name in fit.statistics
     }
-    kinds: dict[tuple[str, str], list[str]] = {}
+    kinds: dict[tuple[str, str, str], list[str]] = {}
     by = ["estimator", "inference", "reason", results.failures["term"].isin(statistics).rename("statistic")]
     counts = {scenario.number: scenario.replications for scenario in manifest.scenarios}
     failures = results.failures.assign(
         share=results.failures["count"] / results.failures["scenario"].map(counts)
     )
+    cells = ["scenario", "estimator", "term"]
+    unestimated = set(failures.loc[failures["inference"] == "", cells].itertuples(index=False))
     for key, rows in sorted(failures.groupby(by, sort=False), key=lambda group: -group[1]["share"].max()):
         estimator, inference, reason = map(str, key[:3])
         fewest, most = rows["count"].min(), rows["count"].max()
@@ -28,14 +30,19 @@ def failure_messages(results: Results) -> list[str]:
             ("any of the" if len(set(totals)) == 1 else "any of") if list(rows["count"]) == totals else share
         )
         among = counted(totals[0], "replication") if len(set(totals)) == 1 else "their replications"
-        start = f"{estimator} failed in {which_scenarios(manifest, rows['scenario'])}: no"
+        if inference and unestimated.intersection(rows[cells].itertuples(index=False)):
+            among += f" (besides those without {'a value' if key[3] else 'an estimate'})"
         what = "value" if key[3] else "SE" if inference else "estimate"
         end = (
             f"{what} of {listing(rows['term'].unique(), 'or', most=4)} "
             f"in {share} {among}, because {reason.rstrip('.')}."
         )
-        kinds.setdefault((start, end), []).append(inference)
-    return [" ".join(filter(None, [start, listing(own, "or"), end])) for (start, end), own in kinds.items()]
+        kinds.setdefault((estimator, which_scenarios(manifest, rows["scenario"]), end), []).append(inference)
+    estimators: dict[str, list[str]] = {}
+    for (estimator, scenarios, end), own in kinds.items():
+        text = " ".join(filter(None, [f"failed in {scenarios}: no", listing(own, "or"), end]))
+        estimators.setdefault(text, []).append(estimator)
+    return [f"{listing(own, most=len(own))} {text}" for text, own in estimators.items()]
 
 
 def check_messages(results: Results) -> list[str]:

@@ -4,9 +4,11 @@ from math import sqrt
 from pathlib import PurePath
 
 from olssim.errors import Place
+from olssim.report.findings import is_test_only
 from olssim.report.methods_estimators import estimators
 from olssim.report.methods_process import estimands, process
 from olssim.report.methods_prose import Section, Settings, all_of, code, entries, written
+from olssim.report.performance import columns_for, split_by_lead
 from olssim.report.rounding import level_text, significant
 from olssim.report.view import View, leads_with_median
 from olssim.report.wording import counted, replications_text
@@ -33,13 +35,21 @@ def imported(view: View) -> Section:
     text = (
         "The estimates were read from a table, which does not say how the samples were drawn or fitted. "
         "Means, variances and their Monte Carlo SEs assume independent replications, and estimates whose "
-        "moments exist; with very heavy tails, read the median and the IQR in summary.csv."
+        "moments exist; with very heavy tails, read the median and the IQR in "
+        f"{_summary_file(view)}."
     )
     return Section("Source", text, [f"`{role}`: {found}." for role, found in view.manifest.imported.items()])
 
 
+def _summary_file(view: View) -> str:
+    return "tables/summary.csv" if view.manifest.partial else "summary.csv"
+
+
 def measures(view: View, config: Settings) -> Section:
-    names = ["bias", "sd", "rmse", "coverage", "size", "power", "rejection"]
+    estimates = view.focal(view.scenarios) + view.others(view.scenarios)
+    columns = (columns_for(view, part, lead, in_full=True) for lead, part in split_by_lead(estimates))
+    shown = {column.measure for own in columns for column in own} | {"rejection"}
+    names = [name for name in MEASURES if name in shown and name != "truth"]
     level = level_text(view.manifest.level)
     text = (
         f"An estimate's error is the estimate less the truth. Intervals have a nominal level of {level}, "
@@ -51,11 +61,13 @@ def measures(view: View, config: Settings) -> Section:
         text += "A failed fit was counted and never redrawn"
     text += ", and each measure uses the replications that have it."
     if any(map(leads_with_median, view.scenarios)):
-        names += ["median_bias", "iqr", "median_abs_error"]
         text += " Where an estimator has no finite variance, we report medians and the interquartile range."
+    if any(is_test_only(view, kind) for estimate in estimates for kind in estimate.fit.inference):
+        text += " `wild` gives no interval, so its coverage is the share of its tests that accept the truth."
     if "quantiles" in config:
         probabilities = all_of(map(written, config["quantiles"].items()))
-        text += f" We report quantiles of the estimates and of their t statistics at {probabilities}."
+        text += f" The quantiles of the estimates and of their t statistics at {probabilities} are in "
+        text += f"{_summary_file(view)}."
     names += [name for name in entries(config, "precision") if name not in names and name in MEASURES]
     if not view.results.verdicts.empty:
         text += (
@@ -87,11 +99,19 @@ def replications(view: View, config: Settings) -> Section:
         f" With {counted(min(counts), 'replication')}, a coverage of {level_text(manifest.level)} has a "
         f"Monte Carlo standard error of {significant(points, 2)} percentage points."
     )
-    biases = [estimate.get("bias") for estimate in view.focal(view.scenarios) if estimate.term == view.term]
-    if known := [bias.mcse for bias in biases if bias and bias.mcse > 0]:
-        subject = view.subject.replace(view.term, code(view.term)) if "`" in view.term else view.subject
-        text += f" For the bias in {subject} it was at most {significant(max(known), 2)}"
-        text += ", where it is defined." if len(known) < len(biases) else "."
+    estimates = view.focal(view.scenarios)
+    reported = estimates + view.others(view.scenarios)
+    if any(e.is_partial("coverage", kind) for e in reported for kind in e.fit.inference):
+        text += " Where failures left fewer replications, it is larger."
+    subject = view.subject.replace(view.term, code(view.term)) if "`" in view.term else view.subject
+    for by_median, part in split_by_lead([e for e in estimates if e.term == view.term]):
+        measure = "median_bias" if by_median else "bias"
+        biases = [estimate.get(measure) for estimate in part]
+        if known := [bias.mcse for bias in biases if bias and bias.mcse > 0]:
+            text += (
+                f" The largest Monte Carlo standard error of a reported {measure.replace('_', ' ')} "
+                f"in {subject} was {significant(max(known), 1)}."
+            )
     return Section("Replications", text)
 
 

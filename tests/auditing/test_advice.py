@@ -88,3 +88,12 @@ def test_the_page_s_findings_lead_with_the_worst_coverage():
     worst = coverages[coverages.value == coverages.value.min()]
     [first] = [own.sentences[0] for own in findings(View(audit.results)) if own.topic == "Intervals"]
     assert any(f"{row.inference} intervals of {row.estimator}" in first for row in worst.itertuples())
+
+
+def test_a_cluster_share_at_its_floor_is_no_estimate():
+    rng = np.random.default_rng(0)
+    x, e = rng.normal(size=60), rng.normal(size=30)
+    frame = pd.DataFrame({"g": np.arange(60) // 2, "x": x, "y": x + np.column_stack([e, -e]).ravel()})
+    errors = Errors(observe("y ~ x", frame, "g", None), ["x"])
+    assert errors.parameters["icc"] == 0
+    assert "as estimated" not in errors.meanings["clustered"] and "lowest" in errors.meanings["clustered"]

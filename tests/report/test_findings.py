@@ -185,3 +185,66 @@ def test_a_claim_of_efficiency_is_for_the_rows_that_are_kept(run, keep, rows):
     assert said(run(keep=keep))["Verdict"] == f"OLS is the best linear unbiased estimator (BLUE) {rows}."
     unequal = run(keep=keep, variables={"x": "normal()", "y": "1 + 2*x + normal(0, exp(x))"})
     assert re.search(rf"an efficiency of \d+% {rows}\.", said(unequal)["Verdict"])
+
+
+def test_failed_estimates_are_told_beside_failed_standard_errors(run):
+    variables = {"x": "bernoulli(0.1)", "y": "1 + 2*x + normal()"}
+    estimators = {"ols": {"inference": ["hc4", "pairs(draws=49)"]}, "lad": None}
+    results = run(parameters={"n": 12}, variables=variables, estimators=estimators, terms=["x"])
+    text, failures = (
+        said(results),
+        results.failures.query("estimator == 'ols'").set_index("inference")["count"],
+    )
+    assert f"ols and lad failed in scenario 1: no estimate of x in {failures['']} of" in text["Failures"]
+    assert re.search(
+        rf"no hc4 SE of x in {failures['hc4']} of \d+ replications \(besides those without an estimate\)",
+        text["Failures"],
+    )
+    assert text["Verdict"].endswith("(BLUE), in the samples where it has an estimate.")
+    assert "Where failures left fewer replications, it is larger" in methods(results)["Replications"]
+
+
+def test_the_caveat_on_failures_goes_with_the_term_that_failed(run):
+    variables = {"x": "normal()", "d": "bernoulli(0.1)", "y": "1 + 2*x + d + normal(0, exp(g*x))"}
+    results = run(
+        parameters={"n": 25, "g": [0, 1]},
+        variables=variables,
+        model="y ~ x + d",
+        terms=["x", "d"],
+        estimators={"ols": {"inference": ["hc0"]}},
+        replications=400,
+    )
+    [claim] = [text for text in dict(findings(View(results)))["Intervals"] if "cover the truth" in text]
+    parts = {re.search(r"for (\w+)", part)[1]: part for part in claim.split("; and ")}
+    assert "did not fail" in parts["d"] and "did not fail" not in parts["x"]
+
+
+def test_the_wild_bootstrap_has_tests_and_no_intervals(run):
+    variables = {"x": "normal()", "y": "1 + 2*x + e", "e": "normal(x, 1)"}
+    results = run(variables=variables, truth={"x": 2}, estimators={"ols": {"inference": ["wild(draws=39)"]}})
+    assert "The 5% wild(draws=39) tests of ols accept the truth too rarely" in said(results)["Intervals"]
+    assert "`wild` gives no interval" in methods(results)["Performance measures"]
+
+
+def test_intervals_that_only_cover_too_often_outlast_a_long_list(run):
+    short = ["classical", *(f"newey_west({lags})" for lags in range(8, 16))]
+    results = run(
+        parameters={"n": 20},
+        variables={"x": "normal()", "y": "1 + 2*x + normal(0, exp(x))"},
+        estimators={"ols": {"inference": [*short, "hc3(df=1)"]}},
+        replications=400,
+    )
+    assert (
+        "Nothing worse than covering too often is detected for ols with hc3(df=1)."
+        in said(results)["Intervals"]
+    )
+
+
+def test_methods_define_and_quote_only_the_measures_in_the_tables(run):
+    results = run(variables={"x": "normal()", "y": "1 + 2*x + cauchy()"})
+    text = methods(results)
+    assert re.findall(r"`(\w+)`:", text["Performance measures"]) and not re.search(
+        "`(bias|sd|rmse|size|power)`", text["Performance measures"]
+    )
+    mcse = results.summary.query("term == 'x' and measure == 'median_bias'")["mcse"].item()
+    assert text["Replications"].endswith(f"median bias in the coefficient of x was {mcse:.1g}.")

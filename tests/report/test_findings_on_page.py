@@ -51,7 +51,7 @@ def test_a_bundled_studys_findings_are_in_its_tables(name):
         if found := re.match(r"(.*) has a (bias|median bias) ", sentence):
             assert set() < quoted(rf"of {RANGE}", sentence) <= of(found[1], COLUMNS[found[2]]), sentence
     for sentence in text["Intervals"]:
-        if found := re.match(r"The 95% (.*) intervals of (.*) cover", sentence):
+        if found := re.match(r"The 9?5% (.*) (?:intervals|tests) of (.*) (?:cover|accept)", sentence):
             assert set() < quoted(rf"\({RANGE}\)", sentence) <= of(found[2], [found[1]]), sentence
     efficiencies = set().union(*(of(label, ["Efficiency"]) for label in view.methods))
     assert quoted(rf"efficiency of {RANGE}", " ".join(text["Verdict"])) <= efficiencies
