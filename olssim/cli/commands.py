@@ -26,7 +26,7 @@ Replications = Annotated[
 ]
 Seed = Annotated[str | None, typer.Option(metavar="S", help="The seed, in place of the config's.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Workers. [default: all cores]")]
-Quiet = Annotated[bool, typer.Option("--quiet", help="Print only errors and notes.")]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Print only errors and notes on the results.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(

@@ -44,14 +44,14 @@ def export(
     from olssim.results import export as files
     from olssim.results.estimates import LongTable
     from olssim.results.folder import Folder
-    from olssim.runner.opening import last_finished, stored_so_far
+    from olssim.runner.opening import latest
 
     filters, file_format = filters_of(where), files.format_of(out, file_format)
     load_plugins(plugins)
-    if so_far := stored_so_far(Folder(folder)):
-        _, manifest, store = so_far
+    results = latest(Folder(folder))
+    if isinstance(results, tuple):
+        _, manifest, store = results
     else:
-        results = last_finished(Folder(folder))
         if Folder(folder).pending():
             print_notes(results.notes[:1])  # it says that these are an earlier run's
         manifest, store = results.manifest, results.store

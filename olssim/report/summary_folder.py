@@ -7,7 +7,7 @@ import pandas as pd
 
 from olssim.errors import InputError
 from olssim.report.html import write_report
-from olssim.results.folder import EARLIER, LITTER, PARTIAL, REPORT_LIST, Folder
+from olssim.results.folder import LITTER, REPORT_LIST, Folder, is_reserved
 from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results
 from olssim.results.tables import csv_bytes
@@ -24,9 +24,7 @@ def check_folder(out: Path, source: Path | None = None) -> None:
     def refuse(found: str) -> InputError:
         return InputError(f"{found}; choose another with --out", folder.place)
 
-    if folder.holds_results or (
-        real.name in (*REPORT_FOLDERS, "parts", EARLIER, PARTIAL) and Folder(real.parent).holds_results
-    ):
+    if folder.holds_results or is_reserved(out):
         raise refuse("belongs to a study's results")
     if not out.exists():
         return

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from olssim.errors import InputError, Place, unknown
 from olssim.results.estimates import NUMBERS, LongTable
-from olssim.results.folder import EARLIER, PARTIAL, Folder
+from olssim.results.folder import Folder, is_reserved
 from olssim.results.tables import COLUMNS, PARTIAL_COLUMN, with_inert_text
 from olssim.results.writing import destination, replacing
 
@@ -34,14 +34,10 @@ def format_of(out: Path | None, given: str | None) -> str:
 
 def check_target(out: Path, force: bool) -> None:
     path, place = destination(out), Place(str(out))
-    for home in (parent for parent in path.parents[:3] if Folder(parent).holds_results):
-        if len(inside := path.relative_to(home).parts) == 3 and inside[0] not in (EARLIER, PARTIAL):
-            continue
-        # A name that a run or a report may yet write counts as taken.
-        is_free = home == path.parent and path.suffix[1:] in FORMATS and path.stem.lower() not in COLUMNS
-        if path.exists() or not is_free:
-            message = f"is, or could become, a file of the results folder {home.name}; choose another --out"
-            raise InputError(message, place)
+    # A name that a run or a report may yet write counts as taken.
+    is_free = not path.exists() and path.suffix[1:] in FORMATS and path.stem.lower() not in COLUMNS
+    if is_reserved(path) or (Folder(path.parent).holds_results and not is_free):
+        raise InputError("is, or could become, a file of the results folder; choose another --out", place)
     if os.path.lexists(out) and not force:
         raise InputError("already exists; choose another --out, or replace it with --force", place)
 

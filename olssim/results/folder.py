@@ -35,14 +35,17 @@ PENDING_FILES = (PENDING, PENDING_VERSIONS, PENDING_KEYS)
 REPORT_LIST = ".report"
 ORIGIN = ".origin"
 REPLACED = ".replaced"
+SET_ASIDE = "replaced-parts"
 EARLIER = "earlier"
 PARTIAL = "partial"
+RESERVED = ("parts", "figures", "tables", SET_ASIDE, EARLIER, PARTIAL)
 TABLE_FILES = [f"{name}.{ending}" for name in COLUMNS for ending in ("csv", "parquet")]
 
 
-def say(note: str) -> None:
-    """What was done to stored results is told in Python as on the command line."""
-    print(f"note: {note}", file=sys.stderr)
+def is_reserved(path: Path) -> bool:
+    """Whether it is, or is in, a subfolder that a results folder keeps for itself."""
+    real = path.resolve()
+    return any(p.name.lower() in RESERVED and Folder(p.parent).holds_results for p in (real, *real.parents))
 
 
 def _two_folders_down(config: bytes, place: Place) -> bytes:
@@ -61,9 +64,15 @@ def _two_folders_down(config: bytes, place: Place) -> bytes:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, quiet: bool = False) -> None:
         self.path = path
         self.place = Place(str(path))
+        self.quiet = quiet
+
+    def say(self, line: str) -> None:
+        """What was done to stored results is told in Python as on the command line."""
+        if not self.quiet:
+            print(line, file=sys.stderr)
 
     def stored_manifest(self) -> dict[str, Any] | None:
         """None if this is not a results folder."""
@@ -81,8 +90,8 @@ class Folder:
     def check_writable(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError("is a file; expected a new folder or a results folder", self.place)
-        if self.is_earlier:
-            raise InputError("is the record of an earlier run; choose another with --out", self.place)
+        if is_reserved(self.path):
+            raise InputError("belongs to a study's results; choose another with --out", self.place)
         names = os.listdir(self.path) if self.path.exists() else []
         occupied = any(name not in LITTER and not TEMPORARY.fullmatch(name) for name in names)
         if occupied and self.stored_manifest() is None:
@@ -183,7 +192,7 @@ class Folder:
     def finished(self, source: str) -> Results | None:
         """The stored results, if they are those of this config and nothing has touched them."""
         content = self.stored_manifest() or {}
-        if content.get("source") != source or self.pending():
+        if content.get("source") != source or self.pending() or self.disowned():
             return None
         try:
             results = self.load(content)
@@ -209,6 +218,7 @@ class Folder:
         if self.has_finished:
             new = {"config.yaml": results.config.encode(), "summary.csv": csv_bytes(results.summary)}
             self.keep_earlier(new, [*TABLE_FILES, "config.yaml", "manifest.json", REPLACED])
+        self.remove_set_aside()
         self.remove_report()
         self.remove_partial_report()
         self.write_text("config.yaml", results.config)
@@ -217,14 +227,42 @@ class Folder:
                 write_csv(getattr(results, name), path)
             with replacing(self.path / f"{name}.parquet") as path:
                 getattr(results, name).to_parquet(path, index=False)
-        self.write_text("manifest.json", results.manifest.to_json())
-        (self.path / REPLACED).unlink(missing_ok=True)
+        # config.yaml may be edited, so the manifest has the text that gave these results.
+        content = json.loads(results.manifest.to_json()) | {"config": results.config}
+        self.write_text("manifest.json", json.dumps(content))
+        delete(self.path / REPLACED)
 
-    def disown(self, keys: set[str]) -> None:
-        """These keys may now get other numbers, which no tables saved so far may pass off as theirs."""
-        for manifest in (self.path / "manifest.json", *self.path.glob(f"{EARLIER}/*/manifest.json")):
-            record = Folder(manifest.parent)
-            record.write_text(REPLACED, "\n".join(sorted(keys | record.disowned())))
+    def stored_keys(self) -> set[str]:
+        scenarios = (self.stored_manifest() or {}).get("scenarios", ())
+        return {fit["key"] for scenario in scenarios for fit in scenario["fits"]}
+
+    def records(self) -> list["Folder"]:
+        """This folder and its earlier runs."""
+        return [self, *(Folder(path.parent) for path in self.path.glob(f"{EARLIER}/*/manifest.json"))]
+
+    def disown(self, keys: set[str], keep: bool) -> None:
+        """These keys may now get other numbers, which no tables saved so far may pass off as theirs. With
+        `keep`, each run that used them first gets its own copy of their parts."""
+        store = self.store()
+        for record in self.records():
+            own = (keys & record.stored_keys()) - record.disowned()
+            if not own:
+                continue
+            if keep:
+                (record.path / SET_ASIDE).mkdir(exist_ok=True)
+                for part in store.under(own):
+                    shutil.copyfile(self.path / "parts" / part.name, record.path / SET_ASIDE / part.name)
+            record.write_text(REPLACED, "\n".join(sorted(own | record.disowned())))
+
+    def set_aside_files(self) -> list[Path]:
+        store = Store(self.path / SET_ASIDE)
+        return [self.path / SET_ASIDE / part.name for part in store.under(store.parts)]
+
+    def remove_set_aside(self) -> None:
+        for path in self.set_aside_files():
+            delete(path)
+        with suppress(OSError):  # absent, or it holds the user's own files
+            (self.path / SET_ASIDE).rmdir()
 
     def disowned(self) -> set[str]:
         listed = self.path / REPLACED
@@ -233,6 +271,8 @@ class Folder:
     def keep_earlier(self, new: dict[str, bytes], names: list[str]) -> None:
         """Copy the report and the named files to earlier/N, unless the `new` contents change nothing."""
         old = self.contents(new)
+        if config := (self.stored_manifest() or {}).get("config"):
+            old["config.yaml"] = config.encode()
         if old.items() <= new.items():
             return
         if "config.yaml" in old:
@@ -249,6 +289,9 @@ class Folder:
             if (self.path / name).is_file():
                 (kept / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.path / name, kept / name)
+        for path in self.set_aside_files():
+            (kept / SET_ASIDE).mkdir(exist_ok=True)
+            path.replace(kept / SET_ASIDE / path.name)
         if "config.yaml" in old:
             (kept / "config.yaml").write_bytes(old["config.yaml"])
         note = f"The results that these replace are kept in {kept}."
@@ -256,7 +299,7 @@ class Folder:
             note += f" {home} now holds {len(records):,} runs; delete those that you do not need."
             if self.holds_results:
                 note += " --prune deletes the replications that only they use."
-        say(note)
+        self.say(f"note: {note}")
 
     def contents(self, names: Iterable[str]) -> dict[str, bytes]:
         return {name: (self.path / name).read_bytes() for name in names if (self.path / name).is_file()}
@@ -300,7 +343,9 @@ class Folder:
             raise InputError(
                 "has a missing or damaged table; run the study again to rebuild it", self.place
             ) from None
+        if not self.is_earlier:  # whose config.yaml has its own path to the data
+            config = content.get("config", config)
         manifest = Manifest.from_dict(content | {"report_files": self.report_files()})
         store = self.store()
-        store.forget(store.under(self.disowned()))
+        store.take_from(self.path / SET_ASIDE, self.disowned())
         return Results(manifest, config, tables, store, self.path)

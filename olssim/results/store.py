@@ -89,6 +89,8 @@ class Store:
     ) -> None:
         self.folder = folder
         self.earlier = earlier
+        # Keys whose parts were set aside, and the folder that has them.
+        self.elsewhere: dict[str, Path] = {}
         self.tables: dict[Part, pa.Table] = {}
         self.written_bytes = 0
         self.parts = {} if parts is None else parts
@@ -104,6 +106,7 @@ class Store:
     def only(self, keys: Iterable[str]) -> "Store":
         """A view of some keys, which is small enough to send to another process."""
         view = Store(self.folder, {key: self.parts.get(key, []) for key in keys}, self.earlier)
+        view.elsewhere = self.elsewhere
         own = view.under(view.parts)
         view.tables = {part: self.tables[part] for part in own if part in self.tables}
         view.fresh = {part: self.fresh[part] for part in own if part in self.fresh}
@@ -128,7 +131,7 @@ class Store:
             return self.tables[part]
         try:
             with pq.ParquetFile(
-                self.folder.absolute() / part.name,
+                self.elsewhere.get(part.key, self.folder).absolute() / part.name,
                 page_checksum_verification=part not in self.fresh,
                 pre_buffer=False,
             ) as file:
@@ -155,6 +158,12 @@ class Store:
     def forget(self, parts: Iterable[Part]) -> None:
         for part in parts:
             self.parts[part.key].remove(part)
+
+    def take_from(self, folder: Path, keys: set[str]) -> None:
+        """Read these keys from another folder alone."""
+        other = Store(folder)
+        for key in keys:
+            self.parts[key], self.elsewhere[key] = other.parts.get(key, []), folder
 
     def remove(self, parts: Collection[Part]) -> None:
         self.forget(parts)
@@ -198,7 +207,7 @@ class Store:
 
     def missing(self, key: str, start: int, stop: int) -> InputError:
         if self.earlier:
-            message = "keeps its tables and report, but its replications have since been pruned or replaced"
+            message = "keeps its tables and report, but its replications have since been pruned"
             return InputError(message, Place(str(self.earlier)))
         return DamagedPart(Part(key, start, stop), self.folder or Path())
 

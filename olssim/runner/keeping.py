@@ -1,9 +1,10 @@
 """What a run may do to the results that its folder already holds."""
 
 from olssim.errors import InputError, listing
-from olssim.results.folder import EARLIER, PENDING, Folder, say
+from olssim.results.folder import EARLIER, PENDING, SET_ASIDE, Folder
 from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results
+from olssim.results.store import Store
 from olssim.runner.records import manifest_of
 from olssim.study.document import Entry
 from olssim.study.reader import Source, study_of
@@ -24,7 +25,7 @@ def admit(source: Source, folder: Folder, prune: bool, fresh: bool) -> None:
         is_alike = origin_of(folder) is None and any(_alike(from_file(c), source.top) for c in configs)
         check_origin(folder, source.file, is_same, is_alike)
     if prune:
-        _check_prune(source, folder)
+        _check_prune(source, folder, is_stored)
     if fresh:
         _check_fresh(source, folder)
     if not is_stored and (is_empty or origin_of(folder) is None):
@@ -50,13 +51,20 @@ def _equations(top: Entry) -> set[str]:
     return {to_yaml(Entry({name: entry}, top.place)) for name, entry in variables.items()}
 
 
-def _check_prune(source: Source, folder: Folder) -> None:
-    if not source.overrides:
+def _check_prune(source: Source, folder: Folder, is_stored: bool) -> None:
+    if not (source.overrides or is_stored):
         return
     manifest, store = manifest_of(study_of(source)), folder.store()
-    other_keys = source.overrides != ("--replications",) and store.parts.keys() - manifest.keys
+    if not store.parts.keys() - manifest.keys and not any(r.set_aside_files() for r in folder.records()):
+        return
+    if is_stored:
+        raise InputError(
+            "holds replications that this stored config, which may be a trial's, does not use, so --prune is "
+            "refused; leave it out, choose another folder with --out, or run the study's own config",
+            folder.place,
+        )
     fewer = any(part.stop > manifest.replications for part in store.under(store.parts))
-    if other_keys or (fewer and "--replications" in source.overrides):
+    if source.overrides != ("--replications",) or fewer:
         raise InputError(
             f"holds replications that a run with {listing(source.overrides)} does not use, so --prune is "
             "refused; leave it out, choose another folder with --out, or make the change in the config",
@@ -80,14 +88,21 @@ def _check_fresh(source: Source, folder: Folder) -> None:
 def prune(results: Results, folder: Folder) -> None:
     store, keys = results.store, results.manifest.keys
     unused = store.under(store.parts.keys() - keys)
+    paths = [folder.path / "parts" / part.name for part in unused]
+    for record in folder.records():
+        paths += record.set_aside_files()
+        aside = Store(record.path / SET_ASIDE)
+        unused += aside.under(aside.parts)
     if not unused:
-        say(f"Pruning deleted nothing: this study uses all that is in {folder.path / 'parts'}.")
+        folder.say(f"note: Pruning deleted nothing: this study uses all that is in {folder.path / 'parts'}.")
         return
-    size = sum((folder.path / "parts" / part.name).stat().st_size for part in unused)
+    size = sum(path.stat().st_size for path in paths)
     fits, most = len({part.key for part in unused}), max(part.stop for part in unused)
-    folder.disown({part.key for part in unused})  # a plug-in may fill them again with other numbers
+    folder.disown(store.parts.keys() - keys, keep=False)  # a plug-in may fill them again with other numbers
+    for record in folder.records():
+        record.remove_set_aside()
     store.prune(keys)
-    say(
-        f"Pruning deleted {len(unused):,} file(s), {size / 1e6:,.2f} MB, from {folder.path / 'parts'}: up to "
+    folder.say(
+        f"note: Pruning deleted {len(unused):,} file(s), {size / 1e6:,.2f} MB, from {folder.path}: up to "
         f"{most:,} replications of each of {fits:,} fit(s) that this study no longer uses."
     )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from olssim.errors import InputError
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest, Note
 from olssim.results.results import Results
@@ -14,7 +15,7 @@ from olssim.study.model import Study
 from olssim.study.reader import read_source, study_of
 
 
-def stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:
+def _stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:
     """What an unfinished run has stored. None if there is no such run, or it has nothing whole yet."""
     if (pending := folder.pending()) is None:
         return None
@@ -47,20 +48,29 @@ def possible_versions(folder: Folder) -> list[Versions]:
     return [installed._replace(numerics=earlier) for earlier in range(installed.numerics, 0, -1)]
 
 
-def last_finished(folder: Folder) -> Results:
+def _last_finished(folder: Folder, why: str = "has stored too little to show") -> Results:
     results = folder.load()
     if folder.pending():
-        text = (
-            "These are the results of the last run that finished. A later one has stored too little to show."
-        )
+        text = f"These are the results of the last run that finished. A later one {why}."
         results.manifest.notes.insert(0, Note(text, [record.number for record in results.manifest.scenarios]))
     return results
 
 
+def latest(folder: Folder) -> tuple[Study, Manifest, Store] | Results:
+    """What an unfinished run has stored or, if none of that can be shown, the last finished run."""
+    try:
+        so_far = _stored_so_far(folder)
+    except InputError as error:
+        if not folder.has_finished:
+            raise
+        return _last_finished(folder, f"did not, and cannot be opened: {str(error).rstrip('.')}")
+    return so_far or _last_finished(folder)
+
+
 def open_results(path: Path) -> Results:
     """A folder's results or, if its latest run is unfinished, those of its replications so far."""
-    if (so_far := stored_so_far(Folder(path))) is None:
-        return last_finished(Folder(path))
+    if isinstance(so_far := latest(Folder(path)), Results):
+        return so_far
     study, manifest, store = so_far
     begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
     with Workers(None, None, study.plugins) as workers:

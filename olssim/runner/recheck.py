@@ -9,6 +9,7 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
+from olssim.errors import InputError
 from olssim.estimators import METHODS
 from olssim.failures import OUT_OF_MEMORY, RAISED, REASONS, Failure, reason
 from olssim.results.columns import OK, column_name
@@ -53,11 +54,21 @@ def recheck(study: Study, manifest: Manifest, store: Store, workers: Workers) ->
             sources[job.key, start, stop] = part
 
     differing: dict[str, tuple[Task, pa.Table]] = {}
+    once_sound: dict[str, list[str]] = {}
     for task, [(checked, columns)] in workers.map(simulate, tasks, lambda task: task.seconds):
         part, now = sources[checked], arrow_table(columns)
         with suppress(DamagedPart):  # the summary drops it
-            if not _agree(store.read(part).slice(task.start - part.start, task.stop - task.start), now):
+            stored = store.read(part).slice(task.start - part.start, task.stop - task.start)
+            if not _agree(stored, now):
                 differing[part.key] = task, now
+            pairs = zip(_statuses(jobs[part.key], stored), _statuses(jobs[part.key], now), strict=True)
+            once_sound.setdefault(part.key, []).extend(new for old, new in pairs if old == OK)
+    for key, statuses in once_sound.items():
+        if statuses and all(status.startswith(RAISED) for status in statuses):
+            raise InputError(
+                f"the plug-in {jobs[key].estimator.method} now fails wherever it was checked against its "
+                f"stored results ({statuses[0]}); mend that, or replace those results with --fresh"
+            )
 
     # A built-in method that agrees shows that the samples for its layout are as they were.
     same_samples = {
@@ -81,6 +92,11 @@ def recheck(study: Study, manifest: Manifest, store: Store, workers: Workers) ->
         if found.changed & {job.estimator.method, *distributions}:
             found.stale.update(store.parts[key])
     return found
+
+
+def _statuses(job: Job, table: pa.Table) -> list[str]:
+    name = column_name("status", "", job.estimator.layout.terms[0])
+    return list(table[name].to_pylist()) if name in table.column_names else [OK] * len(table)
 
 
 def _is_plugin(method: str) -> bool:

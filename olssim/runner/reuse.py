@@ -53,7 +53,7 @@ def changes(folder: Folder, source: Source) -> list[str]:
 def damaged_since(folder: Folder, manifest: Manifest, store: Store) -> set[Part]:
     """Parts are read for this only if they are not as the last finished run left them."""
     last = folder.stored_manifest() or {}
-    keys = {fit["key"] for scenario in last.get("scenarios", ()) for fit in scenario["fits"]}
+    keys = folder.stored_keys()
     return set() if store.digest(keys) == last.get("parts") else store.damaged(manifest.keys)
 
 
@@ -79,9 +79,13 @@ def reuse_line(manifest: Manifest, store: Store, reasons: list[str], open_ended:
     many there will be."""
     ranges = [piece for key in manifest.keys for piece in store.cover(key, manifest.replications)]
     reused = sum(stop - start for part, start, stop in ranges if part)
+    if open_ended:
+        kept = f"Reusing up to {reused:,} stored fits" if reused else "Reusing nothing"
+        why = f", because {listing(reasons)}" if reasons else ""
+        return f"{kept}; computing any more that `precision` needs{why}."
     missing = sum(missing_counts(manifest, store).values())
-    if not missing and not (open_ended and reasons):
+    if not missing:
         return f"Reusing {reused:,} stored fits; nothing is new."
     kept = f"Reusing {reused:,} stored fits" if reused else "Reusing nothing"
-    amount = "what `precision` needs" if open_ended else f"{missing:,} fits"
+    amount = f"{missing:,} fits"
     return f"{kept}; computing {amount}, because {listing(reasons or ['some are no longer in the folder'])}."

@@ -1,6 +1,5 @@
 """Running a study: simulate what the store lacks, then summarise."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +41,7 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
     if out is None:
         return Run(study_of(source), Store(None), None, settings).results()
     source = source.stored_in(out)
-    folder, digest = Folder(out), source_digest(source)
+    folder, digest = Folder(out, settings.quiet), source_digest(source)
     # A bad config, or one that cannot fit, leaves no folder behind.
     study = None if folder.holds_results else study_of(source)
     run = Run(study, Store(None), out, settings) if study else None
@@ -56,19 +55,14 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
             run = run or Run(study_of(source), Store(None), out, settings)
             results = run.update(folder, source, digest, finished)
         else:
-            results = _reused(finished, settings)
+            results = _reused(finished, folder)
         if settings.prune:
             keeping.prune(results, folder)
     return results
 
 
-def _say(line: str, settings: Settings) -> None:
-    if not settings.quiet:
-        print(line, file=sys.stderr)
-
-
-def _reused(finished: Results, settings: Settings) -> Results:
-    _say(reuse.reuse_line(finished.manifest, finished.store, [], open_ended=False), settings)
+def _reused(finished: Results, folder: Folder) -> Results:
+    folder.say(reuse.reuse_line(finished.manifest, finished.store, [], open_ended=False))
     return finished
 
 
@@ -97,17 +91,17 @@ class Run:
         if damaged:
             reasons.append("some were damaged")
         if finished is not None and not (damaged or replaced):
-            return _reused(finished, self.settings)
+            return _reused(finished, folder)
         is_rerun = bool(self.store.parts)
         self.check_disk()
         with folder.running(source.text, key_versions()._asdict(), self.manifest):
             if replaced:
-                folder.disown({part.key for part in replaced})
+                folder.disown({part.key for part in replaced}, keep=True)
             self.store.remove(damaged | replaced)
             reuse.record_inputs(folder, source)
             if is_rerun:
                 line = reuse.reuse_line(self.manifest, self.store, reasons, bool(self.study.precision))
-                _say(line, self.settings)
+                folder.say(line)
             results = self.results()
             results.manifest.source = digest
             results.manifest.parts = self.store.digest(results.manifest.keys)

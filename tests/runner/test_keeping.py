@@ -93,13 +93,15 @@ def test_a_folder_of_the_first_release_resumes_and_is_guarded():
 @pytest.mark.parametrize("trial", TRIALS, ids=str)
 def test_a_trial_loses_nothing_and_may_not_prune(first, trial, capsys):
     before = files()
-    assert_refused("a/study.yaml", prune=True, **trial)
+    if trial != {"replications": 10}:  # which leaves nothing to prune
+        assert_refused("a/study.yaml", prune=True, **trial)
     run("a/study.yaml", **trial)
     assert str(Path("out/earlier/1")) in capsys.readouterr().err
     shared = ("parts/", ".origin", ".inputs")
     kept = {name: text for name, text in before.items() if not name.startswith(shared)}
     assert "report.html" in kept and files("out/earlier/1") == kept
-    assert_refused("a/study.yaml", prune=True, **trial)
+    if trial != {"replications": 10}:  # which leaves nothing to prune
+        assert_refused("a/study.yaml", prune=True, **trial)
     pd.testing.assert_frame_equal(olssim.load("out/earlier/1").estimates(), first.estimates())
 
 
@@ -172,7 +174,7 @@ def test_a_pruned_run_never_takes_a_plug_ins_later_numbers_for_its_own():
     assert set(olssim.load("mine").estimates(term="x")["estimate"]) == {2}
     earlier = olssim.load("mine/earlier/1")
     assert not earlier.summary.equals(later.summary)
-    with pytest.raises(olssim.InputError, match="have since been pruned or replaced"):
+    with pytest.raises(olssim.InputError, match="have since been pruned"):
         earlier.estimates()
 
 
@@ -188,3 +190,53 @@ def test_an_audit_in_python_prints_nothing_when_run_again(capsys):
     for _ in range(2):
         olssim.audit("score ~ pretest", frame, replications=20, out="audits", jobs=1)
     assert capsys.readouterr() == ("", "")
+
+
+def stop(study, monkeypatch, out="out", **changes):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("olssim.results.store.Store.write", lambda *part: 1 / 0)
+        run(study, out, **changes)
+
+
+def test_a_stopped_fresh_run_leaves_the_finished_one_whole(first, monkeypatch):
+    estimates = first.estimates()
+    for _ in range(2):
+        stop("a/study.yaml", monkeypatch, fresh=True)
+        pd.testing.assert_frame_equal(olssim.load("out").estimates(), estimates)
+    run("a/study.yaml")
+    assert not Path("out/replaced-parts").exists()
+    pd.testing.assert_frame_equal(olssim.load("out").estimates(), estimates)
+
+
+def test_a_stopped_rerun_whose_data_changed_does_not_hide_the_finished_run(monkeypatch):
+    saved("d/wages.csv", "x\n1\n2\n4\n8\n")
+    study = saved("d/study.yaml", "data: wages.csv\nvariables: {y: x + normal()}\nmodel: y ~ x\n")
+    finished = run(study, "wages", replications=20, report=False)
+    stop(study, monkeypatch, "wages", replications=30)
+    saved("d/wages.csv", "x\n1\n2\n4\n9\n")
+    loaded = olssim.load("wages")
+    pd.testing.assert_frame_equal(loaded.summary, finished.summary)
+    assert "cannot be opened" in loaded.manifest.notes[0].text
+
+
+def test_a_trials_stored_config_may_not_prune():
+    run("a/study.yaml", seed=1, replications=10, report=False)
+    assert_refused("out/config.yaml", prune=True)
+
+
+def test_a_prune_that_deletes_nothing_is_allowed_and_may_be_quiet(capsys):
+    parts = files("out/parts")
+    run("a/study.yaml", replications=10, prune=True, quiet=True, report=False)
+    assert files("out/parts") == parts and capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("inside", ["partial", "figures/mine", "earlier/7", "replaced-parts"])
+def test_no_run_goes_into_a_reserved_subfolder(inside):
+    assert_refused("a/study.yaml", f"out/{inside}")
+
+
+def test_an_edit_of_the_stored_config_is_not_taken_for_the_old_results(first):
+    saved("out/config.yaml", first.config.replace("2*x", "7*x"))
+    assert olssim.load("out").config == first.config
+    assert "7*x" in run("out/config.yaml", report=False).config
+    assert olssim.load("out/earlier/1").config == first.config

@@ -97,13 +97,35 @@ def test_a_change_that_shows_in_one_scenario_renews_all(rerun, set_factor):
 def test_earlier_tables_are_never_paired_with_new_replications(rerun, set_factor):
     define("olssim.estimator(lambda X, y: y[:2] * float(os.environ['FACTOR']), name='mine')")
     first = rerun()[0]
+    estimates = first.estimates()
     set_factor(2)
     rerun()
     earlier = olssim.load("out/earlier/1")
     pd.testing.assert_frame_equal(earlier.summary, first.summary)
     assert len(earlier.estimates(estimator="ols"))
-    with pytest.raises(olssim.InputError, match="have since been pruned or replaced"):
-        earlier.estimates(estimator="mine")
+    pd.testing.assert_frame_equal(earlier.estimates(), estimates)
+    rerun(prune=True)
+    with pytest.raises(olssim.InputError, match="have since been pruned"):
+        olssim.load("out/earlier/1").estimates(estimator="mine")
+
+
+def test_a_file_that_is_missing_for_a_while_replaces_nothing(rerun, set_factor, tmp_path):
+    define(
+        "olssim.estimator(lambda X, y: y[:2] * float(pathlib.Path('factor.txt').read_text()), name='mine')"
+    )
+    rerun()
+    (tmp_path / "factor.txt").unlink()
+    with pytest.raises(olssim.InputError, match=r"FileNotFoundError.*--fresh"):
+        rerun()
+    set_factor(1)
+    assert rerun()[1] == ALL_REUSED
+
+
+def test_precision_never_promises_that_nothing_is_new(rerun, tmp_path):
+    study = config(replications=2000, top={"precision": {"bias": 1e-6}}, **LINE)
+    rerun(study)
+    max((tmp_path / "out/parts").iterdir(), key=lambda path: int(path.name.split("-")[1])).unlink()
+    assert rerun(study)[1].endswith("stored fits; computing any more that `precision` needs.")
 
 
 def test_a_truth_follows_an_edited_distribution(rerun, set_factor):
