@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -170,10 +171,11 @@ def test_files_that_windows_holds_briefly_are_waited_for(home, monkeypatch):
     refused = {"replace": 0, "unlink": 0}
 
     def every_third_time(name, change):
-        tries = iter(range(1, 10**6))
+        tries = Counter()  # by file, since several threads write at once
 
         def held(path, *arguments, **options):
-            if next(tries) % 3 and not str(path).endswith(".lock"):
+            tries[str(path)] += 1
+            if tries[str(path)] % 3 and not str(path).endswith(".lock"):
                 refused[name] += 1
                 raise PermissionError(errno.EACCES, "The file is being used by another process")
             change(path, *arguments, **options)

@@ -110,7 +110,7 @@ def heavy_tail_notes(fit: FitRecord) -> list[str]:
     )
     if METHODS[fit.method].tail:
         text = (
-            f"Here {fit.method} has no finite variance: "
+            f"Here {fit.label} has no finite variance: "
             "SD and RMSE never settle, so read the median and the IQR."
         )
     return [text] if fit.lacks_variance else []
