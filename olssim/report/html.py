@@ -128,6 +128,8 @@ def _narrowed(table: Table) -> list[Table]:
     parts = column_parts(table, widths, PRINTED_WIDTH - max(group, _NARROWEST_PROSE) - reason)
     if len(parts) == 1:
         return parts
+    for part in parts[1:]:  # a reason is given once
+        part.rows[:] = [replace(row, remark="") for row in part.rows]
     return [
         replace(part, title=f"{table.title} (part {number} of {len(parts)})")
         for number, part in enumerate(parts, 1)

@@ -1,5 +1,7 @@
 """What a run may do to the results that its folder already holds."""
 
+import sys
+
 from olssim.errors import InputError, listing
 from olssim.results.folder import EARLIER, PENDING, SET_ASIDE, Folder
 from olssim.results.origin import check_origin, origin_of, record_origin
@@ -102,7 +104,8 @@ def prune(results: Results, folder: Folder) -> None:
     for record in folder.records():
         record.remove_set_aside()
     store.prune(keys)
-    folder.say(
+    print(  # even when quiet: a deletion is never silent
         f"note: Pruning deleted {len(unused):,} file(s), {size / 1e6:,.2f} MB, from {folder.path}: up to "
-        f"{most:,} replications of each of {fits:,} fit(s) that this study no longer uses."
+        f"{most:,} replications of each of {fits:,} fit(s) that this study no longer uses.",
+        file=sys.stderr,
     )
