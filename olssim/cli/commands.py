@@ -174,12 +174,15 @@ def check(
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of
     from olssim.study.reader import study_of
+    from olssim.study.reading import reading
 
     study = study_of(read(config, replications, seed, changes, plugins))
     try_drawing(study)
     manifest = manifest_of(study)
     manifest.notes = truth_notes(study)
     print_plan(manifest)
+    if read_as := reading([estimator for scenario in study.scenarios for estimator in scenario.estimators]):
+        print(f"\n{read_as}")
     print(f"\n{needs_text(study, manifest)}")
 
 

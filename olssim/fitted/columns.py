@@ -1,7 +1,7 @@
 """The data's columns behind a model, and the model's own columns in new rows."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
@@ -11,9 +11,9 @@ import pandas as pd
 from olssim.errors import InputError, listing, unknown
 from olssim.fitted.problem import Problem
 from olssim.kernels import Floats
-from olssim.language.data import data_column, labels_of
+from olssim.language.data import data_behind, data_column, is_data, labels_of
 from olssim.language.elementwise import ELEMENTWISE
-from olssim.language.gaps import any_gap, present
+from olssim.language.gaps import any_gap
 from olssim.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
 from olssim.sampling.sample import Sample, require_defined
 from olssim.study.data import column_of
@@ -21,16 +21,8 @@ from olssim.study.data import column_of
 ROW_BY_ROW = (*ELEMENTWISE, *WRAPPERS, "constant", "missing", "sum")
 
 
-def is_data(node: Node) -> bool:
-    return node.op == "variable" and present(node.args[0]).op == "data"
-
-
 def is_keep(node: Node) -> bool:
     return node.op == "variable" and node.data.startswith("keep: ") and not is_data(node)
-
-
-def data_behind(nodes: Iterable[Node]) -> list[Node]:
-    return [node for node in walk(nodes, is_data) if is_data(node)]
 
 
 @contextmanager

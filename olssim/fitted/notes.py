@@ -6,25 +6,19 @@ from olssim.errors import listing
 from olssim.failures import REASONS, Failure
 from olssim.fitted.columns import data_behind, is_keep
 from olssim.fitted.problem import Problem
-from olssim.language.data import labels_of, plain_name
+from olssim.language.data import DAYS, calendar_of, labels_of, plain_name
 from olssim.language.formula import Model
 from olssim.language.graph import Node, walk
 from olssim.language.syntax import quoted
+from olssim.study.reading import used_columns
 
 # What olssim and pandas call a file's first column if it has no name.
 ROW_NAMES = ("column1", "Unnamed: 0")
 
 
-def used_columns(problem: Problem) -> list[Node]:
-    layout, model = problem.estimator.layout, problem.model
-    options = [value for request in problem.estimator.inference for _, value in request.options]
-    groups = [value for value in options if isinstance(value, Node)]
-    return data_behind([model.outcome, *model.columns, *model.absorbed, *layout.extras, *groups, layout.kept])
-
-
 def drop_reasons(problem: Problem) -> dict[str, int]:
     sample, dropped = problem.sample, ~problem.design.rows.kept
-    reasons = {f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(problem)}
+    reasons = {f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(problem.estimator)}
     for node in walk([problem.estimator.layout.kept]):
         if is_keep(node):
             reasons[f"{node.data} is false"] = sample[node] == 0
@@ -37,13 +31,14 @@ def drop_reasons(problem: Problem) -> dict[str, int]:
 
 
 def data_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
-    return [*collinear_notes(problem, failures), *(n for c in used_columns(problem) for n in case_notes(c))]
+    cases = [note for column in used_columns(problem.estimator) for note in case_notes(column)]
+    return [*collinear_notes(problem, failures), *cases]
 
 
 def date_notes(problem: Problem) -> list[str]:
     """The unit of a slope, and the origin of the intercept."""
     model = problem.model
-    used = [node.data for node in data_behind([model.outcome, *model.columns]) if node.data in problem.dates]
+    used = [node.data for node in data_behind([model.outcome, *model.columns]) if calendar_of(node) == DAYS]
     return [f"Dates in {listing(used)} count as days since 1970-01-01."] if used else []
 
 

@@ -18,6 +18,7 @@ from olssim.statistics import STATISTICS
 from olssim.statistics.anova import RESIDUALS
 from olssim.statistics.base import Wanted, caveats
 from olssim.statistics.goodness import has_constant
+from olssim.study.reading import reading
 
 DIGITS = 7
 SHOWN_LEVERAGES = 5
@@ -49,6 +50,7 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     inference = listing((own.problem.inference_name for own in fits), most=len(fits))
     screen.paragraph(problem.model.text, "bold")
     screen.paragraph(f"Method: {problem.method.name}. Inference: {inference}.")
+    screen.paragraph(reading([own.problem.estimator for own in fits]))
     reasons = "; ".join(f"{count:,} where {why}" for why, count in fit.dropped.items())
     screen.paragraph(
         f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
@@ -14,30 +15,64 @@ from olssim.language.gaps import present, with_gaps
 from olssim.language.graph import Node, constant, unwrapped, walk
 
 
-class Given:
-    """A column's values, (1, n). With `labels`, they are the codes 1, 2, ... of a category, and
-    `dates` are days since 1970."""
+class Calendar(NamedTuple):
+    """What a column of times counts: a day, week, month, quarter, half-year or year, from the start of the
+    year `origin`."""
 
-    def __init__(self, values: Floats, labels: tuple[str, ...] = (), dates: bool = False) -> None:
+    unit: str
+    origin: int
+
+
+DAYS = Calendar("day", 1970)
+# Stata counts from 1960, and its year has exactly 52 weeks.
+STATA_ORIGIN = 1960
+IN_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "half-year": 2}
+
+
+class Given:
+    """A column's values, (1, n). With `labels`, they are the codes 1, 2, ... of a category.
+    `remark` is what the reader of a fit should know about them."""
+
+    def __init__(
+        self, values: Floats, labels: tuple[str, ...] = (), calendar: Calendar | None = None, remark: str = ""
+    ) -> None:
         self.values = np.array(values, float)[None]
         self.labels = labels
-        self.dates = dates
+        self.calendar = calendar
+        self.remark = remark
         # SHA-256 would take a fifth of the time of a large fit.
         self.digest = xxh3_128_hexdigest(self.values.data)
+
+    @property
+    def dates(self) -> bool:
+        return self.calendar == DAYS
 
     def __repr__(self) -> str:
         return f"{self.digest} {self.labels}"
 
 
 def data_column(
-    name: str, values: Floats, labels: tuple[str, ...] = (), picks: Node | None = None, dates: bool = False
+    name: str,
+    values: Floats,
+    labels: tuple[str, ...] = (),
+    picks: Node | None = None,
+    calendar: Calendar | None = None,
+    remark: str = "",
 ) -> Node:
     """NaN is missing. `picks` is a uniform draw that chooses the row to take, in place of each in turn."""
     args = () if picks is None else (picks,)
-    node, absent = Node("data", args, Given(values, labels, dates)), np.isnan(values)
+    node, absent = Node("data", args, Given(values, labels, calendar, remark)), np.isnan(values)
     if absent.any():
         node = with_gaps(Node("data", args, Given(absent.astype(float))), node)
     return Node("variable", (node,), name)
+
+
+def is_data(node: Node) -> bool:
+    return node.op == "variable" and present(node.args[0]).op == "data"
+
+
+def data_behind(nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in walk(nodes, is_data) if is_data(node)]
 
 
 def labels_of(node: Node) -> tuple[str, ...]:
@@ -46,10 +81,18 @@ def labels_of(node: Node) -> tuple[str, ...]:
     return labels
 
 
-def level_name(node: Node, level: float) -> str:
+def calendar_of(node: Node) -> Calendar | None:
     inner = present(unwrapped(node))
-    if inner.op == "data" and inner.data.dates:
+    return inner.data.calendar if inner.op == "data" else None
+
+
+def level_name(node: Node, level: float) -> str:
+    calendar = calendar_of(node)
+    if calendar == DAYS:
         return str(np.datetime_as_string(np.datetime64(round(level * 86_400_000), "ms"), unit="auto"))
+    if calendar and calendar.origin == STATA_ORIGIN and level % 1 == 0:
+        years, part = divmod(int(level), IN_A_YEAR[calendar.unit])
+        return f"{calendar.origin + years}{calendar.unit[0]}{part + 1}"
     return labels[int(level) - 1] if (labels := labels_of(node)) else f"{level:.12g}"
 
 
@@ -69,11 +112,19 @@ def plain_name(name: str) -> str:
 
 
 class Data:
-    """A table's columns. Each is read when it is first used, so a fault in another does no harm."""
+    """A table's columns. Each is read when it is first used, so a fault in another does no harm.
+    `read_groups` reads a column where it labels groups."""
 
-    def __init__(self, names: Sequence[str] = (), read: Callable[[str], Node] | None = None) -> None:
+    def __init__(
+        self,
+        names: Sequence[str] = (),
+        read: Callable[[str], Node] | None = None,
+        read_groups: Callable[[str], Node] | None = None,
+    ) -> None:
         self.names = dict.fromkeys(names)
         self.read = read
+        self.read_groups = read_groups
+        self.groups: dict[str, Node] = {}
         self.used: dict[str, Node] = {}
         self.by_plain_name: dict[str, list[str]] = {}
         for name in self.names:
@@ -85,6 +136,14 @@ class Data:
             self.used[name] = self.read(name)
         return self.used[name]
 
+    def as_groups(self, name: str) -> Node:
+        """As labels, 1.1 and 1.10 differ."""
+        if self.read_groups is None:
+            return self[name]
+        if name not in self.groups:
+            self.groups[name] = self.read_groups(name)
+        return self.groups[name]
+
     def meant_by(self, typed: str) -> str | None:
         """The column's own name."""
         found = [typed] if typed in self.names else self.by_plain_name.get(plain_name(typed), [])
@@ -95,7 +154,8 @@ class Data:
 
     def empty(self) -> tuple[str, ...]:
         """The columns in use that have no values."""
-        return tuple(n for n, node in self.used.items() if np.isnan(present(node.args[0]).data.values).all())
+        columns = self.used | self.groups
+        return tuple(n for n, node in columns.items() if np.isnan(present(node.args[0]).data.values).all())
 
     def readable(self) -> dict[str, Node]:
         found = {}

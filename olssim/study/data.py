@@ -14,30 +14,88 @@ from olssim.errors import InputError, Place, located
 from olssim.files.columns import numbers_or_categories
 from olssim.files.table import read_table
 from olssim.language.calls import Site
-from olssim.language.data import Data, data_column
+from olssim.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
 from olssim.language.graph import Node
 from olssim.study.document import Entry
 
 KEYS = ("file", "resample", "sheet", "decimal", "sha256")
+PERIODS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week"}
 
 
 def frame_data(frame: pd.DataFrame, picks: Node | None = None) -> Data:
     names = {str(name): name for name in frame.columns}
-    return Data(list(names), lambda name: column_of(frame, names[name], picks))
+    return Data(
+        list(names),
+        lambda name: column_of(frame, names[name], picks),
+        lambda name: _groups_of(frame, names[name], picks),
+    )
 
 
 def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node:
+    series = _series_of(frame, name)
+    if not (series.dtype.kind == "M" or isinstance(series.dtype, pd.PeriodDtype)):
+        series = numbers_or_categories(series)
+    series, calendar = _counted(series)
+    if not pd.api.types.is_numeric_dtype(series):
+        return _category(str(name), series, picks)
+    if unit := frame.attrs.get("stata_units", {}).get(name):
+        calendar = Calendar(unit, 0 if unit == "year" else STATA_ORIGIN)
+    remark = frame.attrs.get("remarks", {}).get(name, "")
+    return data_column(str(name), series.to_numpy(float, na_value=np.nan), (), picks, calendar, remark)
+
+
+def _groups_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node:
+    series = _series_of(frame, name)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return _category(str(name), series, picks)
+    if (labels := identifiers(series)) is not None:
+        return _category(str(name), labels, picks)
+    return column_of(frame, name, picks)
+
+
+def identifiers(series: pd.Series) -> pd.Series | None:
+    """The cells as they are written, if reading them as numbers would merge some or fail."""
+    if series.dtype.kind in "fbM" or isinstance(series.dtype, pd.CategoricalDtype):
+        return None
+    if series.dtype.kind in "iu":
+        return series.astype("category") if series.astype(float).nunique() < series.nunique() else None
+    try:
+        read = numbers_or_categories(series)
+    except InputError:
+        return series.astype("category")
+    if not pd.api.types.is_numeric_dtype(read):
+        return None
+    written = series.where(read.notna())
+    return written.astype("category") if read.astype(float).nunique() < written.nunique() else None
+
+
+def _series_of(frame: pd.DataFrame, name: Any) -> pd.Series:
     series = frame[name]
     if isinstance(series, pd.DataFrame):
         raise InputError(f"the data has several columns named '{name}'; expected one")
-    if dates := pd.api.types.is_datetime64_any_dtype(series):
-        series = (series - pd.Timestamp(0, tz=series.dt.tz)) / pd.Timedelta(days=1)
-    series = numbers_or_categories(series)
-    if pd.api.types.is_numeric_dtype(series):
-        return data_column(str(name), series.to_numpy(float, na_value=np.nan), (), picks, dates)
+    if series.dtype == object and not all(map(pd.api.types.is_hashable, series)):
+        raise InputError(f"the column '{name}' has several values in a cell; expected a number or a label")
+    return series
+
+
+def _category(name: str, series: pd.Series, picks: Node | None) -> Node:
     categories = pd.Categorical(series)
     codes = np.where(categories.codes < 0, np.nan, categories.codes + 1.0)
-    return data_column(str(name), codes, tuple(map(str, categories.categories)), picks)
+    return data_column(name, codes, tuple(map(str, categories.categories)), picks)
+
+
+def _counted(series: pd.Series) -> tuple[pd.Series, Calendar | None]:
+    """Dates and periods as numbers, with what they count."""
+    if isinstance(series.dtype, pd.PeriodDtype):
+        unit = PERIODS.get(series.array.freqstr.lstrip("0123456789").partition("-")[0])
+        if unit == "year":
+            return series.dt.year.where(series.notna()), Calendar(unit, 0)
+        if unit:
+            return series.astype("int64").where(series.notna()), Calendar(unit, 1970)
+        series = series.dt.to_timestamp()
+    if pd.api.types.is_datetime64_any_dtype(series):
+        return (series - pd.Timestamp(0, tz=series.dt.tz)) / pd.Timedelta(days=1), DAYS
+    return series, None
 
 
 def data_settings(entry: Entry) -> dict[str, Entry]:

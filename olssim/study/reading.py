@@ -1,0 +1,61 @@
+"""How the data's columns were read, in a line or two: a misread shows there before it is published."""
+
+from collections.abc import Sequence
+
+from olssim.errors import listing
+from olssim.language.data import Given, calendar_of, data_behind, labels_of, level_name
+from olssim.language.formula import Model
+from olssim.language.gaps import present
+from olssim.language.graph import Node, unwrapped, walk
+from olssim.study.model import Estimator
+
+
+def used_columns(estimator: Estimator) -> list[Node]:
+    layout, model = estimator.layout, estimator.layout.model
+    options = [value for request in estimator.inference for _, value in request.options]
+    groups = [value for value in options if isinstance(value, Node)]
+    return data_behind([model.outcome, *model.columns, *model.absorbed, *layout.extras, *groups, layout.kept])
+
+
+def reading(estimators: Sequence[Estimator]) -> str:
+    """Nothing, if they use no data."""
+    columns = dict.fromkeys(column for estimator in estimators for column in used_columns(estimator))
+    if not columns:
+        return ""
+    models = [estimator.layout.model for estimator in estimators]
+    kinds: dict[str, list[str]] = {"Numbers": [], "Categories": []}
+    for column in columns:
+        kind, detail = _kind_of(column, models)
+        kinds.setdefault(kind, []).append(f"{column.data} ({detail})" if detail else column.data)
+    rows = _given(next(iter(columns))).values.size
+    clauses = [f"Read {rows:,} rows"]
+    clauses += [f"{kind}: {listing(dict.fromkeys(names), most=12)}" for kind, names in kinds.items() if names]
+    return ". ".join(clauses) + "."
+
+
+def _given(column: Node) -> Given:
+    given: Given = present(column.args[0]).data
+    return given
+
+
+def _kind_of(column: Node, models: Sequence[Model]) -> tuple[str, str]:
+    for model in models:
+        for node, levels in model.categories:
+            if node == column:
+                return "Categories", _levels_text(column, levels.values, model)
+    if labels := labels_of(column):
+        return "Categories", f"{len(labels):,} levels"
+    if calendar := calendar_of(column):
+        if calendar.unit == "year":
+            return "Years", ""
+        return f"Dates, in {calendar.unit}s since {calendar.origin}", ""
+    return "Numbers", _given(column).remark
+
+
+def _levels_text(column: Node, levels: Sequence[float], model: Model) -> str:
+    """The base is the level without a dummy."""
+    dummies = [node.args for node in walk(model.columns) if node.op == "=="]
+    coded = {b.data for a, b in dummies if unwrapped(a) == unwrapped(column) and b.op == "constant"}
+    bases = [level for level in levels if level not in coded]
+    base = f", base {level_name(column, bases[0])}" if len(bases) == 1 else ""
+    return f"{len(levels):,} levels{base}"
