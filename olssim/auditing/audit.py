@@ -20,6 +20,7 @@ from olssim.results.results import Results
 from olssim.runner.run import Settings, run_source
 from olssim.study.document import from_python
 from olssim.study.reader import read_level, read_replications, read_seed, read_source
+from olssim.study.reading import reading
 from olssim.study.yaml_text import to_yaml
 
 
@@ -39,7 +40,7 @@ class Audit:
     """`ranking` has the inference kinds for OLS, best first, and `estimators` its rivals. `recommended` is
     None where no kind keeps its coverage. `table` is the real data's fit under the first of the ranking.
     `errors` says what was simulated, and `config` is the study's file.
-    `warning` is of a unit root, or empty."""
+    `warning` is of a unit root, or empty. `reading` says how the columns were read."""
 
     recommendation: str
     recommended: str | None
@@ -52,10 +53,11 @@ class Audit:
     results: Results
     config: Path | None
     warning: str
+    reading: str
 
     def __repr__(self) -> str:
         tables = (table.round(3).to_string() for table in (self.ranking, self.estimators) if len(table))
-        parts = [self.warning, self.design, *tables, self.recommendation, "\n".join(self.notes)]
+        parts = [self.warning, self.reading, self.design, *tables, self.recommendation, "\n".join(self.notes)]
         return "\n\n".join(filter(None, parts))
 
 
@@ -101,6 +103,7 @@ def audit_frame(
         results,
         config if keep else None,
         warning,
+        reading([fitted.problem.estimator]),
     )
 
 

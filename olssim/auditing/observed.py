@@ -122,7 +122,9 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
             f"{model.text} fits the data exactly, up to rounding: there are no errors to learn from"
         )
     nodes = dict(zip(model.names, model.columns, strict=True)) | {g.data: g for g in model.absorbed}
-    nodes |= {cluster: frame_data(frame)[cluster]} if cluster else {}
+    if cluster:
+        data = frame_data(frame)
+        nodes[cluster] = data.identifiers(cluster) or data[cluster]
     columns = {column_name(name): design.column(node)[0, :n] for name, node in nodes.items()}
     columns.pop(INTERCEPT, None)
     coefficients = dict(zip(map(column_name, model.names), fit.estimate[0].tolist(), strict=True))

@@ -18,6 +18,7 @@ def print_audit(audit: Audit) -> None:
         screen.line()
         screen.paragraph(f"Warning. {audit.warning}", "bold")
         screen.line()
+    screen.paragraph(audit.reading)
     screen.paragraph(f"{audit.design} {manifest.replications:,} replications, seed {manifest.seed}.")
     screen.section("Errors tried", [f"{label}: {meaning}" for label, meaning in audit.errors.items()])
     for table in (ranking_table(audit), estimator_table(audit), data_table(audit)):

@@ -19,13 +19,12 @@ from olssim.files.layout import Grid, is_note, tidy
 from olssim.files.paths import user_path
 from olssim.files.spelling import is_word
 from olssim.files.totals import refuse_totals
-from olssim.files.typed import read_typed
+from olssim.files.typed import TYPED, read_typed, with_declared_text
 from olssim.files.workbook import read_workbook
 
 MAX_BYTES = 1_000_000_000
 MAX_WORKBOOK_BYTES = 100_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-TYPED = {".dta": "Stata", ".parquet": "Parquet", ".pq": "Parquet"}
 
 DECIMAL_MARKS = {None: None, "point": ".", "comma": ",", ".": ".", ",": ","}
 TableLike: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | os.PathLike[str]
@@ -36,12 +35,14 @@ def as_frame(table: TableLike) -> pd.DataFrame:
     if isinstance(table, str | os.PathLike):
         return read_table(user_path(table))
     try:
-        return pd.DataFrame(table)
+        # pandas would take the columns of a polars frame or an Arrow table for an array without names.
+        frame = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
     except (TypeError, ValueError):
         raise InputError(
             "the data is not a table; expected a data frame, a file's path, "
             "or a dict of lists of one length, as in {'x': [2.5]}"
         ) from None
+    return with_declared_text(frame)
 
 
 def read_table(path: Path, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -78,7 +79,7 @@ def read_by_suffix(path: Path, sheet: str | None, mark: str | None) -> pd.DataFr
     if sheet is not None:
         raise InputError(f"has no sheet '{sheet}', since it is not a workbook; leave the option out")
     if suffix in TYPED:
-        return read_typed(path, TYPED[suffix], mark)
+        return read_typed(path)
     return grid_frame(read_delimited(path), mark, str(path))
 
 

@@ -1,56 +1,87 @@
-"""Stata and Parquet files, whose columns have types of their own."""
+"""Files and frames whose columns have types of their own, which are kept."""
 
-import struct
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+import pyreadstat
 
 from olssim.errors import InputError
-from olssim.files.cells import EXACT_INTEGERS, typed_columns
-from olssim.files.layout import Grid, refuse_size, tidy
+from olssim.files.layout import refuse_size, tidy
+from olssim.files.spelling import shortest
+
+TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
+TYPED |= dict.fromkeys((".sav", ".zsav", ".por"), "SPSS")
+READERS = {".zsav": "sav", ".xpt": "xport"}
+STATA_UNITS = {"w": "week", "m": "month", "q": "quarter", "h": "half-year", "y": "year"}
 
 
-def read_typed(path: Path, kind: str, mark: str | None) -> pd.DataFrame:
+def read_typed(path: Path) -> pd.DataFrame:
+    kind = TYPED[path.suffix.lower()]
     try:
-        frame = read_parquet(path) if kind == "Parquet" else pd.read_stata(path, preserve_dtypes=False)
-    except InputError:
-        raise
-    except (ValueError, LookupError, struct.error, pa.ArrowException) as error:
+        frame = _read_parquet(path) if kind == "Parquet" else _read_labelled(path, path.suffix.lower())
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pa.ArrowException, UnicodeError) as error:
         raise InputError(f"cannot be read as a {kind} file: {' '.join(str(error).split())[:300]}") from None
-    refuse_size(*frame.shape)
-    frame = frame.set_axis(list(map(tidy, frame.columns)), axis=1).set_axis(range(1, len(frame) + 1), axis=0)
+    for name in [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"]:
+        frame[name] = frame[name].str.strip().mask(lambda cells: cells == "")
+    return with_declared_text(frame.rename(columns=tidy).set_axis(range(1, len(frame) + 1), axis=0))
+
+
+def with_declared_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text is a category, unless it is numbers spoilt by a unit or a word, which is judged when used."""
+    frame = frame.copy(deep=False)
     for k, (_, series) in enumerate(list(frame.items())):
-        frame.isetitem(k, conformed(series, mark, str(path)).array)
+        if (kind := pd.api.types.infer_dtype(series)) == "decimal":
+            frame.isetitem(k, series.astype(float).array)
+        elif kind == "string":
+            text = series.astype("category")
+            labels = text.cat.categories.astype(str).to_series()
+            are_codes = pd.to_numeric(labels, errors="coerce").notna().all() or labels.str.match(r"0\d").any()
+            if are_codes or labels.str.fullmatch(r"\W*\d[\d.,' ]*\D*").mean() < 0.5:
+                frame.isetitem(k, text.array)
     return frame
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path) -> pd.DataFrame:
     with pyarrow.parquet.ParquetFile(path.absolute()) as file:  # Arrow takes a:b.pq for a URI
         refuse_size(file.metadata.num_rows, file.metadata.num_columns)
-        table = file.read()
-    # A named pandas index is a column like any other.
-    kept = [k for k, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    return pd.DataFrame(table.select(kept).to_pandas(ignore_metadata=True, date_as_object=False))
+        frame: pd.DataFrame = file.read().to_pandas(date_as_object=False)
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
 
 
-def conformed(series: pd.Series, mark: str | None, file: str) -> pd.Series:
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        series = series.cat.remove_unused_categories()
-        is_label = [isinstance(level, str) for level in series.cat.categories]
-        if all(is_label):
-            return series
-        # Stata labels only some values of a measurement, such as 99 for "refused".
-        series = series.astype(object).infer_objects()
-    if pd.api.types.is_bool_dtype(series):
-        return series.astype(int)
-    may_be_identifiers = pd.api.types.is_integer_dtype(series) and series.max() >= EXACT_INTEGERS
-    if series.dtype.kind in "iufM" and not may_be_identifiers:
-        return series
-    texts = [
-        None if absent else str(cell).strip() for cell, absent in zip(series, series.isna(), strict=True)
-    ]
-    cells = pa.chunked_array([texts], pa.string())
-    grid = Grid([str(series.name)], [cells], series.index.to_numpy(), usual_mark=".", literal_na=True)
-    return typed_columns(grid, mark, file)[0]
+def _read_labelled(path: Path, suffix: str) -> pd.DataFrame:
+    """`attrs` has the `stata_units` of times, and `remarks` on the labels of measurements."""
+    read, is_stata = getattr(pyreadstat, f"read_{READERS.get(suffix, suffix[1:])}"), suffix == ".dta"
+    frame, about = read(str(path), dates_as_pandas_datetime=True, disable_datetime_conversion=is_stata)
+    refuse_size(*frame.shape)
+    units, remarks = {}, {}
+    for name, shown in about.original_variable_types.items() if is_stata else ():
+        letter = shown.lstrip("%-").removeprefix("t")[:1]
+        if letter in ("d", "c", "C"):
+            step = "D" if letter == "d" else "ms"
+            frame[name] = pd.to_datetime(frame[name].astype(float), unit=step, origin="1960", errors="coerce")
+        elif letter in STATA_UNITS:
+            units[name] = STATA_UNITS[letter]
+    for name, labels in about.variable_value_labels.items():
+        codes = frame[name].astype("category")
+        used = {code: tidy(labels[code]) for code in codes.cat.categories if code in labels}
+        if used and 2 * len(used) >= len(codes.cat.categories):
+            frame[name] = codes.cat.rename_categories(_level_names(codes.cat.categories, used))
+        elif used:
+            remarks[name] = ", ".join(f"{_code_text(code)} is '{label}'" for code, label in used.items())
+    frame.attrs = {"stata_units": units, "remarks": remarks}
+    return frame
+
+
+def _level_names(codes: pd.Index, labels: dict[object, str]) -> list[str]:
+    """Codes that share a label stay apart."""
+    names = {code: labels.get(code) or _code_text(code) for code in codes}
+    counts = Counter(names.values())
+    return [name if counts[name] == 1 else f"{name} ({_code_text(code)})" for code, name in names.items()]
+
+
+def _code_text(code: object) -> str:
+    return code if isinstance(code, str) else shortest(code)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from olssim.errors import InputError
+from olssim.files.table import TableLike, as_frame
 from olssim.fitted.anova import anova_table
 from olssim.fitted.columns import rows_named_by
 from olssim.fitted.diagnostics import diagnostic_table
 from olssim.fitted.notes import data_notes, date_notes, drop_reasons, row_name_notes, selection_notes
-from olssim.fitted.prediction import NewRows, as_frame, predictions
+from olssim.fitted.prediction import predictions
 from olssim.fitted.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
 from olssim.language.domains import Domain
 from olssim.results.notes import instrument_notes, unreachable_level_notes
@@ -101,7 +102,9 @@ class FittedModel:
         """For each test that applies: value, p, what it `tests`, and a `note` on why it has no value."""
         return diagnostic_table(self.problem)
 
-    def predict(self, rows: NewRows, interval: str | None = None, level: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, rows: TableLike, interval: str | None = None, level: float | None = None
+    ) -> pd.DataFrame:
         """The `estimate` for each new row. With an `interval`, "confidence" for the mean or "prediction" for
         one new outcome, also its se, df, low and high. `level` is by default the fit's."""
         chosen = self.problem.level if level is None else checked_level(level)

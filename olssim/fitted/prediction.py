@@ -1,10 +1,8 @@
 """Predictions for new rows, and their intervals."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,24 +17,10 @@ from olssim.kernels import Floats
 from olssim.results.long import completed
 from olssim.statistics.goodness import sigma2
 
-NewRows: TypeAlias = pd.DataFrame | Mapping[str, Any]
 INTERVALS = ("confidence", "prediction")
 # New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
 CELLS_AT_ONCE = 2**22
 MOST_CELLS = 10**8
-
-
-def as_frame(rows: NewRows) -> pd.DataFrame:
-    if not isinstance(rows, pd.DataFrame | Mapping | list):
-        raise InputError(
-            f"the new rows are a {type(rows).__name__}; expected a data frame or a dict of columns"
-        )
-    try:
-        return pd.DataFrame(rows)
-    except ValueError:
-        raise InputError(
-            "the new rows are not a table; expected lists of one length, as in {'x': [2.5]}"
-        ) from None
 
 
 def predictions(

@@ -113,18 +113,18 @@ def plain_name(name: str) -> str:
 
 class Data:
     """A table's columns. Each is read when it is first used, so a fault in another does no harm.
-    `read_groups` reads a column where it labels groups."""
+    `read_identifiers` gives a column's cells as written, where its numbers would not do to label groups."""
 
     def __init__(
         self,
         names: Sequence[str] = (),
         read: Callable[[str], Node] | None = None,
-        read_groups: Callable[[str], Node] | None = None,
+        read_identifiers: Callable[[str], Node | None] | None = None,
     ) -> None:
         self.names = dict.fromkeys(names)
         self.read = read
-        self.read_groups = read_groups
-        self.groups: dict[str, Node] = {}
+        self.read_identifiers = read_identifiers
+        self.labelling: dict[str, Node | None] = {}
         self.used: dict[str, Node] = {}
         self.by_plain_name: dict[str, list[str]] = {}
         for name in self.names:
@@ -136,13 +136,11 @@ class Data:
             self.used[name] = self.read(name)
         return self.used[name]
 
-    def as_groups(self, name: str) -> Node:
-        """As labels, 1.1 and 1.10 differ."""
-        if self.read_groups is None:
-            return self[name]
-        if name not in self.groups:
-            self.groups[name] = self.read_groups(name)
-        return self.groups[name]
+    def identifiers(self, name: str) -> Node | None:
+        """As labels of groups, 1.1 and 1.10 differ. None where the column will do as it is."""
+        if name not in self.labelling:
+            self.labelling[name] = self.read_identifiers(name) if self.read_identifiers else None
+        return self.labelling[name]
 
     def meant_by(self, typed: str) -> str | None:
         """The column's own name."""
@@ -154,8 +152,7 @@ class Data:
 
     def empty(self) -> tuple[str, ...]:
         """The columns in use that have no values."""
-        columns = self.used | self.groups
-        return tuple(n for n, node in columns.items() if np.isnan(present(node.args[0]).data.values).all())
+        return tuple(n for n, node in self.used.items() if np.isnan(present(node.args[0]).data.values).all())
 
     def readable(self) -> dict[str, Node]:
         found = {}

@@ -109,7 +109,7 @@ def read_absorbed(syntax: Syntax, scope: Scope) -> tuple[Node, ...]:
             raise InputError(
                 f"found '{part.source}' after |; expected variables that label groups, joined by +"
             )
-        node = scope.column(
+        node = scope.groups(
             "an absorbed effect", only_argument(part) if part.is_call("C") else without_i(part)
         )
         if node.op == "constant":
@@ -208,9 +208,9 @@ class Algebra:
 
     def factor(self, syntax: Syntax) -> list[Factor]:
         categorical = syntax.is_call("C")
-        value = self.scope.without_draws(
-            "a formula", only_argument(syntax) if categorical else without_i(syntax)
-        )
+        inner = only_argument(syntax) if categorical else without_i(syntax)
+        labels = self.scope.identifier(inner) if categorical else None
+        value = labels or self.scope.without_draws("a formula", inner)
         if isinstance(value, Block):
             spend(len(value))
             found = [Factor(self.column_name(syntax, j), node) for j, node in enumerate(value, 1)]

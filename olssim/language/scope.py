@@ -74,6 +74,23 @@ class Scope:
     def column(self, what: str, syntax: Syntax) -> Node:
         return as_node(what, self.without_draws(what, syntax))
 
+    def groups(self, what: str, syntax: Syntax) -> Node:
+        return self.identifier(syntax) or self.column(what, syntax)
+
+    def identifier(self, syntax: Syntax) -> Node | None:
+        """The `identifiers` of the data's column that this names, directly or through variables."""
+        for _ in range(MAX_CHAIN):
+            if syntax.kind != "name" or syntax.head not in self.definitions:
+                break
+            syntax = self.definitions[syntax.head].syntax
+        name = syntax.head
+        if syntax.kind != "name" or name in self.parameters:
+            return None
+        if name in BUILT_IN and name not in self.data.names:
+            return None
+        column = self.data.meant_by(name)
+        return None if column is None or column in self.definitions else self.data.identifiers(column)
+
     def without_draws(self, what: str, syntax: Syntax) -> Value:
         site = Site(what, self.n)
         with bounded():
@@ -162,7 +179,8 @@ class Scope:
             case "call":
                 return self.call(syntax, site)
             case "operator" if syntax.head in ("==", "!=") and syntax.parts[1].kind == "text":
-                column = as_node(syntax.parts[0].source, self.value(syntax.parts[0], site))
+                left = syntax.parts[0]
+                column = self.identifier(left) or as_node(left.source, self.value(left, site))
                 if labels_of(column):
                     return apply(syntax.head, column, code_of(column, syntax.parts[1].head))
                 syntax = syntax.parts[1]
@@ -182,9 +200,13 @@ class Scope:
         function = FUNCTIONS[syntax.head]
         keywords = dict(syntax.keywords)
 
+        def argument(part: Syntax, labels_groups: bool) -> Value:
+            labels = self.identifier(part) if labels_groups else None
+            return labels or self.value(part, site)
+
         def build(column: int = 0) -> Value:
-            positional = [self.value(part, site) for part in syntax.parts]
-            named = {name: self.value(part, site) for name, part in keywords.items()}
+            positional = [argument(part, syntax.head == "position") for part in syntax.parts]
+            named = {name: argument(part, name in ("per", "within")) for name, part in keywords.items()}
             refuse_text(syntax, [] if syntax.head == "position" else positional)
             if syntax.head in ("min", "max") and len(positional) > 2:
                 positional[:-1] = [reduce(lambda a, b: function(site, [a, b], {}), positional[:-1])]

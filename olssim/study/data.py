@@ -27,7 +27,7 @@ def frame_data(frame: pd.DataFrame, picks: Node | None = None) -> Data:
     return Data(
         list(names),
         lambda name: column_of(frame, names[name], picks),
-        lambda name: _groups_of(frame, names[name], picks),
+        lambda name: _identifiers_of(frame, names[name], picks),
     )
 
 
@@ -44,17 +44,15 @@ def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node
     return data_column(str(name), series.to_numpy(float, na_value=np.nan), (), picks, calendar, remark)
 
 
-def _groups_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node:
-    series = _series_of(frame, name)
-    if isinstance(series.dtype, pd.PeriodDtype):
-        return _category(str(name), series, picks)
-    if (labels := identifiers(series)) is not None:
-        return _category(str(name), labels, picks)
-    return column_of(frame, name, picks)
+def _identifiers_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node | None:
+    labels = identifiers(_series_of(frame, name))
+    return None if labels is None else _category(str(name), labels, picks)
 
 
 def identifiers(series: pd.Series) -> pd.Series | None:
     """The cells as they are written, if reading them as numbers would merge some or fail."""
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return series.astype("category")
     if series.dtype.kind in "fbM" or isinstance(series.dtype, pd.CategoricalDtype):
         return None
     if series.dtype.kind in "iu":

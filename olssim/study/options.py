@@ -113,7 +113,8 @@ class Options:
             if option.domain in (Domain.COUNT, Domain.WHOLE) and value > MAX_COUNT:
                 raise InputError(f"{name} is {value:,.12g}; the limit is {MAX_COUNT:,}")
             return value
-        column = self.scope.column(name, syntax)
+        read = self.scope.groups if option.kind == "column" else self.scope.column
+        column = read(name, syntax)
         if option.kind == "column" and column.op == "constant":
             raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")
         if option.kind == "weights":
