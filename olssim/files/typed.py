@@ -33,7 +33,8 @@ def with_declared_text(frame: pd.DataFrame) -> pd.DataFrame:
     """Text is a category, unless it is numbers spoilt by a unit or a word, which is judged when used."""
     frame = frame.copy(deep=False)
     for k, (_, series) in enumerate(list(frame.items())):
-        if (kind := pd.api.types.infer_dtype(series)) == "decimal":
+        kind = pd.api.types.infer_dtype(series) if series.dtype.kind in "OU" else ""
+        if kind == "decimal" or (kind == "boolean" and series.hasnans):
             frame.isetitem(k, series.astype(float).array)
         elif kind == "string":
             text = series.astype("category")
@@ -55,7 +56,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _read_labelled(path: Path, suffix: str) -> pd.DataFrame:
     """`attrs` has the `stata_units` of times, and `remarks` on the labels of measurements."""
     read, is_stata = getattr(pyreadstat, f"read_{READERS.get(suffix, suffix[1:])}"), suffix == ".dta"
-    frame, about = read(str(path), dates_as_pandas_datetime=True, disable_datetime_conversion=is_stata)
+    frame, about = read(
+        str(path), dates_as_pandas_datetime=not is_stata, disable_datetime_conversion=is_stata
+    )
     refuse_size(*frame.shape)
     units, remarks = {}, {}
     for name, shown in about.original_variable_types.items() if is_stata else ():

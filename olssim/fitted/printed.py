@@ -50,11 +50,11 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     inference = listing((own.problem.inference_name for own in fits), most=len(fits))
     screen.paragraph(problem.model.text, "bold")
     screen.paragraph(f"Method: {problem.method.name}. Inference: {inference}.")
-    screen.paragraph(reading([own.problem.estimator for own in fits]))
     reasons = "; ".join(f"{count:,} where {why}" for why, count in fit.dropped.items())
     screen.paragraph(
         f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."
     )
+    screen.paragraph(reading([own.problem.estimator for own in fits]))
     tables = _for_each(coefficients, fits)
     if fit.rows_used and not problem.failure:
         tables += [anova(fits)] if problem.is_least_squares else []

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from olssim.errors import InputError
-from olssim.files.columns import numbers_or_categories
 from olssim.files.table import read_table
 
 
@@ -57,8 +56,7 @@ def test_stata_labels_and_extended_missing_values(tmp_path):
     assert list(frame["g"].cat.categories) == ["low", "high"]
     assert list(frame["s"].isna()) == [False, True, False]
     np.testing.assert_array_equal(frame["x"], [0.1, np.nan, 0.3])
-    with pytest.raises(InputError, match="'refused' in row 2"):
-        numbers_or_categories(frame["age"])
+    assert list(frame["age"]) == [30, 99, 41]
 
 
 def test_parquet(tmp_path):
@@ -70,11 +68,11 @@ def test_parquet(tmp_path):
     assert list(frame["firm"]) == [7, 3]
     assert list(frame["day"]) == list(map(pd.Timestamp, days))
     assert frame["g"].dtype == "category"
-    assert list(frame["id"]) == list(map(str, data["id"]))
+    assert list(frame["id"]) == data["id"]
     np.testing.assert_array_equal(frame["b"], [1, np.nan])
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "dta", "parquet"])
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "dta", "parquet", "sav", "por", "xpt", "sas7bdat"])
 @pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n"])
 def test_a_file_of_another_kind_is_refused(tmp_path, suffix, content):
     path = tmp_path / f"data.{suffix}"

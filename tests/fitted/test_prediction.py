@@ -104,7 +104,7 @@ def test_refusals(data, formula, options, rows, interval, words):
 
 @pytest.mark.parametrize("rows", [{"x": 1}, {"x": [1, 2], "z": [1]}, "new.csv", pd.Series({"x": 1})])
 def test_new_rows_that_are_no_table_are_refused(data, rows):
-    with pytest.raises(olssim.InputError, match="the new rows are"):
+    with pytest.raises(olssim.InputError, match=r"not a table|no such file|have no column"):
         olssim.fit("y ~ x", data).predict(rows)
 
 
