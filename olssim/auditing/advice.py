@@ -16,11 +16,13 @@ GAIN = 0.1
 
 
 def design(observed: Observed, rows: int) -> str:
-    text = f"{observed.n:,} rows" + (
-        f" ({rows - observed.n:,} dropped as incomplete)" if rows > observed.n else ""
-    )
+    counts = {"incomplete": rows - observed.n - observed.lone, "alone in an absorbed group": observed.lone}
+    dropped = ", ".join(f"{count:,} dropped as {why}" for why, count in counts.items() if count)
+    text = f"{observed.n:,} rows" + (f" ({dropped})" if dropped else "")
     text += f" in {observed.clusters:,} clusters" if observed.cluster else ""
     leverage = observed.leverage
+    if observed.swallowed:
+        text += f". Dropped, as collinear with the absorbed effects: {listing(observed.swallowed, most=24)}"
     return f"{text}. The largest leverage is {leverage.max():.2g}, and the mean {leverage.mean():.2g}."
 
 

@@ -1,6 +1,6 @@
 """The user's data, fitted by OLS: the design that an audit keeps, and the residuals that it learns from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,9 @@ LARGEST_SIZE = 1e50
 @dataclass(frozen=True)
 class Observed:
     """`frame` is the data in time order, `reordered` if it came in another. `columns` has the regressors,
-    absorbed effects and clusters in the rows that the fit uses. `cluster` and `time` are the data's names."""
+    absorbed effects and clusters in the rows that the fit uses. `cluster` and `time` are the data's names.
+    `model` is without the terms that the absorbed effects have `swallowed`, and `lone` counts the rows that
+    are left out for being alone in an absorbed group."""
 
     frame: pd.DataFrame
     model: Model
@@ -45,6 +47,8 @@ class Observed:
     df: int
     reordered: bool
     hints: list[str]
+    swallowed: list[str]
+    lone: int
 
     @property
     def n(self) -> int:
@@ -107,13 +111,22 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     if cluster and time:
         refuse_lags_across(model, cluster)
     refuse_extreme_units(design)
+    design, swallowed = _without_swallowed(design)
+    model = design.layout.model
     fit, n = ols(design), int(design.count[0])
     assert fit.solution is not None
     hints = instrument_notes(design)
     if hints and (fit.solution.df[0] < 2 or np.isnan(fit.estimate).any()):
         raise InputError(f"{model.text} leaves too little to fit. {hints[0]} An audit is of OLS alone")
     if (df := int(fit.solution.df[0])) < 2:
-        raise InputError(f"{model.text} leaves {df} degrees of freedom in {n} complete rows; expected more")
+        complete = n + int(design.lone.sum())
+        raise InputError(
+            f"{model.text} leaves {df} degrees of freedom in {complete} complete rows; expected more"
+        )
+    if design.swallowed().all():
+        raise InputError(
+            f"the absorbed effects explain all of {listing(model.names)}; expected a term that varies within them"
+        )
     if lost := [name for name, value in zip(model.names, fit.estimate[0], strict=True) if np.isnan(value)]:
         raise InputError(f"the data does not identify {listing(lost)}: they are collinear; leave one out")
     projection = fit.solution.projection
@@ -142,6 +155,8 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         df,
         reordered,
         hints,
+        swallowed,
+        int(design.lone.sum()),
     )
     if cluster and not 1 < observed.clusters < n:
         raise InputError(
@@ -149,6 +164,22 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
             "expected a column that labels at least two clusters of rows"
         )
     return observed
+
+
+def _without_swallowed(design: Design) -> tuple[Design, list[str]]:
+    """And the names of the terms that were dropped. A model keeps its terms if it would lose them all."""
+    model, swallowed = design.layout.model, design.swallowed()
+    if swallowed.all() or not swallowed.any():
+        return design, []
+    left = np.flatnonzero(~swallowed)
+    smaller = replace(
+        model,
+        names=tuple(model.names[j] for j in left),
+        columns=tuple(model.columns[j] for j in left),
+        crossings=tuple(model.crossings[j] for j in left),
+    )
+    layout = replace(design.layout, model=smaller).reporting(range(len(left)))
+    return Design(design.sample, layout), [column_name(model.names[j]) for j in np.flatnonzero(swallowed)]
 
 
 def refuse_extreme_units(design: Design) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from olssim.auditing.errors import Errors
 from olssim.auditing.observed import Observed, column_name
-from olssim.errors import unknown
+from olssim.errors import InputError, listing, unknown
 from olssim.language.formula import INTERCEPT
 from olssim.language.syntax import NAME, quoted
 from olssim.study.grid import RESERVED
@@ -25,6 +25,8 @@ def chosen_terms(observed: Observed, typed: list[str]) -> list[str]:
     names = tuple(observed.coefficients)
     found = {text: matching(column_name(text), names, {}) for text in typed}
     for text, own in found.items():
+        if not own and matching(column_name(text), tuple(observed.swallowed), {}):
+            raise InputError(f"the absorbed effects explain all of {text}; expected {listing(names, 'or')}")
         if not own:
             raise unknown("term", text, names)
     return list(dict.fromkeys(n for own in found.values() for n in own)) or observed.slopes or [INTERCEPT]

@@ -11,7 +11,7 @@ from olssim.design.absorb import Absorber, Transform, dummies, stacked
 from olssim.design.factor import Factor
 from olssim.design.rows import Rows
 from olssim.design.weighting import Weighting, scale_into
-from olssim.kernels import Floats, Ints, aligned
+from olssim.kernels import Flags, Floats, Ints, aligned
 from olssim.language.formula import Model
 from olssim.language.graph import ONE, Node
 from olssim.sampling.groups import Groups
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Layout:
     """What to fit. Each reported term is a row of `weights` times the model's coefficients.
-    `kept` is 1 in the rows that the fit uses, and `extras` are the other columns that the method reads."""
+    `kept` is 1 in the rows that the fit may use, and `extras` are the other columns that the method reads."""
 
     model: Model
     terms: tuple[str, ...]
@@ -40,6 +40,14 @@ class Layout:
     @cached_property
     def targets(self) -> Floats:
         return np.array(self.weights, float)
+
+    @cached_property
+    def used(self) -> Node:
+        """1 in the kept rows, but for those that are alone in an absorbed group. Such a row is fitted
+        exactly and says nothing of the coefficients, so it must not count as a row or a cluster."""
+        if not self.model.absorbed:
+            return self.kept
+        return Node("accompanied", (self.kept, *self.model.absorbed))
 
     @cached_property
     def regressors(self) -> Node:
@@ -64,7 +72,7 @@ class Design:
         self.sample = sample
         self.layout = layout
         self.rows = sample.once(
-            ("rows", layout.kept), layout.kept.draws, lambda: Rows(sample[layout.kept] == 1)
+            ("rows", layout.used), layout.used.draws, lambda: Rows(sample[layout.used] == 1)
         )
         self.y = self.checked(layout.model.outcome_name, layout.model.outcome) if y is None else y
 
@@ -72,9 +80,14 @@ class Design:
     def count(self) -> Ints:
         return self.rows.count
 
+    @property
+    def lone(self) -> Flags:
+        """The kept rows that are left out for being alone in an absorbed group, in the sample's order."""
+        return np.asarray((self.sample[self.layout.kept] == 1) & ~self.rows.kept)
+
     def once(self, what: Hashable, nodes: Sequence[Node], compute: Callable[[], Result]) -> Result:
         """Share a result that depends on these nodes and the kept rows, between estimators and scenarios."""
-        nodes = (self.layout.kept, *nodes)
+        nodes = (self.layout.used, *nodes)
         return self.sample.once((what, *nodes), any(node.draws for node in nodes), compute)
 
     def column(self, node: Node) -> Floats:
@@ -115,6 +128,12 @@ class Design:
         if not (nodes := self.layout.model.absorbed):
             return None
         return self.once("absorber", [*nodes, key], lambda: Absorber(self.factors(), self.rows, transform))
+
+    def swallowed(self) -> Flags:
+        """(k,): the columns of which the absorbed effects leave nothing, in any sample."""
+        if (absorber := self.absorber()) is None:
+            return np.zeros(len(self.layout.model.columns), bool)
+        return np.asarray(~absorber(self.x()).any(axis=(0, 2)))
 
     @property
     def factor(self) -> Factor:

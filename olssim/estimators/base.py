@@ -11,6 +11,7 @@ from olssim.design.factor import Factor, Projection
 from olssim.failures import Failure
 from olssim.kernels import Codes, Floats, Ints
 from olssim.language.domains import Domain
+from olssim.language.formula import Model
 from olssim.language.graph import Node
 
 # What a config may say of any estimator, so no method has an option of these names.
@@ -29,6 +30,8 @@ class Option:
     selection  the positions of some of the model's terms
     anything   a number, a flag, a text or a list of those
     sample     `Columns` of every variable; the config does not give it
+
+    `implies(model, positions)` widens a selection to the terms that must go with it.
     """
 
     kind: Literal["number", "flag", "word", "column", "weights", "terms", "selection", "anything", "sample"]
@@ -36,6 +39,7 @@ class Option:
     domain: Domain = Domain.FINITE
     words: tuple[str, ...] = ()
     required: bool = False
+    implies: Callable[[Model, tuple[int, ...]], tuple[int, ...]] | None = None
 
 
 class Columns(NamedTuple):

@@ -1,18 +1,20 @@
 """The regressions on the instruments, which instrumental estimators and their diagnostics share."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from olssim.design.absorb import stacked
 from olssim.design.design import Design, side_by_side
-from olssim.design.factor import Factor
+from olssim.design.factor import Factor, Projection
 from olssim.design.tolerances import COLLINEAR
+from olssim.design.weighting import Weighting
 from olssim.errors import InputError, listing
 from olssim.estimators.base import Columns
 from olssim.kernels import Floats, Ints, kernel
 from olssim.language.formula import Model
-from olssim.language.graph import Node
+from olssim.language.graph import ONE, OVER_ROWS, Node, is_variable, variables_in, walk
 
 
 def excluded_instruments(model: Model, instruments: Columns) -> list[Node]:
@@ -20,7 +22,46 @@ def excluded_instruments(model: Model, instruments: Columns) -> list[Node]:
     return [node for name, node in zip(*instruments, strict=True) if name not in model.names]
 
 
-def check_instruments(model: Model, endogenous: tuple[int, ...], instruments: Columns) -> None:
+def _has_own_draw(variable: Node) -> bool:
+    return any(node.op == "draw" for node in walk(variable.args, is_variable))
+
+
+def _ingredients(column: Node) -> Iterator[Node]:
+    """What a column is computed from in its own row, through the variables that have no draw of their own."""
+
+    def is_end(node: Node) -> bool:
+        if is_variable(node):
+            return _has_own_draw(node)
+        # A running sum or an autoregression takes in the row's own value; a lag or an aggregate is another.
+        return node.op in OVER_ROWS and node.op not in ("filter", "recurrence")
+
+    return walk([column], is_end)
+
+
+def with_built_terms(model: Model, listed: tuple[int, ...]) -> tuple[int, ...]:
+    """The listed terms and those that are built from them, which would otherwise instrument themselves.
+    Listing log(e) makes e endogenous, but listing e:f does not say which of the two is."""
+    endogenous = {model.columns[j] for j in listed} - {ONE}
+    for column in list(endogenous):
+        variables = variables_in([column])
+        is_one_period = not any(
+            node.op in OVER_ROWS and node.op != "total" for node in walk([column], is_variable)
+        )
+        if len(variables) == 1 and is_one_period and variables[0] in _ingredients(column):
+            endogenous.add(variables[0])
+    products = [set(model.crossings[j]) for j in listed if len(model.crossings[j]) > 1]
+    return tuple(
+        j
+        for j, column in enumerate(model.columns)
+        if j in listed
+        or not endogenous.isdisjoint(_ingredients(column))
+        or any(product < set(model.crossings[j]) for product in products)
+    )
+
+
+def check_instruments(
+    model: Model, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None
+) -> None:
     names = [model.names[j] for j in endogenous]
     if model.has_intercept and 0 in endogenous:
         raise InputError("found Intercept among the endogenous terms; expected only slopes")
@@ -29,9 +70,15 @@ def check_instruments(model: Model, endogenous: tuple[int, ...], instruments: Co
             f"found {listing(both)} both endogenous and an instrument; expected one or the other"
         )
     if (count := len(excluded_instruments(model, instruments))) < len(names):
+        advice = ""
+        if any(len(with_built_terms(model, (j,))) > 1 for j in endogenous):
+            advice = (
+                ". A term that is built from an endogenous variable is endogenous too, and needs an "
+                "instrument of its own, such as z:f for e:f"
+            )
         raise InputError(
             f"found too few instruments: {count} outside the model, for endogenous {listing(names)}; "
-            f"expected at least {len(names)}"
+            f"expected at least {len(names)}{advice}"
         )
 
 
@@ -59,10 +106,14 @@ def drop_rounding(coordinates: Floats, residual: Floats, start: int, stop: int) 
 class FirstStage:
     """`factor` is of the p exogenous regressors and then the excluded instruments, d columns in all. The m
     endogenous regressors have `fitted` coordinates (B, m, d) in it, and `noise` is the factor of their
-    residuals. `rounding` is (B, m)."""
+    residuals. `rounding` is (B, m). All are after multiplying each row by any `roots` of the weights."""
 
-    def __init__(self, design: Design, endogenous: tuple[int, ...], instruments: Columns) -> None:
+    def __init__(
+        self, design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None
+    ) -> None:
         model = design.layout.model
+        self.roots = None if weights is None else np.sqrt(design.column(weights))
+        key, weighting = weights or ONE, None if self.roots is None else Weighting(self.roots)
         exogenous = [j for j in range(len(model.names)) if j not in endogenous]
         outside = excluded_instruments(model, instruments)
         order = [*exogenous, *endogenous]
@@ -71,17 +122,21 @@ class FirstStage:
         columns = [design.checked(model.names[j], model.columns[j]) for j in order]
 
         def factorise() -> Factor:
-            z = side_by_side([*columns[: self.p], *map(design.column, outside)])
-            return Factor.of(z, effects=design.absorber(), triangle=True)
+            z = side_by_side([*columns[: self.p], *map(design.column, outside)], self.roots)
+            return Factor.of(z, effects=design.absorber(key, weighting), triangle=True)
 
-        nodes = [*(model.columns[j] for j in exogenous), *outside, *model.absorbed]
+        nodes = [*(model.columns[j] for j in exogenous), *outside, *model.absorbed, key]
         self.factor = design.once(("instruments", len(model.absorbed)), nodes, factorise)
         self.df = design.count - self.factor.rank
-        coordinates, residuals, _, rounding = zip(*map(self.factor.project, columns[self.p :]), strict=True)
+        coordinates, residuals, _, rounding = zip(*map(self.project, columns[self.p :]), strict=True)
         self.fitted, residual = side_by_side(coordinates), side_by_side(residuals)
         self.rounding = side_by_side([each[:, None] for each in rounding])[:, :, 0]
         drop_rounding(self.fitted, residual, self.p, self.d)
         self.noise = Factor.of(residual, triangle=True)
+
+    def project(self, column: Floats) -> Projection:
+        """On all the instruments."""
+        return self.factor.project(column if self.roots is None else column * self.roots)
 
     @property
     def excluded_rank(self) -> Ints:
@@ -95,9 +150,11 @@ class FirstStage:
         return Factor.of(stacked([self.factor.triangle[:, : self.p], self.fitted]), targets)
 
 
-def first_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns) -> FirstStage:
+def first_stage(
+    design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None
+) -> FirstStage:
     return design.once(
         ("first stage", endogenous),
-        [design.layout.regressors, *excluded_instruments(design.layout.model, instruments)],
-        lambda: FirstStage(design, endogenous, instruments),
+        [design.layout.regressors, *excluded_instruments(design.layout.model, instruments), weights or ONE],
+        lambda: FirstStage(design, endogenous, instruments, weights),
     )

@@ -13,11 +13,19 @@ import numpy as np
 from olssim.design.design import Design, Layout
 from olssim.design.factor import Factor, Projection
 from olssim.estimators.base import Columns, Fit, Method, Option, failing, register
-from olssim.estimators.first_stage import FirstStage, check_instruments, excluded_instruments, first_stage
+from olssim.estimators.first_stage import (
+    FirstStage,
+    check_instruments,
+    excluded_instruments,
+    first_stage,
+    with_built_terms,
+)
 from olssim.estimators.liml_correction import corrected, kappa_less_one
 from olssim.estimators.reduced import Reduction, reduced_fit
 from olssim.failures import Failure
 from olssim.kernels import Flags, Floats, kernel, shared, squares, sum_of_squares
+from olssim.language.domains import Domain
+from olssim.language.graph import Node
 
 
 def repeated(values: Floats, batch: int) -> Floats:
@@ -51,7 +59,7 @@ class Outcome(NamedTuple):
 
 
 def outcome_in(design: Design, stage: FirstStage) -> Outcome:
-    explained = stage.factor.project(design.y)
+    explained = stage.project(design.y)
     return Outcome(explained, stage.noise.project(explained.residual))
 
 
@@ -92,6 +100,7 @@ def structural_fit(
         y.noise.rss + squares(left),
         rounding,
         stage.factor.effects,
+        stage.roots,
     )
     usual = None if classical is sandwich else with_directions(second, classical, t)
     fit = reduced_fit(design, reduction, with_directions(second, sandwich, t), inside, usual)
@@ -99,15 +108,15 @@ def structural_fit(
     return replace(fit, se_failure=np.maximum(fit.se_failure, unknown))
 
 
-def two_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns) -> Fit:
-    stage = first_stage(design, endogenous, instruments)
+def two_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    stage = first_stage(design, endogenous, instruments, weights)
     second, y = stage.second_stage, outcome_in(design, stage)
     inside = second.project(y.explained.coordinates)
     return structural_fit(design, stage, y, inside, second.directions, second.directions)
 
 
-def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns) -> Fit:
-    stage = first_stage(design, endogenous, instruments)
+def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    stage = first_stage(design, endogenous, instruments, weights)
     second, y, triangle = stage.second_stage, outcome_in(design, stage), stage.noise.triangle
     excess = kappa_less_one(stage, y.explained.coordinates, y.noise)
     inside = second.project(repeated(y.explained.coordinates, len(excess)))
@@ -121,26 +130,34 @@ def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns) -> F
     return replace(fit, failure=failure.astype(np.uint8)[:, None])
 
 
-def two_stage_tail(layout: Layout, endogenous: tuple[int, ...], instruments: Columns) -> float:
+def two_stage_tail(
+    layout: Layout, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None
+) -> float:
     """Kinal 1980: the moments exist up to the degree of overidentification."""
     return len(excluded_instruments(layout.model, instruments)) - len(endogenous) + 1.0
 
 
-OPTIONS = {"endogenous": Option("selection", required=True), "instruments": Option("terms", required=True)}
+OPTIONS = {
+    "endogenous": Option("selection", required=True, implies=with_built_terms),
+    "instruments": Option("terms", required=True),
+    "weights": Option("weights", domain=Domain.NON_NEGATIVE),
+}
 EXAMPLE = {"endogenous": "x", "instruments": ["u", "v"]}
 
 register(
     Method(
         "2sls",
         "Regresses y on Z, the regressors' fitted values from the instruments: `instruments` and the "
-        "model's terms that are not `endogenous`, with an intercept only if the model has one. Residuals "
+        "model's terms that are not `endogenous`, with an intercept only if the model has one. A term "
+        "that is built from an endogenous variable in the same row, such as a product or a square, is "
+        "endogenous too. Any `weights` weight both stages, and rows of weight 0 are dropped. Residuals "
         "are e = y - X b, and the classical covariance is e'e / (n - k) times inverse(Z'Z). Sandwiches use "
         "e with Z and its leverages. It has no moments of an order above the number of surplus instruments.",
         "Theil 1953; Basmann 1957; Kinal 1980",
         two_stage,
         OPTIONS,
         inference="robust",
-        reference="`estimatr::iv_robust`",
+        reference="`estimatr::iv_robust`; `fixest::feols` with weights",
         example=EXAMPLE,
         check=check_instruments,
         tail=two_stage_tail,
@@ -154,7 +171,8 @@ register(
         "b = inverse(Q) X'(I - kappa M) y with Q = X'(I - kappa M)X, where M takes residuals on the "
         "instruments of `2sls`, and kappa is the least ratio, over b, of e'e to e'M e for e = y - X b. The "
         "classical covariance is e'e / (n - k) times inverse(Q). Sandwiches have inverse(Q) outside, and "
-        "inside use e with the fitted regressors of `2sls` and their leverages. It has no mean.",
+        "inside use e with the fitted regressors of `2sls` and their leverages. It has no mean. "
+        "`endogenous` and `weights` act as in `2sls`.",
         "Anderson and Rubin 1949",
         liml,
         OPTIONS,

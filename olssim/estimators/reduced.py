@@ -19,13 +19,15 @@ from olssim.kernels import Floats
 
 class Reduction(NamedTuple):
     """`expand` takes coordinates (B or 1, m, d) to columns (B or 1, m, n). The rest, as in a `Projection`, is
-    for the part of the residual that lies outside the basis and the absorbed `effects`."""
+    for the part of the residual that lies outside the basis and the absorbed `effects`. All of it
+    is after multiplying each row by any `roots` of weights."""
 
     expand: Callable[[Floats], Floats]
     residual: Callable[[], Floats]
     rss: Floats
     rounding: Floats
     effects: Effects | None = None
+    roots: Floats | None = None
 
 
 def triangular_factor(design: Design, inverted: bool) -> Factor:
@@ -42,7 +44,7 @@ def reduced_fit(
     design: Design, reduction: Reduction, factor: Factor, inside: Projection, usual: Factor | None = None
 ) -> Fit:
     """`factor` is of the regressors' coordinates, and `inside` is the outcome's projection on it."""
-    expand, outside, rss, rounding, effects = reduction
+    expand, outside, rss, rounding, effects, roots = reduction
     rank = factor.rank + effects.rank if effects else factor.rank
     df = design.count - rank
     both = inside._replace(rss=inside.rss + rss, rounding=np.maximum(inside.rounding, rounding))
@@ -50,6 +52,6 @@ def reduced_fit(
     def solve() -> Solution:
         residual = outside() + expand(inside.residual[:, None])[:, 0]
         whole = replace(factor, q=expand(factor.q), rank=rank, effects=effects)
-        return Solution(whole, both._replace(residual=residual), df)
+        return Solution(whole, both._replace(residual=residual), df, roots)
 
     return projected_fit(factor, both, df, solve, usual)

@@ -102,7 +102,7 @@ def fit_sample(study: Study, model_text: str, replication: int) -> FittedSample:
     regressors = {f"x{j}": node for j, node in enumerate(model.columns)}
     groups = {f"g{j}": node for j, node in enumerate(model.absorbed)}
     known = {f"truth of {term}": node for term, node in truths(estimator).items()}
-    variables = {"y": model.outcome, "kept": estimator.layout.kept} | regressors | groups | known
+    variables = {"y": model.outcome, "kept": estimator.layout.used} | regressors | groups | known
     scenario = replace(study.scenarios[0], variables=variables)
     drawn = one_sample(replace(study, scenarios=(scenario,)), 1, replication)
     frame = drawn.loc[drawn["kept"] == 1, ["y", *regressors, *groups]]

@@ -23,8 +23,9 @@ def drop_reasons(problem: Problem) -> dict[str, int]:
         if is_keep(node):
             reasons[f"{node.data} is false"] = sample[node] == 0
     for name, value in problem.estimator.options:
-        if problem.method.options[name].kind == "weights":
+        if problem.method.options[name].kind == "weights" and value is not None:
             reasons["the weight is 0"] = sample[value] == 0
+    reasons["the row is alone in an absorbed group"] = problem.design.lone
     reasons["a term, such as a lag, has no value"] = ~np.any(list(reasons.values()), axis=0)
     counts = {why: int(np.count_nonzero(rows & dropped)) for why, rows in reasons.items()}
     return {why: count for why, count in counts.items() if count}

@@ -18,6 +18,7 @@ from olssim.statistics import STATISTICS
 from olssim.statistics.anova import RESIDUALS
 from olssim.statistics.base import Wanted, caveats
 from olssim.statistics.goodness import has_constant
+from olssim.statistics.residuals import roots_of
 from olssim.study.reading import reading
 
 DIGITS = 7
@@ -125,7 +126,7 @@ def goodness(fits: list[FittedModel]) -> Table:
     if problem.is_least_squares:
         values[f"Adjusted R-squared{kind}"] = fit.adj_r2
     if problem.is_least_squares or "instruments" in problem.method.options:
-        values["Residual SE" + " (at weight 1)" * (name in ("wls", "fgls"))] = fit.residual_se
+        values["Residual SE" + " (at weight 1)" * (roots_of(problem.context) is not None)] = fit.residual_se
     rows = [Row(label, [number(value), ""]) for label, value in values.items()]
     notes = ["R-squared includes what the absorbed effects explain."] * bool(problem.model.absorbed)
     if not problem.is_least_squares:

@@ -91,7 +91,7 @@ def pairs(setting: Setting, design: Design, fit: Fit, g: Node | None, draws: flo
     for start in range(0, sample.size, step):
         done = {}
         for b in range(start, min(start + step, sample.size)):
-            pool = Pool(sample, b, layout.kept, g)
+            pool = Pool(sample, b, layout.used, g)
             if len(pool.sizes) < 2:
                 failure[b] = Failure.TOO_FEW_ROWS if g is None else Failure.ONE_CLUSTER
             elif (found := refit(pool, int(draws), Generator(SFC64(seeds[b])))) is None:

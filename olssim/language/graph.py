@@ -16,6 +16,7 @@ Besides the elementwise operations, `op` is one of:
     position   args: the groups in which the rows are counted
     integral   data: (an integrand, 0 for its mean or 1 for its variance); args: the value of its index
     index      data: its bounds; in an integrand, the one number that differs between rows
+    accompanied  args: a condition, then groups; 1 where it holds, in rows that are alone in no group
     missing    no value
     data       data: the Given values; args: if they are resampled, the uniform draw that picks the rows
     solved     data: an equation in its own lags; the value of its argument, which is the solution

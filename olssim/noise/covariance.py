@@ -28,7 +28,7 @@ class Covariance:
         self.sample = design.sample
         self.outcome = outcome
         self.key = outcome.covariance
-        self.varies = bool(self.key.draws or design.layout.kept.draws)
+        self.varies = bool(self.key.draws or design.layout.used.draws)
 
     def values(self, node: Node) -> Floats:
         """Zero where undefined, as in a branch or a row that is not used."""

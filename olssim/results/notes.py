@@ -13,9 +13,11 @@ import numpy as np
 from olssim.design.design import Design
 from olssim.errors import listing
 from olssim.estimators import METHODS
+from olssim.estimators.base import Method
+from olssim.estimators.first_stage import check_instruments
 from olssim.failures import RAISED
 from olssim.kernels import Floats
-from olssim.language.formula import INTERCEPT
+from olssim.language.formula import INTERCEPT, Model
 from olssim.language.graph import is_variable, walk
 from olssim.language.syntax import quoted
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
@@ -84,7 +86,7 @@ def instrument_notes(design: Design) -> list[str]:
     """R's ivreg takes instruments after the bar, where a formula here has the labels of groups."""
     notes = []
     for node in design.layout.model.absorbed:
-        values = design.column(node)[0, : design.count[0]]
+        values = design.sample[node][0, design.sample[design.layout.kept][0] == 1]
         distinct = np.unique(values)
         if np.any(distinct != np.round(distinct)) or len(distinct) > MOSTLY_DISTINCT * len(values):
             notes.append(
@@ -93,6 +95,15 @@ def instrument_notes(design: Design) -> list[str]:
                 f"formula, and use the method 2sls with the options `endogenous` and `instruments`."
             )
     return notes
+
+
+def instrumented_note(method: Method, model: Model, options: dict[str, Any]) -> str:
+    """Which terms the method instruments, and with what; or nothing."""
+    if method.check is not check_instruments:
+        return ""
+    terms = [model.names[j] for j in options["endogenous"]]
+    outside = [name for name in options["instruments"].names if name not in model.names]
+    return f"Instrumented: {listing(terms, most=24)}. Excluded instruments: {listing(outside, most=24)}."
 
 
 def own_se_notes(fit: FitRecord, stored: Replications) -> list[str]:

@@ -82,6 +82,17 @@ class Groups:
         return out
 
 
+def without_lone_rows(kept: Flags, factors: list[Groups]) -> Flags:
+    """Less the rows that are alone in a group. Dropping one can leave another alone, so this repeats."""
+    while True:
+        before = kept
+        for groups in factors:
+            sizes = groups.sums(kept[:, None].astype(float))[:, 0]
+            kept = kept & (groups.spread(sizes) > 1)
+        if len(factors) == 1 or (kept == before).all():
+            return kept
+
+
 def looked_up(values: Floats, places: Ints, otherwise: float = 0.0) -> Floats:
     """Values (B or 1, k, m) at places (B or 1, n), as (B or 1, k, n). A negative place has no value."""
     out = aligned(max(len(values), len(places)), values.shape[1], places.shape[1])

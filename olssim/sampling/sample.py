@@ -16,7 +16,7 @@ from olssim.language.graph import ROWS, ZERO, Node
 from olssim.language.quadrature import moments_by_row
 from olssim.sampling import mixing
 from olssim.sampling.combine import combine
-from olssim.sampling.groups import Groups, looked_up
+from olssim.sampling.groups import Groups, looked_up, without_lone_rows
 from olssim.sampling.streams import block_size, generator, started
 from olssim.sampling.undefined import all_finite, why_undefined
 
@@ -259,6 +259,11 @@ def integral(sample: Sample, node: Node) -> Floats:
     return cast(Floats, both[moment])
 
 
+def accompanied(sample: Sample, node: Node) -> Floats:
+    kept, *labels = node.args
+    return without_lone_rows(sample[kept] == 1, list(map(sample.groups, labels))).astype(float)
+
+
 def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
     """A row without a group has no value."""
     return cast(Floats, undefined_with(values, sample[labels]))
@@ -274,6 +279,7 @@ OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
         sample, node.args[0], sample.groups(node.args[0]).position.astype(float) + 1
     ),
     "sum": linear_combination,
+    "accompanied": accompanied,
     "draw": draw,
     "integral": integral,
     **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),

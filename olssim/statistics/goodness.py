@@ -7,6 +7,7 @@ from olssim.design.factor import Factor
 from olssim.design.tolerances import ROUNDING
 from olssim.errors import InputError
 from olssim.estimators.base import Method
+from olssim.estimators.least_squares import weighted
 from olssim.failures import Failure
 from olssim.kernels import Floats, squares
 from olssim.language.formula import Model
@@ -65,6 +66,8 @@ def sigma2(context: Context) -> Computed:
 def regressor_factor(context: Context) -> Factor:
     """Of the regressors, with a weighted fit's weights but no other map of the rows."""
     solution = context.fit.solution
+    if solution and solution.roots is not None and "instruments" in context.options:
+        return weighted(context.design, context.options["weights"])[0]  # its own factor is the second stage's
     return solution.factor if solution and solution.roots is not None else context.design.factor
 
 

@@ -11,7 +11,7 @@ from olssim.statistics.base import Computed, Context, Statistic, register
 
 def first_stage_f(context: Context) -> Computed:
     design, _ = context.fits[context.layout]
-    stage = first_stage(design, context.options["endogenous"], context.options["instruments"])
+    stage = first_stage(design, **context.options)
     ratios = sum_of_squares(stage.fitted[:, :, stage.p :].copy()) / sum_of_squares(stage.noise.triangle)
     value = ratios.min(axis=1) * stage.df / stage.excluded_rank
     return Computed(value, failure=failing(stage.df <= 0, Failure.NO_DF)[:, 0])
@@ -26,8 +26,8 @@ register(
     Statistic(
         "first_stage_f",
         "The classical F statistic of the excluded instruments, in the regression of an endogenous regressor "
-        "on all the instruments. With several endogenous regressors, the smallest, which can be large even "
-        "where the instruments cannot tell them apart.",
+        "on all the instruments, with any weights. With several endogenous regressors, the smallest, which "
+        "can be large even where the instruments cannot tell them apart.",
         "Staiger and Stock 1997",
         first_stage_f,
         check=require_instruments,

@@ -91,6 +91,8 @@ class Options:
             return option.default
         if option.kind in ("terms", "selection"):
             texts = [item.text("a term, or a list of terms") for item in entry.items()]
+            if option.implies:
+                return option.implies(self.model, self.selection(texts))
             return self.terms(texts) if option.kind == "terms" else self.selection(texts)
         if option.kind == "anything":
             return self.anything(entry)

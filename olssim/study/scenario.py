@@ -84,7 +84,7 @@ class Filler:
         for entry, request in zip(draft.inference, requests, strict=True):
             columns += (own := nodes_in(request.options, KINDS[request.kind].options))
             self.note_places(own, entry.place)
-        weights = [value for name, value in options if draft.method.options[name].kind == "weights"]
+        weights = [value for name, value in options if value and draft.method.options[name].kind == "weights"]
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
         if rows is None and model.categories and kept != keep and has_data(kept):
             return self.estimator(draft, kept)
