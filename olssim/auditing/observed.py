@@ -125,7 +125,8 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         )
     if design.swallowed().all():
         raise InputError(
-            f"the absorbed effects explain all of {listing(model.names)}; expected a term that varies within them"
+            f"the absorbed effects explain all of {listing(model.names)}; "
+            "expected a term that varies within them"
         )
     if lost := [name for name, value in zip(model.names, fit.estimate[0], strict=True) if np.isnan(value)]:
         raise InputError(f"the data does not identify {listing(lost)}: they are collinear; leave one out")

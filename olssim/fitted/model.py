@@ -17,7 +17,7 @@ from olssim.fitted.notes import data_notes, date_notes, drop_reasons, row_name_n
 from olssim.fitted.prediction import predictions
 from olssim.fitted.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
 from olssim.language.domains import Domain
-from olssim.results.notes import instrument_notes, instrumented_note, unreachable_level_notes
+from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
 from olssim.statistics.base import Wanted, caveats
 from olssim.statistics.goodness import regressor_factor, vifs
@@ -149,9 +149,7 @@ def fitted_model(
     statistics = {layer.terms[0]: value_and_p(layer) for layer in layers[split:]}
     failures, last = failures_in(layers), layers[split - 1]
     notes = unreachable_level_notes(last.inference, first_row(last).get("least_p", np.zeros(1)), level)
-    notes += instrument_notes(problem.design)
-    if instrumented := instrumented_note(problem.method, problem.model, dict(estimator.options)):
-        notes.append(instrumented)
+    notes += instrument_notes(problem.design) + instrumented_notes(estimator)
     notes += date_notes(problem) + row_name_notes(problem.model) + selection_notes(problem)
     return FittedModel(
         coefficient_table(layers[:split], level),

@@ -11,11 +11,12 @@ from scipy.linalg import solve_triangular
 from olssim.design.design import Design
 from olssim.errors import InputError, listing, unknown
 from olssim.fitted.columns import in_new_rows
+from olssim.fitted.effects import effects_in
 from olssim.fitted.problem import Problem, coefficient_table
 from olssim.inference.base import variance_of
 from olssim.kernels import Floats
 from olssim.results.long import completed
-from olssim.statistics.goodness import sigma2
+from olssim.statistics.goodness import regressor_factor, sigma2
 
 INTERVALS = ("confidence", "prediction")
 # New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
@@ -34,12 +35,24 @@ def predictions(
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
     x = in_new_rows(problem, rows, model.names, model.columns)
-    estimate = x @ table["estimate"].to_numpy()[: len(model.names)]
+    coefficients = table["estimate"].to_numpy()[: len(model.names)]
+    if model.absorbed:
+        effects, free = effects_in(problem, rows, x), ~problem.design.swallowed()
+        estimate = effects.level + effects.within @ np.where(free, coefficients, 0)
+    else:
+        estimate = x @ coefficients
     if interval is None:
         return pd.DataFrame({"estimate": estimate}, rows.index)
     known = ~np.isnan(estimate)
     found = pd.DataFrame(np.nan, range(len(rows)), ["se", "df", "low", "high"])
-    if known.any():
+    if model.absorbed:
+        # The level and the slopes are uncorrelated under the classical model.
+        spread = effects.within[:, free] @ regressor_factor(problem.context).directions[0][free]
+        unit_variance = effects.unit_variance + (spread**2).sum(axis=1)
+        se = np.sqrt(sigma2(problem.context).value * unit_variance)
+        df = np.where(known, table["df"].max(), np.nan)
+        found = pd.DataFrame(completed(estimate, {"se": se, "df": df}, level))
+    elif known.any():
         own = by_covariance(problem, x[known], level)
         found.loc[known] = (as_contrasts(problem, x[known], level) if own is None else own)[
             found.columns
@@ -54,9 +67,15 @@ def obstacle(problem: Problem, table: pd.DataFrame, interval: str | None) -> str
     """Why there are no such predictions, or nothing."""
     name, table = problem.method.name, table.iloc[: len(problem.model.names)]
     if problem.model.absorbed:
-        return (
-            "predictions need every coefficient, and absorbed effects have none; expected C() in place of |"
-        )
+        if problem.method.resists_outliers or name == "minimax":
+            return f"{name} does not keep its absorbed effects for predictions; expected C() in place of |"
+        kinds = [request.kind for request in problem.estimator.inference]
+        if interval and (name not in ("ols", "wls") or kinds != ["classical"]):
+            return (
+                "with absorbed effects, an interval needs ols or wls with classical inference; "
+                "expected those, or C() in place of |"
+            )
+        table = table[~problem.design.swallowed()]
     if len(absent := table.index[table["estimate"].isna()]):
         return f"predictions need every coefficient, and there is no estimate for {listing(absent)}"
     if interval is None:

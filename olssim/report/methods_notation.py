@@ -59,7 +59,8 @@ OTHER_NOTATION = {
     r"[<>]|[=!]=": "a comparison is 1 if true and 0 if false",
 }
 MODEL_NOTATION = {
-    r"\|": "the variables after `|` have a fixed effect for each value, which is absorbed",
+    r"\|": "the variables after `|` have a fixed effect for each value, which is absorbed, and rows that are "
+    "alone in such a group are dropped until none is left",
     r"\bC\(": "`C()` gives dummies for a category",
     r"\bI\(": "`I()` encloses arithmetic",
     r"[:*]": "between terms, `:` is their product, and `*` gives both terms and their product",

@@ -13,11 +13,10 @@ import numpy as np
 from olssim.design.design import Design
 from olssim.errors import listing
 from olssim.estimators import METHODS
-from olssim.estimators.base import Method
 from olssim.estimators.first_stage import check_instruments
 from olssim.failures import RAISED
 from olssim.kernels import Floats
-from olssim.language.formula import INTERCEPT, Model
+from olssim.language.formula import INTERCEPT
 from olssim.language.graph import is_variable, walk
 from olssim.language.syntax import quoted
 from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
@@ -97,13 +96,14 @@ def instrument_notes(design: Design) -> list[str]:
     return notes
 
 
-def instrumented_note(method: Method, model: Model, options: dict[str, Any]) -> str:
-    """Which terms the method instruments, and with what; or nothing."""
-    if method.check is not check_instruments:
-        return ""
+def instrumented_notes(estimator: Estimator) -> list[str]:
+    """The terms can be more than those that `endogenous` lists."""
+    if METHODS[estimator.method].check is not check_instruments:
+        return []
+    model, options = estimator.layout.model, dict(estimator.options)
     terms = [model.names[j] for j in options["endogenous"]]
     outside = [name for name in options["instruments"].names if name not in model.names]
-    return f"Instrumented: {listing(terms, most=24)}. Excluded instruments: {listing(outside, most=24)}."
+    return [f"Instrumented in {model.text}: {listing(terms, most=24)}, by {listing(outside, most=24)}."]
 
 
 def own_se_notes(fit: FitRecord, stored: Replications) -> list[str]:
@@ -128,7 +128,8 @@ def heavy_tail_notes(fit: FitRecord) -> list[str]:
 
 
 def method_notes(estimator: Estimator) -> list[str]:
-    return caveats(METHODS[estimator.method], estimator.statistics, estimator.layout.model)
+    method = METHODS[estimator.method]
+    return instrumented_notes(estimator) + caveats(method, estimator.statistics, estimator.layout.model)
 
 
 def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> list[str]:

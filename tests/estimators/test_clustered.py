@@ -97,7 +97,9 @@ def test_degenerate_clusters_fail(inference, failure):
 
 @pytest.mark.parametrize("inference", ["cr2(g)", "cr3(g)"])
 def test_cluster_dummies_give_the_same_as_absorbing_them(inference):
-    explicit, absorbed = (fit(read(), f"y ~ x1 {g}", inference=inference) for g in ("+ C(g)", "| g"))
+    data = read()
+    explicit = fit(data[data.duplicated("g", keep=False)], "y ~ x1 + C(g)", inference=inference)
+    absorbed = fit(data, "y ~ x1 | g", inference=inference)
     assert_allclose(explicit.loc[["x1"], ["se", "df"]], absorbed[["se", "df"]], rtol=1e-9)
 
 

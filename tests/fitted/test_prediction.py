@@ -87,7 +87,7 @@ def test_a_robust_prediction_interval_says_what_it_assumes(data):
         ("y ~ log(w)", {}, {"w": [-1]}, None, "undefined in row 1"),
         ("y ~ lag(x)", {}, NEW, None, "place or group"),
         ("y ~ mean(x, per=g)", {}, NEW, None, "place or group"),
-        ("y ~ x | g", {}, NEW, None, "absorbed"),
+        ("y ~ x | g", {"method": "huber"}, NEW, None, "absorbed"),
         ("y ~ x + I(2*x)", {}, NEW, None, "no estimate for x"),
         ("y ~ x", {}, NEW, "confidense", "Did you mean 'confidence'"),
         ("y ~ x", {"method": "huber"}, NEW, "prediction", "huber does not give"),
