@@ -176,6 +176,7 @@ def fit(
     *,
     level: float = 0.95,
     seed: int = 0,
+    time: str | Sequence[str] | None = None,
     **options: Any,
 ) -> FittedModel:
     """Fit one data set, with the code that fits each replication of a study.
@@ -183,10 +184,11 @@ def fit(
     `frame` is a data frame, a dict of columns or the path of a data file.
     `options` are the method's own, and `statistics`, `contrasts` and `keep`, all as in a config. Rows that
     are missing in a column that the fit uses are dropped, and text columns are categories. `seed` is for
-    methods and bootstraps that draw random numbers.
+    methods and bootstraps that draw random numbers. `time` names the column that orders the rows, or a
+    panel's unit and time; "row" is the data's own order.
     """
     settings = {"method": method, **options} | ({} if inference is None else {"inference": inference})
-    return fit_frame(formula, as_frame(frame), settings, level, seed)
+    return fit_frame(formula, as_frame(frame), settings, level, seed, time)
 
 
 def audit(

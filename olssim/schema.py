@@ -145,6 +145,9 @@ def data_schema() -> Schema:
     keys = {
         "file": about("The file's path, from the config's folder.", SCALAR),
         "resample": about("Draw n rows with replacement in each replication.", FLAG, False),
+        "time": about(
+            "The column that orders the rows, a panel's unit and time, or row.", one_or_more(SCALAR)
+        ),
         "sheet": about("The sheet of a workbook.", SCALAR),
         "decimal": about("The decimal mark of the file's numbers.", SCALAR),
         "sha256": about("The digest that the file must have.", SCALAR),

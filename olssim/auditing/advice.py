@@ -116,11 +116,6 @@ def on_data(observed: Observed, best: str) -> list[str]:
             f"{best} ignores the clusters, and ranks first because no kind that allows for them was sound. "
             f"It relies on a correlation estimated from {observed.clusters:,} of them, which may be too low."
         )
-    if best.startswith("newey_west") and observed.reordered:
-        found.append(
-            f"The audit sorted the rows by {observed.time}. Sort your data so too before you fit it: "
-            "newey_west takes the rows in the order that they have."
-        )
     return found
 
 

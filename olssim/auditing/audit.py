@@ -82,7 +82,9 @@ def audit_frame(
         compared_estimators(results, labels),
     )
     best = str(ranking.index[0])
-    fitted = fit_frame(request.formula, observed.frame, {"inference": best}, run["level"], int(run["seed"]))
+    fitted = fit_frame(
+        request.formula, observed.frame, {"inference": best}, run["level"], int(run["seed"]), observed.order
+    )
     return Audit(
         advice.recommendation(ranking, run["level"], warning),
         best if ranking["keeps"].iloc[0] else None,

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from olssim.auditing.observed import Observed, unit_mean_square
 from olssim.kernels import Floats
 from olssim.language.calls import Site, as_node
-from olssim.language.data import Data, data_column
 from olssim.language.scope import Scope
 from olssim.language.syntax import parse, quoted
 from olssim.sampling.sample import Sample
+from olssim.study.data import timed_data
+from olssim.study.time import FILE_ORDER
 
 # The share of the error variance that comes from slopes which differ between clusters.
 SLOPE_SHARE = 0.1
@@ -34,7 +36,8 @@ def _correlation(value: float, where: str, lowest: float = -STRONGEST) -> str:
 
 class Errors:
     """`expressions` have variance 1 on average over the rows, and `meanings` say each in words. They use the
-    `parameters`, and the `columns`, which are the design's own and some more."""
+    `parameters`, and the `columns`, which are the design's own and some more. `time` names those
+    that order the rows, if any do."""
 
     def __init__(self, observed: Observed, terms: list[str]) -> None:
         self.observed = observed
@@ -42,6 +45,7 @@ class Errors:
         self.parameters: dict[str, float] = {}
         self.expressions: dict[str, str] = {}
         self.meanings: dict[str, str] = {}
+        self.time: list[str] = []
         self.add("normal", "normal()", "normal, with one variance")
         self.add("heavy", "standardize(t(3))", "heavy tails: t with 3 degrees of freedom")
         self.add_unequal("fitted", observed.fitted_sd(), "a variance that follows the regressors, as fitted")
@@ -97,10 +101,17 @@ class Errors:
             )
 
     def add_autocorrelated(self, cluster: str | None) -> None:
-        adjacent = np.diff(self.columns[cluster]) == 0 if cluster else True
+        periods = self.observed.periods
+        units = self.columns[cluster] if cluster else np.zeros(len(periods))
+        order = np.lexsort([periods, units])
+        adjacent = (np.diff(units[order]) == 0) & (np.diff(periods[order]) == 1)
+        later, earlier = order[1:][adjacent], order[:-1][adjacent]
+        if self.observed.order != FILE_ORDER:
+            self.columns[name := self.free_name("period")] = periods
+            self.time = [cluster, name] if cluster else [name]
 
         def pairs(residuals: Floats) -> float:
-            return float((residuals[:, 1:] * residuals[:, :-1] * adjacent).sum())
+            return float((residuals[:, later] * residuals[:, earlier]).sum())
 
         rho, within = self.free_name("rho"), f", within={quoted(cluster)}" if cluster else ""
         expression = f"sqrt(1 - {rho}^2)*arma(ar={rho}{within})"
@@ -114,7 +125,7 @@ class Errors:
         from scipy.optimize import brentq  # slow to import
 
         observed = self.observed
-        data = Data(list(self.columns), lambda column: data_column(column, self.columns[column]))
+        data = timed_data(pd.DataFrame(self.columns), self.time or FILE_ORDER)
         sample = Sample(0, observed.n, 0, min(max(MATCHING_CELLS // observed.n, 2), 2000))
 
         def correlation(residuals: Floats) -> float:

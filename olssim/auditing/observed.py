@@ -11,14 +11,14 @@ from olssim.design.tolerances import FULL_LEVERAGE
 from olssim.errors import InputError, listing, unknown
 from olssim.estimators.least_squares import ols
 from olssim.kernels import Floats
-from olssim.language.data import labels_of
 from olssim.language.formula import INTERCEPT, Model
-from olssim.language.graph import ONE, walk
+from olssim.language.graph import ONE
 from olssim.language.syntax import quoted
 from olssim.results.notes import instrument_notes
 from olssim.sampling.sample import Sample
-from olssim.study.data import frame_data
+from olssim.study.data import frame_data, timed_data
 from olssim.study.frame import frame_scenario
+from olssim.study.time import FILE_ORDER, Time
 
 # Added to each squared residual, as a share of their mean, so that one near zero does not rule the fit.
 RESIDUAL_FLOOR = 0.02
@@ -30,8 +30,9 @@ LARGEST_SIZE = 1e50
 
 @dataclass(frozen=True)
 class Observed:
-    """`frame` is the data in time order, `reordered` if it came in another. `columns` has the regressors,
-    absorbed effects and clusters in the rows that the fit uses. `cluster` and `time` are the data's names.
+    """`frame` is the data as given. `columns` has the regressors, absorbed effects and clusters in the rows
+    that the fit uses, in order of time, and `periods` their times. `cluster` and `time` are the data's names,
+    and `order` is the `time` that a fit of the frame takes.
     `model` is without the terms that the absorbed effects have `swallowed`, and `lone` counts the rows that
     are left out for being alone in an absorbed group."""
 
@@ -45,7 +46,8 @@ class Observed:
     outcome: Floats
     residual: Floats
     df: int
-    reordered: bool
+    order: Time
+    periods: Floats
     hints: list[str]
     swallowed: list[str]
     lone: int
@@ -102,14 +104,18 @@ def column_name(term: str) -> str:
 
 def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> Observed:
     frame = frame.rename(columns=str)
-    cluster, time = (own_name(frame, typed) for typed in (cluster_by, time))
-    frame, reordered = in_time_order(frame, cluster, time) if time else (frame, False)
+    cluster = own_name(frame, cluster_by)
+    order: Time = time
+    if time and time != FILE_ORDER:
+        time = own_name(frame, time)
+        order = [name for name in (cluster, time) if name]
+        frame = frame.dropna(subset=cluster) if cluster else frame
+    data = timed_data(frame, order)
     # Asking for a clustered standard error drops the rows that have no cluster.
-    scenario = frame_scenario(formula, frame, {"inference": f"cr1({quoted(cluster)})"} if cluster else {}, 0)
+    settings = {"inference": f"cr1({quoted(cluster)})"} if cluster else {}
+    scenario = frame_scenario(formula, frame, settings, 0, data)
     layout = scenario.estimators[0].layout
     design, model = Design(Sample(0, scenario.n, 0, 1), layout), layout.model
-    if cluster and time:
-        refuse_lags_across(model, cluster)
     refuse_extreme_units(design)
     design, swallowed = _without_swallowed(design)
     model = design.layout.model
@@ -137,12 +143,15 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         )
     nodes = dict(zip(model.names, model.columns, strict=True)) | {g.data: g for g in model.absorbed}
     if cluster:
-        data = frame_data(frame)
         nodes[cluster] = data.identifiers(cluster) or data[cluster]
     columns = {column_name(name): design.column(node)[0, :n] for name, node in nodes.items()}
     columns.pop(INTERCEPT, None)
     coefficients = dict(zip(map(column_name, model.names), fit.estimate[0].tolist(), strict=True))
     outcome, residual = design.column(model.outcome)[0, :n], projection.residual[0, :n]
+    if layout.timeline:
+        periods = design.column(layout.timeline.period)[0, :n]
+    else:
+        periods = design.groups(data[cluster] if cluster else ONE).position[0, :n] + 1.0
     observed = Observed(
         frame,
         model,
@@ -154,7 +163,8 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         outcome,
         residual,
         df,
-        reordered,
+        order,
+        periods,
         hints,
         swallowed,
         int(design.lone.sum()),
@@ -194,32 +204,9 @@ def refuse_extreme_units(design: Design) -> None:
             )
 
 
-def refuse_lags_across(model: Model, cluster: str) -> None:
-    """In a panel's order, the row before a unit's first is another unit's last."""
-    if any(node.op == "lag" and node.args[1] == ONE for node in walk([model.outcome, *model.columns])):
-        raise InputError(
-            f"a lag or difference in {model.text} runs from one {cluster} into the next; "
-            f"expected it within each, as in lag(x, within={quoted(cluster)})"
-        )
-
-
 def own_name(frame: pd.DataFrame, typed: str | None) -> str | None:
     if typed is None:
         return None
     if (name := frame_data(frame).meant_by(typed)) is None:
         raise unknown("column", typed, frame.columns)
     return name
-
-
-def in_time_order(frame: pd.DataFrame, cluster: str | None, time: str) -> tuple[pd.DataFrame, bool]:
-    """With whether a row has moved."""
-    if labels_of(frame_data(frame)[time]):
-        raise InputError(f"the column '{time}' is text; expected numbers, or dates such as 2024-01-31")
-    keys = list(dict.fromkeys([cluster or time, time]))
-    given = frame.dropna(subset=keys)
-    frame = given.sort_values(keys, kind="stable")
-    if (again := frame.duplicated(keys)).any():
-        row, value = again.idxmax(), frame[time][again].iloc[0]
-        advice = f"within each {cluster}" if cluster else "or --cluster-by for the units of a panel"
-        raise InputError(f"{time} is {value} again in row {row}; expected one row for each time, {advice}")
-    return frame, not frame[keys].equals(given[keys])

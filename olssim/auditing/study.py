@@ -9,6 +9,7 @@ from olssim.language.formula import INTERCEPT
 from olssim.language.syntax import NAME, quoted
 from olssim.study.grid import RESERVED
 from olssim.study.terms import matching
+from olssim.study.time import FILE_ORDER
 
 MOST_REPLICATIONS = 5000
 FEWEST_REPLICATIONS = 1000
@@ -91,7 +92,7 @@ def audit_config(
     return {
         "title": f"Audit of {observed.model.text}",
         "description": description.strip(),
-        "data": data_file,
+        "data": {"file": data_file, "time": errors.time or FILE_ORDER} if observed.time else data_file,
         "parameters": {sigma: f"{observed.sigma:.10g}"} | errors.parameters,
         "variables": {e: errors.expressions, y: f"{mean.removeprefix('+ ')} + {sigma}*{e}"},
         "model": f"{y} ~ {right}",

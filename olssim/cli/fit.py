@@ -12,7 +12,7 @@ from olssim.cli.repeats import NoRepeats
 from olssim.errors import InputError, Place, listing
 from olssim.files.paths import user_path
 
-OWN_FLAGS = ("method", "inference", "level", "seed")
+OWN_FLAGS = ("method", "inference", "level", "seed", "time")
 
 
 class OptionalPlotFile(NoRepeats):
@@ -43,6 +43,10 @@ def fit(
         list[str] | None,
         typer.Option("--option", metavar="NAME=VALUE", help="The method's own, as in k=1.5. Repeatable."),
     ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="What orders the rows: year, or firm,year for a panel, or row."),
+    ] = None,
     level: Annotated[float, typer.Option(metavar="L", help="The confidence level.")] = 0.95,
     seed: Annotated[int, typer.Option(metavar="S", min=0, help="For bootstraps and random methods.")] = 0,
     plot: Annotated[
@@ -64,7 +68,7 @@ def fit(
     kinds = [{"inference": kind} if kind else {} for kind in dict.fromkeys(inference or [""])]
     frame = read_table(data, sheet=sheet, decimal=decimal)
     try:
-        fits = [fit_frame(formula, frame, settings | kind, level, seed) for kind in kinds]
+        fits = [fit_frame(formula, frame, settings | kind, level, seed, time) for kind in kinds]
     except InputError as error:
         raise InputError(error.message, as_typed(error.place)) from None
     print_fit(*fits)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,16 +20,26 @@ from olssim.sampling.sample import Sample, require_defined
 Result = TypeVar("Result")
 
 
+class Timeline(NamedTuple):
+    """Each row's unit, and its period counted from 1. The rows of a unit are in order of time."""
+
+    unit: Node
+    period: Node
+    name: str
+
+
 @dataclass(frozen=True)
 class Layout:
     """What to fit. Each reported term is a row of `weights` times the model's coefficients.
-    `kept` is 1 in the rows that the fit may use, and `extras` are the other columns that the method reads."""
+    `kept` is 1 in the rows that the fit may use, and `extras` are the other columns that the method reads.
+    Without a `timeline`, the kept rows are one unbroken series."""
 
     model: Model
     terms: tuple[str, ...]
     weights: tuple[tuple[float, ...], ...]
     kept: Node = ONE
     extras: tuple[Node, ...] = ()
+    timeline: Timeline | None = None
 
     def reporting(self, positions: Sequence[int]) -> "Layout":
         """The same fit, reporting these of the model's coefficients."""
@@ -107,6 +117,23 @@ class Design:
             return Groups(self.rows.compact(whole.codes.astype(float)).astype(np.int64), whole.size)
 
         return self.sample.groups(node) if self.rows.complete else self.once("groups", [node], move)
+
+    def earlier(self, k: int = 1) -> Ints:
+        """The place of the kept row that is k periods before each in its unit, (B or 1, n), or else -1."""
+        timeline, places = self.layout.timeline, np.arange(self.sample.n)
+        if timeline is None:
+            return np.where(self.rows.present & (places >= k), places - k, -1)
+        groups, period = self.groups(timeline.unit), self.column(timeline.period)
+        codes, period, present = np.broadcast_arrays(groups.codes, period, self.rows.present)
+        # One line holds every unit of every replication, too far apart to be neighbours.
+        unit = np.where(present, codes, groups.size) + (groups.size + 1) * np.arange(len(codes))[:, None]
+        order = np.argsort(unit, axis=None, kind="stable")
+        line = (unit * (int(period.max()) + k + 1) + period.astype(np.int64)).ravel()[order]
+        # A bootstrap sample repeats periods, so there only the row just before can be a neighbour.
+        at = np.arange(len(line)) - 1 if k == 1 else np.searchsorted(line, line - k)
+        found = np.empty_like(order)
+        found[order] = np.where(line[at] == line - k, order[at] % len(places), -1)
+        return np.where(present, found.reshape(unit.shape), -1)
 
     def columns(self) -> list[Floats]:
         """The regressors, each (B or 1, n)."""

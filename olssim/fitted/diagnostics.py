@@ -49,6 +49,8 @@ def is_too_costly(wanted: Wanted, problem: Problem) -> bool:
 
 def outcome_of(wanted: Wanted, problem: Problem) -> tuple[float, float, str]:
     """The value, its p, and why they are absent."""
+    if problem.time.fault and STATISTICS[wanted.statistic].in_time_order:
+        return np.nan, np.nan, f"left out, since {problem.time.fault}"
     if is_too_costly(wanted, problem):
         return (
             np.nan,

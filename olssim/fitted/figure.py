@@ -32,7 +32,7 @@ def fit_figure(fit: "FittedModel") -> Figure:
     problem = fit.problem
     if problem.failure or fit.residuals.isna().all():
         raise InputError(f"there are no residuals to plot: {problem.failure or 'a term has no estimate'}")
-    used = np.flatnonzero(problem.design.rows.kept[0])
+    used = problem.used
     fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
     scores, rows = standardised(fit, leverage), problem.index[used]
     line = fitted_line(fit)

@@ -16,13 +16,16 @@ from olssim.fitted.diagnostics import diagnostic_table
 from olssim.fitted.notes import data_notes, date_notes, drop_reasons, row_name_notes, selection_notes
 from olssim.fitted.prediction import predictions
 from olssim.fitted.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
+from olssim.language.data import Data
 from olssim.language.domains import Domain
 from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
 from olssim.statistics.base import Wanted, caveats
 from olssim.statistics.goodness import regressor_factor, vifs
 from olssim.statistics.residuals import outcome_residuals, roots_of
+from olssim.study.data import timed_data
 from olssim.study.frame import frame_scenario
+from olssim.study.time import Time, TimeOrder, ordering_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -127,22 +130,23 @@ def checked_level(level: float) -> float:
 
 
 def fit_frame(
-    formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int
+    formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int, time: Time = None
 ) -> FittedModel:
     if isinstance(seed, Integral):
         seed = int(seed)  # NumPy's 3 must give the draws of Python's
-    with rows_named_by(frame.index):
-        return fitted_model(formula, frame, settings, checked_level(level), seed)
+    data = timed_data(frame, time)
+    with rows_named_by(data.clock.frame.index if isinstance(data.clock, TimeOrder) else frame.index):
+        return fitted_model(formula, frame, data, settings, checked_level(level), seed)
 
 
 def fitted_model(
-    formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int
+    formula: str, frame: pd.DataFrame, data: Data, settings: dict[str, Any], level: float, seed: int
 ) -> FittedModel:
-    [estimator] = frame_scenario(formula, frame, settings, seed).estimators
+    [estimator] = frame_scenario(formula, frame, settings, seed, data).estimators
     if len(estimator.inference) > 1:
         raise InputError("found several inference kinds; expected one, since the table has one row a term")
     dates = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind == "M")
-    problem = Problem(estimator, frame.index, level, seed, dates)
+    problem = Problem(estimator, frame.index, level, seed, dates, ordering_of(data, estimator.layout))
     used = int(problem.design.count[0])
     layers = fit_batch(estimator, problem.sample, level)
     split = 1 + len(estimator.inference)

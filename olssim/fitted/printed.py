@@ -194,7 +194,8 @@ def diagnostics(fit: FittedModel) -> Table:
         for name, value, p, tests, note in fit.diagnostics.itertuples()
     ]
     notes = ["A small p is evidence of the fault; a large one does not rule it out."]
-    if "breusch_godfrey" in fit.diagnostics.index:
+    in_file_order = not problem.estimator.layout.timeline and not problem.time.fault
+    if "breusch_godfrey" in fit.diagnostics.index and in_file_order:
         notes.append("Tests of neighbouring rows mean something only if the rows are in order of time.")
     notes += caveats(problem.method, residual_tests(problem), problem.model)
     return Table("Diagnostic tests", ["Test", "Looks for", "Value", "p"], rows, 1, notes)

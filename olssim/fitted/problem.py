@@ -12,13 +12,14 @@ from olssim.estimators import METHODS
 from olssim.estimators.base import Method
 from olssim.failures import Failure, reason
 from olssim.inference import KINDS, Request
-from olssim.kernels import Floats
+from olssim.kernels import Floats, Ints
 from olssim.language.formula import Model
 from olssim.results.long import completed
 from olssim.runner.fitting import Layer, fit_batch, statistic_layer
 from olssim.sampling.sample import Sample
 from olssim.statistics.base import Context, Wanted
 from olssim.study.model import Estimator
+from olssim.study.time import Ordering
 
 # These split a sum of squares of the outcome itself into parts that add up.
 LEAST_SQUARES = ("ols", "wls", "fgls")
@@ -33,10 +34,11 @@ class Problem:
     level: float
     seed: int
     dates: frozenset[str]
+    time: Ordering
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is cached holds closures, and can be computed again.
-        return Problem, (self.estimator, self.index, self.level, self.seed, self.dates)
+        return Problem, (self.estimator, self.index, self.level, self.seed, self.dates, self.time)
 
     @property
     def model(self) -> Model:
@@ -106,8 +108,15 @@ class Problem:
 
     def by_row(self, values: Floats, name: str) -> pd.Series:
         """A column of the design, (1, n), under the data's own index. A dropped row has NaN."""
-        rows = self.design.rows
-        return pd.Series(np.where(rows.kept, rows.restore(values), np.nan)[0], self.index, name=name)
+        column = np.full(len(self.index), np.nan)
+        column[self.used] = values[0, : len(self.used)]
+        return pd.Series(column, self.index, name=name)
+
+    @cached_property
+    def used(self) -> Ints:
+        """The place in the data of each row of the design, which `time` may have sorted."""
+        kept = np.flatnonzero(self.design.rows.kept[0])
+        return kept if self.time.order is None else self.time.order[kept]
 
 
 def first_row(layer: Layer) -> dict[str, Floats]:

@@ -57,6 +57,7 @@ class Kind:
     bootstrap: bool = False
     reference: str = ""
     sensitive_to: tuple[str, ...] = ()
+    in_time_order: bool = False
     cost: float = 1
     refits: bool = False
     hotelling: Callable[..., Floats | None] | None = None

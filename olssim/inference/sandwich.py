@@ -14,7 +14,7 @@ from olssim.inference.blocks import Blocks, Clusters
 from olssim.inference.products import products
 from olssim.kernels import Codes, Flags, Floats, kernel, shared
 from olssim.language.domains import Domain
-from olssim.sampling.groups import Groups
+from olssim.sampling.groups import Groups, looked_up
 
 
 def solution_of(fit: Fit) -> Solution:
@@ -149,11 +149,27 @@ def hc5_power(h: Floats, mean: Floats) -> Floats:
     return np.minimum(h, np.maximum(4 * mean, 0.7 * h.max(axis=1, keepdims=True))) * (0.5 / mean)
 
 
+def _bartlett_by_period(design: Design, scores: Floats, lags: Floats, span: float) -> Floats:
+    past = scores / 2
+    for lag in range(1, int(min(lags.max(), span)) + 1):
+        weight = np.maximum(1 - lag / (lags + 1), 0)
+        past += weight[:, None, None] * looked_up(scores, design.earlier(lag))
+    half = scores @ past.transpose(0, 2, 1)
+    return np.asarray(half + half.transpose(0, 2, 1))
+
+
 def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
     solution = solution_of(fit)
-    most = np.floor(4 * (design.count / 100) ** (2 / 9) + 1e-9) if lags is None else np.full(1, float(lags))
-    value = bartlett_sandwich(solution.factor.influence, solution.projection.residual, most)
-    variance = Variance(value, solution.df[:, None], matrix=lambda: bartlett_matrix(scores(solution), most))
+    timeline = design.layout.timeline
+    periods = design.groups(timeline.period).count(design.rows.present) if timeline else design.count
+    most = np.floor(4 * (periods / 100) ** (2 / 9) + 1e-9) if lags is None else np.full(1, float(lags))
+    df = solution.df[:, None]
+    if timeline:
+        middle = _bartlett_by_period(design, scores(solution), most, np.ptp(design.sample[timeline.period]))
+        variance = Variance(np.einsum("bjj->bj", middle).copy(), df, matrix=lambda: middle)
+    else:
+        value = bartlett_sandwich(solution.factor.influence, solution.projection.residual, most)
+        variance = Variance(value, df, matrix=lambda: bartlett_matrix(scores(solution), most))
     return scaled(variance, design.count / solution.df)
 
 
@@ -198,11 +214,13 @@ register(
     Kind(
         "newey_west",
         "hc0 with the products of rows up to `lags` apart added to the middle, under Bartlett weights. "
-        "`lags` is by default floor(4 (n/100)^(2/9)). The result is multiplied by n / (n - k).",
+        "`lags` is by default floor(4 (n/100)^(2/9)). The result is multiplied by n / (n - k). With `time`, "
+        "lags count periods within a panel's units, and the default takes the number of periods for n.",
         "n - k",
         "Newey and West 1987",
         newey_west,
         {"lags": Option("number", domain=Domain.WHOLE)},
         sensitive_to=("order",),
+        in_time_order=True,
     )
 )

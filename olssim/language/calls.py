@@ -10,6 +10,7 @@ from inspect import Parameter, signature
 from typing import Any, TypeVar, get_args
 
 from olssim.errors import InputError, listing, unknown
+from olssim.language.data import Clock
 from olssim.language.distributions import DISTRIBUTIONS
 from olssim.language.domains import Domain
 from olssim.language.folding import number
@@ -37,6 +38,7 @@ class Site:
     salt: str = ""
     place: int = 0
     column: int = 0
+    clock: Clock | None = None
 
     def draw(self, distribution: str, *arguments: Node, per: Node = ROWS) -> Node:
         self.place += 1

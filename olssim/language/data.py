@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
@@ -111,6 +111,19 @@ def plain_name(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold()))
 
 
+class Clock(Protocol):
+    """What the data's times mean for a function that runs along the rows, within some groups."""
+
+    def series(self, within: Node) -> Node:
+        """The groups, once it is checked that the rows of each are in order of time."""
+
+    def spells(self, within: Node) -> Node:
+        """The same groups, split wherever a period is absent."""
+
+    def across_gaps(self, within: Node, k: int) -> dict[int, Node]:
+        """For each j below k that occurs: 1 where k periods ago is only j rows back in the group."""
+
+
 class Data:
     """A table's columns. Each is read when it is first used, so a fault in another does no harm.
     `read_identifiers` gives a column's cells as written, where its numbers would not do to label groups."""
@@ -125,6 +138,7 @@ class Data:
         self.read = read
         self.read_identifiers = read_identifiers
         self.labelling: dict[str, Node | None] = {}
+        self.clock: Clock | None = None
         self.used: dict[str, Node] = {}
         self.by_plain_name: dict[str, list[str]] = {}
         for name in self.names:

@@ -199,6 +199,7 @@ class Scope:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]
         keywords = dict(syntax.keywords)
+        site.clock = self.data.clock
 
         def argument(part: Syntax, labels_groups: bool) -> Value:
             labels = self.identifier(part) if labels_groups else None

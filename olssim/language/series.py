@@ -6,7 +6,7 @@ from olssim.language.draws import drawn, normal
 from olssim.language.filters import MAX_ORDER, Filter, largest_root
 from olssim.language.folding import number
 from olssim.language.gaps import filled, gaps, present, with_gaps
-from olssim.language.graph import MISSING, ONE, ZERO, Node, apply
+from olssim.language.graph import MISSING, ONE, ZERO, Node, apply, walk
 from olssim.language.linear import NotLinear
 from olssim.language.moments import Moments
 
@@ -28,6 +28,10 @@ def filtered(x: Node, within: Node, spec: Filter) -> Node:
     return Node("filter", (x, within), Filter(tuple(ar), tuple(ma), spec.stationary))
 
 
+def _spells(site: Site, within: Node) -> Node:
+    return site.clock.spells(within) if site.clock else within
+
+
 @random_function
 def arma(
     site: Site, ar: Numbers = (), ma: Numbers = (), noise: Node | None = None, *, within: Node = ONE
@@ -41,17 +45,31 @@ def arma(
         )
     noise = noise or normal(site)
     mean = constant_mean(present(noise))
-    process = filtered(filled(noise - mean), within, Filter(ar, (1.0, *ma), stationary=True))
+    process = filtered(filled(noise - mean), _spells(site, within), Filter(ar, (1.0, *ma), stationary=True))
     return drawn("arma", with_gaps(gaps(noise), process + mean * (1 + sum(ma)) / (1 - sum(ar))))
 
 
 @function
 def cumsum(site: Site, x: Node, *, within: Node = ONE) -> Node:
+    within = site.clock.series(within) if site.clock else within
     return with_gaps(gaps(x), filtered(filled(x), within, Filter((1.0,))))
 
 
 @function
 def lag(site: Site, x: Node, k: int = 1, *, within: Node = ONE, start: Node = MISSING) -> Node:
+    value = _rows_back(x, k, _spells(site, within), start)
+    if site.clock and (reached := site.clock.across_gaps(within, k)):
+        if any(node.op == "own" for node in walk([x])):
+            raise InputError(
+                f"a variable's own lag of {k} periods reaches across an absent period, in which it has no "
+                "value; expected data without gaps, or `time: row`"
+            )
+        for j, rows in reached.items():
+            value = apply("where", rows, _rows_back(x, j, site.clock.series(within), MISSING), value)
+    return value
+
+
+def _rows_back(x: Node, k: int, within: Node, start: Node) -> Node:
     if start == MISSING or start.op == "constant":
         return Node("lag", (x, within, start), k)
     first_rows = apply("<=", Node("position", (within,)), k)

@@ -105,7 +105,15 @@ def _data(data: Settings) -> str:
         text += f" ({', '.join(details)})"
     if "resample" in data and data["resample"].flag():
         return f"{text} were variables, and each sample drew `n` of its rows with replacement."
-    return f"{text} were variables, held fixed in every sample."
+    text += " were variables, held fixed in every sample."
+    if "time" in data and written(data["time"]) == "row":
+        text += " The file's order was taken as the order in time."
+    elif "time" in data:
+        text += (
+            f" The rows were ordered by {code(written(data['time']))}. Lags counted periods, a lag "
+            "to an absent period had no value, and any autoregression started afresh after one."
+        )
+    return text
 
 
 def estimands(view: View, config: Settings) -> Section:

@@ -38,6 +38,7 @@ class Statistic:
     compute: Callable[..., Computed]
     options: dict[str, Option] = field(default_factory=dict)
     is_test: bool = False
+    in_time_order: bool = False
     joint: bool = False
     variadic: bool = False
     check: Callable[..., None] | None = None

@@ -8,6 +8,7 @@ from olssim.failures import Failure
 from olssim.kernels import Floats, kernel, shared, squares
 from olssim.language.domains import Domain
 from olssim.language.formula import Model
+from olssim.sampling.groups import looked_up
 from olssim.statistics.auxiliary import RESIDUALS, chi_squared, extension, require_exogenous
 from olssim.statistics.base import Computed, Context, Statistic, register
 from olssim.statistics.goodness import has_constant, require_slope
@@ -18,11 +19,8 @@ from olssim.statistics.tails import f_tail
 def breusch_godfrey(context: Context, order: float) -> Computed:
     (design, fit), residuals = context.whole, solved_residuals(context)
     base, scaled = fit.solution.factor if fit.solution else design.factor, residuals.scaled
-    lags = np.zeros((len(scaled), min(int(order), design.sample.n), design.sample.n))
-    for j in range(lags.shape[1]):
-        lags[:, j, j + 1 :] = scaled[:, : -j - 1]
-    if not design.rows.complete:
-        lags *= design.rows.present[:, None]
+    steps = range(1, min(int(order), design.sample.n) + 1)
+    lags = np.concatenate([looked_up(scaled[:, None], design.earlier(k)) for k in steps], axis=1)
     added = extension(base, lags, np.zeros(1))
     own = base.project(scaled)
     value = design.count * squares(added.project(own.residual).coordinates) / own.rss
@@ -90,6 +88,7 @@ register(
         breusch_godfrey,
         {"order": Option("number", 1, Domain.COUNT)},
         is_test=True,
+        in_time_order=True,
         check=require_exogenous,
         reference="`lmtest::bgtest`, for ols. That ignores weights, so for wls it agrees only on the rows "
         "times the roots of their weights",

@@ -7,8 +7,9 @@ from scipy.special import ndtr
 from olssim.errors import InputError
 from olssim.estimators.base import Method
 from olssim.failures import Failure
-from olssim.kernels import Flags, Floats, Ints, kernel, shared, squares
+from olssim.kernels import Floats, Ints, kernel, shared, squares
 from olssim.language.formula import Model
+from olssim.sampling.groups import looked_up
 from olssim.statistics.base import Computed, Context, Statistic, register
 from olssim.statistics.residuals import failure_if, solved_residuals
 
@@ -19,34 +20,37 @@ SINH, COSH = np.sinh(STEP * np.arange(MOST_STEPS)), np.cosh(STEP * np.arange(MOS
 
 
 @kernel
-def differences(columns: Floats, count: Ints) -> Floats:
-    """(B or 1, k, n), with zero in the first row and after the last."""
-    out: Floats = np.zeros(columns.shape)
+def differences(columns: Floats, before: Ints) -> Floats:
+    """D times the columns (B or 1, k, n), with zero in a row that has none `before` it."""
+    out: Floats = np.zeros((max(len(columns), len(before)), columns.shape[1], columns.shape[2]))
     for b in range(len(out)):
+        c, places = shared(len(columns), b), before[shared(len(before), b)]
         for j in range(out.shape[1]):
-            for i in range(count[shared(len(count), b)] - 1):
-                out[b, j, i + 1] = columns[b, j, i + 1] - columns[b, j, i]
+            for i in range(out.shape[2]):
+                if places[i] >= 0:
+                    out[b, j, i] = columns[c, j, i] - columns[c, j, np.uint64(places[i])]
     return out
 
 
-def normal_p(value: Floats, steps: Floats, count: Ints, df: Ints) -> Floats:
+def normal_p(value: Floats, steps: Floats, before: Ints, df: Ints) -> Floats:
     """From the exact mean and variance. `steps` is D Q, for an orthonormal basis Q of X."""
     products = steps @ steps.transpose(0, 2, 1)
     own, flat = np.einsum("bjj->b", products), steps.reshape(len(steps), -1)
-    trace, inner = 2 * (count - 1) - own, squares(products.reshape(len(steps), -1))
-    # The squared length of D'D Q. Each column starts with a zero, so they can be taken end to end.
-    outer = 2 * (own - np.vecdot(flat[:, 1:], flat[:, :-1]))
-    trace_of_square = 6 * count - 8 - 2 * outer + inner
+    # D D' has 2 for each pair of neighbours, and -1 for two pairs that share a row.
+    is_pair = before >= 0
+    pairs, chained = is_pair.sum(axis=1), (is_pair & np.take_along_axis(is_pair, before, 1)).sum(axis=1)
+    trace, inner = 2 * pairs - own, squares(products.reshape(len(steps), -1))
+    # The squared length of D'D Q.
+    outer = 2 * (own - np.vecdot(flat, looked_up(steps, before).reshape(len(steps), -1)))
+    trace_of_square = 4 * pairs + 2 * chained - 2 * outer + inner
     variance = 2 * (trace_of_square - trace**2 / df) / (df * (df + 2))
     return np.asarray(ndtr((value - trace / df) / np.sqrt(variance)))
 
 
-def eigenvalues(steps: Floats, present: Flags) -> Floats:
+def eigenvalues(steps: Floats, before: Ints) -> Floats:
     """Those of D M D', in rising order. Only the last n - k belong to the residuals."""
-    n = steps.shape[2]
-    inside = present & (np.arange(n) > 0)
-    second_differences = 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)
-    matrix = second_differences * (inside[:, :, None] & inside[:, None]) - steps.transpose(0, 2, 1) @ steps
+    transposed = differences(np.eye(steps.shape[2])[None], before)
+    matrix = transposed.transpose(0, 2, 1) @ transposed - steps.transpose(0, 2, 1) @ steps
     return np.linalg.eigvalsh(np.nan_to_num(matrix))
 
 
@@ -101,17 +105,19 @@ def chance_negative(weights: Floats) -> Floats:
 def durbin_watson(context: Context) -> Computed:
     (design, fit), residuals = context.whole, solved_residuals(context)
     assert fit.solution is not None
-    present, df = design.rows.present, residuals.df
-    value = squares(differences(residuals.scaled[:, None], design.count)[:, 0])
-    steps = differences(fit.solution.factor.q, design.count)
-    p = normal_p(value, steps, design.count, df)
+    before, df = design.earlier(), residuals.df
+    value = squares(differences(residuals.scaled[:, None], before)[:, 0])
+    steps = differences(fit.solution.factor.q, before)
+    p = normal_p(value, steps, before, df)
     exact = (design.count < EXACT_BELOW) & (df > 1) & np.isfinite(value)
     if exact.any():
         width = min(design.sample.n, EXACT_BELOW)
-        roots = eigenvalues(np.ascontiguousarray(steps[:, :, :width]), present[:, :width])
+        roots = eigenvalues(
+            np.ascontiguousarray(steps[:, :, :width]), np.ascontiguousarray(before[:, :width])
+        )
         weights = (roots - value[:, None]) * (np.arange(width) >= width - df[:, None])
         p[exact] = chance_negative(weights[exact])
-    return Computed(value, p, failure_if(df < 2, Failure.NO_DF))
+    return Computed(value, p, failure_if((df < 2) | (before < 0).all(axis=1), Failure.NO_DF))
 
 
 def require_least_squares(method: Method, model: Model) -> None:
@@ -131,6 +137,7 @@ register(
         "Durbin and Watson 1950, 1971",
         durbin_watson,
         is_test=True,
+        in_time_order=True,
         check=require_least_squares,
         reference="`lmtest::dwtest`, for ols; it refuses weights",
     )

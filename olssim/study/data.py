@@ -17,8 +17,9 @@ from olssim.language.calls import Site
 from olssim.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
 from olssim.language.graph import Node
 from olssim.study.document import Entry
+from olssim.study.time import Time, TimeOrder, time_order
 
-KEYS = ("file", "resample", "sheet", "decimal", "sha256")
+KEYS = ("file", "resample", "time", "sheet", "decimal", "sha256")
 PERIODS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week"}
 
 
@@ -29,6 +30,17 @@ def frame_data(frame: pd.DataFrame, picks: Node | None = None) -> Data:
         lambda name: column_of(frame, names[name], picks),
         lambda name: _identifiers_of(frame, names[name], picks),
     )
+
+
+def timed_data(frame: pd.DataFrame, time: Time) -> Data:
+    """With its rows in order of time."""
+    clock = time_order(frame, time)
+    data = frame_data(clock.frame if clock else frame)
+    data.clock = clock
+    if isinstance(clock, TimeOrder) and clock.unit_name:
+        clock.unit = data.identifiers(clock.unit_name) or data[clock.unit_name]
+        clock.series(clock.unit)
+    return data
 
 
 def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node:
@@ -112,8 +124,17 @@ class DataFile:
         settings = data_settings(entry)
         self.resample = "resample" in settings and settings["resample"].flag()
         with located(entry.place):
-            self.frame = table_in(**{key: own.text() for key, own in settings.items() if key != "resample"})
+            reading = {key: own.text() for key, own in settings.items() if key not in ("resample", "time")}
+            self.frame = table_in(**reading)
         self.by_salt: dict[str, Data] = {}
+        if self.resample and "time" in settings:
+            message = "resampling single rows destroys their order in time; expected `time` or `resample`"
+            raise InputError(f"{message}, not both", settings["time"].place)
+        if not self.resample:
+            time = settings.get("time")
+            with located((time or entry).place):
+                names = ",".join(item.text("a column's name") for item in time.items()) if time else None
+                self.by_salt[""] = timed_data(self.frame, names)
 
     def columns(self, n: int, salt: str, place: Place) -> Data:
         if n != len(self.frame) and not self.resample:
@@ -125,7 +146,7 @@ class DataFile:
         salt = salt if self.resample else ""
         if salt not in self.by_salt:
             # No variable can have this name, so none shares its stream.
-            picks = Site("rows of the data", n, salt).draw("uniform") if self.resample else None
+            picks = Site("rows of the data", n, salt).draw("uniform")
             self.by_salt[salt] = frame_data(self.frame, picks)
         return self.by_salt[salt]
 

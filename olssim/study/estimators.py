@@ -29,6 +29,13 @@ class Draft:
     statistics: list[Entry]
     place: Place
 
+    def serial_parts(self) -> list[tuple[str, Place]]:
+        """Those that take neighbouring rows for neighbours in time."""
+        entries = [entry for entry in self.inference if KINDS[called(entry)].in_time_order]
+        entries += [entry for entry in self.statistics if STATISTICS[called(entry)].in_time_order]
+        found = [(called(entry), entry.place) for entry in entries]
+        return [(self.method.name, self.place), *found] if self.method.in_time_order else found
+
     def options(self, reader: Options) -> Values:
         values = reader.from_map(self.method.options, self.settings, Entry(None, self.place))
         with located(self.place):

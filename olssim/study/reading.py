@@ -30,6 +30,8 @@ def reading(estimators: Sequence[Estimator]) -> str:
     rows = _given(next(iter(columns))).values.size
     clauses = [f"Read {rows:,} rows"]
     clauses += [f"{kind}: {listing(dict.fromkeys(names), most=12)}" for kind, names in kinds.items() if names]
+    if times := dict.fromkeys(own.layout.timeline.name for own in estimators if own.layout.timeline):
+        clauses.append(f"Time: {listing(times)}")
     return ". ".join(clauses) + "."
 
 

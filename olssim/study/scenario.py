@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from olssim.design.design import Layout
+from olssim.design.design import Layout, Timeline
 from olssim.errors import InputError, Place, located
 from olssim.inference import KINDS
 from olssim.language.calls import Site, as_node, as_number
@@ -21,6 +21,7 @@ from olssim.study.model import Estimator, Scenario
 from olssim.study.options import Options, nodes_in
 from olssim.study.size import check_cells, fit_width, sample_width
 from olssim.study.terms import Names, Weights
+from olssim.study.time import timeline_of
 
 
 class Builder:
@@ -89,12 +90,21 @@ class Filler:
         if rows is None and model.categories and kept != keep and has_data(kept):
             return self.estimator(draft, kept)
         targets = self.targets(draft, model)
-        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras))
+        timeline = self.timeline(draft, model, columns)
+        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras), timeline)
         truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
         seed, n = self.builder.seed, self.scope.n
         return Estimator(
             draft.label, draft.method.name, options, layout, requests, truth, seed, n, statistics
         )
+
+    def timeline(self, draft: Draft, model: Model, columns: list[Node]) -> Timeline | None:
+        found = timeline_of(self.scope.data, model, columns)
+        if not isinstance(found, str):
+            return found
+        for name, place in draft.serial_parts():
+            raise InputError(f"{name} depends on the order of the rows, but {found}", place)
+        return None
 
     def note_places(self, nodes: list[Node], place: Place) -> None:
         self.places = dict.fromkeys((node.data for node in nodes), place) | self.places

@@ -135,8 +135,7 @@ def test_the_truth_is_the_fit_whatever_the_columns_are_called(names):
         ("y ~ x + I(2*x)", {}, "collinear"),
         ("I(2*x) ~ x", {}, "fits the data exactly"),
         ("I(y + 2e13) ~ x", {}, "up to rounding"),
-        ("y ~ lag(x)", {"cluster_by": "g", "time": "t"}, "within=g"),
-        ("diff(y) ~ x", {"cluster_by": "g", "time": "t"}, "within=g"),
+        ("y ~ lag(x)", {"cluster_by": "g"}, "do not follow t"),
         ("y ~ x", {"time": "t"}, "again in row"),
         ("y ~ x", {"cluster_by": "y"}, "at least two clusters"),
         ("y ~ x", {"cluster_by": "gg"}, "Did you mean 'g'"),
@@ -186,9 +185,6 @@ def test_notes_on_what_the_ranking_hides():
 
 
 def test_notes_on_using_the_first_kind():
-    series = panel(0, 1, 30)
-    assert not on_data(observe("y ~ x", series, None, "t"), "newey_west")
-    assert "Sort your data" in on_data(observe("y ~ x", series[::-1], None, "t"), "newey_west")[0]
     clustered = observe("y ~ x", panel(0, 6, 4), "g", None)
     assert "ignores the clusters" in on_data(clustered, "hc3")[0] and not on_data(clustered, "cr2(g)")
 

@@ -159,11 +159,18 @@ def test_a_data_file_and_backquoted_names(tmp_path):
         "model": "y ~ `Body <mass>`",
     }
     results = olssim.run(config, tmp_path / "out", jobs=1)
-    assert {*source, "sha256"} == set(data.KEYS)
+    assert {*source, "sha256", "time"} == set(data.KEYS)
     assert_complete(results)
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<mass>" not in page
     assert "<code>y = 2*`Body <mass>` + normal()</code>" in unescape(page)
+
+
+def test_the_data_s_time(tmp_path):
+    source = {"file": str(ROOT / "tests" / "reference" / "gaps.csv"), "time": ["firm", "year"]}
+    config = {"replications": 5, "data": source, "variables": {"y": "x + arma(0.5)"}, "model": "y ~ x"}
+    assert_complete(olssim.run(config, tmp_path, jobs=1))
+    assert "ordered by <code>[firm, year]</code>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_folder_of_the_released_version():

@@ -1,0 +1,223 @@
+"""The order of a data set's rows in time.
+
+With `time`, the rows are sorted once. An absent period then splits a group into spells, which are groups
+like any other, so that sampling and theory need know nothing of time.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olssim.design.design import Layout, Timeline
+from olssim.errors import InputError, unknown
+from olssim.kernels import Floats, Ints
+from olssim.language.data import Data, Given
+from olssim.language.formula import Model
+from olssim.language.gaps import gaps, with_gaps
+from olssim.language.graph import ONE, Node, walk
+from olssim.sampling.groups import Groups
+from olssim.sampling.sample import Sample
+from olssim.study.periods import evident_times, periods_of
+
+FILE_ORDER = "row"
+Time = str | Sequence[str] | None
+
+
+def _given(values: Floats) -> Node:
+    return Node("data", (), Given(values))
+
+
+def _is_drawn(node: Node) -> bool:
+    return any(part.op == "draw" for part in walk([node]))
+
+
+def _groups(node: Node, n: int) -> tuple[Groups, Ints]:
+    """With the row before each in its group: -1 for a first row, and for one without a group."""
+    sample = Sample(0, n, 0, 1)
+    groups = sample.groups(node)
+    return groups, np.where(np.isnan(sample[node][0]), -1, groups.earlier(1)[0])
+
+
+class FileOrder:
+    """No `time` is given, so the rows count as they come, unless an evident time column says otherwise."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.faults: dict[Node, str] = {}
+
+    @cached_property
+    def evident(self) -> dict[str, Floats]:
+        return dict(evident_times(self.frame))
+
+    def fault(self, within: Node) -> str:
+        if within not in self.faults:
+            self.faults[within] = self._find_fault(within)
+        return self.faults[within]
+
+    def _find_fault(self, within: Node) -> str:
+        if not self.evident or _is_drawn(within):
+            return ""
+        before = _groups(within, len(self.frame))[1]
+        rows = np.flatnonzero(before >= 0)
+        uneven = {name: rows[abs(t[rows] - t[before[rows]] - 1) > 0] for name, t in self.evident.items()}
+        if not all(map(len, uneven.values())):
+            return ""
+        name = min(
+            (name for name in uneven if name in map(str, self.frame.columns)), key=lambda n: len(uneven[n])
+        )
+        return (
+            f"the rows do not follow {name} in even steps (see row {self.frame.index[uneven[name][0]]}); "
+            f"expected `time`: --time {name} to go by it, --time UNIT,{name} for a panel, or "
+            f"--time {FILE_ORDER} for the file's order (time= in Python, time: under a config's data)"
+        )
+
+    def series(self, within: Node) -> Node:
+        if fault := self.fault(within):
+            raise InputError(f"lag, diff, cumsum and arma depend on the order of the rows, but {fault}")
+        return within
+
+    def spells(self, within: Node) -> Node:
+        return self.series(within)
+
+    def across_gaps(self, within: Node, k: int) -> dict[int, Node]:
+        return {}
+
+
+class TimeOrder:
+    """`frame` is sorted, and `order` has the place that each of its rows had. `unit` labels a panel's units,
+    if they are named, and is then what `within` is by default."""
+
+    def __init__(self, frame: pd.DataFrame, names: Sequence[str]) -> None:
+        *units, self.name = names
+        self.unit_name = units[0] if units else None
+        for name in names:
+            if isinstance(frame[name], pd.DataFrame):
+                raise InputError(f"the data has several columns named '{name}'; expected one")
+            if (absent := frame[name].isna()).any():
+                raise InputError(
+                    f"{name} is missing in row {absent.idxmax()}, which so has no place in time; "
+                    "expected a value in every row"
+                )
+        periods = periods_of(frame[self.name])
+        if periods is None:
+            raise InputError(
+                f"the column '{self.name}' does not hold times; "
+                "expected numbers, or dates such as 2024-01-31, 2024-01 or 2024Q1"
+            )
+        self.order = np.lexsort([periods, *(pd.factorize(frame[name], sort=True)[0] for name in units)])
+        self.frame, self.periods = frame.iloc[self.order], periods[self.order]
+        self.unit = ONE
+        self.earlier: dict[Node, tuple[Groups, Ints]] = {}
+        self.split: dict[Node, Node] = {}  # the groups that each set of spells came from
+
+    def steps(self, within: Node) -> Floats:
+        """The periods since the row before in the group, and NaN if there is none."""
+        if within not in self.earlier:
+            if _is_drawn(within):
+                raise InputError("found drawn groups in `within`; with `time`, expected a column of the data")
+            self.earlier[within] = _groups(within, len(self.frame))
+        before = self.earlier[within][1]
+        return np.where(before < 0, np.nan, self.periods - self.periods[before])
+
+    def fault(self, within: Node) -> str:
+        rows = np.flatnonzero(self.steps(within) <= 0)
+        if len(rows) == 0:
+            return ""
+        if self.steps(within)[rows[0]] < 0:
+            return f"a group in `within` spans several {self.unit_name}; expected groups inside each"
+        found = (
+            f"{self.name} is {self.frame[self.name].iloc[rows[0]]} again in row {self.frame.index[rows[0]]}"
+        )
+        if within == ONE:
+            return (
+                f"{found}; expected one row for each time, or a panel's units, as in lag(x, within=UNIT), "
+                f"--time UNIT,{self.name} or an audit's --cluster-by"
+            )
+        group = within.data if within.op == "variable" else "group"
+        return f"{found}; expected one row for each time, within each {group}"
+
+    def series(self, within: Node) -> Node:
+        within = self.unit if within == ONE else within
+        if fault := self.fault(within):
+            raise InputError(fault)
+        return within
+
+    def spells(self, within: Node) -> Node:
+        within = self.series(within)
+        steps = self.steps(within)
+        if not (steps > 1).any():
+            return within
+        order, labels = self.earlier[within][0].order[0], np.empty(len(steps))
+        labels[order] = np.cumsum(steps[order] != 1)
+        spells = with_gaps(gaps(within), _given(labels))
+        self.split[spells] = within
+        return spells
+
+    def across_gaps(self, within: Node, k: int) -> dict[int, Node]:
+        within = self.series(within)
+        groups, found = self.earlier[within][0], {}
+        for j in range(1, min(k, int(groups.position.max()) + 1)):
+            before = groups.earlier(j)[0]
+            if (reached := (before >= 0) & (self.periods - self.periods[before] == k)).any():
+                found[j] = _given(reached.astype(float))
+        return found
+
+    def timeline(self, groupings: Sequence[Node]) -> Timeline | str:
+        """Where times repeat, a panel's units are the first of the model's groupings in which they do not."""
+        for unit in (self.unit, *groupings):
+            if not _is_drawn(unit) and not self.fault(unit):
+                name = f"{self.name} within {unit.data}" if unit.op == "variable" else self.name
+                return Timeline(unit, _given(self.periods), name)
+        return self.fault(self.unit)
+
+
+def timeline_of(data: Data, model: Model, columns: Sequence[Node]) -> Timeline | str | None:
+    """None if the rows count as they come, and text that says why if they are no series. `columns` are
+    those that the method and its inference read, such as clusters."""
+    if isinstance(data.clock, FileOrder):
+        return data.clock.fault(ONE) or None
+    if not isinstance(data.clock, TimeOrder):
+        return None
+    parts = walk([model.outcome, *model.columns])
+    lagged = [data.clock.split.get(n.args[1], n.args[1]) for n in parts if n.op in ("lag", "filter")]
+    categories = [node for node, _ in model.categories]
+    return data.clock.timeline([*lagged, *model.absorbed, *columns, *categories])
+
+
+class Ordering(NamedTuple):
+    """What a fit keeps of its data's time: the place in the file of each of the sample's rows, if they were
+    sorted, and the `fault` that rules out a test of neighbouring rows."""
+
+    order: Ints | None = None
+    fault: str = ""
+
+
+def ordering_of(data: Data, layout: Layout) -> Ordering:
+    clock = data.clock
+    if isinstance(clock, TimeOrder):
+        return Ordering(clock.order, "" if layout.timeline else clock.fault(clock.unit))
+    return Ordering(fault=clock.fault(ONE) if isinstance(clock, FileOrder) else "")
+
+
+def time_order(frame: pd.DataFrame, time: Time) -> FileOrder | TimeOrder | None:
+    """`time` is a column, a panel's unit and time, or the word for the file's order."""
+    if time is None:
+        return FileOrder(frame)
+    frame = frame.rename(columns=str)
+    if time == FILE_ORDER:
+        return None
+    if isinstance(time, str):
+        typed = [time] if time in frame.columns else [part.strip() for part in time.split(",")]
+    else:
+        typed = [str(part) for part in time] if isinstance(time, Sequence) else []
+    if len(typed) not in (1, 2):
+        raise InputError(f"time is {time!r}; expected a column, a panel's unit and time, or {FILE_ORDER}")
+    names = []
+    for text in typed:
+        if (name := Data(list(frame.columns)).meant_by(text)) is None:
+            raise unknown("time column", text, [*frame.columns, FILE_ORDER])
+        names.append(name)
+    return TimeOrder(frame, names)
