@@ -109,9 +109,10 @@ def _data(data: Settings) -> str:
     if "time" in data and written(data["time"]) == "row":
         text += " The file's order was taken as the order in time."
     elif "time" in data:
+        columns = " and ".join(code(written(item)) for item in data["time"].items())
         text += (
-            f" The rows were ordered by {code(written(data['time']))}. Lags counted periods, a lag "
-            "to an absent period had no value, and any autoregression started afresh after one."
+            f" The rows were ordered by {columns}. Lags counted periods, a lag to an absent period had no "
+            "value, and any autoregression started afresh after one."
         )
     return text
 

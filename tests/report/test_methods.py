@@ -170,7 +170,8 @@ def test_the_data_s_time(tmp_path):
     source = {"file": str(ROOT / "tests" / "reference" / "gaps.csv"), "time": ["firm", "year"]}
     config = {"replications": 5, "data": source, "variables": {"y": "x + arma(0.5)"}, "model": "y ~ x"}
     assert_complete(olssim.run(config, tmp_path, jobs=1))
-    assert "ordered by <code>[firm, year]</code>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "ordered by <code>firm</code> and <code>year</code>" in page
 
 
 def test_a_folder_of_the_released_version():
