@@ -113,6 +113,8 @@ def test_pairs_equals_refitting_data_frames(method, model, labels):
     options = {"weights": "w"} if method == "wls" else {}
     found = fit(data, model, method, inference=f"pairs({labels + ', ' * bool(labels)}draws=39)", **options)
     data = data.dropna()
+    if "|" in model:
+        data = data[data.duplicated("g", keep=False)]
     clusters = [rows for _, rows in data.groupby(labels or data.index)]
     estimates = []
     for chosen in np.random.Generator(np.random.SFC64(Sample(0, 1, 0, 1).seeds("pairs")[0])).integers(

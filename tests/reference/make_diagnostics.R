@@ -21,6 +21,7 @@ imhof <- function(x, d) {
 }
 
 statistics <- function(data, right, weighted) {
+  if (grepl("factor", right)) data <- data[data$g %in% data$g[duplicated(data$g)], ] # no lone rows
   data$w <- if (weighted) data$w else 1
   r2 <- function(formula) summary(lm(as.formula(formula), data, weights = w))$r.squared
   fit <- lm(as.formula(paste("y ~", right)), data, weights = w)

@@ -271,6 +271,12 @@ class RandomStudy:
         effects = [column for group in self.absorbed for column in dummies(c[group])]
         x = as_matrix([*(term.column(c) for term in self.terms.values()), *effects])
         kept = presence(c.get("seen", c["y"])) & (KEEPS[self.keep](c) if self.keep else True)
+        for _ in range(x.shape[1] if self.absorbed else 0):  # each pass may leave other rows alone
+            before = kept
+            for group in self.absorbed:
+                kept = kept & ((same(c[group]) * kept[:, None, :]).sum(axis=2) > 1)
+            if (kept == before).all():
+                break
         padding = [0] * len(effects)
         targets = [
             [weights.get(name, 0) for name in self.terms] + padding for weights in self.targets.values()
