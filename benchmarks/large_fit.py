@@ -1,12 +1,14 @@
-"""One fit of a million rows and 20 regressors with HC1, beside statsmodels; and one audit."""
+"""Fits of a million rows with HC1, from a frame and from a CSV file, beside statsmodels; and one audit."""
 
 import tempfile
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from sys import executable
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 from tables import header, row
 from timing import ROUNDS, cpu_seconds, seconds
 
@@ -39,6 +41,26 @@ def fits() -> None:
         row("statsmodels", "skipped", "")
 
 
+def from_csv() -> None:
+    formula, frame = data(1_000_000, 19)
+    with tempfile.TemporaryDirectory() as folder:
+        pyarrow.csv.write_csv(pyarrow.table(frame), path := Path(folder, "data.csv"))
+        contestants = {"`olssim.fit`": lambda: olssim.fit(formula, path, inference="hc1").table["se"]}
+        if find_spec("statsmodels"):
+            import statsmodels.formula.api as smf
+
+            name = "`pandas.read_csv` and `smf.ols`"
+            contestants[name] = lambda: smf.ols(formula, pd.read_csv(path)).fit(cov_type="HC1").bse
+        errors, times = [], []
+        for fit in contestants.values():
+            cpu, wall = time.process_time(), time.perf_counter()
+            errors.append(fit())
+            times.append((time.process_time() - cpu, time.perf_counter() - wall))
+    np.testing.assert_allclose(errors, [errors[0]] * len(errors), rtol=1e-8)
+    for name, (cpu, wall) in zip(contestants, times, strict=True):
+        row(f"{name}, CSV of 1,000,000 x 20 ({wall:.1f} s wall)", f"{cpu:.2f}", f"{cpu / times[0][0]:.1f}")
+
+
 def audit() -> None:
     formula, frame = data(1000, 9)
     with tempfile.TemporaryDirectory() as folder:
@@ -50,4 +72,5 @@ def audit() -> None:
 def main() -> None:
     header("Call", "CPU, s", "Ratio")
     fits()
+    from_csv()
     audit()

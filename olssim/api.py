@@ -157,7 +157,9 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
 
 
 def imported(frame: TableLike, options: Mapping[str, Any]) -> Results:
-    results, cautions = import_estimates(as_frame(frame), Options.of(options), "Simulated estimates")
+    options = dict(options)
+    rows = as_frame(frame, options)
+    results, cautions = import_estimates(rows, Options.of(options), "Simulated estimates")
     for caution in cautions:
         warnings.warn(caution, stacklevel=3)
     return results
@@ -181,14 +183,16 @@ def fit(
 ) -> FittedModel:
     """Fit one data set, with the code that fits each replication of a study.
 
-    `frame` is a data frame, a dict of columns or the path of a data file.
+    `frame` is a data frame, a dict of columns or the path of a data file, which takes the
+    [options for reading it](data-files.md#options), such as `decimal="comma"`. The other
     `options` are the method's own, and `statistics`, `contrasts` and `keep`, all as in a config. Rows that
     are missing in a column that the fit uses are dropped, and text columns are categories. `seed` is for
     methods and bootstraps that draw random numbers. `time` names the column that orders the rows, or a
     panel's unit and time; "row" is the data's own order.
     """
+    rows = as_frame(frame, options)
     settings = {"method": method, **options} | ({} if inference is None else {"inference": inference})
-    return fit_frame(formula, as_frame(frame), settings, level, seed, time)
+    return fit_frame(formula, rows, settings, level, seed, time)
 
 
 def audit(
@@ -203,18 +207,22 @@ def audit(
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
+    **reading: Any,
 ) -> Audit:
     """Simulate errors on the data's own regressors, and rank the inference kinds by their worst coverage.
 
     `cluster_by` and `time` name columns, and add errors that are correlated along them. `terms` are those to
     judge, by default all slopes. The folder `out` gets the study and its results; with None, nothing is kept.
     """
+    rows = as_frame(frame, reading)
+    for name in reading:
+        raise TypeError(f"audit() got an unexpected keyword argument '{name}'")
     asked = [terms] if isinstance(terms, str) else list(terms)
     request = Request(formula, cluster_by, time, asked, level, seed, replications)
     with TemporaryDirectory() as scratch:
         folder = user_path(scratch if out is None else out)
         settings = Settings(jobs, quiet=True)
-        return audit_frame(request, as_frame(frame), folder, "audit", settings, keep=out is not None)
+        return audit_frame(request, rows, folder, "audit", settings, keep=out is not None)
 
 
 def with_warnings(source: Source) -> Source:

@@ -6,6 +6,7 @@ from typing import Any
 
 from olssim.estimators import METHODS
 from olssim.estimators.base import COMMON_KEYS, Method, Option
+from olssim.files.options import OPTIONS
 from olssim.inference import KINDS
 from olssim.inference.base import Kind
 from olssim.language.domains import Domain
@@ -148,10 +149,10 @@ def data_schema() -> Schema:
         "time": about(
             "The column that orders the rows, a panel's unit and time, or row.", one_or_more(SCALAR)
         ),
-        "sheet": about("The sheet of a workbook.", SCALAR),
-        "decimal": about("The decimal mark of the file's numbers.", SCALAR),
         "sha256": about("The digest that the file must have.", SCALAR),
     }
+    for name, option in OPTIONS.items():
+        keys[name] = about(option.metadata["about"], one_or_more(SCALAR) if option.default == () else SCALAR)
     settings = only({key: keys[key] for key in data.KEYS}) | {"type": "object", "required": ["file"]}
     return {"anyOf": [{"type": "string"}, settings]}
 

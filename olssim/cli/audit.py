@@ -1,14 +1,15 @@
 """The `audit` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from olssim.cli.commands import Jobs
-from olssim.cli.data import DataFile, Decimal, Formula, Sheet
+from olssim.cli.data import DataFile, Formula, reads_a_file
 
 
+@reads_a_file
 def audit(
     data: DataFile,
     formula: Formula,
@@ -33,8 +34,8 @@ def audit(
         Path, typer.Option(metavar="DIR", help="Where the study and its results/ folder go.")
     ] = Path(),
     jobs: Jobs = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Learn which standard error and estimator to trust on your own design."""
     from olssim.auditing.audit import Request, audit_frame
@@ -43,5 +44,5 @@ def audit(
     from olssim.runner.run import Settings
 
     request = Request(formula, cluster_by, time, terms or [], level, seed, replications)
-    frame = read_table(data, sheet=sheet, decimal=decimal)
+    frame = read_table(data, **reading)
     print_audit(audit_frame(request, frame, out, f"{data.stem}-audit", Settings(jobs, progress=True)))

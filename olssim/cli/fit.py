@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from olssim.cli.commands import Plugins, load_plugins, parameter_changes
-from olssim.cli.data import DataFile, Decimal, Formula, Sheet
+from olssim.cli.data import DataFile, Formula, reads_a_file
 from olssim.cli.repeats import NoRepeats
 from olssim.errors import InputError, Place, listing
 from olssim.files.paths import user_path
@@ -27,6 +27,7 @@ class OptionalPlotFile(NoRepeats):
         return super().parse_args(ctx, filled)
 
 
+@reads_a_file
 def fit(
     data: DataFile,
     formula: Formula,
@@ -53,9 +54,9 @@ def fit(
         str | None,
         typer.Option(metavar="[FILE]", help="Draw the fit, to a .png, .svg or .pdf file or to DATA-fit.png."),
     ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
     plugins: Plugins = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Fit a model to a data file: coefficients, ANOVA table and diagnostics."""
     from olssim.files.table import read_table
@@ -66,7 +67,7 @@ def fit(
     load_plugins(plugins)
     settings = method_options(options) | {"method": method}
     kinds = [{"inference": kind} if kind else {} for kind in dict.fromkeys(inference or [""])]
-    frame = read_table(data, sheet=sheet, decimal=decimal)
+    frame = read_table(data, **reading)
     try:
         fits = [fit_frame(formula, frame, settings | kind, level, seed, time) for kind in kinds]
     except InputError as error:

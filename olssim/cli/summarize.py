@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from olssim.cli.commands import Quiet, show
-from olssim.cli.data import Decimal, Sheet
+from olssim.cli.data import reads_a_file
 from olssim.errors import Place, located
 
 
@@ -14,6 +14,7 @@ def column(about: str, metavar: str = "COLUMN") -> Any:
     return typer.Option(metavar=metavar, help=about)
 
 
+@reads_a_file
 def summarize(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A row for each estimator and replication.")],
     out: Annotated[
@@ -40,9 +41,9 @@ def summarize(
     pool: Annotated[
         bool, typer.Option("--pool", help="Summarise together rows that look like several scenarios.")
     ] = False,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
     quiet: Quiet = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Measures and figures for estimates simulated elsewhere.
 
@@ -58,7 +59,7 @@ def summarize(
     options = Options(*numbers, *labels, by, reference, level, quantiles or (), pool)
     out = out or Path("results") / file.stem
     check_folder(out, file)
-    frame = read_table(file, sheet=sheet, decimal=decimal)
+    frame = read_table(file, **reading)
     with located(Place(str(file))):
         results = import_estimates(frame, options, file.name).results
     write_summary(results, out, file)

@@ -1,6 +1,7 @@
-"""A grid of text as columns of numbers, dates and categories."""
+"""Columns of text as numbers, dates and categories."""
 
-from dataclasses import dataclass
+import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,142 +9,195 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from olssim.errors import InputError, Place
-from olssim.files.columns import DRESSED_NUMBER, mostly
-from olssim.files.dates import dates_of
+from olssim.files.columns import DRESSED_NUMBER, Written
 from olssim.files.layout import Grid, tidy
-from olssim.files.spelling import ABSENT, ABSENT_NUMBER, MINUS, OTHER_MARK, SPACES, number_pattern
+from olssim.files.options import ELSEWHERE, Reading
+from olssim.files.spelling import ABSENT, ABSENT_NUMBER, MINUS, OTHER_MARK, SPACES, mostly, number_pattern
 
 EXACT_INTEGERS = 2**53
+MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+USUAL_MARKS = {",": ".", " ": ".", ";": ","}  # by separator
+MONTH = r"\d\d?\.(?:19|20)\d\d"
+DATE = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
+    r"|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{4}|\d\d?-[A-Za-z]{3}-\d\d"
+    r"|[A-Z][a-z]{2,8} \d\d?, \d{4})(?:[T ]\d\d?:.*)?"
+)
+NAMED_MONTHS = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"]
 
 
-def matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+class _Doubt(Exception):
+    """A cell, and what would settle it."""
 
 
-def without(cells: pa.ChunkedArray, absent: list[str]) -> pa.ChunkedArray:
-    is_absent = pc.is_in(cells, pa.array(absent))
-    return pc.if_else(is_absent, None, cells) if pc.any(is_absent).as_py() else cells
+def typed_columns(grid: Grid, reading: Reading) -> list[pd.Series]:
+    proven = [_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns]
+    # Other columns never choose a mark. They can only confirm, or cast doubt on, the separator's usual one.
+    usual = USUAL_MARKS.get(grid.separator)
+    if set(proven) - {None, usual} or (usual not in proven and grid.separator != ","):
+        usual = None
+    columns = []
+    for name, cells, mark in zip(grid.names, grid.columns, proven, strict=True):
+        mark = MARKS.get(reading.decimal or "", mark)
+        values = None if name in reading.category or reading.missing else _plain_numbers(cells, mark or usual)
+        # A comma-separated file quotes a decimal comma just as it quotes a thousand.
+        is_quoted = values is None and not any(proven) and pc.any(pc.match_substring(cells, ",")).as_py()
+        own = None if is_quoted else usual
+        columns.append(_column(name, cells, own, grid, reading) if values is None else values)
+    return columns
 
 
-def count(cells: pa.ChunkedArray) -> int:
-    return int(len(cells) - cells.null_count)
+def _labels(cells: pa.ChunkedArray) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(pc.utf8_trim_whitespace(cells)))
 
 
-@dataclass(frozen=True)
-class Column:
-    """What a column's own cells tell about its numbers."""
-
-    name: str
-    cells: pa.ChunkedArray
-    proven_mark: str | None = None
-    doubtful: int | None = None  # a cell such as 1,234, where no other proves the mark
-    is_numeric: bool = True
+def _fit(labels: pd.Series, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(pa.array(labels), f"^(?:{pattern})$"))
 
 
-def plain_numbers(cells: pa.ChunkedArray, mark: str) -> np.ndarray | None:
-    """The quick way, for a column with no thousands separators and no stray text."""
-    if mark == ",":
-        if pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        cells = pc.replace_substring(cells, ",", ".")
+def _proven_mark(labels: pd.Series) -> str | None:
+    point, comma = (_fit(labels, number_pattern(mark)) for mark in ".,")
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    if points + commas == 0 or _fit(labels, MONTH).all():
+        return None
+    return "." if points >= commas else ","
+
+
+def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None:
+    """The quick way, for a column with no thousands separators, no stray text and no 01 beside 1."""
+    if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    if pc.any(is_empty := pc.equal(cells, "")).as_py():
+        cells = pc.if_else(is_empty, None, cells)
     try:
-        return np.asarray(pc.cast(cells, pa.float64()))
+        pc.cast(pc.replace_substring(cells[:100], ",", "."), pa.float64())
+        values = np.asarray(pc.cast(pc.replace_substring(cells, ",", ".") if mark == "," else cells, "f8"))
     except pa.ArrowInvalid:
         return None
+    bits = np.sort(values[~np.isnan(values)].view(np.int64))
+    distinct = np.count_nonzero(np.diff(bits)) + 1
+    return _whole(values) if distinct == len(bits) or distinct == pc.count_distinct(cells).as_py() else None
 
 
-def examined(name: str, cells: pa.ChunkedArray) -> Column:
-    present = without(cells, ABSENT_NUMBER)
-    if count(present) and pc.all(pc.ascii_is_decimal(present)).as_py():
-        return Column(name, present)
-    # The first rows settle nearly every column, which spares matching patterns against the rest.
-    for part in (present[:1000], present):
-        fits = {mark: matches(part, number_pattern(mark)) for mark in OTHER_MARK}
-        is_numeric = mostly(int((fits["."] | fits[","]).sum()), count(part))
-        points, commas = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
-        if is_numeric and points + commas > (0 if part is present else 500):
-            return Column(name, present, "." if points >= commas else ",")
-    if not is_numeric:
-        return Column(name, cells, is_numeric=False)
-    doubtful = fits["."] & matches(present, "[.,]")
-    return Column(name, present, doubtful=int(doubtful.argmax()) if doubtful.any() else None)
+def _whole(values: np.ndarray) -> pd.Series:
+    is_whole = (values == np.floor(values)).all() and (np.abs(values) < EXACT_INTEGERS).all()
+    return pd.Series(values.astype(np.int64) if is_whole else values)
 
 
-def slips(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
-    """Among 0.125 and 3.500, a cell 2,345 is more likely a slip of the finger than two thousand."""
-    other = OTHER_MARK[mark]
-    suspect = matches(cells, rf"^-?\d{{1,3}}[{other}]\d{{3}}$")
-    if not suspect.any() or matches(cells, rf"[{other}]\d+[.,]").any():
-        return np.zeros(len(cells), bool)
-    return suspect & matches(cells, rf"[{mark}]\d{{3}}$").any()
-
-
-def numbers(cells: pa.ChunkedArray, mark: str) -> pd.Series:
-    values = plain_numbers(cells, mark)
+def _column(name: str, cells: pa.ChunkedArray, usual: str | None, grid: Grid, reading: Reading) -> pd.Series:
+    """Each distinct cell is read once. A doubt waits in the cells until the column is used."""
+    codes, distinct = pd.factorize(_labels(cells))
+    labels = pd.Series(distinct)
+    absent = [word for word in ABSENT if word != "NA" or not grid.literal_na]
+    labels = labels[~labels.isin([*absent, *reading.missing])]
+    present = labels[~labels.isin(ABSENT_NUMBER)]
+    if name in reading.category:
+        return _categories(labels, codes)
+    try:
+        if _fit(present, "(?i:true|false)").all() and (len(present) or labels.isin(ABSENT).all()):
+            return _whole((present.str.lower() == "true").astype(float).reindex(codes).to_numpy())
+        if (dates := _dates(present, reading.dates)) is not None:
+            return dates.reindex(codes).reset_index(drop=True)
+        values = _numbers(present, codes, usual, reading)
+    except _Doubt as doubt:
+        code, problem = doubt.args
+        row = int(grid.lines[np.argmax(codes == code)])
+        message = f"'{distinct[code]}' in row {row} of the column '{name}' {problem}"
+        refusal = InputError(f"{message}. For labels, give --category '{name}' {ELSEWHERE}", Place(grid.file))
+        return _written(present, codes, pd.Series(np.nan, present.index), refusal)
     if values is None:
-        fits = matches(cells, number_pattern(mark)) & ~slips(cells, mark)
-        bare = pc.replace_substring_regex(
-            pc.if_else(fits, cells, None), f"[{OTHER_MARK[mark]}'\u2019{SPACES}]", ""
-        )
-        values = plain_numbers(pc.replace_substring_regex(bare, f"[{MINUS}]", "-"), mark)
-        assert values is not None
-        if fits.sum() < count(cells):
-            is_stray = ~fits & np.asarray(cells.is_valid())
-            return pd.Series(np.where(is_stray, np.asarray(cells), values.astype(object)), dtype=object)
-    if (np.abs(values) >= EXACT_INTEGERS).any():
-        # Long identifiers that rounding would merge.
-        is_whole = matches(cells, r"^\d+$").sum() == count(cells)
-        if is_whole and pd.Series(values).nunique() < pc.count_distinct(cells).as_py():
-            return categories_or_dates(cells)
-    elif (values == np.floor(values)).all():
-        return pd.Series(values.astype(np.int64))
-    return pd.Series(values)
+        return _categories(labels, codes)
+    if len(np.unique(values.to_numpy().view(np.int64))) == len(values):
+        return _whole(values.reindex(codes).to_numpy())
+    if values.abs().max() >= EXACT_INTEGERS and _fit(present, r"\d+").all():
+        return _categories(present, codes)
+    return _written(present, codes, values)
 
 
-def categories_or_dates(cells: pa.ChunkedArray) -> pd.Series:
-    codes, labels = pd.factorize(cells.to_pandas())
-    tidied = pd.Index(list(map(tidy, labels)))
-    dates = dates_of(tidied)
-    levels = pd.Categorical(tidied) if dates is None else dates.array
-    return pd.Series(levels.take(codes, allow_fill=True))
+def _written(
+    labels: pd.Series, codes: np.ndarray, values: pd.Series, refusal: InputError | None = None
+) -> pd.Series:
+    cells = pd.Series([Written(label) for label in labels], labels.index, object)
+    for cell, value in zip(cells, values, strict=True):
+        cell.value, cell.refusal = value, refusal
+    return cells.reindex(codes).reset_index(drop=True)
 
 
-def words(cells: pa.ChunkedArray, literal_na: bool) -> pd.Series:
-    present = without(cells, ABSENT_NUMBER)
-    labels = without(cells, [word for word in ABSENT if word != "NA" or not literal_na])
-    if not count(without(cells, ABSENT)):
-        return pd.Series(np.full(len(cells), np.nan))
-    if 0 < matches(present, "^(?i:true|false)$").sum() == count(present):
-        return numbers(pc.if_else(pc.equal(pc.utf8_lower(present), "true"), "1", "0"), ".")
-    is_dressed = matches(present, f"^(?:{DRESSED_NUMBER})$") & ~matches(present, r"^\d+\.\d\d?\.\d+$")
-    if mostly(int(is_dressed.sum()), count(present)):
-        return pd.Series(np.asarray(present), dtype=object)
-    return categories_or_dates(labels)
-
-
-def typed_columns(grid: Grid, mark: str | None, file: str) -> list[pd.Series]:
-    columns = [examined(*pair) for pair in zip(grid.names, grid.columns, strict=True)]
-    proven = {column.proven_mark for column in columns} - {None}
-
-    def mark_of(column: Column) -> str:
-        if known := mark or column.proven_mark:
-            return known
-        if column.doubtful is None:
-            return "."
-        if len(proven) == 1:
-            return str(next(iter(proven)))
-        if not proven and grid.usual_mark and not matches(column.cells, ",").any():
-            return grid.usual_mark
-        cell = column.cells[column.doubtful].as_py()
-        raise InputError(
-            f"'{cell}' in the column '{column.name}' may be {cell.replace(',', '.')} or "
-            f"{cell.replace(',', '').replace('.', '')}, and no other number settles it. "
-            "Name the decimal mark: "
-            "--decimal point or --decimal comma (in a config, `decimal` under `data`)",
-            Place(file, int(grid.lines[column.doubtful])),
-        )
-
-    return [
-        numbers(column.cells, mark_of(column)) if column.is_numeric else words(column.cells, grid.literal_na)
-        for column in columns
+def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
+    texts = [
+        repr(float(label)) if re.fullmatch(r"-?\d+e[-+]0000\d+", label) else tidy(label) for label in labels
     ]
+    return pd.Series(pd.Categorical(texts), labels.index).reindex(codes).reset_index(drop=True)
+
+
+def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: Reading) -> pd.Series | None:
+    for unit in reading.unit:
+        labels = labels.str.replace(rf"^([-+]?){re.escape(unit)}\s*|\s*{re.escape(unit)}$", r"\1", regex=True)
+    is_number = _fit(labels, number_pattern(".")) | _fit(labels, number_pattern(","))
+    is_like = is_number | (_fit(labels, DRESSED_NUMBER) & ~_fit(labels, r"\d+\.\d\d?\.\d+"))
+    by_row = np.isin(codes, labels.index[is_like]).sum(), np.isin(codes, labels.index).sum()
+    if not (mostly(*by_row) or mostly(is_like.sum(), len(labels))):
+        return None
+    if not is_number.all():
+        problem = "is no plain number. If it means missing, give it as --missing; drop a unit with --unit"
+        raise _Doubt(labels.index[is_number.argmin()], problem)
+    mark = MARKS.get(reading.decimal or "") or _proven_mark(labels)
+    if mark is None:
+        mark = "." if _fit(labels, MONTH).all() else usual
+        if (doubtful := _fit(labels, ".*[.,].*")).any() and not mark:
+            cell = labels.iloc[doubtful.argmax()]
+            problem = f"may be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
+            raise _Doubt(
+                labels.index[doubtful.argmax()], f"{problem}. Give --decimal point or --decimal comma"
+            )
+    mark = mark or "."
+    other = OTHER_MARK[mark]
+    wrong = ~_fit(labels, number_pattern(mark))
+    # Among 0.125 and 3.500, a cell 2,345 is more likely a slip of the finger than two thousand.
+    if (
+        not reading.decimal
+        and _fit(labels, rf".*[{mark}]\d{{3}}").any()
+        and not _fit(labels, r".*[.,]\d+[.,].*").any()
+    ):
+        wrong = wrong | _fit(labels, rf".*[{other}].*")
+    if wrong.any():
+        problem = f"does not fit the decimal mark '{mark}'. Give --decimal, or give the cell as --missing"
+        raise _Doubt(labels.index[wrong.argmax()], problem)
+    bare = labels.str.replace(f"[{other}'\u2019{SPACES}]", "", regex=True).str.replace(",", ".")
+    bare = bare.str.replace(f"[{MINUS}]", "-", regex=True)
+    return pd.Series(np.asarray(pc.cast(pa.array(bare), pa.float64())), labels.index)
+
+
+def _formats(order: str | None) -> list[str]:
+    if order and "%" in order:
+        return [order]
+    years = ["%Y", "%y"] if order else ["%Y"]
+    parts = {"dmy": "%d{0}%m{0}{1}", "mdy": "%m{0}%d{0}{1}", "ymd": "{1}{0}%m{0}%d"}
+    days = [parts[o].format(s, y) for o in ([order] if order else parts) for s in "/-." for y in years]
+    days = [day for day in days if order or day != "%m.%d.%Y"] + NAMED_MONTHS + ["%d-%b-%y"]
+    return ["ISO8601", *(day + time for day in days for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p"))]
+
+
+def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
+    """Only where every reading that fits all the labels agrees, so 01/02/2024 alone is no date."""
+
+    def read(texts: pd.Series, form: str) -> pd.Series:
+        with suppress(ValueError, re.error):
+            return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+        raise InputError(f"found '{form}' for dates; expected a format such as %d/%m/%Y")
+
+    look_like_dates = mostly(_fit(labels, DATE).sum(), len(labels))
+    if not look_like_dates and not ("%" in (order or "") and read(labels[:50], str(order)).count()):
+        return None
+    fits = {form: read(labels[:50], form).count() for form in _formats(order)}
+    readings = [read(labels, form) for form, count in fits.items() if count == max(fits.values())]
+    best = max(readings, key=pd.Series.count)
+    settle = "Give --dates dmy, mdy, ymd or a format such as %d/%m/%y"
+    if best.isna().any():
+        raise _Doubt(
+            best.isna().idxmax(), f"cannot be read as a date. {settle}, or give the cell as --missing"
+        )
+    for other in readings:
+        if other.notna().all() and (other != best).any():
+            raise _Doubt((other != best).idxmax(), f"may have its day or its month first. {settle}")
+    return best

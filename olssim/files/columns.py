@@ -3,16 +3,34 @@
 import pandas as pd
 
 from olssim.errors import InputError
-from olssim.files.spelling import SPACES
+from olssim.files.spelling import MINUS, SPACES, mostly
 
-# A number with what people type around one: 5%, $1,200, (1.5), <0.01, 2.5 kg.
-DRESSED_NUMBER = rf"[-+(<>$€£¥ ]*\d[\d.,'{SPACES}]*[%$€£¥)-]?|-?\d+[.,]\d+ ?[A-Za-z°µ/]{{1,5}}"
+# A number with what people type around one: 5%, $1,200, (1.5), <0.01, CHF 3.50, 3 kg.
+DRESSED_NUMBER = (
+    rf"[-+{MINUS}(<>~$€£¥₹{SPACES}]*(?:(?:[A-Z]{{3}}|Fr\.|Rs\.?|kr\.?)[{SPACES}]|[A-Z]{{1,2}}[$]|USD|EUR|GBP|CHF)?"
+    rf"[-{SPACES}]*\d[\d.,'{SPACES}]*(?:[%$€£¥)*-]*|[{SPACES}][^\d ]{{1,7}}|°[CF]?|[kcm]?[gml]|lbs?|[kKM])"
+)
+
+
+class Written(str):
+    """A file's cell that must keep its text: 01 beside 1, or one that cannot be used, for this reason."""
+
+    value = float("nan")
+    refusal: InputError | None = None
+
+
+def is_written(series: pd.Series) -> bool:
+    return series.dtype == object and isinstance(next(iter(series.dropna()), None), Written)
 
 
 def numbers_or_categories(series: pd.Series) -> pd.Series:
     """Numeric or categorical. Numbers that were read as text must not become a level each."""
     if pd.api.types.is_complex_dtype(series):
         raise InputError(f"the column '{series.name}' has complex numbers; expected real ones")
+    if is_written(series):
+        if refusal := series.dropna().iloc[0].refusal:
+            raise InputError(refusal.message, refusal.place)
+        return series.map(lambda cell: cell.value, na_action="ignore").astype(float)
     series = series.infer_objects()
     if pd.api.types.is_numeric_dtype(series) or isinstance(series.dtype, pd.CategoricalDtype):
         return series
@@ -26,18 +44,9 @@ def refuse_stray_text(present: pd.Series) -> None:
     is_dressed = present.astype(str).str.fullmatch(DRESSED_NUMBER).to_numpy(bool)
     if not mostly(int((is_number | is_dressed).sum()), len(present)):
         return
-    column = f"the column '{present.name}'"
-    if is_number.all():
-        raise InputError(
-            f"{column} has numbers stored as text; convert it to numbers, or to a pandas category"
-        )
     first = int(is_number.argmin())
+    found = f"and also text, such as {present.iloc[first]!r} in row {present.index[first]}"
     raise InputError(
-        f"{column} has numbers and also text, such as {present.iloc[first]!r} in row {present.index[first]}; "
-        "expected a plain number there, or an empty cell. "
-        "For categories, start every label with a letter, or use a pandas category"
+        f"the column '{present.name}' has numbers {'stored as text' if is_number.all() else found}; "
+        "convert it to numbers, or to a pandas category"
     )
-
-
-def mostly(count: int, among: int) -> bool:
-    return count > 0 and 2 * count >= among

@@ -9,7 +9,8 @@ ABSENT = ["", ".", "NA", "#N/A", "#NV", "<NA>", "NaN", "nan"]
 # Among words, these may be answers.
 ABSENT_NUMBER = [
     *ABSENT,
-    *("N/A", "n/a", "na", "NAN", "NULL", "null", "None", "#NULL!", "\\N"),
+    *("N/A", "n/a", "na", "n.a.", "N.A.", "n.a", "k.A.", "?", "..", "...", "missing", "Missing"),
+    *("NAN", "NULL", "null", "None", "none", "#NULL!", "\\N"),
     *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"),
 ]
 OTHER_MARK = {".": ",", ",": "."}
@@ -32,6 +33,10 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell not in ABSENT_NUMBER and not is_number(cell)
+
+
+def mostly(count: int, among: int) -> bool:
+    return count > 0 and 2 * count >= among
 
 
 def shortest(value: Any) -> str:

@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from olssim.errors import InputError, Place, located, suggestion
+from olssim.errors import InputError, Place, located, suggestion, unknown
 from olssim.files.cells import typed_columns
 from olssim.files.delimited import read_delimited
-from olssim.files.layout import Grid, is_note, tidy
+from olssim.files.layout import Grid, are_chosen, refuse_totals, tidy
+from olssim.files.options import OPTIONS, Reading
 from olssim.files.paths import user_path
-from olssim.files.spelling import is_word
-from olssim.files.totals import refuse_totals
+from olssim.files.spelling import is_word, shortest
 from olssim.files.typed import TYPED, read_typed, with_declared_text
 from olssim.files.workbook import read_workbook
 
@@ -26,14 +26,14 @@ MAX_BYTES = 1_000_000_000
 MAX_WORKBOOK_BYTES = 100_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-DECIMAL_MARKS = {None: None, "point": ".", "comma": ",", ".": ".", ",": ","}
 TableLike: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | os.PathLike[str]
 
 
-def as_frame(table: TableLike) -> pd.DataFrame:
-    """A table as Python code gives it."""
+def as_frame(table: TableLike, options: dict[str, Any] | None = None) -> pd.DataFrame:
+    """A table as Python code gives it. A file takes its own options out of `options`."""
     if isinstance(table, str | os.PathLike):
-        return read_table(user_path(table))
+        own = {name: options.pop(name) for name in OPTIONS if options and name in options}
+        return read_table(user_path(table), **own)
     try:
         # pandas would take the columns of a polars frame or an Arrow table for an array without names.
         frame = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
@@ -45,15 +45,14 @@ def as_frame(table: TableLike) -> pd.DataFrame:
     return with_declared_text(frame)
 
 
-def read_table(path: Path, *, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
+def read_table(path: Path, **options: Any) -> pd.DataFrame:
     """The index holds each row's number in the file. A column of numbers is numeric, one of dates is
-    datetime64 and one of words is categorical. One that mixes numbers and words has dtype object, so that it
-    is refused only by what uses it, through `numbers_or_categories`."""
-    if decimal not in DECIMAL_MARKS:
-        raise InputError(f"found the decimal mark '{decimal}'; expected point or comma")
+    datetime64 and one of words is categorical. One that is in doubt, or has 01 beside 1, keeps its text
+    with dtype object, until what uses it calls `numbers_or_categories`."""
+    reading = Reading.of(options)
     with located(Place(str(path))):
         try:
-            frame = read_by_suffix(Path(path), sheet, DECIMAL_MARKS[decimal])
+            frame = read_by_suffix(Path(path), reading)
         except FileNotFoundError:
             nearby = map(str, Path(path).parent.glob("*.*"))
             raise InputError(f"there is no such file.{suggestion(str(path), nearby)}") from None
@@ -62,12 +61,14 @@ def read_table(path: Path, *, sheet: str | None = None, decimal: str | None = No
         for name, count in Counter(frame.columns).items():
             if count > 1:
                 raise InputError(f"the header has {count} columns named '{name}'; give each its own name")
+        for name in set(reading.category) - set(frame.columns):
+            raise unknown("column", name, frame.columns)
         if frame.empty:
             raise InputError("has no rows of data; expected some below the column names")
     return frame
 
 
-def read_by_suffix(path: Path, sheet: str | None, mark: str | None) -> pd.DataFrame:
+def read_by_suffix(path: Path, reading: Reading) -> pd.DataFrame:
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
     if path.stat().st_size > limit:
@@ -75,50 +76,64 @@ def read_by_suffix(path: Path, sheet: str | None, mark: str | None) -> pd.DataFr
             f"is larger than the limit of {limit // 10**6:,} MB; save only the columns that you need"
         )
     if suffix in WORKBOOKS:
-        return grid_frame(read_workbook(path, sheet), mark, str(path))
-    if sheet is not None:
-        raise InputError(f"has no sheet '{sheet}', since it is not a workbook; leave the option out")
+        return _grid_frame(read_workbook(path, reading), reading)
+    if reading.sheet is not None:
+        raise InputError(f"has no sheet '{reading.sheet}', since it is not a workbook; leave the option out")
     if suffix in TYPED:
-        return read_typed(path)
-    return grid_frame(read_delimited(path), mark, str(path))
+        return _with_options(read_typed(path), str(path), reading)
+    return _grid_frame(read_delimited(path, reading), reading)
 
 
-def grid_frame(grid: Grid, mark: str | None, file: str) -> pd.DataFrame:
-    grid = trimmed(grid)
-    frame = pd.DataFrame(dict(enumerate(typed_columns(grid, mark, file))), copy=False)
-    frame = frame.set_axis(grid.names, axis=1).set_axis(grid.lines, axis=0)
-    if frame.columns.is_unique and not frame.empty:
-        refuse_totals(frame, file)
+def _with_options(frame: pd.DataFrame, file: str, reading: Reading) -> pd.DataFrame:
+    """A column keeps its declared type, unless it is text in doubt or an option speaks of it."""
+    frame = frame[are_chosen(frame.index.to_numpy(), reading)].copy(deep=False)
+    for name, series in list(frame.items()):
+        is_text = pd.api.types.infer_dtype(series) == "string"
+        if is_text or name in reading.category or (reading.missing and series.dtype.kind in "if"):
+            texts = series.map(shortest if series.dtype.kind == "f" else str, na_action="ignore")
+            cells = pa.chunked_array([pa.array(texts.astype(object), pa.string(), from_pandas=True)])
+            grid = Grid(file, [str(name)], [cells], frame.index.to_numpy(), ",", literal_na=True)
+            frame[name] = typed_columns(grid, reading)[0].set_axis(frame.index)
     return frame
 
 
-def without_notes(columns: list[pa.ChunkedArray], rows: np.ndarray, lines: np.ndarray) -> np.ndarray:
-    """A lone label that continues a column of labels is no note, but a row whose other cells are missing."""
+def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
+    grid = _trimmed(grid, reading)
+    frame = pd.DataFrame(dict(enumerate(typed_columns(grid, reading))), copy=False)
+    frame = frame.set_axis(grid.names, axis=1).set_axis(grid.lines, axis=0)
+    if not reading.rows and frame.columns.is_unique:
+        refuse_totals(frame, grid.file)
+    return frame
 
-    def cells(position: int) -> list[str]:
-        return [column[int(rows[position])].as_py() for column in columns]
 
+def _trimmed(grid: Grid, reading: Reading) -> Grid:
+    """Without blank rows, notes below the table, and columns with neither name nor values."""
+    is_blank = [pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)) for column in grid.columns]
+    has_text = ~np.array([np.asarray(blank.fill_null(False)) for blank in is_blank])
+    rows = np.flatnonzero(has_text.any(axis=0) & are_chosen(grid.lines, reading))
+
+    def word_at(row: int, column: int) -> str:
+        cell = (grid.columns[column][int(row)].as_py() or "").strip()
+        return cell if is_word(cell) else ""
+
+    # A lone label that continues a column of labels is no note, but a row whose other cells are missing.
     end = len(rows)
-    while end and is_note(cells(end - 1)):
+    while end and len(has_text) > 1 and not reading.rows and has_text[:, rows[end - 1]].sum() == 1:
+        if not word_at(rows[end - 1], has_text[:, rows[end - 1]].argmax()):
+            break
         end -= 1
-    while 0 < end < len(rows) and lines[rows[end]] == lines[rows[end - 1]] + 1:
-        [(label, above)] = [pair for pair in zip(cells(end), cells(end - 1), strict=True) if pair[0]]
-        if ":" in label or not (above and is_word(above)):
+    while 0 < end < len(rows) and grid.lines[rows[end]] == grid.lines[rows[end - 1]] + 1:
+        column = has_text[:, rows[end]].argmax()
+        if ":" in word_at(rows[end], column) or not word_at(rows[end - 1], column):
             break
         end += 1
-    return rows[:end]
-
-
-def trimmed(grid: Grid) -> Grid:
-    """Without padding, blank rows, notes below the table, and columns with neither name nor values."""
-    columns = [pc.utf8_trim_whitespace(column) for column in grid.columns]
-    has_text = [np.asarray(pc.not_equal(column, "").fill_null(True)) for column in columns]
-    rows = np.flatnonzero(np.logical_or.reduce(has_text))
-    rows = without_notes(columns, rows, grid.lines)
-    kept = [k for k, name in enumerate(grid.names) if name or has_text[k][rows].any()]
+    rows = rows[:end]
+    names = {k: tidy(name) for k, name in enumerate(grid.names) if name or has_text[k, rows].any()}
+    counts = Counter(names.values())
     return replace(
         grid,
-        names=[tidy(grid.names[k]) or f"column{k + 1}" for k in kept],
-        columns=[columns[k] if len(rows) == len(grid.lines) else columns[k].take(rows) for k in kept],
+        # A repeated name could mean either column, so each also gets its position.
+        names=[(f"{n}_{k + 1}" if counts[n] > 1 else n) if n else f"column{k + 1}" for k, n in names.items()],
+        columns=[grid.columns[k] if end == len(grid.lines) else grid.columns[k].take(rows) for k in names],
         lines=grid.lines[rows],
     )

@@ -7,7 +7,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from olssim.errors import InputError, listing, unknown
-from olssim.files.layout import HEAD_ROWS, Grid, header_position, refuse_size
+from olssim.files.layout import HEAD_ROWS, Grid, header_row, refuse_size
+from olssim.files.options import Reading
 from olssim.files.spelling import shortest
 
 
@@ -22,7 +23,8 @@ def markless_text(cell: object) -> str:
         return text
     mantissa, _, exponent = text.partition("e")
     whole, _, fraction = mantissa.partition(".")
-    return f"{whole}{fraction}e{int(exponent or 0) - len(fraction)}"
+    # The zeros tell it from a label that was typed so.
+    return f"{whole}{fraction}e{int(exponent or 0) - len(fraction):+08d}"
 
 
 def sheet_rows(path: Path, wanted: str | None) -> list[list]:
@@ -45,15 +47,16 @@ def sheet_rows(path: Path, wanted: str | None) -> list[list]:
         return sheets[0].to_python(skip_empty_area=False)
 
 
-def read_workbook(path: Path, sheet: str | None) -> Grid:
+def read_workbook(path: Path, reading: Reading) -> Grid:
     try:
-        rows = sheet_rows(path, sheet)
+        rows = sheet_rows(path, reading.sheet)
     except CalamineError as error:
         raise InputError(f"cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
-    head = [list(map(cell_text, row)) for row in rows[:HEAD_ROWS]]
-    header = header_position(head, str(path))
+    head = [list(map(cell_text, row)) for row in rows[: HEAD_ROWS + int(reading.header or 0)]]
+    header = header_row(head, str(path), reading)
     columns = [
-        pa.chunked_array([list(map(markless_text, cells[header + 1 :]))], pa.string())
+        pa.chunked_array([list(map(markless_text, cells[header:]))], pa.string())
         for cells in zip(*rows, strict=True)
     ]
-    return Grid(head[header], columns, np.arange(header + 1, len(rows)) + 1)
+    names = head[header - 1] if header else [""] * len(columns)
+    return Grid(str(path), names, columns, np.arange(header, len(rows)) + 1)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from olssim.errors import InputError, listing, unknown
+from olssim.files.columns import is_written, numbers_or_categories
 from olssim.kernels import Flags, Floats
 from olssim.results.tables import LONG_COLUMNS
 
@@ -148,6 +149,8 @@ class Table:
 
     def numeric(self, name: str) -> Floats:
         column = self.frame[name]
+        if is_written(column):
+            column = numbers_or_categories(column)
         if column.dtype.kind in "cmM":
             raise InputError(f"the column '{name}' has dates or complex numbers; expected real numbers")
         if not pd.api.types.is_numeric_dtype(column):

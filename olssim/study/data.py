@@ -12,6 +12,7 @@ import pandas as pd
 
 from olssim.errors import InputError, Place, located
 from olssim.files.columns import numbers_or_categories
+from olssim.files.options import OPTIONS
 from olssim.files.table import read_table
 from olssim.language.calls import Site
 from olssim.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
@@ -19,7 +20,7 @@ from olssim.language.graph import Node
 from olssim.study.document import Entry
 from olssim.study.time import Time, TimeOrder, time_order
 
-KEYS = ("file", "resample", "time", "sheet", "decimal", "sha256")
+KEYS = ("file", "resample", "time", *OPTIONS, "sha256")
 PERIODS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week"}
 
 
@@ -124,8 +125,12 @@ class DataFile:
         settings = data_settings(entry)
         self.resample = "resample" in settings and settings["resample"].flag()
         with located(entry.place):
-            reading = {key: own.text() for key, own in settings.items() if key not in ("resample", "time")}
-            self.frame = table_in(**reading)
+            options = {
+                key: tuple(item.text() for item in own.items())
+                for key, own in settings.items()
+                if key in OPTIONS
+            }
+            self.frame = table_in(settings["file"].text(), settings["sha256"].text(), **options)
         self.by_salt: dict[str, Data] = {}
         if self.resample and "time" in settings:
             message = "resampling single rows destroys their order in time; expected `time` or `resample`"
@@ -152,7 +157,7 @@ class DataFile:
 
 
 @lru_cache(maxsize=1)
-def table_in(file: str, sha256: str, **options: str) -> pd.DataFrame:
+def table_in(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.DataFrame:
     """The digest keeps a changed file from being taken for the one that was read before."""
     return read_table(Path(file), **options)
 

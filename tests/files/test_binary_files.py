@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from olssim.errors import InputError
+from olssim.files.columns import numbers_or_categories
 from olssim.files.table import read_table
 
 
@@ -31,8 +32,8 @@ def test_a_sheet_with_a_title_dates_and_numbers_stored_as_text(tmp_path):
 
 def test_real_numbers_do_not_settle_the_mark_of_text(tmp_path):
     path = workbook(tmp_path, data=[["x"], [0.5], ["1,234"]])
-    with pytest.raises(InputError, match="line 3: '1,234'"):
-        read_table(path)
+    with pytest.raises(InputError, match="'1,234' in row 3"):
+        numbers_or_categories(read_table(path)["x"])
     assert list(read_table(path, decimal="comma")["x"]) == [0.5, 1.234]
 
 
