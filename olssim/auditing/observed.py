@@ -11,6 +11,7 @@ from olssim.design.tolerances import FULL_LEVERAGE
 from olssim.errors import InputError, listing, unknown
 from olssim.estimators.least_squares import ols
 from olssim.kernels import Floats
+from olssim.language.data import is_data
 from olssim.language.formula import INTERCEPT, Model
 from olssim.language.graph import ONE
 from olssim.language.syntax import quoted
@@ -18,7 +19,7 @@ from olssim.results.notes import instrument_notes
 from olssim.sampling.sample import Sample
 from olssim.study.data import frame_data, timed_data
 from olssim.study.frame import frame_scenario
-from olssim.study.time import FILE_ORDER, Time
+from olssim.study.time import FILE_ORDER, Time, time_columns
 
 # Added to each squared residual, as a share of their mean, so that one near zero does not rule the fit.
 RESIDUAL_FLOOR = 0.02
@@ -107,7 +108,10 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     cluster = own_name(frame, cluster_by)
     order: Time = time
     if time and time != FILE_ORDER:
-        time = own_name(frame, time)
+        *units, time = time_columns(frame, time)
+        if units and cluster not in (None, units[0]):
+            raise InputError(f"an audit's clusters are the panel's units; expected {units[0]} or {cluster}")
+        cluster = units[0] if units else cluster
         order = [name for name in (cluster, time) if name]
         frame = frame.dropna(subset=cluster) if cluster else frame
     data = timed_data(frame, order)
@@ -116,6 +120,11 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     scenario = frame_scenario(formula, frame, settings, 0, data)
     layout = scenario.estimators[0].layout
     design, model = Design(Sample(0, scenario.n, 0, 1), layout), layout.model
+    if time and time != FILE_ORDER and not cluster:
+        if layout.timeline and is_data(layout.timeline.unit):  # the model itself shows a panel's units
+            return observe(formula, frame, layout.timeline.unit.data, time)
+        assert data.clock is not None
+        data.clock.series(ONE)
     refuse_extreme_units(design)
     design, swallowed = _without_swallowed(design)
     model = design.layout.model
@@ -151,7 +160,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     if layout.timeline:
         periods = design.column(layout.timeline.period)[0, :n]
     else:
-        periods = design.groups(data[cluster] if cluster else ONE).position[0, :n] + 1.0
+        periods = design.groups(data[cluster] if cluster else ONE).position[0, :n].astype(float) + 1
     observed = Observed(
         frame,
         model,

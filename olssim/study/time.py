@@ -60,7 +60,8 @@ class FileOrder:
     def _find_fault(self, within: Node) -> str:
         if not self.evident or _is_drawn(within):
             return ""
-        before = _groups(within, len(self.frame))[1]
+        n = len(self.frame)
+        before = np.arange(n) - 1 if within == ONE else _groups(within, n)[1]  # every fit asks of ONE
         rows = np.flatnonzero(before >= 0)
         uneven = {name: rows[abs(t[rows] - t[before[rows]] - 1) > 0] for name, t in self.evident.items()}
         if not all(map(len, uneven.values())):
@@ -207,8 +208,11 @@ def time_order(frame: pd.DataFrame, time: Time) -> FileOrder | TimeOrder | None:
     if time is None:
         return FileOrder(frame)
     frame = frame.rename(columns=str)
-    if time == FILE_ORDER:
-        return None
+    return None if time == FILE_ORDER else TimeOrder(frame, time_columns(frame, time))
+
+
+def time_columns(frame: pd.DataFrame, time: str | Sequence[str]) -> list[str]:
+    """The data's own names for them."""
     if isinstance(time, str):
         typed = [time] if time in frame.columns else [part.strip() for part in time.split(",")]
     else:
@@ -220,4 +224,4 @@ def time_order(frame: pd.DataFrame, time: Time) -> FileOrder | TimeOrder | None:
         if (name := Data(list(frame.columns)).meant_by(text)) is None:
             raise unknown("time column", text, [*frame.columns, FILE_ORDER])
         names.append(name)
-    return TimeOrder(frame, names)
+    return names

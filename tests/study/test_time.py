@@ -194,8 +194,9 @@ def test_mistakes_in_a_study():
         study("0.5*lag(y, 2) + normal()", "y ~ x")
 
 
-def test_an_audit_goes_by_time():
+@pytest.mark.parametrize(("cluster_by", "time"), [("firm", "year"), (None, "year"), (None, "firm,year")])
+def test_an_audit_goes_by_time(cluster_by, time):
     model = "y ~ lag(x, within=firm)"
-    audit = olssim.audit(model, PANEL, cluster_by="firm", time="year", replications=20, jobs=1)
+    audit = olssim.audit(model, PANEL, cluster_by=cluster_by, time=time, replications=20, jobs=1)
     assert audit.table.estimate.item() == pytest.approx(pd.read_csv(REFERENCE / "time.csv").estimate[0])
     assert "serial" in audit.errors
