@@ -168,6 +168,15 @@ def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: R
     return pd.Series(np.asarray(pc.cast(pa.array(bare), pa.float64())), labels.index)
 
 
+def dates_of(labels: pd.Index) -> pd.DatetimeIndex | None:
+    """Labels as dates, if they have exactly one reading."""
+    try:
+        dates = _dates(pd.Series(labels), None)
+    except _Doubt:
+        return None
+    return None if dates is None else pd.DatetimeIndex(dates)
+
+
 def _formats(order: str | None) -> list[str]:
     if order and "%" in order:
         return [order]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from olssim.errors import InputError
+from olssim.files.cells import dates_of
 from olssim.files.columns import numbers_or_categories
-from olssim.files.dates import dates_of
 from olssim.kernels import Floats
 from olssim.language.data import plain_name
 
