@@ -113,6 +113,18 @@ FEATURES = [
         "sd",
         p.regressors("z{0}/sd(z{0})", lambda s: (z := normal(s)) / z.std(2, ddof=1, keepdims=True), z=BLOCK),
     ),
+    job(
+        "center",
+        p.regressors("center(z{0})", lambda s: (z := normal(s)) - z.mean(2, keepdims=True), z=BLOCK),
+    ),
+    job(
+        "scale",
+        p.regressors(
+            "scale(z{0})",
+            lambda s: ((z := normal(s)) - z.mean(2, keepdims=True)) / z.std(2, ddof=1, keepdims=True),
+            z=BLOCK,
+        ),
+    ),
     job("arma", p.everywhere("arma(ar=0.5, ma=0.3)", p.arma)),
     job("lag", p.regressors("lag(normal(), start=0)", lambda s: p.lagged(normal(s)))),
     job("lag-own", p.regressors("0.5*lag(x{}) + normal()", lambda s: p.lfilter([1], [1, -0.5], normal(s)))),

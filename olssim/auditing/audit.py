@@ -15,7 +15,7 @@ from olssim.auditing.study import audit_config, chosen_terms, default_replicatio
 from olssim.auditing.unit_root import unit_root_warning
 from olssim.errors import Place
 from olssim.fitted.model import fit_frame
-from olssim.fitted.notes import row_name_notes
+from olssim.fitted.notes import formula_notes
 from olssim.results.results import Results
 from olssim.runner.run import Settings, run_source
 from olssim.study.document import from_python
@@ -95,7 +95,7 @@ def audit_frame(
         advice.design(observed, len(frame)),
         [
             *observed.hints,
-            *row_name_notes(observed.model),
+            *formula_notes(observed.model),
             *advice.on_replications(results),
             *advice.on_ranking(observed, ranking, terms),
             *advice.on_data(observed, best),

@@ -95,7 +95,8 @@ def _column(name: str, cells: pa.ChunkedArray, usual: str | None, grid: Grid, re
         return _categories(labels, codes)
     try:
         if _fit(present, "(?i:true|false)").all() and (len(present) or labels.isin(ABSENT).all()):
-            return _whole((present.str.lower() == "true").astype(float).reindex(codes).to_numpy())
+            ones = pd.Series((present.str.lower() == "true").astype(float).reindex(codes).to_numpy())
+            return ones.astype("boolean") if len(present) else ones
         if (dates := _dates(present, reading.dates)) is not None:
             return dates.reindex(codes).reset_index(drop=True)
         values = _numbers(present, codes, usual, reading)

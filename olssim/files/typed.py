@@ -34,8 +34,10 @@ def with_declared_text(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     for k, (_, series) in enumerate(list(frame.items())):
         kind = pd.api.types.infer_dtype(series) if series.dtype.kind in "OU" else ""
-        if kind == "decimal" or (kind == "boolean" and series.hasnans):
+        if kind == "decimal":
             frame.isetitem(k, series.astype(float).array)
+        elif kind == "boolean":
+            frame.isetitem(k, series.astype("boolean").array)
         elif kind == "string":
             text = series.astype("category")
             labels = text.cat.categories.astype(str).to_series()

@@ -13,7 +13,7 @@ from olssim.files.table import TableLike, as_frame
 from olssim.fitted.anova import anova_table
 from olssim.fitted.columns import rows_named_by
 from olssim.fitted.diagnostics import diagnostic_table
-from olssim.fitted.notes import data_notes, date_notes, drop_reasons, row_name_notes, selection_notes
+from olssim.fitted.notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
 from olssim.fitted.prediction import predictions
 from olssim.fitted.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
 from olssim.language.data import Data
@@ -154,7 +154,7 @@ def fitted_model(
     failures, last = failures_in(layers), layers[split - 1]
     notes = unreachable_level_notes(last.inference, first_row(last).get("least_p", np.zeros(1)), level)
     notes += instrument_notes(problem.design) + instrumented_notes(estimator)
-    notes += date_notes(problem) + row_name_notes(problem.model) + selection_notes(problem)
+    notes += date_notes(problem) + formula_notes(problem.model) + selection_notes(problem)
     return FittedModel(
         coefficient_table(layers[:split], level),
         pd.DataFrame.from_dict(statistics, orient="index", columns=["value", "p"]),

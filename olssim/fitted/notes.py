@@ -6,14 +6,12 @@ from olssim.errors import listing
 from olssim.failures import REASONS, Failure
 from olssim.fitted.columns import data_behind, is_keep
 from olssim.fitted.problem import Problem
-from olssim.language.data import DAYS, calendar_of, labels_of, plain_name
+from olssim.language.data import DAYS, calendar_of, labels_of
 from olssim.language.formula import Model
 from olssim.language.graph import Node, walk
 from olssim.language.syntax import quoted
+from olssim.study.levels import redundancy_notes
 from olssim.study.reading import used_columns
-
-# What olssim and pandas call a file's first column if it has no name.
-ROW_NAMES = ("column1", "Unnamed: 0")
 
 
 def drop_reasons(problem: Problem) -> dict[str, int]:
@@ -43,14 +41,15 @@ def date_notes(problem: Problem) -> list[str]:
     return [f"Dates in {listing(used)} count as days since 1970-01-01."] if used else []
 
 
-def row_name_notes(model: Model) -> list[str]:
-    """R's write.csv and pandas' to_csv save the row names unasked, and `y ~ .` then takes them in."""
-    return [
-        f"The point in the formula makes {column.data} a regressor. If that is the file's unnamed column of "
-        f"row numbers or names, leave it out: {model.outcome_name} ~ . - {quoted(column.data)}"
-        for column in data_behind(model.columns)
-        if column.data in ROW_NAMES and plain_name(column.data) not in plain_name(model.text)
-    ]
+def formula_notes(model: Model) -> list[str]:
+    """What the model leaves out. R's write.csv and pandas' to_csv save the row names unasked."""
+    notes = redundancy_notes(model)
+    if model.row_names:
+        notes.append(
+            f"The point in the formula leaves out {model.row_names}, the file's unnamed first column, as row "
+            f"names. If it is a regressor, add it: {model.outcome_name} ~ . + {quoted(model.row_names)}"
+        )
+    return notes
 
 
 def selection_notes(problem: Problem) -> list[str]:

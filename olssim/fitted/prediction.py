@@ -22,6 +22,8 @@ INTERVALS = ("confidence", "prediction")
 # New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
 CELLS_AT_ONCE = 2**22
 MOST_CELLS = 10**8
+# A new row may miss a relation among the fitted columns by this share, for rounding.
+ESTIMABLE = 1e-6
 
 
 def predictions(
@@ -35,6 +37,8 @@ def predictions(
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
     x = in_new_rows(problem, rows, model.names, model.columns)
+    if model.redundant and not model.absorbed:
+        _refuse_empty_cells(problem, rows, x)
     coefficients = table["estimate"].to_numpy()[: len(model.names)]
     if model.absorbed:
         effects, free = effects_in(problem, rows, x), ~problem.design.swallowed()
@@ -61,6 +65,22 @@ def predictions(
         se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(problem, rows))
         found = pd.DataFrame(completed(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
     return found.assign(estimate=estimate)[["estimate", "se", "df", "low", "high"]].set_axis(rows.index)
+
+
+def _refuse_empty_cells(problem: Problem, rows: pd.DataFrame, x: Floats) -> None:
+    """A dropped column must be the same combination of the others in a new row as in the data."""
+    names, nodes = zip(*problem.model.redundant, strict=True)
+    fitted, dropped = problem.design.x()[0].T, np.concatenate([problem.design.column(c) for c in nodes]).T
+    lengths = np.linalg.norm(fitted, axis=0)
+    weights = np.linalg.lstsq(fitted / lengths, dropped)[0] / lengths[:, None]
+    off = np.abs(in_new_rows(problem, rows, names, nodes) - x @ weights)
+    sizes = np.abs(x) @ np.abs(weights) + np.abs(dropped).max(axis=0)
+    if len(found := np.argwhere(off > ESTIMABLE * sizes)):
+        row, j = found[0]
+        raise InputError(
+            f"the new row {rows.index[row]} needs {names[j]}, which the fitted data cannot estimate; "
+            "expected a combination of levels that the data has"
+        )
 
 
 def obstacle(problem: Problem, table: pd.DataFrame, interval: str | None) -> str:

@@ -121,9 +121,12 @@ FUNCTIONS: dict[str, Function] = {}
 Builder = TypeVar("Builder", bound=Callable[..., Value])
 
 
+def declared(name: str, build: Callable[..., Value], random: bool = False) -> Function:
+    return Function(name, build, dict(list(signature(build).parameters.items())[1:]), random)
+
+
 def register(name: str, build: Callable[..., Value], random: bool = False) -> None:
-    parameters = dict(list(signature(build).parameters.items())[1:])
-    FUNCTIONS[name] = Function(name, build, parameters, random)
+    FUNCTIONS[name] = declared(name, build, random)
 
 
 def function(build: Builder) -> Builder:
@@ -166,6 +169,12 @@ def as_count(what: str, value: Value) -> int:
     return int(Domain.COUNT.check(what, as_number(what, value)))
 
 
+def _as_flag(what: str, value: Value) -> bool:
+    if (found := as_number(what, value)) not in (0, 1):
+        raise InputError(f"{what} is {found:g}; expected true or false")
+    return bool(found)
+
+
 def as_nodes(what: str, value: Value) -> Nodes:
     if isinstance(value, Node):
         raise InputError(f"{what} is one value; expected a list such as [1, 2, 3], or a block")
@@ -186,6 +195,7 @@ CONVERTERS: dict[Any, Callable[[str, Value], Any]] = {
     Node: as_node,
     float: as_number,
     int: as_count,
+    bool: _as_flag,
     Nodes: as_nodes,
     Numbers: as_numbers,
     Matrix: as_matrix,

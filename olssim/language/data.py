@@ -34,12 +34,18 @@ class Given:
     `remark` is what the reader of a fit should know about them."""
 
     def __init__(
-        self, values: Floats, labels: tuple[str, ...] = (), calendar: Calendar | None = None, remark: str = ""
+        self,
+        values: Floats,
+        labels: tuple[str, ...] = (),
+        calendar: Calendar | None = None,
+        remark: str = "",
+        logical: bool = False,
     ) -> None:
         self.values = np.array(values, float)[None]
         self.labels = labels
         self.calendar = calendar
         self.remark = remark
+        self.logical = logical
         # SHA-256 would take a fifth of the time of a large fit.
         self.digest = xxh3_128_hexdigest(self.values.data)
 
@@ -58,10 +64,11 @@ def data_column(
     picks: Node | None = None,
     calendar: Calendar | None = None,
     remark: str = "",
+    logical: bool = False,
 ) -> Node:
     """NaN is missing. `picks` is a uniform draw that chooses the row to take, in place of each in turn."""
     args = () if picks is None else (picks,)
-    node, absent = Node("data", args, Given(values, labels, calendar, remark)), np.isnan(values)
+    node, absent = Node("data", args, Given(values, labels, calendar, remark, logical)), np.isnan(values)
     if absent.any():
         node = with_gaps(Node("data", args, Given(absent.astype(float))), node)
     return Node("variable", (node,), name)
@@ -79,6 +86,12 @@ def labels_of(node: Node) -> tuple[str, ...]:
     inner = present(unwrapped(node))
     labels: tuple[str, ...] = inner.data.labels if inner.op == "data" else ()
     return labels
+
+
+def is_logical(node: Node) -> bool:
+    """Whether it is a column of the data whose 1 and 0 were true and false."""
+    inner = present(unwrapped(node))
+    return inner.op == "data" and inner.data.logical
 
 
 def calendar_of(node: Node) -> Calendar | None:

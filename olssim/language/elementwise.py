@@ -67,6 +67,10 @@ LOGICAL: dict[str, Operation] = {
 UNARY: dict[str, Operation] = {
     "exp": np.exp,
     "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "asinh": np.arcsinh,
     "sqrt": np.sqrt,
     "abs": np.abs,
     "sign": np.sign,

@@ -28,7 +28,7 @@ from olssim.language.graph import (
 )
 
 # In each argument, at least on either side of zero.
-MONOTONE = ("exp", "log", "sqrt", "abs", "floor", "round", "min", "max", "*", "/", "^")
+MONOTONE = ("exp", "log", "asinh", "sqrt", "abs", "floor", "round", "min", "max", "*", "/", "^")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -51,6 +51,10 @@ def folded(node: Node) -> Node:
         return args[0]
     if node.op == "^" and args[1] in (ZERO, ONE):
         return args[0] if args[1] == ONE else ONE
+    if node.op in ("log2", "log10"):
+        return apply("log", args[0]) * float(ELEMENTWISE[node.op](np.e))
+    if node.op == "log1p":
+        return apply("log", 1 + args[0])
     if node.op == "where" and args[1] == args[2]:
         return args[1]
     if node.op == "draw":

@@ -14,6 +14,8 @@ Besides the elementwise operations, `op` is one of:
     total      args: the input, and the groups over which it is summed
     shuffle    args: the input, the groups within which it is shuffled, and a uniform draw
     position   args: the groups in which the rows are counted
+    order      args: the input; each row's place from 1 when it is sorted, with missing rows last
+    cells      args: two variables that label groups; a label for each pair of their values
     integral   data: (an integrand, 0 for its mean or 1 for its variance); args: the value of its index
     index      data: its bounds; in an integrand, the one number that differs between rows
     accompanied  args: a condition, then groups; 1 where it holds, in rows that are alone in no group
@@ -28,6 +30,7 @@ Besides the elementwise operations, `op` is one of:
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -238,6 +241,7 @@ def variables_in(roots: Iterable[Node]) -> list[Node]:
     return [node for node in walk(roots, is_variable) if is_variable(node)]
 
 
+@lru_cache(maxsize=1 << 14)
 def sources(node: Node) -> frozenset[Node]:
     """The variables and draws whose values the node uses, apart from those that only label groups."""
     if node.op in ("variable", "drawn", "draw", "position") or not node.args:

@@ -42,6 +42,18 @@ def sd(site: Site, x: Node, *, per: Node = ONE) -> Node:
     return with_gaps(apply("<", count, 2), apply("sqrt", squares / (count - 1)))
 
 
+@function
+def center(site: Site, x: Node) -> Node:
+    return x - mean(site, x)
+
+
+@function
+def scale(site: Site, x: Node, center: bool = True, scale: bool = True) -> Node:
+    """As in R, an x that is not centred is divided by its root mean square."""
+    x = x - mean(site, x) if center else x
+    return x / apply("sqrt", sum_(site, x**2) / (rows_with(site, x, ONE) - 1)) if scale else x
+
+
 @random_function
 def shuffle(site: Site, x: Node, *, within: Node = ONE) -> Node:
     return Node("shuffle", (x, within, site.draw("uniform")))

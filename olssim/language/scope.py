@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from olssim.errors import InputError, Place, located, unknown
 from olssim.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
+from olssim.language.bases import BASES
 from olssim.language.budget import bounded, spend
 from olssim.language.calls import FUNCTIONS, Block, Site, Value, as_count, as_node, as_number, common_width
 from olssim.language.data import Data, code_of, labels_of
@@ -20,6 +21,8 @@ from olssim.language.recursion import mentions_own, own, solved
 from olssim.language.syntax import COMPARISONS, Syntax
 
 BUILT_IN = {"i": ROWS, "pi": constant(math.pi), "missing": MISSING}
+TRUTH_VALUES = {"true": 1, "TRUE": 1, "True": 1, "false": 0, "FALSE": 0, "False": 0}
+CATEGORY_CALLS = ("C", "factor", "as.factor")
 MAX_CHAIN = 60
 
 
@@ -75,7 +78,13 @@ class Scope:
         return as_node(what, self.without_draws(what, syntax))
 
     def groups(self, what: str, syntax: Syntax) -> Node:
-        return self.identifier(syntax) or self.column(what, syntax)
+        """As in fixest, a^b has a group for each combination."""
+        if not syntax.is_operator("^"):
+            return self.identifier(syntax) or self.column(what, syntax)
+        parts = tuple(self.groups(what, part) for part in syntax.parts)
+        if any(part.op == "constant" for part in parts):
+            return self.column(what, syntax)
+        return Node("cells", parts)
 
     def identifier(self, syntax: Syntax) -> Node | None:
         """The `identifiers` of the data's column that this names, directly or through variables."""
@@ -160,8 +169,10 @@ class Scope:
                     return block[j - 1]
         if column := self.data.meant_by(name):
             return self.variable(column) if column in self.definitions else self.data[column]
+        if name in TRUTH_VALUES:
+            return constant(TRUTH_VALUES[name])
         # These few are more likely a parameter that was never defined.
-        if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd"):
+        if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd", "scale", "center"):
             raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
         raise unknown("name", name, [*self.definitions, *self.data.names, *self.parameters, *BUILT_IN])
 
@@ -191,10 +202,12 @@ class Scope:
     def call(self, syntax: Syntax, site: Site) -> Value:
         if syntax.head == "linspace":
             raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
-        if syntax.head in ("C", "factor"):
+        if syntax.head in CATEGORY_CALLS:
             raise InputError(
                 f"found {syntax.source}; expected a category as C(g), and as a term of a formula"
             )
+        if syntax.head in BASES and syntax.head not in FUNCTIONS:
+            raise InputError(f"found {syntax.source} in an expression; expected it as a term of a formula")
         if syntax.head not in FUNCTIONS:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]

@@ -22,7 +22,7 @@ from olssim.language.graph import (
 )
 from olssim.language.linear import Form, Noise, Path, added
 
-INVERTIBLE = ("exp", "log", "sqrt", "expit", "pnorm")
+INVERTIBLE = ("exp", "log", "log2", "log10", "log1p", "asinh", "sqrt", "expit", "pnorm")
 NEGLIGIBLE = 1e-12
 
 

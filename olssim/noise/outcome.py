@@ -131,9 +131,15 @@ def derived(moments: Moments, node: Node) -> Form | None:
         return None
 
 
+def _absorbed_groups(absorbed: Sequence[Node]) -> set[Node]:
+    """The effects of a^b include those of a and of b."""
+    groups = set(map(unwrapped, absorbed))
+    return groups.union(*(_absorbed_groups(node.args) for node in groups if node.op == "cells"))
+
+
 def without_absorbed(form: Form, absorbed: Sequence[Node]) -> Form:
     """A group's shared error is one of the model's coefficients where that group's effects are absorbed."""
-    groups = set(map(unwrapped, absorbed))
+    groups = _absorbed_groups(absorbed)
 
     def is_absorbed(path: Path, loading: Node) -> bool:
         return unwrapped(path.noise.per) in groups and not path.steps and loading.op == "constant"
@@ -145,7 +151,7 @@ def without_absorbed(form: Form, absorbed: Sequence[Node]) -> Form:
 
 def absorbed_draws(outcome: Node, form: Form, absorbed: Sequence[Node]) -> set[Node]:
     """Those that only move the absorbed effects, so that their tails reach no estimate."""
-    groups = set(map(unwrapped, absorbed))
+    groups = _absorbed_groups(absorbed)
     return {draw for draw in outcome.draws - support(form) if unwrapped(draw.args[-1]) in groups}
 
 

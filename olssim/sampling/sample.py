@@ -264,6 +264,16 @@ def accompanied(sample: Sample, node: Node) -> Floats:
     return without_lone_rows(sample[kept] == 1, list(map(sample.groups, labels))).astype(float)
 
 
+def _order(sample: Sample, node: Node) -> Floats:
+    return np.argsort(np.argsort(sample[node.args[0]], axis=1), axis=1) + 1.0
+
+
+def _cells(sample: Sample, node: Node) -> Floats:
+    a, b = map(sample.groups, node.args)
+    labels = a.codes.astype(float) * b.size + b.codes
+    return cast(Floats, undefined_with(labels, *(sample[arg] for arg in node.args)))
+
+
 def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
     """A row without a group has no value."""
     return cast(Floats, undefined_with(values, sample[labels]))
@@ -281,6 +291,8 @@ OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
     "sum": linear_combination,
     "accompanied": accompanied,
     "draw": draw,
+    "order": _order,
+    "cells": _cells,
     "integral": integral,
     **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),
     **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),

@@ -54,7 +54,8 @@ def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node
     if unit := frame.attrs.get("stata_units", {}).get(name):
         calendar = Calendar(unit, 0 if unit == "year" else STATA_ORIGIN)
     remark = frame.attrs.get("remarks", {}).get(name, "")
-    return data_column(str(name), series.to_numpy(float, na_value=np.nan), (), picks, calendar, remark)
+    values = series.to_numpy(float, na_value=np.nan)
+    return data_column(str(name), values, (), picks, calendar, remark, logical=series.dtype.kind == "b")
 
 
 def _identifiers_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node | None:

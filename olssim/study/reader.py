@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from olssim.plugins.registry import Plugin, refresh
 from olssim.study.data import pinned, seen_from
 from olssim.study.document import MAX_BYTES, Entry, from_python
 from olssim.study.grid import Point, points, read_cases
+from olssim.study.levels import redundancy_notes
 from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import refuse_thousands_point
 from olssim.study.scenario import Builder
@@ -93,7 +95,7 @@ def study_of(source: Source, samples_only: bool = False) -> Study:
     quantiles = settings["quantiles"].items() if "quantiles" in settings else []
     wanted = settings["precision"].map("a map of measure: Monte Carlo SE") if "precision" in settings else {}
     seed = read_seed(settings["seed"])
-    return Study(
+    study = Study(
         source.name,
         settings["title"].text(),
         text_setting(settings.get("description")),
@@ -107,6 +109,9 @@ def study_of(source: Source, samples_only: bool = False) -> Study:
         unused_names(source.top),
         source.plugins,
     )
+    models = (estimator.layout.model for scenario in study.scenarios for estimator in scenario.estimators)
+    dropped = dict.fromkeys(note for model in models for note in redundancy_notes(model))
+    return replace(study, notes=(*study.notes, *dropped))
 
 
 def read_settings(top: Entry) -> dict[str, Entry]:

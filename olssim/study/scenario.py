@@ -16,7 +16,7 @@ from olssim.study.data import DataFile
 from olssim.study.document import Entry
 from olssim.study.estimators import Draft, read_drafts
 from olssim.study.grid import Point
-from olssim.study.levels import levels_of
+from olssim.study.levels import levels_of, without_redundant
 from olssim.study.model import Estimator, Scenario
 from olssim.study.options import Options, nodes_in
 from olssim.study.size import check_cells, fit_width, sample_width
@@ -69,10 +69,11 @@ class Filler:
         }
         self.models: dict[tuple[Place, Node], Model] = {}
 
-    def estimator(self, draft: Draft, rows: Node | None = None) -> Estimator:
-        """A category has the levels that it shows in `rows`, by default those of `keep`."""
+    def estimator(self, draft: Draft, rows: Node | None = None, reduced: Model | None = None) -> Estimator:
+        """A category has the levels that it shows in `rows`, by default those of `keep`.
+        `reduced` is the model once its redundant columns are known."""
         keep = self.keep(draft.settings.get("keep", self.case.keep))
-        model = self.model(draft, rows or keep)
+        model = reduced or self.model(draft, rows or keep)
         reader = Options(self.scope, model, keep, self.level_finder(rows or keep))
         options, requests = draft.options(reader), draft.requests(reader)
         statistics = draft.wanted(reader, requests)
@@ -89,6 +90,11 @@ class Filler:
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
         if rows is None and model.categories and kept != keep and has_data(kept):
             return self.estimator(draft, kept)
+        if model.products and not reduced:
+            check_cells(self.scope.n, len(model.names), self.case.parameters["n"].place)
+            return self.estimator(
+                draft, rows, without_redundant(model, kept, self.builder.seed, self.scope.n)
+            )
         targets = self.targets(draft, model)
         timeline = self.timeline(draft, model, columns)
         layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras), timeline)

@@ -146,12 +146,12 @@ def test_selection_of_terms_comes_with_a_warning(command):
     assert "chose the terms" not in command("y ~ x", *instrumented)[1]
 
 
-def test_row_names_that_a_point_takes_in_get_a_note(command):
+def test_row_names_that_a_point_leaves_out_get_a_note(command):
     Path("r.csv").write_text('"","x","y"\n"1",1,2\n"2",3,1\n"3",2,4\n"4",5,3\n"5",4,6\n')
-    assert "leave it out: y ~ . - column1" in command("y ~ .", file="r.csv")[1]
+    assert "add it: y ~ . + column1" in command("y ~ .", file="r.csv")[1]
     for formula in ("y ~ . - column1", "y ~ x + column1"):
         status, text = command(formula, file="r.csv")
-        assert status == 0 and "leave it out" not in text
+        assert status == 0 and "add it" not in text
 
 
 def test_a_date_regressor_is_drawn_as_dates():

@@ -59,7 +59,7 @@ def test_columns_hold_what_their_names_say():
 
 
 @pytest.mark.parametrize(
-    "term", ["a^2", "a**2", "(a + 1)^2", "(a - 1)^2", "(a + b)^0.5", "(a - 1)*b", "2*a", "a/b", "log(a)^2"]
+    "term", ["a^2", "a**2", "(a + 1)^2", "(a - 1)^2", "(a + b)^0.5", "(a - 1)*b", "2*a", "a/2", "log(a)^2"]
 )
 def test_arithmetic_is_never_silently_a_term(term):
     with pytest.raises(InputError) as caught:
