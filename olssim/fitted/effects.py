@@ -1,5 +1,6 @@
 """Absorbed effects in new rows. A fit projects them out, so they are solved for only when it predicts."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from olssim.errors import InputError, listing
 from olssim.fitted.columns import in_new_rows
 from olssim.fitted.problem import Problem
 from olssim.kernels import Flags, Floats, Ints
-from olssim.language.graph import Node
+from olssim.language.graph import Node, unwrapped
 from olssim.statistics.residuals import roots_of
 
 # Below this share of its size, what is left of a dummy or a column is rounding.
@@ -28,23 +29,9 @@ class InNewRows(NamedTuple):
 
 
 def effects_in(problem: Problem, rows: pd.DataFrame, x: Floats) -> InNewRows:
-    """Lone rows count here: each gives its group's effect."""
-    model, sample, design = problem.model, problem.sample, problem.design
-    kept = sample[design.layout.kept][0] == 1
-    labels = in_new_rows(problem, rows, [node.data for node in model.absorbed], model.absorbed)
-    known = ~np.isnan(labels).any(axis=1)
-    codes = [
-        _codes(node, sample[node][0, kept], new[known], rows.index[known])
-        for node, new in zip(model.absorbed, labels.T, strict=True)
-    ]
-    columns = np.column_stack([sample[node][0, kept] for node in (model.outcome, *model.columns)])
-    predicted, variance = np.full((len(rows), columns.shape[1]), np.nan), np.full(len(rows), np.nan)
-    predicted[known], variance[known], unlinked = _by_dummies(codes, columns, _weights(problem)[kept])
-    if unlinked.any():
-        raise InputError(
-            f"no chain of fitted rows links the groups of new row {rows.index[known][unlinked][0]}, so the "
-            "sum of their effects is unknown; expected groups that are linked in the data"
-        )
+    model, design = problem.model, problem.design
+    columns = in_fitted_rows(problem, (model.outcome, *model.columns))
+    predicted, variance = predicted_by_effects(problem, rows, columns)
     within = x - predicted[:, 1:]
     # A column that the effects swallow has no coefficient, which is harmless only where they predict it.
     for j in np.flatnonzero(design.swallowed()):
@@ -55,6 +42,39 @@ def effects_in(problem: Problem, rows: pd.DataFrame, x: Floats) -> InNewRows:
             )
         within[:, j] *= 0
     return InNewRows(predicted[:, 0], within, variance)
+
+
+def in_fitted_rows(problem: Problem, nodes: Sequence[Node]) -> Floats:
+    """(rows, nodes). Lone rows count here: each gives its group's effect."""
+    kept = problem.sample[problem.design.layout.kept][0] == 1
+    return np.column_stack([problem.sample[node][0, kept] for node in nodes])
+
+
+def predicted_by_effects(problem: Problem, rows: pd.DataFrame, columns: Floats) -> tuple[Floats, Floats]:
+    """What the effects alone predict of these fitted columns, and its variance over sigma^2."""
+    absorbed, kept = problem.model.absorbed, problem.sample[problem.design.layout.kept][0] == 1
+    labels = np.column_stack([_labels(problem, rows, node, node.data) for node in absorbed])
+    old, new = np.split(labels, [len(columns)])
+    known = ~np.isnan(new).any(axis=1)
+    codes = [_codes(node, old[:, j], new[known, j], rows.index[known]) for j, node in enumerate(absorbed)]
+    predicted, variance = np.full((len(rows), columns.shape[1]), np.nan), np.full(len(rows), np.nan)
+    predicted[known], variance[known], unlinked = _by_dummies(codes, columns, _weights(problem)[kept])
+    if unlinked.any():
+        raise InputError(
+            f"no chain of fitted rows links the groups of new row {rows.index[known][unlinked][0]}, so the "
+            "sum of their effects is unknown; expected groups that are linked in the data"
+        )
+    return predicted, variance
+
+
+def _labels(problem: Problem, rows: pd.DataFrame, node: Node, name: str) -> Floats:
+    """In the fitted rows and then the new ones. The combinations of a^b are numbered over both."""
+    if (inner := unwrapped(node)).op != "cells":
+        return np.append(in_fitted_rows(problem, [node]), in_new_rows(problem, rows, [name], [node]))
+    pairs = np.column_stack([_labels(problem, rows, part, name) for part in inner.args])
+    return np.where(
+        np.isnan(pairs).any(axis=1), np.nan, np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
+    )
 
 
 def _weights(problem: Problem) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from olssim.design.design import Design
+from olssim.design.design import Design, side_by_side
 from olssim.errors import InputError, listing, unknown
 from olssim.fitted.columns import in_new_rows
-from olssim.fitted.effects import effects_in
+from olssim.fitted.effects import effects_in, in_fitted_rows, predicted_by_effects
 from olssim.fitted.problem import Problem, coefficient_table
 from olssim.inference.base import variance_of
 from olssim.kernels import Floats
 from olssim.results.long import completed
 from olssim.statistics.goodness import regressor_factor, sigma2
+from olssim.study.levels import ABSORBED
 
 INTERVALS = ("confidence", "prediction")
 # New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
@@ -37,7 +38,7 @@ def predictions(
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
     x = in_new_rows(problem, rows, model.names, model.columns)
-    if model.redundant and not model.absorbed:
+    if model.redundant:
         _refuse_empty_cells(problem, rows, x)
     coefficients = table["estimate"].to_numpy()[: len(model.names)]
     if model.absorbed:
@@ -68,13 +69,20 @@ def predictions(
 
 
 def _refuse_empty_cells(problem: Problem, rows: pd.DataFrame, x: Floats) -> None:
-    """A dropped column must be the same combination of the others in a new row as in the data."""
+    """A dropped column must follow from the others and any effects in a new row as it does in the data."""
     names, nodes = zip(*problem.model.redundant, strict=True)
-    fitted, dropped = problem.design.x()[0].T, np.concatenate([problem.design.column(c) for c in nodes]).T
-    lengths = np.linalg.norm(fitted, axis=0)
-    weights = np.linalg.lstsq(fitted / lengths, dropped)[0] / lengths[:, None]
-    off = np.abs(in_new_rows(problem, rows, names, nodes) - x @ weights)
-    sizes = np.abs(x) @ np.abs(weights) + np.abs(dropped).max(axis=0)
+    old = in_fitted_rows(problem, (*problem.model.columns, *nodes))
+    new, k = np.hstack([x, in_new_rows(problem, rows, names, nodes)]), x.shape[1]
+    sizes = np.abs(old).max(axis=0)
+    sizes[sizes == 0] = 1
+    if absorber := problem.design.absorber():
+        new = new - predicted_by_effects(problem, rows, old)[0]
+        columns = [problem.design.column(node) for node in (*problem.model.columns, *nodes)]
+        old = absorber(side_by_side(columns), ABSORBED)[0].T
+    old, new = old / sizes, new / sizes
+    weights = np.linalg.lstsq(old[:, :k], old[:, k:])[0]
+    off = np.abs(new[:, k:] - new[:, :k] @ weights)
+    sizes = 1 + np.abs(new[:, :k]) @ np.abs(weights)
     if len(found := np.argwhere(off > ESTIMABLE * sizes)):
         row, j = found[0]
         raise InputError(

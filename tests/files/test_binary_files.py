@@ -70,7 +70,7 @@ def test_parquet(tmp_path):
     assert list(frame["day"]) == list(map(pd.Timestamp, days))
     assert frame["g"].dtype == "category"
     assert list(frame["id"]) == data["id"]
-    np.testing.assert_array_equal(frame["b"], [1, np.nan])
+    np.testing.assert_array_equal(frame["b"].astype(float), [1, np.nan])
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls", "dta", "parquet", "sav", "por", "xpt", "sas7bdat"])

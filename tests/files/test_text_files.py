@@ -138,7 +138,8 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
     ],
 )
 def test_small_files(read, content, options, expected):
-    np.testing.assert_array_equal(read(content, **options)["y"].to_numpy(na_value=np.nan), expected)
+    y = read(content, **options)["y"]
+    np.testing.assert_array_equal(y.astype(float) if y.dtype == "boolean" else y, expected)
 
 
 @pytest.mark.parametrize("stray", ["oops", "#DIV/0!", "<0.1", "(2.5)", "2,5", "2,345", "1 2"])

@@ -120,3 +120,25 @@ def test_a_combination_is_one_variable_of_groups():
     data = DATA.assign(both=DATA["g"].astype(str) + DATA["h"], g=DATA["g"].mask(DATA["id"] == 1))
     combined = olssim.fit("y ~ x | g^h", data, inference="cr1(g^h)").table
     assert_allclose(combined, olssim.fit("y ~ x | both", data.query("id > 1"), inference="cr1(both)").table)
+
+
+@pytest.mark.parametrize(
+    ("absorbed", "dummies"),
+    [
+        ("x | g^h", "x + C(g):h"),
+        ("tr:C(t) | id + t", "C(id) + C(t) + tr:C(t)"),
+        ("C(g):k | t", "C(g):k + C(t)"),
+    ],
+)
+def test_predictions_with_absorbed_effects_are_those_with_dummies(absorbed, dummies):
+    found, expected = (
+        olssim.fit(f"y ~ {right}", DATA).predict(NEW[1:], "confidence") for right in (absorbed, dummies)
+    )
+    assert_allclose(found, expected)
+
+
+def test_absorbed_effects_predict_no_combination_that_the_data_lacks():
+    with pytest.raises(InputError, match="cannot estimate"):
+        olssim.fit("y ~ C(g)*k | t", DATA).predict({"g": [2], "k": ["b"], "t": [1]})
+    with pytest.raises(InputError, match="no effect for"):
+        olssim.fit("y ~ x | g^k", DATA).predict({"g": [2], "k": ["b"], "x": [1]})

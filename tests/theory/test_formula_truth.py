@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import olssim
+from olssim.study.reader import read_study
 
 VARIABLES = {"x": "uniform(1, 3)", "g": "groups(3)", "h": "choice([1, 2])", "d": "bernoulli(0.5)"}
 
@@ -51,7 +52,8 @@ def test_a_spline_has_no_truth_for_a_curve_that_it_only_approximates():
 
 
 def test_a_study_names_what_it_drops_and_keeps_cells_that_are_empty_by_chance():
-    [note] = run("g + normal()", "y ~ C(g):C(h)").study.notes
+    config = {"parameters": {"n": 90}, "variables": VARIABLES | {"y": "normal()"}, "model": "y ~ C(g):C(h)"}
+    [note] = read_study(config).notes
     assert note.endswith(": C(g)[3]:C(h)[2].")
     rates = measure(run("g + d + x + normal()", "y ~ C(g)*C(h)", n=9), "failure_rate")
     assert len(rates) == 6 and 0 < rates["C(g)[T.3]:C(h)[T.2]"] < 1
