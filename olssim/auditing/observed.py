@@ -160,7 +160,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     if layout.timeline:
         periods = design.column(layout.timeline.period)[0, :n]
     else:
-        periods = design.groups(data[cluster] if cluster else ONE).position[0, :n].astype(float) + 1
+        periods = design.groups(nodes[cluster] if cluster else ONE).position[0, :n].astype(float) + 1
     observed = Observed(
         frame,
         model,

@@ -30,6 +30,7 @@ class Grid:
     lines: np.ndarray
     separator: str = ""
     literal_na: bool = False  # whether the NA that means missing is already null, so that any other is a word
+    codes: tuple[str, ...] = ()  # the columns that a workbook stores as codes
 
 
 def refuse_size(rows: int, columns: int) -> None:

@@ -98,7 +98,7 @@ def _with_options(frame: pd.DataFrame, file: str, reading: Reading) -> pd.DataFr
 
 
 def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
-    grid = _trimmed(grid, reading)
+    grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *grid.codes))
     frame = pd.DataFrame(dict(enumerate(typed_columns(grid, reading))), copy=False)
     frame = frame.set_axis(grid.names, axis=1).set_axis(grid.lines, axis=0)
     if not reading.rows and frame.columns.is_unique:

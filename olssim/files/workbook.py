@@ -1,5 +1,6 @@
 """A workbook's sheet as a grid."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,9 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from olssim.errors import InputError, listing, unknown
-from olssim.files.layout import HEAD_ROWS, Grid, header_row, refuse_size
+from olssim.files.layout import HEAD_ROWS, Grid, header_row, refuse_size, tidy
 from olssim.files.options import Reading
-from olssim.files.spelling import shortest
+from olssim.files.spelling import ABSENT_NUMBER, shortest
 
 
 def cell_text(cell: object) -> str:
@@ -59,4 +60,11 @@ def read_workbook(path: Path, reading: Reading) -> Grid:
         for cells in zip(*rows, strict=True)
     ]
     names = head[header - 1] if header else [""] * len(columns)
-    return Grid(str(path), names, columns, np.arange(header, len(rows)) + 1)
+    codes = tuple(tidy(name) for name, *cells in zip(names, *rows[header:], strict=True) if _are_codes(cells))
+    return Grid(str(path), names, columns, np.arange(header, len(rows)) + 1, codes=codes)
+
+
+def _are_codes(cells: list[object]) -> bool:
+    """Digits stored as text, some with a leading zero. Other numbers are often stored as text by mistake."""
+    are_digits = (isinstance(cell, str) and (cell.isdecimal() or cell in ABSENT_NUMBER) for cell in cells)
+    return all(are_digits) and any(re.match(r"0\d", str(cell)) for cell in cells)

@@ -11,7 +11,7 @@ import pandas as pd
 from olssim.errors import InputError, listing, unknown
 from olssim.fitted.problem import Problem
 from olssim.kernels import Floats
-from olssim.language.data import data_behind, data_column, is_data, labels_of
+from olssim.language.data import calendar_of, data_behind, data_column, is_data, labels_of
 from olssim.language.elementwise import ELEMENTWISE
 from olssim.language.gaps import any_gap
 from olssim.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
@@ -78,6 +78,11 @@ def new_column(old: Node, rows: pd.DataFrame) -> Node:
     if not labels:
         if labels_of(new := column_of(rows, name)):
             raise InputError(f"the column '{name}' of the new rows has text; expected numbers, as in the fit")
+        if (own := calendar_of(old)) and calendar_of(new) not in (None, own):
+            raise InputError(
+                f"the column '{name}' of the new rows counts time in another way; "
+                f"expected {own.unit}s since {own.origin}, as in the fit"
+            )
         return new
     found = pd.Categorical(rows[name]).remove_unused_categories()
     codes = {label: code for code, label in enumerate(labels, 1)}

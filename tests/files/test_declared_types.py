@@ -145,3 +145,23 @@ def test_the_base_is_the_level_without_a_dummy():
     assert "g (2 levels, base 36)" in said("y ~ g", FRAME, keep='g != "06"')
     assert "g (3 levels)" in said("y ~ 0 + g", FRAME)
     assert "g (3 levels)" in said("y ~ x | g", FRAME)
+
+
+def test_a_workbooks_text_codes_are_a_category(tmp_path):
+    frame = FRAME.assign(g=["06", "48", "36"] * 8, k=np.arange(24))
+    frame.astype({"k": str}).to_excel(tmp_path / "d.xlsx", index=False)
+    assert estimates("y ~ k + g", tmp_path / "d.xlsx") == expected("y ~ k + g", frame)
+
+
+def test_new_rows_must_count_time_as_the_fit_did(tmp_path):
+    fit = olssim.fit("y ~ t", saved(tmp_path, FRAME.assign(t=range(24)), "dta", variable_format={"t": "%tm"}))
+    with pytest.raises(InputError, match="expected months since 1960"):
+        fit.predict({"t": pd.period_range("1961-01", periods=2, freq="M")})
+
+
+def test_a_lag_steps_by_one_stata_month(tmp_path):
+    frame = FRAME.assign(t=np.delete(np.arange(360, 385), 10))
+    path = saved(tmp_path, frame[::-1], "dta", variable_format={"t": "%tm"})
+    lagged = frame.assign(x=frame.x.shift().where(frame.t.diff() == 1))
+    found = estimates("y ~ lag(x)", path, time="t")["lag(x)"]
+    assert found == pytest.approx(smf.ols("y ~ x", lagged).fit().params["x"])
