@@ -61,6 +61,7 @@ def test_mm_ignores_outliers_of_high_leverage(n, wild):
 @pytest.mark.parametrize("method", ["mm", "minimax"])
 def test_absorbed_effects_are_dummies(method):
     data = pd.read_csv(REFERENCE / "clustered.csv")
+    data = data[data.duplicated("g", keep=False)]  # dummies would keep a lone row
     absorbed, dummies = (fit(data, model, method).loc["x1"] for model in ("y ~ x1 | g", "y ~ x1 + C(g)"))
     assert_allclose([absorbed.estimate, absorbed.se], [dummies.estimate, dummies.se], rtol=1e-6)
 
