@@ -15,6 +15,7 @@ from olssim.files.spelling import shortest
 TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 TYPED |= dict.fromkeys((".sav", ".zsav", ".por"), "SPSS")
 READERS = {".zsav": "sav", ".xpt": "xport"}
+UNREADABLE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pa.ArrowException, UnicodeError, KeyError)
 STATA_UNITS = {"w": "week", "m": "month", "q": "quarter", "h": "half-year", "y": "year"}
 
 
@@ -22,10 +23,11 @@ def read_typed(path: Path) -> pd.DataFrame:
     kind = TYPED[path.suffix.lower()]
     try:
         frame = _read_parquet(path) if kind == "Parquet" else _read_labelled(path, path.suffix.lower())
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pa.ArrowException, UnicodeError) as error:
+    except UNREADABLE as error:
         raise InputError(f"cannot be read as a {kind} file: {' '.join(str(error).split())[:300]}") from None
-    for name in [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "string"]:
-        frame[name] = frame[name].str.strip().mask(lambda cells: cells == "")
+    for k, (_, series) in enumerate(list(frame.items())):
+        if pd.api.types.infer_dtype(series) == "string":
+            frame.isetitem(k, series.str.strip().mask(lambda cells: cells == "").array)
     return with_declared_text(frame.rename(columns=tidy).set_axis(range(1, len(frame) + 1), axis=0))
 
 
@@ -58,9 +60,11 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _read_labelled(path: Path, suffix: str) -> pd.DataFrame:
     """`attrs` has the `stata_units` of times, and `remarks` on the labels of measurements."""
     read, is_stata = getattr(pyreadstat, f"read_{READERS.get(suffix, suffix[1:])}"), suffix == ".dta"
-    frame, about = read(
-        str(path), dates_as_pandas_datetime=not is_stata, disable_datetime_conversion=is_stata
-    )
+    dates = {"disable_datetime_conversion" if is_stata else "dates_as_pandas_datetime": True}
+    try:
+        frame, about = read(str(path), **dates)
+    except UnicodeError:  # Stata saves an older file's text as it finds it, and calls it UTF-8
+        frame, about = read(str(path), encoding="latin1", **dates)
     refuse_size(*frame.shape)
     units, remarks = {}, {}
     for name, shown in about.original_variable_types.items() if is_stata else ():

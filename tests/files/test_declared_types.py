@@ -165,3 +165,10 @@ def test_a_lag_steps_by_one_stata_month(tmp_path):
     lagged = frame.assign(x=frame.x.shift().where(frame.t.diff() == 1))
     found = estimates("y ~ lag(x)", path, time="t")["lag(x)"]
     assert found == pytest.approx(smf.ols("y ~ x", lagged).fit().params["x"])
+
+
+def test_unconverted_text_in_a_stata_file(tmp_path):
+    path = tmp_path / "d.dta"
+    FRAME.assign(town=["Genf", "Zuri"] * 12).to_stata(path, version=118, write_index=False)
+    path.write_bytes(path.read_bytes().replace(b"Zuri", "Züri".encode("latin1")))
+    assert list(estimates("y ~ town", path)) == ["Intercept", "town[T.Züri]"]
