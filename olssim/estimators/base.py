@@ -125,6 +125,7 @@ class Method:
         columns and outcome, if nothing is absorbed. It must not count the rows or look for the intercept.
     linear: whether it is linear in the outcome, where that does not show from an `exact_variance`.
     resists_outliers: whether its estimates have moments even when the errors do not.
+    regularised: whether it fits collinear columns, so that a formula's redundant ones stay.
     absorbs: whether it takes absorbed effects.
     sensitive_to: those of "units", "outcome units", "offsets" and "order" (of the rows) to which it is not
         equivariant.
@@ -149,6 +150,7 @@ class Method:
     by_products: bool = False
     linear: bool = False
     resists_outliers: bool = False
+    regularised: bool = False
     absorbs: bool = True
     sensitive_to: tuple[str, ...] = ()
     cost: float = 1

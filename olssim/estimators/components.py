@@ -156,6 +156,7 @@ for name, fit, formula, citation, reference in [
             fit,
             {"components": Option("number", domain=Domain.COUNT, required=True)},
             inference="none",
+            regularised=True,
             reference=reference,
             example={"components": 1},
             check=check,

@@ -140,6 +140,7 @@ register(
         ridge,
         {"penalty": Option("number", "gcv", Domain.NON_NEGATIVE, words=("gcv",))},
         inference="none",
+        regularised=True,
         reference="`MASS::lm.ridge`",
         exact_variance=ridge_variance,
         cost=1.5,

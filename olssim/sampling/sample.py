@@ -265,7 +265,7 @@ def accompanied(sample: Sample, node: Node) -> Floats:
 
 
 def _order(sample: Sample, node: Node) -> Floats:
-    return np.argsort(np.argsort(sample[node.args[0]], axis=1), axis=1) + 1.0
+    return np.argsort(np.argsort(sample[node.args[0]], axis=1), axis=1).astype(float) + 1
 
 
 def _cells(sample: Sample, node: Node) -> Floats:

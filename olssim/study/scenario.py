@@ -90,7 +90,7 @@ class Filler:
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
         if rows is None and model.categories and kept != keep and has_data(kept):
             return self.estimator(draft, kept)
-        if model.products and not reduced:
+        if model.products and not reduced and not draft.method.regularised:
             check_cells(self.scope.n, len(model.names), self.case.parameters["n"].place)
             return self.estimator(
                 draft, rows, without_redundant(model, kept, self.builder.seed, self.scope.n)

@@ -142,3 +142,15 @@ def test_absorbed_effects_predict_no_combination_that_the_data_lacks():
         olssim.fit("y ~ C(g)*k | t", DATA).predict({"g": [2], "k": ["b"], "t": [1]})
     with pytest.raises(InputError, match="no effect for"):
         olssim.fit("y ~ x | g^k", DATA).predict({"g": [2], "k": ["b"], "x": [1]})
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso", "elastic_net", "pcr", "pls"])
+def test_a_regularised_method_keeps_every_cell(method):
+    option = {"components": 8} if method in ("pcr", "pls") else {"penalty": 0.1}
+    assert olssim.fit("y ~ C(g):h", DATA, method=method, **option).table["estimate"].count() == 10
+
+
+def test_a_bootstrap_keeps_the_basis():
+    data = DATA.assign(s=(DATA["x"] - DATA["x"].mean()) / DATA["x"].std() / np.sqrt(len(DATA) - 1))
+    found, expected = (olssim.fit(f"y ~ {x}", data, inference="pairs").table for x in ("poly(x, 1)", "s"))
+    assert_allclose(found, expected)
