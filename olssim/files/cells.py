@@ -12,11 +12,21 @@ from olssim.errors import InputError, Place
 from olssim.files.columns import DRESSED_NUMBER, Written
 from olssim.files.layout import Grid, tidy
 from olssim.files.options import ELSEWHERE, Reading
-from olssim.files.spelling import ABSENT, ABSENT_NUMBER, MINUS, OTHER_MARK, SPACES, mostly, number_pattern
+from olssim.files.spelling import (
+    ABSENT,
+    ABSENT_NUMBER,
+    MINUS,
+    OTHER_MARK,
+    SPACES,
+    is_number,
+    mostly,
+    number_pattern,
+)
 
 EXACT_INTEGERS = 2**53
 MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 USUAL_MARKS = {",": ".", " ": ".", ";": ","}  # by separator
+NEGATIVES = {"brackets": r"^\((.*)\)$", "trailing": r"^(.*\d)-$"}
 MONTH = r"\d\d?\.(?:19|20)\d\d"
 DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
@@ -39,7 +49,11 @@ def typed_columns(grid: Grid, reading: Reading) -> list[pd.Series]:
     columns = []
     for name, cells, mark in zip(grid.names, grid.columns, proven, strict=True):
         mark = MARKS.get(reading.decimal or "", mark)
-        values = None if name in reading.category or reading.missing else _plain_numbers(cells, mark or usual)
+        values = (
+            None
+            if name in reading.category or reading.missing or "%" in (reading.dates or "")
+            else _plain_numbers(cells, mark or usual)
+        )
         # A comma-separated file quotes a decimal comma just as it quotes a thousand.
         is_quoted = values is None and not any(proven) and pc.any(pc.match_substring(cells, ",")).as_py()
         own = None if is_quoted else usual
@@ -90,6 +104,8 @@ def _column(name: str, cells: pa.ChunkedArray, usual: str | None, grid: Grid, re
     labels = pd.Series(distinct)
     absent = [word for word in ABSENT if word != "NA" or not grid.literal_na]
     labels = labels[~labels.isin([*absent, *reading.missing])]
+    for mark in filter(is_number, reading.missing):  # -99 is also -99.0
+        labels = labels[~_fit(labels, rf"{re.escape(mark)}[.,]0+")]
     present = labels[~labels.isin(ABSENT_NUMBER)]
     if name in reading.category:
         return _categories(labels, codes)
@@ -132,6 +148,8 @@ def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
 
 
 def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: Reading) -> pd.Series | None:
+    if reading.negative:
+        labels = labels.str.replace(NEGATIVES[reading.negative], r"-\1", regex=True)
     for unit in reading.unit:
         labels = labels.str.replace(rf"^([-+]?){re.escape(unit)}\s*|\s*{re.escape(unit)}$", r"\1", regex=True)
     is_number = _fit(labels, number_pattern(".")) | _fit(labels, number_pattern(","))
@@ -140,7 +158,7 @@ def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: R
     if not (mostly(*by_row) or mostly(is_like.sum(), len(labels))):
         return None
     if not is_number.all():
-        problem = "is no plain number. If it means missing, give it as --missing; drop a unit with --unit"
+        problem = "is no plain number. Give --missing if it means that, --unit to drop a unit, or --negative"
         raise _Doubt(labels.index[is_number.argmin()], problem)
     mark = MARKS.get(reading.decimal or "") or _proven_mark(labels)
     if mark is None:
@@ -185,7 +203,10 @@ def _formats(order: str | None) -> list[str]:
     parts = {"dmy": "%d{0}%m{0}{1}", "mdy": "%m{0}%d{0}{1}", "ymd": "{1}{0}%m{0}%d"}
     days = [parts[o].format(s, y) for o in ([order] if order else parts) for s in "/-." for y in years]
     days = [day for day in days if order or day != "%m.%d.%Y"] + NAMED_MONTHS + ["%d-%b-%y"]
-    return ["ISO8601", *(day + time for day in days for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p"))]
+    return [
+        "ISO8601",
+        *(day + time for day in days for time in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")),
+    ]
 
 
 def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
@@ -197,7 +218,7 @@ def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
         raise InputError(f"found '{form}' for dates; expected a format such as %d/%m/%Y")
 
     look_like_dates = mostly(_fit(labels, DATE).sum(), len(labels))
-    if not look_like_dates and not ("%" in (order or "") and read(labels[:50], str(order)).count()):
+    if not look_like_dates and not (order and "%" in order and read(labels[:50], order).notna().mean() > 0.5):
         return None
     fits = {form: read(labels[:50], form).count() for form in _formats(order)}
     readings = [read(labels, form) for form, count in fits.items() if count == max(fits.values())]

@@ -9,6 +9,7 @@ from olssim.files.spelling import MINUS, SPACES, mostly
 DRESSED_NUMBER = (
     rf"[-+{MINUS}(<>~$€£¥₹{SPACES}]*(?:(?:[A-Z]{{3}}|Fr\.|Rs\.?|kr\.?)[{SPACES}]|[A-Z]{{1,2}}[$]|USD|EUR|GBP|CHF)?"
     rf"[-{SPACES}]*\d[\d.,'{SPACES}]*(?:[%$€£¥)*-]*|[{SPACES}][^\d ]{{1,7}}|°[CF]?|[kcm]?[gml]|lbs?|[kKM])"
+    rf"|\D{{1,4}}[{SPACES}]\d+[.,]\d+|-?\d+[.,]\d+ ?[A-Za-z°µ]\S{{0,6}}"
 )
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +19,18 @@ from olssim.files.spelling import is_number, is_word
 
 UNUSED = "\x1f"
 NAMED = {"tab": "\t", "space": " ", "none": UNUSED}
-HEAD_CHARACTERS = 2_000_000
+HEAD_BYTES = 2_000_000
 
 
-def _decoded(path: Path, encoding: str | None) -> str:
-    given, usual = [encoding] if encoding else [], ["utf-8", "windows-1252", "latin-1"]
-    decoded = UnicodeDammit(path.read_bytes(), given, user_encodings=usual)
-    text = decoded.unicode_markup
-    if text is None or "\0" in text or (encoding and decoded.tried_encodings[1:]):
-        raise InputError(f"is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; give its --encoding")
-    return text
+def _utf8(raw: bytes, encoding: str | None) -> bytes:
+    if raw.isascii() and not encoding:  # spares two copies of a large file
+        return raw
+    decoded = UnicodeDammit(
+        raw, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"]
+    )
+    if encoding and decoded.original_encoding != decoded.find_codec(encoding):
+        raise InputError(f"is not text in {encoding}; give another --encoding {ELSEWHERE}")
+    return str(decoded.unicode_markup).encode()
 
 
 def _split(text: str, separator: str, quote: str, count: int = HEAD_ROWS) -> list[list[str]]:
@@ -78,34 +80,34 @@ def _separator_of(head: str, quote: str) -> str:
 
 
 def read_delimited(path: Path, reading: Reading) -> Grid:
-    text, file = _decoded(path, reading.encoding), str(path)
-    sample, quote = text[:HEAD_CHARACTERS], NAMED.get(reading.quote or "", reading.quote or '"')
+    text, file = _utf8(path.read_bytes(), reading.encoding), str(path)
+    sample = text[:HEAD_BYTES].decode(errors="ignore")
+    if "\0" in sample and not reading.encoding:
+        raise InputError(f"is not text in UTF-8, UTF-16 or Windows-1252; give its --encoding {ELSEWHERE}")
+    quote = NAMED.get(reading.quote or "", reading.quote or '"')
     separator = NAMED.get(reading.separator or "", reading.separator) or _separator_of(sample, quote)
     head = _split(sample, separator, quote, HEAD_ROWS + int(reading.header or 0))
-    if re.match('"?sep=', text):
+    if re.match('"?sep=', sample):
         head[0] = []
     refuse_size(0, usual_width(head))
     header = header_row(head, file, reading)
     below = [head[k] for k in np.flatnonzero(are_chosen(np.arange(len(head)) + 1, reading)) if k >= header]
-    names = head[header - 1] if header else [""] * usual_width(below)
-    width = usual_width(below) or len(names)
-    body = [row for row in below if len(row) == width and any(row)]
-    if not any(any(row[len(names) :]) for row in body):
-        names = [*names, *[""] * (width - len(names))]
-    elif width == len(names) + 1 and len({row[0] for row in body}) == len(body):
-        # R writes no header for row names. Between commas, an unquoted decimal comma would look the same.
-        are_names = all(row[0].isdigit() or not is_number(row[0]) for row in body)
-        if are_names and (separator != "," or f'"{body[0][0]}",' in sample):
-            names = ["", *names]
-    while len(names) > width and not names[-1]:
-        names = names[:-1]
-    table, lines, odd = _parsed(_unpadded(text, separator, quote), separator, quote, len(names))
+    names = _names(head[header - 1] if header else [""] * usual_width(below), below, separator, sample)
+    body_has_quotes = text.rfind(quote.encode()) > text.find(b"\n") or not header
+    if (
+        separator == " "
+        or (body_has_quotes and f"{separator} {quote}".encode() in text)
+        or f" {quote}" in sample
+    ):
+        text = _unpadded(text.decode(), separator, quote).encode()
+    table, lines, odd = _parsed(text, separator, quote, len(names))
     refuse_size(*table.shape)
+
     end = len(table)
     while end and all(column[end - 1].as_py() == "" for column in table.columns):
         end -= 1
-    last, mended = lines[end - 1] if end and lines[end - 1] > header else np.inf, {}
-    for line in np.array(list(odd), int)[are_chosen(np.array(list(odd)), reading)]:
+    last, short = lines[end - 1] if end and lines[end - 1] > header else np.inf, {}
+    for line in compress(odd, are_chosen(np.array(list(odd)), reading)):
         cells = [cell for row in _split(odd[line], separator, quote) for cell in row]
         is_footer = line > last and not any(map(is_number, cells)) and "\n" not in odd[line]
         if line <= header or not any(cells) or is_footer or odd[line].startswith("# "):
@@ -117,30 +119,47 @@ def read_delimited(path: Path, reading: Reading) -> Grid:
                 "out, or --short-rows fill if only its last cells are missing"
             )
             raise row_refusal(cells, problem, file, line)
-        mended[line] = dict(zip(table.column_names, cells, strict=False))
-    if mended:
-        lines = np.append(lines, list(mended))
-        table = pa.concat_tables([table, pa.Table.from_pylist(list(mended.values()), table.schema)])
+        short[line] = dict(zip(table.column_names, cells, strict=False))
+    if short:
+        lines = np.append(lines, list(short))
+        table = pa.concat_tables([table, pa.Table.from_pylist(list(short.values()), table.schema)])
         table, lines = table.take(np.argsort(lines)), np.sort(lines)
     start = int(np.searchsorted(lines, header + 1))
-    table, lines = table.slice(start), lines[start:]
-    has_quotes = quote in text
-    for column in table.columns if has_quotes and not reading.quote else []:
+
+    # A quoted NA is a word, such as Namibia's code, unless the file quotes its numbers as well.
+    numbers = [cell for row in below[:2] for cell in row[1:] if is_number(cell)]
+    literal_na = body_has_quotes and b'"NA"' in text and not any(f'"{n}"' in sample for n in numbers[-1:])
+    grid = Grid(file, names, table.slice(start).columns, lines[start:], separator, literal_na)
+    if body_has_quotes and not reading.quote:
+        _refuse_swallowed_rows(grid)
+    return grid
+
+
+def _names(names: list[str], below: list[list[str]], separator: str, sample: str) -> list[str]:
+    """The header, at the width of the rows below it."""
+    width = usual_width(below) or len(names)
+    body = [row for row in below if len(row) == width and any(row)]
+    if not any(any(row[len(names) :]) for row in body):
+        return (names if any(names[width:]) else names[:width]) + [""] * (width - len(names))
+    # R writes no header for row names. Between commas, an unquoted decimal comma would look the same.
+    firsts = {row[0] for row in body if row[0].isdigit() or not is_number(row[0])}
+    are_names = len(firsts) == len(body) and (separator != "," or f'"{body[0][0]}",' in sample)
+    return ["", *names] if are_names and width == len(names) + 1 else names
+
+
+def _refuse_swallowed_rows(grid: Grid) -> None:
+    for column in grid.columns:
         for position in np.flatnonzero(pc.match_substring(column, "\n").fill_null(False))[:HEAD_ROWS]:
             first, _, rest = column[position].as_py().partition("\n")
-            rows = _split(rest, separator, quote, 2)
-            if any(len(row) == len(names) and any(map(is_number, row)) for row in rows):
+            rows = _split(rest, grid.separator, '"', 2)
+            if any(len(row) == len(grid.names) and any(map(is_number, row)) for row in rows):
                 problem = " after a quote that takes in a row. Give --quote none, or --quote '\"'"
-                raise row_refusal([first.strip()], problem, file, lines[position])
-    # A quoted NA is a word, such as Namibia's code, unless the file quotes its numbers as well.
-    quotes_numbers = any(
-        f'{separator}"{c}"' in sample for row in body[:1] for c in [*filter(is_number, row)][-1:]
-    )
-    literal_na = has_quotes and '"NA"' in text and not quotes_numbers
-    return Grid(file, names, table.columns, lines, separator, literal_na)
+                raise row_refusal([first.strip()], problem, grid.file, grid.lines[position])
 
 
-def _parsed(text: str, separator: str, quote: str, width: int) -> tuple[pa.Table, np.ndarray, dict[int, str]]:
+def _parsed(
+    text: bytes, separator: str, quote: str, width: int
+) -> tuple[pa.Table, np.ndarray, dict[int, str]]:
     """The rows of this width with their numbers, and the other rows by number."""
     odd: dict[int, str] = {}
 
@@ -151,9 +170,9 @@ def _parsed(text: str, separator: str, quote: str, width: int) -> tuple[pa.Table
     keys = list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(text),
             # Only a single thread knows the rows' numbers.
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 21),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 quote_char=quote,

@@ -113,8 +113,8 @@ def refuse_totals(frame: pd.DataFrame, file: str) -> None:
     """A row of totals would be a gross outlier. A label such as `mean` may also name an estimator."""
     for position in range(max(len(frame) - 3, 1), len(frame)):
         row, line = frame.iloc[position], int(frame.index[position])
-        labels = [(name, cell) for name, cell in row.items() if re.fullmatch(f"{TOTAL}|{MEAN}", str(cell))]
-        labels = [cell for name, cell in labels if (frame[name] == cell).sum() == 1]
+        found = [(name, cell) for name, cell in row.items() if re.fullmatch(f"{TOTAL}|{MEAN}", str(cell))]
+        labels = [cell for name, cell in found if (frame[name] == cell).sum() == 1]
         numbers = [name for name in frame if frame[name].dtype.kind in "if" and np.isfinite(row[name])]
         sums, means = [], []
         for name in numbers if labels or position == len(frame) - 1 else []:

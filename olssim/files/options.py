@@ -22,6 +22,7 @@ class Reading:
     rows: str | None = _option("FIRST-LAST,...", "The rows of data, as in 2-40,42-.", r"(\d+(-\d*)?(, *|$))+")
     short_rows: str | None = _option("fill", "Take the absent last cells of a row as missing.", "fill")
     decimal: str | None = _option("point|comma", "The decimal mark.", "point|comma|[.,]")
+    negative: str | None = _option("brackets|trailing", "If -2 is written (2) or 2-.", "brackets|trailing")
     dates: str | None = _option("dmy|mdy|ymd|FORMAT", "How dates are written.", "dmy|mdy|ymd|.*%.*")
     missing: tuple[str, ...] = _option("TEXT", "A further mark for a missing value.", default=())
     unit: tuple[str, ...] = _option("TEXT", "Text to drop from around numbers, such as kg.", ".+", ())

@@ -112,8 +112,8 @@ def _trimmed(grid: Grid, reading: Reading) -> Grid:
     has_text = ~np.array([np.asarray(blank.fill_null(False)) for blank in is_blank])
     rows = np.flatnonzero(has_text.any(axis=0) & are_chosen(grid.lines, reading))
 
-    def word_at(row: int, column: int) -> str:
-        cell = (grid.columns[column][int(row)].as_py() or "").strip()
+    def word_at(row: int, column: np.integer) -> str:
+        cell = (grid.columns[int(column)][int(row)].as_py() or "").strip()
         return cell if is_word(cell) else ""
 
     # A lone label that continues a column of labels is no note, but a row whose other cells are missing.

@@ -131,6 +131,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
         ("x,y,z\n,,7\n1,2,3\n3,4,5\n", {}, [np.nan, 2, 4]),
         ("x,,y\n1,2,3\n4,5,6\n", {}, [3, 6]),
         ("x,2020,y\n1,2,3\n4,5,6\n", {}, [3, 6]),
+        ("x,y\n1,-99.0\n2,3.5\n", {"missing": -99}, [np.nan, 3.5]),
         ("x,y\n1,TRUE\n2,FALSE\n3,NA\n", {}, [1, 0, np.nan]),
         ("note,y\na;b;c,1\nd;e;f,2\n", {}, [1, 2]),
         ('note,y\n"two\nlines",1\nb,2\n', {}, [1, 2]),
@@ -156,7 +157,7 @@ def test_a_stray_word_in_the_first_row_is_not_a_header(read):
     assert list(read(",y\na,oops\nb,3\nc,4\n")["y"]) == ["oops", "3", "4"]
 
 
-@pytest.mark.parametrize("form", ["{}%", "${}", "{},5 €", "{}.5 kg"])
+@pytest.mark.parametrize("form", ["{}%", "${}", "{},5 €", "{}.5 kg", "{} kg", "R {}.50", "{}.5 m2"])
 def test_numbers_with_units_never_become_categories(read, form):
     frame = read("x;y\n" + "".join(f"{k};{form.format(k)}\n" for k in range(3)))
     with pytest.raises(InputError, match="in row 2"):
@@ -244,6 +245,7 @@ FEBRUARY = [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-02-03")]
         ("x,y\n1,CHF 2.50\n2,CHF 4.00\n", "'CHF 2.50' in row 2", {"unit": "CHF"}, [2.5, 4]),
         ("x,y\n1,3 kg\n2,12 kg\n", "'3 kg' in row 2", {"unit": "kg"}, [3, 12]),
         ("x,y\n1,3 kg\n2,12 kg\n", "'3 kg' in row 2", {"category": "y"}, ["3 kg", "12 kg"]),
+        ("x,y\n1,5\n2,(2.5)\n", "'.2.5.' in row 3", {"negative": "brackets"}, [5, -2.5]),
         ("x,y\n1,5\n2,refused\n", "'refused' in row 3", {"missing": "refused"}, [5, np.nan]),
         ("x,y\n1,01/02/2024\n2,03/02/2024\n", "'01/02/2024' in row 2", {"dates": "dmy"}, FEBRUARY),
         ("x,y\n1,2/1/24\n2,2/3/24\n", "'2/1/24' in row 2", {"dates": "mdy"}, FEBRUARY),
