@@ -17,10 +17,10 @@ def cell_text(cell: object) -> str:
     return shortest(cell) if isinstance(cell, float) else str(cell).strip()
 
 
-def markless_text(cell: object) -> str:
+def markless_text(cell: object, missing: tuple[str, ...]) -> str:
     """1.234 as 1234e-3: a real number says nothing about the locale of those that are stored as text."""
     text = cell_text(cell)
-    if not isinstance(cell, float) or "." not in text:
+    if not isinstance(cell, float) or "." not in text or text in missing:
         return text
     mantissa, _, exponent = text.partition("e")
     whole, _, fraction = mantissa.partition(".")
@@ -56,7 +56,7 @@ def read_workbook(path: Path, reading: Reading) -> Grid:
     head = [list(map(cell_text, row)) for row in rows[: HEAD_ROWS + int(reading.header or 0)]]
     header = header_row(head, str(path), reading)
     columns = [
-        pa.chunked_array([list(map(markless_text, cells[header:]))], pa.string())
+        pa.chunked_array([[markless_text(cell, reading.missing) for cell in cells[header:]]], pa.string())
         for cells in zip(*rows, strict=True)
     ]
     names = head[header - 1] if header else [""] * len(columns)

@@ -35,6 +35,7 @@ def test_real_numbers_do_not_settle_the_mark_of_text(tmp_path):
     with pytest.raises(InputError, match="'1,234' in row 3"):
         numbers_or_categories(read_table(path)["x"])
     assert list(read_table(path, decimal="comma")["x"]) == [0.5, 1.234]
+    assert list(read_table(path, decimal="comma", missing=0.5)["x"].isna()) == [True, False]
 
 
 def test_a_sheet_is_never_guessed(tmp_path):
