@@ -15,6 +15,7 @@ from olssim.files.options import ELSEWHERE, Reading
 from olssim.files.spelling import (
     ABSENT,
     ABSENT_NUMBER,
+    ANY_NUMBER,
     MINUS,
     OTHER_MARK,
     SPACES,
@@ -25,7 +26,6 @@ from olssim.files.spelling import (
 
 EXACT_INTEGERS = 2**53
 MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-USUAL_MARKS = {",": ".", " ": ".", ";": ","}  # by separator
 NEGATIVES = {"brackets": r"^\((.*)\)$", "trailing": r"^(.*\d)-$"}
 MONTH = r"\d\d?\.(?:19|20)\d\d"
 DATE = (
@@ -40,25 +40,12 @@ class _Doubt(Exception):
     """A cell, and what would settle it."""
 
 
-def typed_columns(grid: Grid, reading: Reading) -> list[pd.Series]:
-    proven = [_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns]
-    # Other columns never choose a mark. They can only confirm, or cast doubt on, the separator's usual one.
-    usual = USUAL_MARKS.get(grid.separator)
-    if set(proven) - {None, usual} or (usual not in proven and grid.separator != ","):
-        usual = None
-    columns = []
-    for name, cells, mark in zip(grid.names, grid.columns, proven, strict=True):
-        mark = MARKS.get(reading.decimal or "", mark)
-        values = (
-            None
-            if name in reading.category or reading.missing or "%" in (reading.dates or "")
-            else _plain_numbers(cells, mark or usual)
-        )
-        # A comma-separated file quotes a decimal comma just as it quotes a thousand.
-        is_quoted = values is None and not any(proven) and pc.any(pc.match_substring(cells, ",")).as_py()
-        own = None if is_quoted else usual
-        columns.append(_column(name, cells, own, grid, reading) if values is None else values)
-    return columns
+def typed_column(name: str, cells: pa.ChunkedArray, grid: Grid, reading: Reading) -> pd.Series:
+    if not (name in reading.category or reading.missing or "%" in (reading.dates or "")):
+        mark = MARKS.get(reading.decimal or "") or _proven_mark(_labels(cells[:1000].drop_null()))
+        if (values := _plain_numbers(cells, mark)) is not None:
+            return values
+    return _column(name, cells, grid, reading)
 
 
 def _labels(cells: pa.ChunkedArray) -> pd.Series:
@@ -98,7 +85,7 @@ def _whole(values: np.ndarray) -> pd.Series:
     return pd.Series(values.astype(np.int64) if is_whole else values)
 
 
-def _column(name: str, cells: pa.ChunkedArray, usual: str | None, grid: Grid, reading: Reading) -> pd.Series:
+def _column(name: str, cells: pa.ChunkedArray, grid: Grid, reading: Reading) -> pd.Series:
     """Each distinct cell is read once. A doubt waits in the cells until the column is used."""
     codes, distinct = pd.factorize(_labels(cells))
     labels = pd.Series(distinct)
@@ -115,15 +102,16 @@ def _column(name: str, cells: pa.ChunkedArray, usual: str | None, grid: Grid, re
             return ones.astype("boolean") if len(present) else ones
         if (dates := _dates(present, reading.dates)) is not None:
             return dates.reindex(codes).reset_index(drop=True)
-        values = _numbers(present, codes, usual, reading)
+        bare = _undressed(present, reading)
+        if name not in reading.number and not _look_like_numbers(bare, codes):
+            return _categories(labels, codes)
+        values = _numbers(bare, grid, reading)
     except _Doubt as doubt:
         code, problem = doubt.args
         row = int(grid.lines[np.argmax(codes == code)])
         message = f"'{distinct[code]}' in row {row} of the column '{name}' {problem}"
         refusal = InputError(f"{message}. For labels, give --category '{name}' {ELSEWHERE}", Place(grid.file))
         return _written(present, codes, pd.Series(np.nan, present.index), refusal)
-    if values is None:
-        return _categories(labels, codes)
     if len(np.unique(values.to_numpy().view(np.int64))) == len(values):
         return _whole(values.reindex(codes).to_numpy())
     if values.abs().max() >= EXACT_INTEGERS and _fit(present, r"\d+").all():
@@ -147,28 +135,33 @@ def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
     return pd.Series(pd.Categorical(texts), labels.index).reindex(codes).reset_index(drop=True)
 
 
-def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: Reading) -> pd.Series | None:
+def _undressed(labels: pd.Series, reading: Reading) -> pd.Series:
     if reading.negative:
         labels = labels.str.replace(NEGATIVES[reading.negative], r"-\1", regex=True)
     for unit in reading.unit:
         labels = labels.str.replace(rf"^([-+]?){re.escape(unit)}\s*|\s*{re.escape(unit)}$", r"\1", regex=True)
-    is_number = _fit(labels, number_pattern(".")) | _fit(labels, number_pattern(","))
-    is_like = is_number | (_fit(labels, DRESSED_NUMBER) & ~_fit(labels, r"\d+\.\d\d?\.\d+"))
+    return labels
+
+
+def _look_like_numbers(labels: pd.Series, codes: np.ndarray) -> bool:
+    is_dressed = _fit(labels, DRESSED_NUMBER) & ~_fit(labels, r"\d+\.\d\d?\.\d+")
+    is_like = _fit(labels, ANY_NUMBER.pattern) | is_dressed
     by_row = np.isin(codes, labels.index[is_like]).sum(), np.isin(codes, labels.index).sum()
-    if not (mostly(*by_row) or mostly(is_like.sum(), len(labels))):
-        return None
+    return mostly(*by_row) or mostly(is_like.sum(), len(labels))
+
+
+def _numbers(labels: pd.Series, grid: Grid, reading: Reading) -> pd.Series:
+    is_number = _fit(labels, ANY_NUMBER.pattern)
     if not is_number.all():
         problem = "is no plain number. Give --missing if it means that, --unit to drop a unit, or --negative"
         raise _Doubt(labels.index[is_number.argmin()], problem)
     mark = MARKS.get(reading.decimal or "") or _proven_mark(labels)
-    if mark is None:
-        mark = "." if _fit(labels, MONTH).all() else usual
-        if (doubtful := _fit(labels, ".*[.,].*")).any() and not mark:
-            cell = labels.iloc[doubtful.argmax()]
-            problem = f"may be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
-            raise _Doubt(
-                labels.index[doubtful.argmax()], f"{problem}. Give --decimal point or --decimal comma"
-            )
+    # Between commas or spaces a point is the decimal mark, but a comma may still be one.
+    doubtful = _fit(labels, ".*,.*" if grid.separator in (",", " ") else ".*[.,].*")
+    if not mark and doubtful.any() and not _fit(labels, MONTH).all() and not _is_printed_with_points(grid):
+        cell = labels.iloc[doubtful.argmax()]
+        problem = f"may be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
+        raise _Doubt(labels.index[doubtful.argmax()], f"{problem}. Give --decimal point or --decimal comma")
     mark = mark or "."
     other = OTHER_MARK[mark]
     wrong = ~_fit(labels, number_pattern(mark))
@@ -185,6 +178,12 @@ def _numbers(labels: pd.Series, codes: np.ndarray, usual: str | None, reading: R
     bare = labels.str.replace(f"[{other}'\u2019{SPACES}]", "", regex=True).str.replace(",", ".")
     bare = bare.str.replace(f"[{MINUS}]", "-", regex=True)
     return pd.Series(np.asarray(pc.cast(pa.array(bare), pa.float64())), labels.index)
+
+
+def _is_printed_with_points(grid: Grid) -> bool:
+    """A table between spaces has one style, so its 1,200 beside 3.1 is a thousand and more."""
+    marks = (_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns)
+    return grid.separator == " " and set(marks) - {None} == {"."}
 
 
 def dates_of(labels: pd.Index) -> pd.DatetimeIndex | None:

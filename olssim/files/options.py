@@ -26,6 +26,7 @@ class Reading:
     dates: str | None = _option("dmy|mdy|ymd|FORMAT", "How dates are written.", "dmy|mdy|ymd|.*%.*")
     missing: tuple[str, ...] = _option("TEXT", "A further mark for a missing value.", default=())
     unit: tuple[str, ...] = _option("TEXT", "Text to drop from around numbers, such as kg.", ".+", ())
+    number: tuple[str, ...] = _option("COLUMN", "A column of text to read as numbers.", default=())
     category: tuple[str, ...] = _option("COLUMN", "A column to read as labels.", default=())
 
     @classmethod

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from olssim.errors import InputError, Place, located, suggestion, unknown
-from olssim.files.cells import typed_columns
+from olssim.files.cells import typed_column
 from olssim.files.delimited import read_delimited
 from olssim.files.layout import Grid, are_chosen, refuse_totals, tidy
 from olssim.files.options import OPTIONS, Reading
@@ -58,10 +58,7 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
             raise InputError(f"there is no such file.{suggestion(str(path), nearby)}") from None
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
-        for name, count in Counter(frame.columns).items():
-            if count > 1:
-                raise InputError(f"the header has {count} columns named '{name}'; give each its own name")
-        for name in set(reading.category) - set(frame.columns):
+        for name in {*reading.category, *reading.number} - set(frame.columns):
             raise unknown("column", name, frame.columns)
         if frame.empty:
             raise InputError("has no rows of data; expected some below the column names")
@@ -86,22 +83,47 @@ def read_by_suffix(path: Path, reading: Reading) -> pd.DataFrame:
 
 def _with_options(frame: pd.DataFrame, file: str, reading: Reading) -> pd.DataFrame:
     """A column keeps its declared type, unless it is text in doubt or an option speaks of it."""
-    frame = frame[are_chosen(frame.index.to_numpy(), reading)].copy(deep=False)
+    frame = frame[are_chosen(frame.index.to_numpy(), reading)]
+    frame = frame.set_axis(_distinct(dict(enumerate(frame.columns))), axis=1)
+    grid = Grid(file, [], [], frame.index.to_numpy(), ",", literal_na=True)
     for name, series in list(frame.items()):
         is_text = pd.api.types.infer_dtype(series) == "string"
-        if is_text or name in reading.category or (reading.missing and series.dtype.kind in "if"):
+        if isinstance(series.dtype, pd.CategoricalDtype) and name not in reading.number:
+            frame[name] = series.cat.remove_categories(
+                [level for level in series.cat.categories if str(level) in reading.missing]
+            )
+        elif (
+            is_text
+            or name in reading.category + reading.number
+            or (reading.missing and series.dtype.kind in "if")
+        ):
             texts = series.map(shortest if series.dtype.kind == "f" else str, na_action="ignore")
             cells = pa.chunked_array([pa.array(texts.astype(object), pa.string(), from_pandas=True)])
-            grid = Grid(file, [str(name)], [cells], frame.index.to_numpy(), ",", literal_na=True)
-            frame[name] = typed_columns(grid, reading)[0].set_axis(frame.index)
+            frame[name] = typed_column(str(name), cells, grid, reading).set_axis(frame.index)
     return frame
 
 
+def _distinct(names: dict[int, str]) -> list[str]:
+    """A repeated name could mean either column, so each also gets its position."""
+    counts, distinct = Counter(names.values()), []
+    for k, name in names.items():
+        if not name or counts[name] > 1:
+            name = f"{name}_{k + 1}" if name else f"column{k + 1}"
+            while name in counts:
+                name += "_"
+        distinct.append(name)
+    return distinct
+
+
 def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
-    grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *grid.codes))
-    frame = pd.DataFrame(dict(enumerate(typed_columns(grid, reading))), copy=False)
-    frame = frame.set_axis(grid.names, axis=1).set_axis(grid.lines, axis=0)
-    if not reading.rows and frame.columns.is_unique:
+    codes = [name for name in grid.codes if name not in reading.number]
+    grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *codes))
+    columns = zip(grid.names, grid.columns, strict=True)
+    frame = pd.DataFrame(
+        {name: typed_column(name, cells, grid, reading) for name, cells in columns}, copy=False
+    )
+    frame = frame.set_axis(grid.lines, axis=0)
+    if not reading.rows:
         refuse_totals(frame, grid.file)
     return frame
 
@@ -129,11 +151,9 @@ def _trimmed(grid: Grid, reading: Reading) -> Grid:
         end += 1
     rows = rows[:end]
     names = {k: tidy(name) for k, name in enumerate(grid.names) if name or has_text[k, rows].any()}
-    counts = Counter(names.values())
     return replace(
         grid,
-        # A repeated name could mean either column, so each also gets its position.
-        names=[(f"{n}_{k + 1}" if counts[n] > 1 else n) if n else f"column{k + 1}" for k, n in names.items()],
+        names=_distinct(names),
         columns=[grid.columns[k] if end == len(grid.lines) else grid.columns[k].take(rows) for k in names],
         lines=grid.lines[rows],
     )

@@ -9,6 +9,7 @@ import pyarrow.parquet
 import pyreadstat
 
 from olssim.errors import InputError
+from olssim.files.columns import DRESSED_NUMBER
 from olssim.files.layout import refuse_size, tidy
 from olssim.files.spelling import shortest
 
@@ -44,7 +45,7 @@ def with_declared_text(frame: pd.DataFrame) -> pd.DataFrame:
             text = series.astype("category")
             labels = text.cat.categories.astype(str).to_series()
             are_codes = pd.to_numeric(labels, errors="coerce").notna().all() or labels.str.match(r"0\d").any()
-            if are_codes or labels.str.fullmatch(r"\W*\d[\d.,' ]*\D*").mean() < 0.5:
+            if are_codes or labels.str.fullmatch(rf"(?:\W*\d[\d.,' ]*\D*|{DRESSED_NUMBER})").mean() < 0.5:
                 frame.isetitem(k, text.array)
     return frame
 

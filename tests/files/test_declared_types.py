@@ -5,6 +5,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 import statsmodels.formula.api as smf
@@ -172,3 +174,38 @@ def test_unconverted_text_in_a_stata_file(tmp_path):
     FRAME.assign(town=["Genf", "Zuri"] * 12).to_stata(path, version=118, write_index=False)
     path.write_bytes(path.read_bytes().replace(b"Zuri", "Züri".encode("latin1")))
     assert list(estimates("y ~ town", path)) == ["Intercept", "town[T.Züri]"]
+
+
+@pytest.mark.parametrize("suffix", [*WRITERS, "xlsx"])
+def test_an_option_reads_text_as_numbers(tmp_path, suffix):
+    path = tmp_path / "d.xlsx"
+    if suffix == "xlsx":
+        FRAME.to_excel(path, index=False)
+    else:
+        path = saved(tmp_path, FRAME, suffix)
+    assert estimates("y ~ g", path, number="g") == expected("y ~ g", FRAME.astype({"g": int}))
+
+
+def test_text_that_is_no_number_is_named(tmp_path):
+    path = saved(tmp_path, FRAME.assign(g=["a", "b", "1"] * 8), "dta")
+    with pytest.raises(InputError, match="'a' in row 1"):
+        olssim.fit("y ~ g", path, number="g")
+
+
+def test_a_missing_mark_holds_in_declared_text(tmp_path):
+    path = saved(tmp_path, FRAME, "dta")
+    assert estimates("y ~ g", path, missing="36") == expected("y ~ g", FRAME[FRAME.g != "36"])
+
+
+def test_prices_in_declared_text_never_become_categories(tmp_path):
+    path = saved(tmp_path, FRAME.assign(p=[f"CHF {k}.50" for k in range(24)]), "parquet")
+    with pytest.raises(InputError, match=r"CHF 0\.50"):
+        olssim.fit("y ~ p", path)
+    assert estimates("y ~ p", path, unit="CHF") == expected("y ~ p", FRAME.assign(p=np.arange(24) + 0.5))
+
+
+def test_parquet_columns_that_share_a_name(tmp_path):
+    table = pa.Table.from_pandas(FRAME.assign(h=1)).replace_schema_metadata()
+    pq.write_table(table.rename_columns(["y", "x", "g", "g"]), path := tmp_path / "d.parquet")
+    assert list(read_table(path)) == ["y", "x", "g_3", "g_4"]
+    assert estimates("y ~ x", path) == expected("y ~ x", FRAME)
