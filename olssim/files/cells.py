@@ -75,9 +75,10 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None
         values = np.asarray(pc.cast(pc.replace_substring(cells, ",", ".") if mark == "," else cells, "f8"))
     except pa.ArrowInvalid:
         return None
-    bits = np.sort(values[~np.isnan(values)].view(np.int64))
-    distinct = np.count_nonzero(np.diff(bits)) + 1
-    return _whole(values) if distinct == len(bits) or distinct == pc.count_distinct(cells).as_py() else None
+    order = np.argsort(bits := values.view(np.int64))
+    ties = np.flatnonzero(np.diff(bits[order]) == 0)
+    are_alike = pc.all(pc.equal(cells.take(order[ties]), cells.take(order[ties + 1])), min_count=0)
+    return _whole(values) if are_alike.as_py() else None
 
 
 def _whole(values: np.ndarray) -> pd.Series:

@@ -23,6 +23,8 @@ HEAD_BYTES = 2_000_000
 
 
 def _utf8(raw: bytes, encoding: str | None) -> bytes:
+    if raw.isascii() and not encoding:  # without this, a large file takes longer than in pandas
+        return raw
     decoded = UnicodeDammit(
         raw, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"]
     )
