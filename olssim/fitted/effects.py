@@ -44,15 +44,23 @@ def effects_in(problem: Problem, rows: pd.DataFrame, x: Floats) -> InNewRows:
     return InNewRows(predicted[:, 0], within, variance)
 
 
+def _fitted_rows(problem: Problem) -> Flags:
+    """Lone rows count here: each gives its group's effect, unless it has a level that the fit lacks."""
+    kept: Flags = problem.sample[problem.design.layout.kept][0] == 1
+    for category, levels in problem.model.categories:
+        kept = kept & levels.holds(problem.sample[category][0])
+    return kept
+
+
 def in_fitted_rows(problem: Problem, nodes: Sequence[Node]) -> Floats:
-    """(rows, nodes). Lone rows count here: each gives its group's effect."""
-    kept = problem.sample[problem.design.layout.kept][0] == 1
+    """(rows, nodes)."""
+    kept = _fitted_rows(problem)
     return np.column_stack([problem.sample[node][0, kept] for node in nodes])
 
 
 def predicted_by_effects(problem: Problem, rows: pd.DataFrame, columns: Floats) -> tuple[Floats, Floats]:
     """What the effects alone predict of these fitted columns, and its variance over sigma^2."""
-    absorbed, kept = problem.model.absorbed, problem.sample[problem.design.layout.kept][0] == 1
+    absorbed, kept = problem.model.absorbed, _fitted_rows(problem)
     labels = np.column_stack([_labels(problem, rows, node, node.data) for node in absorbed])
     old, new = np.split(labels, [len(columns)])
     known = ~np.isnan(new).any(axis=1)

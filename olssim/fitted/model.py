@@ -25,6 +25,7 @@ from olssim.statistics.goodness import regressor_factor, vifs
 from olssim.statistics.residuals import outcome_residuals, roots_of
 from olssim.study.data import timed_data
 from olssim.study.frame import frame_scenario
+from olssim.study.reading import reading
 from olssim.study.time import Time, TimeOrder, ordering_of
 
 if TYPE_CHECKING:
@@ -48,9 +49,8 @@ class FittedModel:
     def __repr__(self) -> str:
         lines = [self.table.to_string(), *([self.statistics.to_string()] if len(self.statistics) else [])]
         lines += [f"{name}: {why}" for name, why in self.failures.items()]
-        return "\n".join(
-            [*lines, *self.notes, f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"]
-        )
+        counts = f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"
+        return "\n".join([*lines, *self.notes, reading([self.problem.estimator]), counts])
 
     @cached_property
     def dropped(self) -> dict[str, int]:

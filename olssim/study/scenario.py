@@ -88,8 +88,10 @@ class Filler:
             self.note_places(own, entry.place)
         weights = [value for name, value in options if value and draft.method.options[name].kind == "weights"]
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
-        if rows is None and model.categories and kept != keep and has_data(kept):
-            return self.estimator(draft, kept)
+        if rows is None and model.categories:
+            used = self._used_rows(model, kept)
+            if used != keep and has_data(used):
+                return self.estimator(draft, used)
         if model.products and not reduced and not draft.method.regularised:
             check_cells(self.scope.n, len(model.names), self.case.parameters["n"].place)
             return self.estimator(
@@ -103,6 +105,13 @@ class Filler:
         return Estimator(
             draft.label, draft.method.name, options, layout, requests, truth, seed, n, statistics
         )
+
+    def _used_rows(self, model: Model, kept: Node) -> Node:
+        """Less the data's lone rows. If every row is alone, the fit is left to say so."""
+        used = Layout(model, (), (), kept).used
+        if model.absorbed and has_data(used) and Sample(self.builder.seed, self.scope.n, 0, 1)[used].any():
+            return used
+        return kept
 
     def timeline(self, draft: Draft, model: Model, columns: list[Node]) -> Timeline | None:
         found = timeline_of(self.scope.data, model, columns)

@@ -152,3 +152,41 @@ def test_an_audit_drops_and_names_the_terms_that_the_effects_swallow():
         olssim.audit(formula, data, terms=["tr"])
     with pytest.raises(InputError, match="explain all of tr and post"):
         olssim.audit("y ~ tr + post | firm + year", data)
+
+
+def small_panel():
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"id": np.repeat(np.arange(8), 4), "t": np.tile(np.arange(4), 8)})
+    x, y = rng.normal(size=(2, 32))
+    return data.assign(treated=data.id // 4, region=rng.choice(["b", "c", "d"], 32), x=x, y=y)
+
+
+@pytest.mark.parametrize("level", ["a", "z"])
+def test_a_level_of_lone_rows_is_no_level(level):
+    data = small_panel()
+    lone = pd.DataFrame({"id": [8, 9], "region": [level, "c"], "x": 1.0, "y": 2.0})
+    fit = olssim.fit("y ~ x + region | id", pd.concat([data, lone], ignore_index=True))
+    dummies = olssim.fit("y ~ x + region + C(id)", data).table
+    pd.testing.assert_frame_equal(fit.table, dummies.loc[["x", "region[T.c]", "region[T.d]"]])
+    assert "Read 34 rows." in repr(fit)
+    assert "region (3 levels, base b)" in repr(fit)
+    assert fit.predict(lone.iloc[1:]).estimate.item() == pytest.approx(2)
+    # That group's effect cannot be told from its level's.
+    with pytest.raises(InputError, match="no effect for the id"):
+        fit.predict(lone.iloc[:1].assign(region="b"))
+
+
+def test_a_category_does_not_hide_that_every_row_is_alone():
+    fit = olssim.fit("y ~ t + region | x", small_panel())
+    assert fit.dropped == {"the row is alone in an absorbed group": 32}
+
+
+def test_effects_that_no_rows_link_cost_only_their_rank():
+    data = small_panel()
+    cells = pd.get_dummies(pd.DataFrame({"id": data.id, "cell": 4 * data.treated + data.t}).astype(str))
+    x = np.column_stack([data.x, cells]).astype(float)
+    b, _, rank, _ = np.linalg.lstsq(x, data.y, rcond=1e-10)
+    se = np.sqrt(((data.y - x @ b) ** 2).sum() / (32 - rank) * np.linalg.pinv(x.T @ x, 1e-10)[0, 0])
+    table = olssim.fit("y ~ x | id + treated^t", data).table
+    assert rank == 1 + 8 + 8 - 2
+    assert table.loc["x", ["estimate", "se", "df"]].tolist() == pytest.approx([b[0], se, 32 - rank])
