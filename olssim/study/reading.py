@@ -11,10 +11,25 @@ from olssim.study.model import Estimator
 
 
 def used_columns(estimator: Estimator) -> list[Node]:
-    layout, model = estimator.layout, estimator.layout.model
-    options = [value for request in estimator.inference for _, value in request.options]
-    groups = [value for value in options if isinstance(value, Node)]
+    layout, model, groups = estimator.layout, estimator.layout.model, _clusters(estimator)
     return data_behind([model.outcome, *model.columns, *model.absorbed, *layout.extras, *groups, layout.kept])
+
+
+def _clusters(estimator: Estimator) -> list[Node]:
+    options = [value for request in estimator.inference for _, value in request.options]
+    return [value for value in options if isinstance(value, Node)]
+
+
+def _only_groups(estimators: Sequence[Estimator]) -> set[Node]:
+    """The columns that label absorbed effects or clusters as they stand, and are in no term."""
+    labels, terms = [], []
+    for estimator in estimators:
+        model = estimator.layout.model
+        labels += [*model.absorbed, *_clusters(estimator)]
+        terms += [model.outcome, *model.columns, *estimator.layout.extras]
+    labels += [part for node in walk(labels) if node.op == "cells" for part in node.args]
+    whole = set(map(unwrapped, labels))
+    return {column for column in data_behind(labels) if unwrapped(column) in whole} - set(data_behind(terms))
 
 
 def reading(estimators: Sequence[Estimator]) -> str:
@@ -24,8 +39,11 @@ def reading(estimators: Sequence[Estimator]) -> str:
         return ""
     models = [estimator.layout.model for estimator in estimators]
     kinds: dict[str, list[str]] = {"Numbers": [], "Categories": []}
+    groups = _only_groups(estimators)
     for column in columns:
         kind, detail = _kind_of(column, models)
+        if kind == "Numbers" and column in groups:
+            kind = "Groups"
         kinds.setdefault(kind, []).append(f"{column.data} ({detail})" if detail else column.data)
     rows = _given(next(iter(columns))).values.size
     clauses = [f"Read {rows:,} rows"]

@@ -190,3 +190,16 @@ def test_effects_that_no_rows_link_cost_only_their_rank():
     table = olssim.fit("y ~ x | id + treated^t", data).table
     assert rank == 1 + 8 + 8 - 2
     assert table.loc["x", ["estimate", "se", "df"]].tolist() == pytest.approx([b[0], se, 32 - rank])
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("y ~ x", "Numbers: y and x. Groups: id."),
+        ("y ~ x | treated^t", "Numbers: y and x. Groups: treated, t and id."),
+        ("y ~ x:t | t", "Numbers: y, x and t. Groups: id."),
+        ("y ~ x | I(t > 1)", "Numbers: y, x and t. Groups: id."),
+    ],
+)
+def test_numbers_that_only_label_groups_are_read_as_groups(formula, expected):
+    assert expected in repr(olssim.fit(formula, small_panel(), inference="cr1(id)"))
