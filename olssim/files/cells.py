@@ -157,9 +157,8 @@ def _numbers(labels: pd.Series, grid: Grid, reading: Reading) -> pd.Series:
         problem = "is no plain number. Give --missing if it means that, --unit to drop a unit, or --negative"
         raise _Doubt(labels.index[is_number.argmin()], problem)
     mark = MARKS.get(reading.decimal or "") or _proven_mark(labels)
-    # Between commas or spaces a point is the decimal mark, but a comma may still be one.
-    doubtful = _fit(labels, ".*,.*" if grid.separator in (",", " ") else ".*[.,].*")
-    if not mark and doubtful.any() and not _fit(labels, MONTH).all() and not _is_printed_with_points(grid):
+    doubtful = _fit(labels, ".*[.,].*")
+    if not mark and doubtful.any() and not _fit(labels, MONTH).all() and not _has_points(labels, grid):
         cell = labels.iloc[doubtful.argmax()]
         problem = f"may be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
         raise _Doubt(labels.index[doubtful.argmax()], f"{problem}. Give --decimal point or --decimal comma")
@@ -181,10 +180,13 @@ def _numbers(labels: pd.Series, grid: Grid, reading: Reading) -> pd.Series:
     return pd.Series(np.asarray(pc.cast(pa.array(bare), pa.float64())), labels.index)
 
 
-def _is_printed_with_points(grid: Grid) -> bool:
-    """A table between spaces has one style, so its 1,200 beside 3.1 is a thousand and more."""
-    marks = (_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns)
-    return grid.separator == " " and set(marks) - {None} == {"."}
+def _has_points(labels: pd.Series, grid: Grid) -> bool:
+    """Between commas or spaces, 1.234 has a decimal point unless the table has decimal commas. A table
+    between spaces has one style, so its 1,200 beside 3.1 is a thousand and more."""
+    marks = {_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns} - {None}
+    if _fit(labels, ".*,.*").any():
+        return grid.separator == " " and marks == {"."}
+    return grid.separator in (",", " ") and "," not in marks
 
 
 def dates_of(labels: pd.Index) -> pd.DatetimeIndex | None:

@@ -215,6 +215,8 @@ class Scope:
         site.clock = self.data.clock
 
         def argument(part: Syntax, labels_groups: bool) -> Value:
+            if labels_groups and part.is_operator("^"):
+                return self.groups("the groups", part)
             labels = self.identifier(part) if labels_groups else None
             return labels or self.value(part, site)
 

@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from olssim.files.options import OPTIONS
 from olssim.report.findings import grouped
 from olssim.report.methods_notation import expression_key, model_key
 from olssim.report.methods_prose import (
@@ -94,10 +95,13 @@ def _variables(layer: Settings) -> list[str]:
     return clauses
 
 
+_READING_WORDS = {"decimal": "decimal mark", "short_rows": "short rows", "sha256": "SHA-256"}
+
+
 def _data(data: Settings) -> str:
     details = [
-        f"{words} {code(written(data[key]))}"
-        for key, words in (("sheet", "sheet"), ("decimal", "decimal mark"), ("sha256", "SHA-256"))
+        f"{_READING_WORDS.get(key, key)} {code(written(data[key]))}"
+        for key in (*OPTIONS, "sha256")
         if key in data
     ]
     text = f"The columns of the file {code(PurePath(data['file'].text()).name)}"

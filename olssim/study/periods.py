@@ -88,6 +88,15 @@ def _of_dates(dates: pd.DatetimeIndex) -> Floats | None:
     return None
 
 
+def _is_measurement(name: str, values: Floats) -> bool:
+    """Whether numbers under a name such as `time` or `sales_last_year` are no times after all."""
+    if name in (*_CALENDAR, *_COUNTERS):
+        return _steps(values.astype(float)) is None
+    is_year = (values >= 1000) & (values <= 2200)
+    is_date = isinstance(_as_times(pd.Index(values)), pd.DatetimeIndex)
+    return not is_date and not ((values % 1 == 0).all() and (is_year.all() or (values <= 53).all()))
+
+
 def evident_times(frame: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
     """The columns that hold time by their type or their name, each with its periods."""
     by_name = {}
@@ -99,7 +108,7 @@ def evident_times(frame: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
         if not is_calendar and plain not in _COUNTERS:
             continue
         column = frame.iloc[:, position]
-        if not is_calendar and dtype.kind == "f" and _steps(np.unique(column.dropna())) is None:
+        if not is_dated and dtype.kind in "fiu" and _is_measurement(plain, np.unique(column.dropna())):
             continue
         periods = periods_of(column)
         if periods is not None and np.nanmax(periods) >= (2 if is_calendar else 3):

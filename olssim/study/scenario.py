@@ -79,12 +79,15 @@ class Filler:
         statistics = draft.wanted(reader, requests)
         extras = nodes_in(options, draft.method.options)
         columns = [*extras]
+        labels = tuple(pair for pair in options if draft.method.options[pair[0]].kind == "column")
+        groups = nodes_in(labels, draft.method.options)
         for name, value in options:
             self.note_places(
                 nodes_in(((name, value),), draft.method.options), draft.settings.get(name, draft).place
             )
         for entry, request in zip(draft.inference, requests, strict=True):
             columns += (own := nodes_in(request.options, KINDS[request.kind].options))
+            groups += own
             self.note_places(own, entry.place)
         weights = [value for name, value in options if value and draft.method.options[name].kind == "weights"]
         kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
@@ -98,7 +101,7 @@ class Filler:
                 draft, rows, without_redundant(model, kept, self.builder.seed, self.scope.n)
             )
         targets = self.targets(draft, model)
-        timeline = self.timeline(draft, model, columns)
+        timeline = self.timeline(draft, model, groups, keep)
         layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras), timeline)
         truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
         seed, n = self.builder.seed, self.scope.n
@@ -113,8 +116,8 @@ class Filler:
             return used
         return kept
 
-    def timeline(self, draft: Draft, model: Model, columns: list[Node]) -> Timeline | None:
-        found = timeline_of(self.scope.data, model, columns)
+    def timeline(self, draft: Draft, model: Model, groups: list[Node], keep: Node) -> Timeline | None:
+        found = timeline_of(self.scope.data, model, groups, keep)
         if not isinstance(found, str):
             return found
         for name, place in draft.serial_parts():

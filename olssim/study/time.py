@@ -17,7 +17,7 @@ from olssim.kernels import Floats, Ints
 from olssim.language.data import Data, Given
 from olssim.language.formula import Model
 from olssim.language.gaps import gaps, with_gaps
-from olssim.language.graph import ONE, Node, walk
+from olssim.language.graph import ONE, Node, apply, walk
 from olssim.sampling.groups import Groups
 from olssim.sampling.sample import Sample
 from olssim.study.periods import evident_times, periods_of
@@ -169,23 +169,25 @@ class TimeOrder:
     def timeline(self, groupings: Sequence[Node]) -> Timeline | str:
         """Where times repeat, a panel's units are the first of the model's groupings in which they do not."""
         for unit in (self.unit, *groupings):
-            if not _is_drawn(unit) and not self.fault(unit):
+            if not _is_drawn(unit) and not self.fault(unit) and np.isfinite(self.steps(unit)).any():
                 name = f"{self.name} within {unit.data}" if unit.op == "variable" else self.name
                 return Timeline(unit, _given(self.periods), name)
-        return self.fault(self.unit)
+        return self.fault(self.unit) or "no row has an earlier one"
 
 
-def timeline_of(data: Data, model: Model, columns: Sequence[Node]) -> Timeline | str | None:
-    """None if the rows count as they come, and text that says why if they are no series. `columns` are
+def timeline_of(data: Data, model: Model, groups: Sequence[Node], keep: Node) -> Timeline | str | None:
+    """None if the rows count as they come, and text that says why if they are no series. `groups` are
     those that the method and its inference read, such as clusters."""
+    # The rows that `keep` picks from a panel may be one series.
+    kept = ONE if _is_drawn(keep) else with_gaps(apply("!=", keep, 1), ONE)
     if isinstance(data.clock, FileOrder):
-        return data.clock.fault(ONE) or None
+        return (data.clock.fault(ONE) and data.clock.fault(kept)) or None
     if not isinstance(data.clock, TimeOrder):
         return None
     parts = walk([model.outcome, *model.columns])
     lagged = [data.clock.split.get(n.args[1], n.args[1]) for n in parts if n.op in ("lag", "filter")]
     categories = [node for node, _ in model.categories]
-    return data.clock.timeline([*lagged, *model.absorbed, *columns, *categories])
+    return data.clock.timeline([*lagged, *model.absorbed, *groups, *categories, kept])
 
 
 class Ordering(NamedTuple):

@@ -31,7 +31,7 @@ def read(name="clustered"):
 def fitted(case, **options):
     data, model, method, inference = case
     weights = {"weights": "w"} if method == "wls" else {}
-    return olssim.fit(model, read(data), method, inference, **weights, **options)
+    return olssim.fit(model, read(data), method, inference, time="row", **weights, **options)
 
 
 def joint(data, inference, statistic="f_test", model=MODEL):

@@ -340,3 +340,11 @@ def test_a_random_table_in_a_random_dialect_is_read_back_or_refused(read):
             found = {name: values(frame, name) for name in frame}
         np.testing.assert_equal(found, table, err_msg=stream.getvalue())
     assert read_back > 100
+
+
+def test_a_point_beside_decimal_commas_is_not_taken_for_a_decimal(tmp_path):
+    path = tmp_path / "umsatz.csv"
+    path.write_text('umsatz,preis\n1.234,"1,5"\n2.500,"2,25"\n3.100,"3,5"\n')
+    with pytest.raises(InputError, match="--decimal"):
+        olssim.fit("umsatz ~ preis", path)
+    assert olssim.fit("umsatz ~ 1", path, decimal="comma").table.estimate.item() == pytest.approx(2278)

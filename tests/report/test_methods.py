@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 import olssim
 from olssim.estimators import METHODS
 from olssim.estimators.base import COMMON_KEYS
+from olssim.files.options import OPTIONS
 from olssim.inference import KINDS
 from olssim.language.calls import FUNCTIONS
 from olssim.report import methods_notation
@@ -159,11 +160,19 @@ def test_a_data_file_and_backquoted_names(tmp_path):
         "model": "y ~ `Body <mass>`",
     }
     results = olssim.run(config, tmp_path / "out", jobs=1)
-    assert {*source, "sha256", "time"} == set(data.KEYS)
+    assert {*source, "sha256", "time", *OPTIONS} == set(data.KEYS)
     assert_complete(results)
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<mass>" not in page
     assert "<code>y = 2*`Body <mass>` + normal()</code>" in unescape(page)
+
+
+def test_how_a_file_was_read(tmp_path):
+    (tmp_path / "birds.txt").write_text("mass;site\n3 kg;1\n-99;2\n5 kg;1\n4 kg;2\n6 kg;1\n")
+    reading = {"separator": ";", "header": 1, "missing": ["-99", "lost"], "unit": "kg", "category": "site"}
+    source = {"file": str(tmp_path / "birds.txt"), **reading}
+    config = {"replications": 5, "data": source, "variables": {"y": "mass + normal()"}, "model": "y ~ mass"}
+    assert_complete(olssim.run(config, jobs=1))
 
 
 def test_the_data_s_time(tmp_path):

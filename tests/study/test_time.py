@@ -200,3 +200,35 @@ def test_an_audit_goes_by_time(cluster_by, time):
     audit = olssim.audit(model, PANEL, cluster_by=cluster_by, time=time, replications=20, jobs=1)
     assert audit.table.estimate.item() == pytest.approx(pd.read_csv(REFERENCE / "time.csv").estimate[0])
     assert "serial" in audit.errors
+
+
+def balanced_panel():
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({"firm": np.repeat(range(6), 10), "year": np.tile(range(2001, 2011), 6)})
+    x, y, w = rng.normal(size=(3, 60))
+    return frame.assign(x=x, y=y, w=np.exp(w), a=frame.firm % 2 + 1, b=frame.firm // 2 + 1)
+
+
+@pytest.mark.parametrize("options", [{"method": "wls", "weights": "w"}, {"inference": "newey_west(3)"}])
+def test_weights_are_not_taken_for_a_panels_units(options):
+    with pytest.raises(InputError, match="one row for each time"):
+        olssim.fit("y ~ x", balanced_panel(), time="year", **{"inference": "newey_west(3)"} | options)
+
+
+@pytest.mark.parametrize("time", [None, "year"])
+def test_the_kept_rows_of_a_panel_may_be_one_series(time):
+    frame = balanced_panel()
+    kept = olssim.fit("y ~ x", frame, inference="newey_west(2)", keep="firm == 1", time=time)
+    assert_allclose(kept.table, olssim.fit("y ~ x", frame[frame.firm == 1], inference="newey_west(2)").table)
+
+
+@pytest.mark.parametrize("term", ["lag(x, within={})", "mean(x, per={})"])
+def test_a_combination_labels_groups_inside_a_function(term):
+    combined, named = (olssim.fit(f"y ~ {term.format(g)}", balanced_panel()).table for g in ("a^b", "firm"))
+    assert_allclose(combined, named)
+
+
+@pytest.mark.parametrize("scale", [1.5, 10_000])
+def test_a_measurement_named_after_a_period_is_no_time(scale):
+    frame = balanced_panel()[["x", "y"]].assign(sales_last_year=lambda f: (scale * f.x**2).round(2) * 100)
+    assert olssim.fit("y ~ lag(x)", frame).rows_used == 59
