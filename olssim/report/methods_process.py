@@ -99,11 +99,10 @@ _READING_WORDS = {"decimal": "decimal mark", "short_rows": "short rows", "sha256
 
 
 def _data(data: Settings) -> str:
-    details = [
-        f"{_READING_WORDS.get(key, key)} {code(written(data[key]))}"
-        for key in (*OPTIONS, "sha256")
-        if key in data
-    ]
+    details = []
+    for key in (key for key in (*OPTIONS, "sha256") if key in data):
+        values = data[key].items() if isinstance(data[key].value, list) else [data[key]]
+        details.append(f"{_READING_WORDS.get(key, key)} {' and '.join(code(written(x)) for x in values)}")
     text = f"The columns of the file {code(PurePath(data['file'].text()).name)}"
     if details:
         text += f" ({', '.join(details)})"

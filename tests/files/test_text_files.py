@@ -121,7 +121,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, content, message):
         ("x;y\n1;1,234\n2;5\n", {"decimal": "comma"}, [1.234, 5]),
         ("x;y\n1;1,234\n2;5\n", {"decimal": "point"}, [1234, 5]),
         ("x;y\n0,5;1.234\n2;5\n", {"decimal": "comma"}, [1234, 5]),
-        ('x,y\n"0,5",1.234\n2,5\n', {}, [1.234, 5]),
+        ('x,y\n"0,5",1.234\n2,5\n', {"decimal": "point"}, [1.234, 5]),
         ("x y\n1 1.234\n2 5\n", {}, [1.234, 5]),
         ("x,x,x_1,y\n1,2,3,4\n", {}, [4]),
         ("x,y\n1,1.234\n2,5\n", {}, [1.234, 5]),
