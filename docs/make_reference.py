@@ -9,10 +9,10 @@ import typer
 
 import olssim
 from olssim.cli import app
-from olssim.estimators import METHODS
-from olssim.estimators.base import Method, Option
-from olssim.inference import KINDS
-from olssim.statistics import STATISTICS
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.base import Method, Option
+from olssim.regression.inference import KINDS
 
 ESTIMATORS = """\
 <!-- Written by docs/make_reference.py from the registries. Edit those, not this page. -->

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from olssim.auditing.audit import Audit, Request, audit_frame
-from olssim.caches import house_matplotlib
-from olssim.errors import InputError
-from olssim.files.paths import user_path
-from olssim.files.table import TableLike, as_frame
-from olssim.fitted.model import FittedModel, fit_frame
-from olssim.imported.columns import Options
-from olssim.imported.results import import_estimates
-from olssim.plugins.distribution import distribution
-from olssim.plugins.estimator import estimator
+from olssim.core.caches import house_matplotlib
+from olssim.core.errors import InputError
+from olssim.core.paths import user_path
 from olssim.results.results import Results
 from olssim.runner.opening import open_results
 from olssim.runner.run import Settings, run_source
-from olssim.solving.series import Series
-from olssim.solving.solution import Solution
-from olssim.solving.solve import solve_source
+from olssim.study.files.table import TableLike, as_frame
+from olssim.study.plugins.distribution import distribution
+from olssim.study.plugins.estimator import estimator
 from olssim.study.reader import Config, Source, read_source
 from olssim.study.unused import unused_names
+from olssim.tools.audit.audit import Audit, Request, audit_frame
+from olssim.tools.fit.model import FittedModel, fit_frame
+from olssim.tools.solve.series import Series
+from olssim.tools.solve.solution import Solution
+from olssim.tools.solve.solve import solve_source
+from olssim.tools.summarize.columns import Options
+from olssim.tools.summarize.results import import_estimates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -125,8 +125,8 @@ def figure(
 
     It is also written to `out`, a PNG, SVG, PDF or GIF file.
     """
-    from olssim.lecture.catalogue import lecture_named  # matplotlib is slow to import
-    from olssim.lecture.files import write
+    from olssim.tools.lecture.catalogue import lecture_named  # matplotlib is slow to import
+    from olssim.tools.lecture.files import write
 
     lecture = lecture_named(name)
     lesson = lecture.lesson(config, scenario, replication, seed, parameters)

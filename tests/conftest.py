@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from olssim.estimators import METHODS
-from olssim.language.calls import FUNCTIONS
-from olssim.language.distributions import DISTRIBUTIONS
-from olssim.plugins.registry import PLUGINS
+from olssim.dgp.language.calls import FUNCTIONS
+from olssim.dgp.language.distributions import DISTRIBUTIONS
+from olssim.regression.estimators import METHODS
+from olssim.study.plugins.registry import PLUGINS
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import olssim
-from olssim.failures import REASONS
+from olssim.core.failures import REASONS
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

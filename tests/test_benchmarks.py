@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from olssim.inference import KINDS
-from olssim.language.calls import FUNCTIONS
-from olssim.language.elementwise import UNARY
-from olssim.statistics import STATISTICS
+from olssim.dgp.language.calls import FUNCTIONS
+from olssim.dgp.language.elementwise import UNARY
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.inference import KINDS
 from olssim.study.reader import read_study
 
 ROW_BY_ROW = {*UNARY, "round", "min", "max", "clip"}

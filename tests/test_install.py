@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from olssim.caches import private_folder
 from olssim.cli.stopping import resumable
-from olssim.errors import InputError
+from olssim.core.caches import private_folder
+from olssim.core.errors import InputError
 from olssim.results.writing import replacing
 
 CHECKOUT = Path(__file__).parents[1]
@@ -50,7 +50,7 @@ def test_every_import_is_a_declared_dependency():
 
 
 def test_a_cached_kernel_follows_its_callee_in_another_file(tmp_path):
-    head = "from olssim.kernels import kernel\n"
+    head = "from olssim.core.kernels import kernel\n"
     (tmp_path / "caller.py").write_text(f"{head}from callee import g\n@kernel\ndef f(): return g()\n")
     script = "from caller import f\nprint(f(), len(f.stats.cache_hits))"
     for value, expected in ((1, "1 0"), (2, "2 0"), (2, "2 1")):

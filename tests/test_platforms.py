@@ -112,7 +112,7 @@ def test_a_run_that_is_out_of_memory_says_so_and_can_go_on(home, monkeypatch):
 
 
 def test_any_command_that_is_out_of_memory_says_so(home, command, monkeypatch, capsys):
-    monkeypatch.setattr("olssim.files.table.read_table", exhaust)
+    monkeypatch.setattr("olssim.study.files.table.read_table", exhaust)
     assert command("fit", "~/d.csv", "y ~ x") == 2
     assert capsys.readouterr().err.startswith("error: out of memory")
 

@@ -19,8 +19,8 @@ import olssim
 from matrix import fronts, plugins
 from matrix.contest import Cell, contest
 from matrix.jobs import GROUPS, JOBS, SHAPES, Job, cells
-from olssim.errors import unknown
-from olssim.estimators import METHODS
+from olssim.core.errors import unknown
+from olssim.regression.estimators import METHODS
 
 TARGET = 2
 DETAILS = ("Job", "n x k", "API, µs", "Command, µs", "Fixed, ms", "Fastest peer", "Peer, µs", "Ratio")

@@ -7,7 +7,6 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from olssim.caches import house_matplotlib
 from olssim.cli.audit import audit
 from olssim.cli.commands import app
 from olssim.cli.explore import explore
@@ -18,8 +17,9 @@ from olssim.cli.repeats import NoRepeats
 from olssim.cli.schema import schema
 from olssim.cli.solve import solve
 from olssim.cli.summarize import summarize
-from olssim.errors import InputError, enough_memory
-from olssim.files.paths import user_path
+from olssim.core.caches import house_matplotlib
+from olssim.core.errors import InputError, enough_memory
+from olssim.core.paths import user_path
 
 app.command()(audit)
 app.command()(explore)

@@ -38,10 +38,10 @@ def audit(
     reading: dict[str, Any],
 ) -> None:
     """Learn which standard error and estimator to trust on your own design."""
-    from olssim.auditing.audit import Request, audit_frame
-    from olssim.auditing.printed import print_audit
-    from olssim.files.table import read_table
     from olssim.runner.run import Settings
+    from olssim.study.files.table import read_table
+    from olssim.tools.audit.audit import Request, audit_frame
+    from olssim.tools.audit.printed import print_audit
 
     request = Request(formula, cluster_by, time, terms or [], level, seed, replications)
     frame = read_table(data, **reading)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from olssim.errors import InputError, Place, unknown
+from olssim.core.errors import InputError, Place, unknown
 
 PACKAGE = Path(__file__).parent.parent
 # A wheel has the studies inside the package, and a checkout beside it.
@@ -41,7 +41,7 @@ def copy_example(name: str) -> Path:
 def leave_schema() -> str:
     """Put the schema where a copied study looks for it, and say what the user should know. One that is
     already there stays, since it may have their plug-ins or edits."""
-    from olssim.schema import schema_text
+    from olssim.tools.schema import schema_text
 
     text, path = schema_text().encode(), Path(SCHEMA)
     try:

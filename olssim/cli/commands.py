@@ -9,8 +9,8 @@ import typer
 
 from olssim import __version__
 from olssim.cli.stopping import resumable
-from olssim.errors import InputError
-from olssim.files.spelling import shortest
+from olssim.core.errors import InputError
+from olssim.study.files.spelling import shortest
 
 if TYPE_CHECKING:
     from olssim.results.results import Results
@@ -52,7 +52,7 @@ def parameter_changes(changes: list[str] | None, flag: str = "--set") -> dict[st
 
 
 def load_plugins(plugins: list[Path] | None) -> None:
-    from olssim.plugins.registry import load_file
+    from olssim.study.plugins.registry import load_file
 
     for path in dict.fromkeys(plugins or ()):
         load_file(path)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from olssim.cli.commands import Plugins, load_plugins
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 
 
 def explore(
@@ -24,9 +24,9 @@ def explore(
     if find_spec("shiny") is None:
         raise InputError('the explorer needs Shiny; in olssim\'s checkout, run pip install ".[explore]"')
     from olssim.cli.bundled import study_files
-    from olssim.explore.app import explorer
-    from olssim.explore.serve import reserve, serve
-    from olssim.explore.setting import open_study
+    from olssim.tools.explore.app import explorer
+    from olssim.tools.explore.serve import reserve, serve
+    from olssim.tools.explore.setting import open_study
 
     load_plugins(plugins)
     own = open_study(config) if config else None

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from olssim.cli.commands import Plugins, load_plugins, print_notes
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 
 WHERE = (
     "Keep only these rows: NAME is scenario, replication, estimator, inference, term, or a parameter or "

@@ -24,8 +24,8 @@ def figure(
     plugins: Plugins = None,
 ) -> None:
     """Draw a lecture figure, or list them."""
-    from olssim.lecture.catalogue import lecture_named, lectures
-    from olssim.lecture.files import write
+    from olssim.tools.lecture.catalogue import lecture_named, lectures
+    from olssim.tools.lecture.files import write
 
     if name is None:
         for lecture in lectures().values():

@@ -9,8 +9,8 @@ import typer
 from olssim.cli.commands import Plugins, load_plugins, parameter_changes
 from olssim.cli.data import DataFile, Formula, reads_a_file
 from olssim.cli.repeats import NoRepeats
-from olssim.errors import InputError, Place, listing
-from olssim.files.paths import user_path
+from olssim.core.errors import InputError, Place, listing
+from olssim.core.paths import user_path
 
 OWN_FLAGS = ("method", "inference", "level", "seed", "time")
 
@@ -59,9 +59,9 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Fit a model to a data file: coefficients, ANOVA table and diagnostics."""
-    from olssim.files.table import read_table
-    from olssim.fitted.model import fit_frame
-    from olssim.fitted.printed import print_fit
+    from olssim.study.files.table import read_table
+    from olssim.tools.fit.model import fit_frame
+    from olssim.tools.fit.printed import print_fit
 
     out = None if plot is None else plot_file(plot, data)
     load_plugins(plugins)

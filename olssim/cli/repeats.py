@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 
 
 class NoRepeats(TyperCommand):

@@ -27,8 +27,8 @@ def solve(
 ) -> None:
     """Find the value of a parameter at which a measure reaches a target."""
     from olssim.report.rounding import with_mcse
-    from olssim.solving.series import Series
-    from olssim.solving.solve import solve_source
+    from olssim.tools.solve.series import Series
+    from olssim.tools.solve.solve import solve_source
 
     source = read(config, replications, seed, changes, plugins)
     asked = Series(measure, estimator, inference, term)

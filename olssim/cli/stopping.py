@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from olssim.errors import InputError, Place
+from olssim.core.errors import InputError, Place
 
 GO_ON = "Run the same command again to go on"
 OUT_OF_SPACE = ("ENOSPC", "EDQUOT", "EFBIG")  # by name, since not every system has all three

@@ -7,7 +7,7 @@ import typer
 
 from olssim.cli.commands import Quiet, show
 from olssim.cli.data import reads_a_file
-from olssim.errors import Place, located
+from olssim.core.errors import Place, located
 
 
 def column(about: str, metavar: str = "COLUMN") -> Any:
@@ -49,10 +49,10 @@ def summarize(
 
     A column that has its option's name, in any letter case, need not be named.
     """
-    from olssim.files.table import read_table
-    from olssim.imported.columns import Options
-    from olssim.imported.results import import_estimates
     from olssim.report.summary_folder import check_folder, write_summary
+    from olssim.study.files.table import read_table
+    from olssim.tools.summarize.columns import Options
+    from olssim.tools.summarize.results import import_estimates
 
     numbers = estimate, se, df, truth, low, high
     labels = estimator, inference, term, replication

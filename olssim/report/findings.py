@@ -6,8 +6,8 @@ from math import inf, isnan
 from statistics import median
 from typing import NamedTuple, TypeVar
 
-from olssim.errors import listing
-from olssim.estimators import METHODS
+from olssim.core.errors import listing
+from olssim.regression.estimators import METHODS
 from olssim.report.evidence import Evidence, Tested
 from olssim.report.lowest_error import Contests, Leaders, ranked_terms
 from olssim.report.messages import at_most, check_messages, failure_messages

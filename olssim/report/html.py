@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.report.figures.catalogue import NothingToDraw, draw_plot, plots
 from olssim.report.figures.style import saved
 from olssim.report.findings import CAUTION, findings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import hypot, isclose, isnan, log
 from typing import NamedTuple
 
-from olssim.language.formula import INTERCEPT
+from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.evidence import Rounding
 from olssim.report.view import Estimate, View, leads_with_median
 from olssim.results.chance import critical

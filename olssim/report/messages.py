@@ -1,6 +1,6 @@
 """Failures and notes, as sentences."""
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.wording import counted, which_scenarios
 from olssim.results.manifest import Manifest, Note
 from olssim.results.results import Results

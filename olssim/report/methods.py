@@ -3,7 +3,7 @@
 from math import sqrt
 from pathlib import PurePath
 
-from olssim.errors import Place
+from olssim.core.errors import Place
 from olssim.report.findings import is_test_only
 from olssim.report.methods_estimators import estimators
 from olssim.report.methods_process import estimands, process

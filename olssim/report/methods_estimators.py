@@ -2,11 +2,13 @@
 
 import re
 
-from olssim.errors import Place
-from olssim.estimators import METHODS
-from olssim.estimators.base import COMMON_KEYS, Method, Option
-from olssim.inference import KINDS
-from olssim.inference.base import Kind
+from olssim.core.errors import Place
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.diagnostics.base import Statistic
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.base import COMMON_KEYS, Method, Option
+from olssim.regression.inference import KINDS
+from olssim.regression.inference.base import Kind
 from olssim.report.methods_process import NOT_EXPRESSIONS, estimator_settings
 from olssim.report.methods_prose import (
     CODE,
@@ -21,8 +23,6 @@ from olssim.report.methods_prose import (
     written,
 )
 from olssim.report.view import View
-from olssim.statistics import STATISTICS
-from olssim.statistics.base import Statistic
 from olssim.study.document import Entry
 from olssim.study.estimators import called
 

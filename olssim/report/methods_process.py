@@ -2,7 +2,6 @@
 
 from pathlib import PurePath
 
-from olssim.files.options import OPTIONS
 from olssim.report.findings import grouped
 from olssim.report.methods_notation import expression_key, model_key
 from olssim.report.methods_prose import (
@@ -22,6 +21,7 @@ from olssim.report.view import View
 from olssim.report.wording import counted
 from olssim.results.manifest import FitRecord
 from olssim.study.data import data_settings
+from olssim.study.files.options import OPTIONS
 
 MOST_TRUTHS = 6
 NOT_EXPRESSIONS = ("title", "description", "data")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.study.document import Entry
 
 Settings = dict[str, Entry]

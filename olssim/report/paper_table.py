@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.report.latex import latex
 from olssim.report.markdown import markdown
 from olssim.report.performance import FLAGGED, PARTIAL, Column, cell, footnotes

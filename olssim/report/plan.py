@@ -1,6 +1,6 @@
 """What a study will do, as lines of text."""
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.rounding import trimmed
 from olssim.report.wording import axis_values, counted, numbered, scenario_label, values_text, where_in_grid
 from olssim.results.manifest import FitRecord, Manifest, Note

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import isnan
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.rounding import rounded, trimmed
 from olssim.report.table import ABSENT
 from olssim.report.view import Estimate, TrueValue, View

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import isnan
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.table import ABSENT, Row, Table
 from olssim.report.truths import truth_text
 from olssim.report.view import TrueValue, Verdict, View

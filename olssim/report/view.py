@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import hypot, isclose, nan, sqrt
 from typing import NamedTuple
 
-from olssim.language.formula import INTERCEPT
+from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.wording import scenario_label
 from olssim.results.manifest import UNNAMED_TERM, FitRecord, ScenarioRecord
 from olssim.results.results import Results

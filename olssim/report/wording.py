@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.rounding import trimmed
 from olssim.results.manifest import Manifest, ScenarioRecord
 

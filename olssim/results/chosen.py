@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from olssim.errors import InputError, unknown
+from olssim.core.errors import InputError, unknown
 from olssim.results.filters import select
 from olssim.results.manifest import Manifest
 

@@ -7,8 +7,8 @@ P-values and intervals that follow from an SE cost more to store than to derive.
 import numpy as np
 import pyarrow as pa
 
-from olssim.failures import REASONS, Failure
-from olssim.kernels import Floats
+from olssim.core.failures import REASONS, Failure
+from olssim.core.kernels import Floats
 from olssim.results.manifest import FitRecord
 from olssim.results.store import Part, Store
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.columns import OK, WHOLE_CELLS, column_name
 from olssim.results.filters import LABELS, Series, select
 from olssim.results.long import completed

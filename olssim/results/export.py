@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from olssim.errors import InputError, Place, unknown
+from olssim.core.errors import InputError, Place, unknown
 from olssim.results.estimates import NUMBERS, LongTable
 from olssim.results.folder import Folder, is_reserved
 from olssim.results.tables import COLUMNS, PARTIAL_COLUMN, with_inert_text

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from olssim.errors import InputError, listing, suggestion, unknown
+from olssim.core.errors import InputError, listing, suggestion, unknown
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.tables import LONG_COLUMNS, value_names
 from olssim.study.model import shown

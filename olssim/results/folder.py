@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from olssim.errors import Halted, InputError, Place
+from olssim.core.errors import Halted, InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
 from olssim.results.results import Results
 from olssim.results.store import Store

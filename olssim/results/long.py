@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.measures.critical import critical_values
 
 

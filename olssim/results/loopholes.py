@@ -1,8 +1,8 @@
 """Why the Gauss-Markov theorem does not cover a rival of OLS."""
 
-from olssim.design.design import Layout
-from olssim.estimators import METHODS
-from olssim.language.graph import ONE, Node, variables_in, walk
+from olssim.dgp.language.graph import ONE, Node, variables_in, walk
+from olssim.regression.design.design import Layout
+from olssim.regression.estimators import METHODS
 from olssim.study.model import Estimator
 
 NONLINEAR = "is not linear in the outcome"

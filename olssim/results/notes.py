@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from olssim.design.design import Design
-from olssim.errors import listing
-from olssim.estimators import METHODS
-from olssim.estimators.first_stage import check_instruments
-from olssim.failures import RAISED
-from olssim.kernels import Floats
-from olssim.language.formula import INTERCEPT
-from olssim.language.graph import is_variable, walk
-from olssim.language.syntax import quoted
-from olssim.noise.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
+from olssim.core.errors import listing
+from olssim.core.failures import RAISED
+from olssim.core.kernels import Floats
+from olssim.dgp.language.formula import INTERCEPT
+from olssim.dgp.language.graph import is_variable, walk
+from olssim.dgp.language.syntax import quoted
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
+from olssim.regression.design.design import Design
+from olssim.regression.diagnostics.base import caveats
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.first_stage import check_instruments
 from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
-from olssim.sampling.sample import Sample
-from olssim.statistics.base import caveats
 from olssim.study.model import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.results.folder import ORIGIN, Folder
 from olssim.results.writing import delete
 

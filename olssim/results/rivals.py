@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.chance import margin
 from olssim.results.measures import Measured, moments
 

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from olssim.errors import InputError, Place
-from olssim.kernels import Codes, Floats
+from olssim.core.errors import InputError, Place
+from olssim.core.kernels import Codes, Floats
 from olssim.results.writing import delete, replacing
 
 # Random numbers do not compress.

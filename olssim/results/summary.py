@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from olssim.design.design import Design
-from olssim.estimators import METHODS
-from olssim.failures import REASONS, Failure
-from olssim.inference import KINDS
-from olssim.kernels import Floats
+from olssim.core.failures import REASONS, Failure
+from olssim.core.kernels import Floats
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.design.design import Design
+from olssim.regression.estimators import METHODS
+from olssim.regression.inference import KINDS
 from olssim.results import notes
 from olssim.results.chance import rounding_of
 from olssim.results.checks import Comparison, Errors, comparisons
@@ -24,7 +25,6 @@ from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, are_different_truths, paired_losses, same_truth
 from olssim.results.store import Store
-from olssim.sampling.sample import Sample
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.verdict import Judge, Simulated

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from olssim.errors import InputError, Place
+from olssim.core.errors import InputError, Place
 
 # Seconds between tries. On Windows, a virus scanner or an indexer holds a new file for a moment.
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.4)

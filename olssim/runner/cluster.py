@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
-from olssim.errors import Halted, InputError, Place
+from olssim.core.errors import Halted, InputError, Place
 from olssim.runner.shipping import python_version
 
 CONNECT_SECONDS = 10

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.design.design import Design
-from olssim.errors import Halted
-from olssim.estimators import METHODS
-from olssim.estimators.base import Fit
-from olssim.failures import OUT_OF_MEMORY, Failure, any_of
-from olssim.inference import Setting, infer
-from olssim.kernels import Codes, Floats
-from olssim.sampling.sample import Sample
-from olssim.statistics import STATISTICS
-from olssim.statistics.base import Context, Wanted
+from olssim.core.errors import Halted
+from olssim.core.failures import OUT_OF_MEMORY, Failure, any_of
+from olssim.core.kernels import Codes, Floats
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.design.design import Design
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.diagnostics.base import Context, Wanted
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.base import Fit
+from olssim.regression.inference import Setting, infer
 from olssim.study.model import Estimator
 from olssim.theory.estimands import reported_truths
 

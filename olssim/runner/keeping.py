@@ -2,7 +2,7 @@
 
 import sys
 
-from olssim.errors import InputError, listing
+from olssim.core.errors import InputError, listing
 from olssim.results.folder import EARLIER, PENDING, SET_ASIDE, Folder
 from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results

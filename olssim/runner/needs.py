@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from olssim.errors import InputError, Place
-from olssim.estimators import METHODS
-from olssim.inference import KINDS
+from olssim.core.errors import InputError, Place
+from olssim.regression.estimators import METHODS
+from olssim.regression.inference import KINDS
 from olssim.results.manifest import Manifest
 from olssim.runner.plan import Job, Speeds, Task, guessed_seconds
 from olssim.runner.simulate import forget_lasting, simulate

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest, Note
 from olssim.results.results import Results

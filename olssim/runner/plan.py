@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from uuid import uuid4
 
-from olssim.estimators import METHODS
-from olssim.inference import KINDS
-from olssim.language.graph import walk
+from olssim.dgp.language.graph import walk
+from olssim.dgp.sampling.streams import block_size
+from olssim.regression.estimators import METHODS
+from olssim.regression.inference import KINDS
 from olssim.results.manifest import Manifest
 from olssim.results.store import Store
-from olssim.sampling.streams import block_size
 from olssim.study.model import Estimator, Scenario, Study
 
 # A part should be worth its file, and a task short enough to keep every worker busy to the end.

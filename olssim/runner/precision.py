@@ -2,7 +2,7 @@
 
 import math
 
-from olssim.errors import listing, unknown
+from olssim.core.errors import listing, unknown
 from olssim.results.measures.registry import MEASURES, QUANTILES, RATES, quantile_name
 from olssim.results.summary import Rows
 from olssim.study.model import Study

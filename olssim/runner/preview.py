@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olssim.design.design import Design
-from olssim.errors import InputError
-from olssim.language.data import labels_of
-from olssim.language.graph import Node
+from olssim.core.errors import InputError
+from olssim.dgp.language.data import labels_of
+from olssim.dgp.language.graph import Node
+from olssim.dgp.sampling.sample import Sample, batches
+from olssim.dgp.sampling.streams import block_size
+from olssim.regression.design.design import Design
 from olssim.runner.simulate import blaming
-from olssim.sampling.sample import Sample, batches
-from olssim.sampling.streams import block_size
 from olssim.study.model import Scenario, Study
 
 TRIAL_REPLICATIONS = 20

@@ -9,16 +9,16 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
-from olssim.errors import InputError
-from olssim.estimators import METHODS
-from olssim.failures import OUT_OF_MEMORY, RAISED, REASONS, Failure, reason
+from olssim.core.errors import InputError
+from olssim.core.failures import OUT_OF_MEMORY, RAISED, REASONS, Failure, reason
+from olssim.dgp.sampling.streams import block_size
+from olssim.regression.estimators import METHODS
 from olssim.results.columns import OK, column_name
 from olssim.results.manifest import Manifest
 from olssim.results.store import DamagedPart, Part, Store, arrow_table
 from olssim.runner.plan import Job, Task, guessed_seconds
 from olssim.runner.simulate import simulate
 from olssim.runner.workers import Workers
-from olssim.sampling.streams import block_size
 from olssim.study.model import Study
 
 # Of each fit: this many replications at its start, as many near its end, and as many that raised.

@@ -9,11 +9,11 @@ import numba
 import numpy as np
 
 from olssim import __version__
-from olssim.inference import KINDS
-from olssim.plugins.registry import version_of
+from olssim.regression.inference import KINDS
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.runner.precision import check_measures
 from olssim.study.model import Estimator, Scenario, Study
+from olssim.study.plugins.registry import version_of
 from olssim.study.reader import Source
 from olssim.theory.estimands import reported_truths, varying_truths
 from olssim.theory.exact import tail_index

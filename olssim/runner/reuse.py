@@ -4,14 +4,14 @@ import json
 from hashlib import blake2b
 from typing import Any
 
-from olssim.errors import listing
-from olssim.plugins.registry import version_of
+from olssim.core.errors import listing
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest
 from olssim.results.store import Part, Store
 from olssim.runner.plan import missing_counts
 from olssim.runner.recheck import Recheck
 from olssim.runner.records import key_versions
+from olssim.study.plugins.registry import version_of
 from olssim.study.reader import Source
 
 INPUTS = ".inputs"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from olssim.errors import enough_memory
+from olssim.core.errors import enough_memory
 from olssim.results.folder import Folder
 from olssim.results.results import Results
 from olssim.results.store import DamagedPart, Part, Store

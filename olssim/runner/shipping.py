@@ -13,10 +13,10 @@ import cloudpickle
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from olssim.errors import InputError
-from olssim.plugins.fingerprint import user_modules
-from olssim.plugins.registry import Plugin, describe_error, version_of
+from olssim.core.errors import InputError
 from olssim.runner.records import numerics
+from olssim.study.plugins.fingerprint import user_modules
+from olssim.study.plugins.registry import Plugin, describe_error, version_of
 
 installed: dict[str, str] = {}
 

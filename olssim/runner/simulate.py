@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from olssim.errors import Halted, InputError
-from olssim.failures import OUT_OF_MEMORY, REASONS, Failure, any_of, reason
-from olssim.kernels import Codes, Floats
+from olssim.core.errors import Halted, InputError
+from olssim.core.failures import OUT_OF_MEMORY, REASONS, Failure, any_of, reason
+from olssim.core.kernels import Codes, Floats
+from olssim.dgp.sampling.sample import Later, Sample, batches
 from olssim.results.columns import column_name
 from olssim.results.store import Columns, Part, Status
 from olssim.runner.fitting import Layer, fit_batch
 from olssim.runner.plan import Task, is_divisible
-from olssim.sampling.sample import Later, Sample, batches
 from olssim.study.model import Estimator, Scenario, describe
 from olssim.theory.estimands import varying_truths
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.results.checks import check_notes, judge_checks
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
 from olssim.results.notes import exception_notes

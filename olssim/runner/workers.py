@@ -19,10 +19,10 @@ from typing import Any, TypeVar
 from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from olssim.errors import InputError
-from olssim.plugins.registry import Plugin
+from olssim.core.errors import InputError
 from olssim.runner.processes import start_process
 from olssim.runner.shipping import Luggage, keep_memory_between_batches, on_one_thread, remotely, thread_pools
+from olssim.study.plugins.registry import Plugin
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

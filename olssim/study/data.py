@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from olssim.errors import InputError, Place, located
-from olssim.files.columns import numbers_or_categories
-from olssim.files.options import OPTIONS
-from olssim.files.table import read_table
-from olssim.language.calls import Site
-from olssim.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
-from olssim.language.graph import Node
+from olssim.core.errors import InputError, Place, located
+from olssim.dgp.language.calls import Site
+from olssim.dgp.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
+from olssim.dgp.language.graph import Node
 from olssim.study.document import Entry
+from olssim.study.files.columns import numbers_or_categories
+from olssim.study.files.options import OPTIONS
+from olssim.study.files.table import read_table
 from olssim.study.time import Time, TimeOrder, time_order
 
 KEYS = ("file", "resample", "time", *OPTIONS, "sha256")

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from olssim.errors import InputError, Place, located, unknown
-from olssim.language.syntax import NAME, Syntax, parse
+from olssim.core.errors import InputError, Place, located, unknown
+from olssim.dgp.language.syntax import NAME, Syntax, parse
 
 MAX_BYTES = 200_000
 MAX_VALUES = 10_000

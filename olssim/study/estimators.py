@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from olssim.errors import InputError, Place, located, unknown
-from olssim.estimators import METHODS
-from olssim.estimators.base import COMMON_KEYS, Method
-from olssim.inference import KINDS, Request
-from olssim.inference.base import DF
-from olssim.language.formula import spelling
-from olssim.statistics import STATISTICS
-from olssim.statistics.base import Wanted
+from olssim.core.errors import InputError, Place, located, unknown
+from olssim.dgp.language.formula import spelling
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.diagnostics.base import Wanted
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.base import COMMON_KEYS, Method
+from olssim.regression.inference import KINDS, Request
+from olssim.regression.inference.base import DF
 from olssim.study.document import Entry, refuse_repeats
 from olssim.study.options import Options, Values
 

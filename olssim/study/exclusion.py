@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from olssim.errors import InputError, located, unknown
-from olssim.language.scope import Scope
-from olssim.language.syntax import Syntax
+from olssim.core.errors import InputError, located, unknown
+from olssim.dgp.language.scope import Scope
+from olssim.dgp.language.syntax import Syntax
 from olssim.study.document import Entry
 
 Values = Mapping[str, float | str]

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from olssim.errors import InputError, Place
-from olssim.language.data import Data
+from olssim.core.errors import InputError, Place
+from olssim.dgp.language.data import Data
 from olssim.study.data import timed_data
 from olssim.study.document import Entry, from_python
 from olssim.study.grid import Case, Point

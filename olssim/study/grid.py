@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
-from olssim.errors import InputError
-from olssim.language.scope import BUILT_IN, Definition
-from olssim.language.syntax import NAME, SPELLINGS
+from olssim.core.errors import InputError
+from olssim.dgp.language.scope import BUILT_IN, Definition
+from olssim.dgp.language.syntax import NAME, SPELLINGS
 from olssim.study.document import Entry
 from olssim.study.exclusion import excluded
 from olssim.study.parameters import MAX_SCENARIOS, combination_count, combinations, in_dependency_order

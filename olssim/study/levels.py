@@ -7,17 +7,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from olssim.design.design import Design, Layout
-from olssim.design.factor import Factor
-from olssim.design.tolerances import ROUNDING
-from olssim.errors import InputError, listing
-from olssim.kernels import Floats
-from olssim.language.calls import MAX_COLUMNS
-from olssim.language.domains import Levels
-from olssim.language.formula import Model
-from olssim.language.graph import ZERO, Node, variables_in
-from olssim.sampling.sample import Sample, batches
-from olssim.sampling.streams import block_size
+from olssim.core.errors import InputError, listing
+from olssim.core.kernels import Floats
+from olssim.dgp.language.calls import MAX_COLUMNS
+from olssim.dgp.language.domains import Levels
+from olssim.dgp.language.formula import Model
+from olssim.dgp.language.graph import ZERO, Node, variables_in
+from olssim.dgp.sampling.sample import Sample, batches
+from olssim.dgp.sampling.streams import block_size
+from olssim.regression.design.design import Design, Layout
+from olssim.regression.design.factor import Factor
+from olssim.regression.design.tolerances import ROUNDING
 
 TRIAL_BLOCKS = 4
 CELLS_AT_ONCE = 2**21

@@ -5,13 +5,13 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
-from olssim.design.design import Layout
-from olssim.errors import Place
-from olssim.estimators import METHODS
-from olssim.inference import Request
-from olssim.language.graph import Node
-from olssim.plugins.registry import Plugin
-from olssim.statistics.base import Wanted
+from olssim.core.errors import Place
+from olssim.dgp.language.graph import Node
+from olssim.regression.design.design import Layout
+from olssim.regression.diagnostics.base import Wanted
+from olssim.regression.estimators import METHODS
+from olssim.regression.inference import Request
+from olssim.study.plugins.registry import Plugin
 
 
 @dataclass(frozen=True)

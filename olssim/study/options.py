@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from olssim.errors import InputError, listing, located, unknown
-from olssim.estimators.base import Columns, Option
-from olssim.language.domains import Domain
-from olssim.language.formula import INTERCEPT, LevelFinder, Model, read_model
-from olssim.language.graph import Node, apply
-from olssim.language.scope import Scope, refuse_text
-from olssim.language.syntax import Syntax
+from olssim.core.errors import InputError, listing, located, unknown
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.formula import INTERCEPT, LevelFinder, Model, read_model
+from olssim.dgp.language.graph import Node, apply
+from olssim.dgp.language.scope import Scope, refuse_text
+from olssim.dgp.language.syntax import Syntax
+from olssim.regression.estimators.base import Columns, Option
 from olssim.study.document import FLAGS, Entry
 from olssim.study.terms import matching
 

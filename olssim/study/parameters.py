@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from olssim.errors import InputError, located
-from olssim.language.domains import Domain
-from olssim.language.scope import Scope
-from olssim.language.syntax import Syntax
+from olssim.core.errors import InputError, located
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.scope import Scope
+from olssim.dgp.language.syntax import Syntax
 from olssim.study.document import Entry, refuse_repeats
 
 MAX_SCENARIOS = 100_000

@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from olssim.errors import InputError, Place, located, unknown
-from olssim.files.paths import user_path
-from olssim.language.budget import budget
-from olssim.language.domains import Domain
-from olssim.language.scope import Scope
-from olssim.plugins.registry import Plugin, refresh
+from olssim.core.errors import InputError, Place, located, unknown
+from olssim.core.paths import user_path
+from olssim.dgp.language.budget import budget
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.scope import Scope
 from olssim.study.data import pinned, seen_from
 from olssim.study.document import MAX_BYTES, Entry, from_python
 from olssim.study.grid import Point, points, read_cases
 from olssim.study.levels import redundancy_notes
 from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import refuse_thousands_point
+from olssim.study.plugins.registry import Plugin, refresh
 from olssim.study.scenario import Builder
 from olssim.study.unused import unused_names
 from olssim.study.yaml_text import from_file, from_text, to_yaml

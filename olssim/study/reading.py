@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from olssim.errors import listing
-from olssim.language.data import Given, calendar_of, data_behind, labels_of, level_name
-from olssim.language.formula import Model
-from olssim.language.gaps import present
-from olssim.language.graph import Node, unwrapped, walk
+from olssim.core.errors import listing
+from olssim.dgp.language.data import Given, calendar_of, data_behind, labels_of, level_name
+from olssim.dgp.language.formula import Model
+from olssim.dgp.language.gaps import present
+from olssim.dgp.language.graph import Node, unwrapped, walk
 from olssim.study.model import Estimator
 
 

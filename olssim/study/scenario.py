@@ -2,16 +2,16 @@
 
 from functools import reduce
 
-from olssim.design.design import Layout, Timeline
-from olssim.errors import InputError, Place, located
-from olssim.inference import KINDS
-from olssim.language.calls import Site, as_node, as_number
-from olssim.language.data import Data, has_data
-from olssim.language.formula import LevelFinder, Model, read_model
-from olssim.language.gaps import any_gap
-from olssim.language.graph import ONE, Node, apply, constant, indicator, unwrapped, walk
-from olssim.language.scope import Scope
-from olssim.sampling.sample import Sample
+from olssim.core.errors import InputError, Place, located
+from olssim.dgp.language.calls import Site, as_node, as_number
+from olssim.dgp.language.data import Data, has_data
+from olssim.dgp.language.formula import LevelFinder, Model, read_model
+from olssim.dgp.language.gaps import any_gap
+from olssim.dgp.language.graph import ONE, Node, apply, constant, indicator, unwrapped, walk
+from olssim.dgp.language.scope import Scope
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.design.design import Layout, Timeline
+from olssim.regression.inference import KINDS
 from olssim.study.data import DataFile
 from olssim.study.document import Entry
 from olssim.study.estimators import Draft, read_drafts

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from olssim.design.design import Layout
-from olssim.errors import InputError, Place
-from olssim.language.graph import Node, unwrapped
-from olssim.sampling.sample import Sample
+from olssim.core.errors import InputError, Place
+from olssim.dgp.language.graph import Node, unwrapped
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.design.design import Layout
 
 MAX_CELLS = 200_000_000
 

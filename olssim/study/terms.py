@@ -3,12 +3,12 @@
 import math
 import re
 
-from olssim.errors import InputError, Place, located, unknown
-from olssim.language.calls import Site, as_node
-from olssim.language.formula import Model, spelling
-from olssim.language.graph import Node
-from olssim.language.scope import Scope
-from olssim.language.syntax import parse
+from olssim.core.errors import InputError, Place, located, unknown
+from olssim.dgp.language.calls import Site, as_node
+from olssim.dgp.language.formula import Model, spelling
+from olssim.dgp.language.graph import Node
+from olssim.dgp.language.scope import Scope
+from olssim.dgp.language.syntax import parse
 from olssim.study.document import Entry
 
 Weights = tuple[float, ...]

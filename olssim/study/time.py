@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from olssim.design.design import Layout, Timeline
-from olssim.errors import InputError, unknown
-from olssim.kernels import Floats, Ints
-from olssim.language.data import Data, Given
-from olssim.language.formula import Model
-from olssim.language.gaps import gaps, with_gaps
-from olssim.language.graph import ONE, Node, apply, walk
-from olssim.sampling.groups import Groups
-from olssim.sampling.sample import Sample
+from olssim.core.errors import InputError, unknown
+from olssim.core.kernels import Floats, Ints
+from olssim.dgp.language.data import Data, Given
+from olssim.dgp.language.formula import Model
+from olssim.dgp.language.gaps import gaps, with_gaps
+from olssim.dgp.language.graph import ONE, Node, apply, walk
+from olssim.dgp.sampling.groups import Groups
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.design.design import Layout, Timeline
 from olssim.study.periods import evident_times, periods_of
 
 FILE_ORDER = "row"

@@ -1,7 +1,7 @@
 """Settings that change nothing, and so make scenarios look different that are the same."""
 
-from olssim.errors import suggestion
-from olssim.language.syntax import NAME
+from olssim.core.errors import suggestion
+from olssim.dgp.language.syntax import NAME
 from olssim.study.document import Entry
 from olssim.study.grid import read_cases
 

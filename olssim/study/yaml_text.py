@@ -14,8 +14,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.scanner import Scanner
 
-from olssim.errors import InputError, Place, located, suggestion
-from olssim.language.numerals import refuse_number_commas
+from olssim.core.errors import InputError, Place, located, suggestion
+from olssim.dgp.language.numerals import refuse_number_commas
 from olssim.study.document import MAX_BYTES, MAX_NESTING, Entry, Tally, child
 
 TAG = "tag:yaml.org,2002:"

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from olssim.design.design import Layout
-from olssim.errors import listing
-from olssim.language.folding import folded, summands
-from olssim.language.gaps import present
-from olssim.language.graph import ONE, Node, is_variable, multiple, rewritten, sources, variables_in, walk
+from olssim.core.errors import listing
+from olssim.dgp.language.folding import folded, summands
+from olssim.dgp.language.gaps import present
+from olssim.dgp.language.graph import ONE, Node, is_variable, multiple, rewritten, sources, variables_in, walk
+from olssim.regression.design.design import Layout
 from olssim.theory.proxies import Omitted, dates
 from olssim.theory.regressors import has_own_draw
 from olssim.theory.truth import Equation

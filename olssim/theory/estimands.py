@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from olssim.design.design import Layout
-from olssim.estimators import METHODS
-from olssim.language.distributions import QUANTILES
-from olssim.language.folding import folded, number
-from olssim.language.graph import OVER_ROWS, Node, apply, combination, constant, rewritten, walk
+from olssim.dgp.language.distributions import QUANTILES
+from olssim.dgp.language.folding import folded, number
+from olssim.dgp.language.graph import OVER_ROWS, Node, apply, combination, constant, rewritten, walk
+from olssim.regression.design.design import Layout
+from olssim.regression.estimators import METHODS
 from olssim.study.model import Estimator
 from olssim.theory.span import forget_spans, span_of
 from olssim.theory.truth import Equation, solve_equation

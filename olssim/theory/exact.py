@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.design.design import Design
-from olssim.design.factor import Projection
-from olssim.estimators import METHODS
-from olssim.estimators.least_squares import gls_variance
-from olssim.kernels import Flags, Floats, squares
-from olssim.language.graph import ZERO, Node, total, walk
-from olssim.language.linear import Form
-from olssim.noise.covariance import CANCELLED, Covariance
-from olssim.noise.outcome import Outcome, estimate_tail, outcome_of
-from olssim.noise.whitening import Dense
-from olssim.sampling.sample import Sample, batches
+from olssim.core.kernels import Flags, Floats, squares
+from olssim.dgp.language.graph import ZERO, Node, total, walk
+from olssim.dgp.language.linear import Form
+from olssim.dgp.sampling.sample import Sample, batches
+from olssim.regression.covariance.covariance import CANCELLED, Covariance
+from olssim.regression.covariance.outcome import Outcome, estimate_tail, outcome_of
+from olssim.regression.covariance.whitening import Dense
+from olssim.regression.design.design import Design
+from olssim.regression.design.factor import Projection
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.least_squares import gls_variance
 from olssim.study.model import Estimator, Scenario
 from olssim.theory.estimands import equation, reported_truths, truths
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from operator import mul
 
-from olssim.language.budget import spend
-from olssim.language.folding import logarithm, number
-from olssim.language.gaps import present
-from olssim.language.graph import (
+from olssim.dgp.language.budget import spend
+from olssim.dgp.language.folding import logarithm, number
+from olssim.dgp.language.gaps import present
+from olssim.dgp.language.graph import (
     MISSING,
     ONE,
     ZERO,
@@ -20,7 +20,7 @@ from olssim.language.graph import (
     is_binary,
     is_variable,
 )
-from olssim.language.recursion import equation_of
+from olssim.dgp.language.recursion import equation_of
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]

@@ -5,9 +5,9 @@ from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from olssim.language.data import has_data
-from olssim.language.folding import folded
-from olssim.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, total, variables_in, walk
+from olssim.dgp.language.data import has_data
+from olssim.dgp.language.folding import folded
+from olssim.dgp.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, total, variables_in, walk
 from olssim.theory.regressors import has_own_draw
 
 

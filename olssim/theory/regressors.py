@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from olssim.design.design import Layout
-from olssim.language.elementwise import LOGICAL
-from olssim.language.folding import folded
-from olssim.language.gaps import present
-from olssim.language.graph import (
+from olssim.dgp.language.elementwise import LOGICAL
+from olssim.dgp.language.folding import folded
+from olssim.dgp.language.gaps import present
+from olssim.dgp.language.graph import (
     ONE,
     OVER_ROWS,
     ROWWISE,
@@ -18,10 +17,11 @@ from olssim.language.graph import (
     variables_in,
     walk,
 )
-from olssim.language.linear import Form, NotLinear
-from olssim.language.moments import Moments
-from olssim.noise.conditioning import is_invertible
-from olssim.noise.outcome import groupings
+from olssim.dgp.language.linear import Form, NotLinear
+from olssim.dgp.language.moments import Moments
+from olssim.regression.covariance.conditioning import is_invertible
+from olssim.regression.covariance.outcome import groupings
+from olssim.regression.design.design import Layout
 from olssim.theory.expansion import Expansion, Polynomial, as_node, from_zero
 from olssim.theory.span import Span
 

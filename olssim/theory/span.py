@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.design.design import Design, Layout
-from olssim.design.factor import Factor
-from olssim.design.tolerances import ROUNDING
-from olssim.errors import InputError
-from olssim.kernels import Floats
-from olssim.language.graph import ZERO, Node, constant, total, walk
-from olssim.sampling.sample import OPERATIONS, Sample, batches
+from olssim.core.errors import InputError
+from olssim.core.kernels import Floats
+from olssim.dgp.language.graph import ZERO, Node, constant, total, walk
+from olssim.dgp.sampling.sample import OPERATIONS, Sample, batches
+from olssim.regression.design.design import Design, Layout
+from olssim.regression.design.factor import Factor
+from olssim.regression.design.tolerances import ROUNDING
 
 # About this many rows, of at least two samples, are tried.
 TRIAL_ROWS = 4096

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from olssim.design.design import Layout
-from olssim.errors import Place, located
-from olssim.language.budget import MAX_OPERATIONS, budget
-from olssim.language.distributions import DISTRIBUTIONS, UNKNOWN
-from olssim.language.folding import folded, number
-from olssim.language.gaps import present
-from olssim.language.graph import (
+from olssim.core.errors import Place, located
+from olssim.dgp.language.budget import MAX_OPERATIONS, budget
+from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN
+from olssim.dgp.language.folding import folded, number
+from olssim.dgp.language.gaps import present
+from olssim.dgp.language.graph import (
     ONE,
     ZERO,
     Node,
@@ -24,6 +23,7 @@ from olssim.language.graph import (
     total,
     walk,
 )
+from olssim.regression.design.design import Layout
 from olssim.theory.expansion import CONSTANT, Monomial, Polynomial, as_node, as_sum, atom, plus
 from olssim.theory.proxies import Omitted, dates, roots, stand_ins, switches
 from olssim.theory.regressors import Regressors, has_own_draw

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from scipy.special import ndtr, stdtrit
 
-from olssim.errors import listing
-from olssim.language.formula import INTERCEPT
-from olssim.language.graph import ZERO
+from olssim.core.errors import listing
+from olssim.dgp.language.formula import INTERCEPT
+from olssim.dgp.language.graph import ZERO
 from olssim.study.model import Estimator
 from olssim.theory.causes import Causes
 from olssim.theory.estimands import equation, reported_truths

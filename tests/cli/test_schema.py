@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 from olssim.cli import app
 from olssim.cli.bundled import SCHEMA, study_files
-from olssim.errors import InputError
-from olssim.estimators import METHODS
-from olssim.plugins.registry import load_file
+from olssim.core.errors import InputError
+from olssim.regression.estimators import METHODS
 from olssim.runner.precision import check_measures
-from olssim.schema import config_schema
+from olssim.study.plugins.registry import load_file
 from olssim.study.reader import read_study
+from olssim.tools.schema import config_schema
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]

@@ -9,18 +9,18 @@ import pytest
 from ruamel.yaml import YAML
 
 import olssim
-from olssim.estimators import METHODS
-from olssim.estimators.base import COMMON_KEYS
-from olssim.files.options import OPTIONS
-from olssim.inference import KINDS
-from olssim.language.calls import FUNCTIONS
+from olssim.dgp.language.calls import FUNCTIONS
+from olssim.regression.diagnostics import STATISTICS
+from olssim.regression.estimators import METHODS
+from olssim.regression.estimators.base import COMMON_KEYS
+from olssim.regression.inference import KINDS
 from olssim.report import methods_notation
 from olssim.report.methods import methods_section
 from olssim.report.methods_estimators import OWN_SYMBOLS, SHARED_SYMBOLS
 from olssim.report.methods_prose import code, spans
 from olssim.report.view import View
-from olssim.statistics import STATISTICS
 from olssim.study import data, grid, reader
+from olssim.study.files.options import OPTIONS
 
 ROOT = Path(__file__).parents[2]
 AWKWARD = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.report.figures.catalogue import NothingToDraw, plots
 from olssim.report.figures.verdict_rows import BROKEN, HOLDS, UNKNOWN, states, verdict_rows
 from olssim.report.view import View

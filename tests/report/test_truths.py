@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.explore.tables import sampling_tables
 from olssim.report.figures.verdict_chart import BADGES
 from olssim.report.figures.verdict_rows import ASSUMPTIONS, HOLDS, states
 from olssim.report.findings import findings
@@ -20,6 +19,7 @@ from olssim.report.spreadsheets import spreadsheets
 from olssim.report.terminal import print_results
 from olssim.report.verdicts import verdict_counts
 from olssim.report.view import View
+from olssim.tools.explore.tables import sampling_tables
 
 CONFOUNDED = {"u": "normal()", "x": "u + normal()", "y": "1 + 2.5*x + u + normal()"}
 

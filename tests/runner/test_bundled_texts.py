@@ -13,7 +13,7 @@ from pytest import approx
 from scipy.stats import chi2
 
 import olssim
-from olssim.estimators.mm_kernel import STARTS
+from olssim.regression.estimators.mm_kernel import STARTS
 from olssim.report.view import View
 
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import config, pick
 
 import olssim
-from olssim.errors import Halted
+from olssim.core.errors import Halted
 from olssim.results.store import Store
 from olssim.runner import records
 

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.design import factor
+from olssim.dgp.sampling import sample
+from olssim.regression.design import factor
 from olssim.runner import plan
-from olssim.sampling import sample
 
 SPREADS = [j / 10 for j in range(12)]
 

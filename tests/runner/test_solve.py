@@ -10,7 +10,7 @@ from scipy import optimize, stats
 import olssim
 from olssim.cli import main
 from olssim.runner.run import Run
-from olssim.solving.search import Gap, Search
+from olssim.tools.solve.search import Gap, Search
 from tests.helpers import value
 
 MEAN = {"parameters": {"n": 20, "d": 0.5}, "variables": {"y": "d + normal()"}, "model": "y ~ 1"}

@@ -13,9 +13,9 @@ import pytest
 from helpers import config, pick
 
 import olssim
-from olssim.plugins.registry import load_file
 from olssim.runner import plan, workers
 from olssim.runner.shipping import Luggage
+from olssim.study.plugins.registry import load_file
 
 STUDY = config(
     n=300, replications=1500, x="normal()", y="x + wobble()", estimators=["ols", "huber", "mine", "who"]

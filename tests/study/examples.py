@@ -2,9 +2,9 @@
 
 import pytest
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
+from olssim.dgp.sampling.sample import Sample
 from olssim.runner.preview import try_drawing
-from olssim.sampling.sample import Sample
 from olssim.study.reader import read_study
 
 TEXT = """\

@@ -7,8 +7,8 @@ from inspect import Parameter
 from pathlib import Path
 
 import olssim
-from olssim.errors import InputError
-from olssim.language.calls import FUNCTIONS
+from olssim.core.errors import InputError
+from olssim.dgp.language.calls import FUNCTIONS
 from olssim.runner.records import manifest_of
 from olssim.study.reader import read_study
 

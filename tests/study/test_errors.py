@@ -3,7 +3,7 @@
 import pytest
 from study.examples import TEXT, edited, refusal
 
-from olssim.errors import InputError, Place, listing, located
+from olssim.core.errors import InputError, Place, listing, located
 
 
 def assert_error(path, line, key, words):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from study.examples import TEXT, meaning
 from study.fuzzing import generated, mutated, outcome
 
-from olssim.errors import InputError
-from olssim.language.calls import FUNCTIONS
+from olssim.core.errors import InputError
+from olssim.dgp.language.calls import FUNCTIONS
 from olssim.runner.preview import try_drawing
 from olssim.study.reader import read_study
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.runner.records import manifest_of
 from olssim.study.reader import read_study
 

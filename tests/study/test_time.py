@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import olssim
-from olssim.errors import InputError
-from olssim.statistics.durbin_watson import chance_negative
+from olssim.core.errors import InputError
+from olssim.regression.diagnostics.durbin_watson import chance_negative
 from olssim.study.periods import periods_of
 
 REFERENCE = Path(__file__).parents[1] / "reference"

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy.linalg import toeplitz
 from statsmodels.tsa.arima_process import arma_acovf
 
-from olssim.noise import covariance
+from olssim.regression.covariance import covariance
 
 N = 24
 ROW = np.arange(1.0, N + 1)

@@ -10,14 +10,14 @@ from numpy import euler_gamma
 from pytest import approx
 from scipy import integrate, special, stats
 
-from olssim.design.design import Design
-from olssim.language.folding import without_logarithm
-from olssim.language.graph import walk
-from olssim.language.linear import NotLinear
-from olssim.language.moments import Moments
-from olssim.noise.covariance import Covariance
-from olssim.noise.outcome import outcome_of
-from olssim.sampling.sample import Sample
+from olssim.dgp.language.folding import without_logarithm
+from olssim.dgp.language.graph import walk
+from olssim.dgp.language.linear import NotLinear
+from olssim.dgp.language.moments import Moments
+from olssim.dgp.sampling.sample import Sample
+from olssim.regression.covariance.covariance import Covariance
+from olssim.regression.covariance.outcome import outcome_of
+from olssim.regression.design.design import Design
 from olssim.study.reader import read_study
 
 HELD = {"x": "normal()", "w": "uniform(1, 3)", "d": "bernoulli(0.5)", "k": "normal(per=g)"}

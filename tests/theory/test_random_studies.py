@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from theory.random_studies import RandomStudy
 
 import olssim
-from olssim.sampling.sample import batches
+from olssim.dgp.sampling.sample import batches
 from olssim.study.reader import read_study
 from olssim.theory import exact
 

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import Choice, choose
 from olssim.report.figures.options import Names, Numbers

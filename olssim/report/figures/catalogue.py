@@ -7,8 +7,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from olssim.errors import InputError, unknown
-from olssim.registries import import_all
+from olssim.core.errors import InputError, unknown
+from olssim.core.registries import import_all
 from olssim.report.figures.style import house_style, theme_named
 from olssim.report.view import View
 

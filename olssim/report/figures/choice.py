@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import copy
 from typing import NamedTuple
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered
 from olssim.report.figures.style import MOST_ESTIMATORS, Look, estimator_looks

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.report.figures.board import EDGE, Board, columns_for
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.grid import free_axes, moving_too, shown_of, slice_name, slices, spread

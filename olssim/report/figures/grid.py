@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text
 from olssim.results.manifest import ScenarioRecord

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from olssim.errors import InputError
+from olssim.core.errors import InputError
 from olssim.report.figures.board import EDGE, Board, columns_for
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.grid import (

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.report.figures.measure_series import Reading, Series
 from olssim.report.figures.sheet import text_width
 from olssim.report.figures.style import INK, MUTED

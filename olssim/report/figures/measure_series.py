@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.colors import to_rgb
 
-from olssim.errors import listing
+from olssim.core.errors import listing
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.figures.grid import shown_of
 from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered

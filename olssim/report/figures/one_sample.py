@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.errors import InputError
-from olssim.kernels import Floats
-from olssim.language.formula import INTERCEPT
-from olssim.language.graph import ONE, Node
+from olssim.core.errors import InputError
+from olssim.core.kernels import Floats
+from olssim.dgp.language.formula import INTERCEPT
+from olssim.dgp.language.graph import ONE, Node
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import choose
 from olssim.report.figures.options import Names, Numbers, is_count

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
-from olssim.errors import InputError, unknown
+from olssim.core.errors import InputError, unknown
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord

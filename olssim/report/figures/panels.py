@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.report.figures.sheet import (
     DIGIT,
     MARGIN,

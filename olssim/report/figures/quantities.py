@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.report.figures.choice import Series
 from olssim.report.figures.replicated import against_truth, finite, simulated
 from olssim.report.view import View

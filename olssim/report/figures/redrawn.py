@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from olssim.design.design import Design
-from olssim.errors import InputError, Place
-from olssim.estimators import METHODS
-from olssim.kernels import Floats
-from olssim.language.budget import budget
-from olssim.language.elementwise import ELEMENTWISE
-from olssim.language.graph import Node, walk
-from olssim.plugins.registry import refresh
+from olssim.core.errors import InputError, Place
+from olssim.core.kernels import Floats
+from olssim.dgp.language.budget import budget
+from olssim.dgp.language.elementwise import ELEMENTWISE
+from olssim.dgp.language.graph import Node, walk
+from olssim.dgp.sampling.sample import Sample, batches
+from olssim.regression.design.design import Design
+from olssim.regression.estimators import METHODS
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.results.results import Results
-from olssim.sampling.sample import Sample, batches
 from olssim.study.data import pinned
 from olssim.study.grid import points
 from olssim.study.model import Estimator
+from olssim.study.plugins.registry import refresh
 from olssim.study.scenario import Builder
 from olssim.study.yaml_text import from_text
 from olssim.theory.estimands import truths

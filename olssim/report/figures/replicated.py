@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.report.figures.choice import Series
 from olssim.report.view import Estimate, View
 from olssim.results.columns import Replications

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olssim.errors import InputError
-from olssim.kernels import Floats
-from olssim.language.formula import INTERCEPT
+from olssim.core.errors import InputError
+from olssim.core.kernels import Floats
+from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import choose, has_estimates
 from olssim.report.figures.options import Names, Numbers, named

@@ -11,7 +11,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from olssim.errors import unknown
+from olssim.core.errors import unknown
 
 INK = "#1a1a1a"
 MUTED = "#555555"

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.errors import listing
-from olssim.kernels import Floats
+from olssim.core.errors import listing
+from olssim.core.kernels import Floats
 from olssim.report.figures.catalogue import NothingToDraw, Plot, register
 from olssim.report.figures.choice import (
     Series,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from olssim.kernels import Flags, Floats, aligned, kernel, shared
+from olssim.core.kernels import Flags, Floats, aligned, kernel, shared
 
 
 def column(values: Floats | float, length: int | None = None) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from olssim.kernels import Flags, Floats
+from olssim.core.kernels import Flags, Floats
 from olssim.results.measures.columns import take
 
 # Degrees of freedom may differ in every replication; looking them up a block at a time bounds the memory.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from olssim.kernels import Flags, Floats
+from olssim.core.kernels import Flags, Floats
 from olssim.results.measures import moments, order
 from olssim.results.measures.columns import column, scratch, take, truth_column, with_truth
 from olssim.results.measures.registry import Measured, reported

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from olssim.kernels import Floats, kernel
+from olssim.core.kernels import Floats, kernel
 from olssim.results.measures import moments, order
 from olssim.results.measures.columns import (
     ZERO,

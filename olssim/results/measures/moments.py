@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from olssim.kernels import Floats, kernel
+from olssim.core.kernels import Floats, kernel
 from olssim.results.measures.registry import Measured
 
 

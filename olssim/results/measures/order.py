@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.measures.registry import Measured, quantile_name
 
 # Slopes are measured across this many SEs on either side: fewer is noisy, and more picks up curvature.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.measures import moments
 from olssim.results.measures.columns import column, scratch, spread_origin, take, truth_column, with_truth
 from olssim.results.measures.registry import Measured, reported

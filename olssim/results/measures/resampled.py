@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from olssim.kernels import Floats
+from olssim.core.kernels import Floats
 from olssim.results.measures import moments
 from olssim.results.measures.estimates import estimate_measures
 from olssim.results.measures.intervals import inference_measures

@@ -1,0 +1,1 @@
+"""What every part needs: errors, failures, array types and compilation."""

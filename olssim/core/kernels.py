@@ -1,0 +1,103 @@
+"""How compiled kernels are declared, and the array types that they take.
+
+An array's first axis is the replication. It has length 1 where every replication shares the values, so
+kernels index it with `shared(len(array), b)`. Pass C-contiguous, writable arrays: any other layout compiles a
+second copy of the kernel.
+"""
+
+import math
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from enum import EnumType
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+from numpy.typing import NDArray
+
+from olssim.core.caches import private_folder
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.uint8]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would also assume that there are no NaNs.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+@cache
+def sources_digest(module: str) -> str:
+    """Of all that a module's kernels compile in: its file, this one, and the kernels, enums and numbers that
+    it imports."""
+    digest = sha256(Path(__file__).read_bytes() + Path(str(sys.modules[module].__file__)).read_bytes())
+    for name, value in vars(sys.modules[module]).items():
+        if is_jitted(value) and value.__module__ not in (module, __name__):
+            digest.update(sources_digest(value.__module__).encode())
+        elif isinstance(value, int | float | EnumType):
+            digest.update(repr((name, list(value) if isinstance(value, EnumType) else value)).encode())
+    return digest.hexdigest()[:8]
+
+
+def kernel(function: Function) -> Function:
+    # numba watches only a kernel's own file, so after an upgrade it could run an old callee. It names the
+    # cache's files by __qualname__.
+    function.__qualname__ += f"_{sources_digest(function.__module__)}"
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    config: Any = numba.config
+    usual, folder = config.CACHE_DIR, private_folder()
+    config.CACHE_DIR = str(folder / "numba") if folder else usual
+    try:
+        return cast(Function, numba.njit(cache=bool(folder), **OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel that is too short to repay a call."""
+    return cast(Function, numba.njit(forceinline=True, **OPTIONS)(function))
+
+
+@kernel
+def places_to_cache_line(values: Floats) -> np.int64:
+    return -np.int64(values.ctypes.data) % 64 // 8
+
+
+def aligned(*shape: int) -> Floats:
+    """An empty array that starts a cache line. Kernels run up to a third faster on it, with equal results."""
+    size = math.prod(shape)
+    spare = np.empty(size + 7)
+    start = places_to_cache_line(spare)
+    return spare[start : start + size].reshape(shape)
+
+
+@kernel
+def shared(length: int, b: int) -> int:
+    """Replication b's index along a first axis of this length."""
+    return b if length > 1 else 0
+
+
+@kernel
+def sum_of_squares(columns: Floats) -> Floats:
+    """(B, k, m) to (B, k)."""
+    out = np.empty(columns.shape[:2])
+    for b in range(columns.shape[0]):
+        for j in range(columns.shape[1]):
+            squares = 0.0
+            for i in range(columns.shape[2]):
+                squares += columns[b, j, i] * columns[b, j, i]
+            out[b, j] = squares
+    return out
+
+
+def squares(column: Floats) -> Floats:
+    """The same for one column: (B, m) to (B,)."""
+    return sum_of_squares(column[:, None])[:, 0]

@@ -1,0 +1,1 @@
+"""The data-generating process: its expression language, and sampling from it."""

@@ -1,0 +1,145 @@
+"""The standard distributions: their samplers, arguments and moments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf, pi
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from olssim.dgp.language import samplers
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.graph import Node, Operand, apply, total
+
+# A moment that a plug-in does not state.
+UNKNOWN = Node("unknown")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """`sample(rng, shape, *arguments)` must use its stream in row order, so that a longer batch starts
+    with the shorter one. The moments are expressions in the arguments; those of order `tail` and above
+    do not exist. Where there is no mean, `mean` is the centre."""
+
+    sample: Callable[..., Any]
+    mean: Callable[..., Operand]
+    variance: Callable[..., Operand]
+    arguments: dict[str, Domain] = field(default_factory=dict)
+    tail: Callable[..., Operand] = lambda *arguments: inf
+    # Only a plug-in has one. It may use its stream in any order, since it always draws whole blocks.
+    version: str = ""
+
+
+def choice_mean(*arguments: Node) -> Node:
+    count = len(arguments) // 2
+    return total(value * p for value, p in zip(arguments[:count], arguments[count:], strict=True))
+
+
+def choice_variance(*arguments: Node) -> Node:
+    count = len(arguments) // 2
+    mean = choice_mean(*arguments)
+    return choice_mean(*((value - mean) ** 2 for value in arguments[:count]), *arguments[count:])
+
+
+def above(limit: float, argument: Node, moment: Node, otherwise: float = inf) -> Node:
+    return apply("where", apply(">", argument, limit), moment, otherwise)
+
+
+DISTRIBUTIONS = {
+    "normal": Distribution(samplers.normal, lambda: 0, lambda: 1),
+    "uniform": Distribution(samplers.uniform, lambda: 1 / 2, lambda: 1 / 12),
+    "t": Distribution(
+        lambda rng, shape, df: rng.standard_t(df, shape),
+        lambda df: 0,
+        lambda df: above(2, df, df / (df - 2)),
+        {"df": Domain.POSITIVE},
+        tail=lambda df: df,
+    ),
+    "cauchy": Distribution(samplers.cauchy, lambda: 0, lambda: inf, tail=lambda: 1),
+    "laplace": Distribution(samplers.laplace, lambda: 0, lambda: 2),
+    "logistic": Distribution(samplers.logistic, lambda: 0, lambda: pi**2 / 3),
+    "exponential": Distribution(samplers.exponential, lambda: 1, lambda: 1),
+    "chisq": Distribution(
+        lambda rng, shape, df: rng.chisquare(df, shape),
+        lambda df: df,
+        lambda df: 2 * df,
+        {"df": Domain.POSITIVE},
+    ),
+    "gamma": Distribution(
+        lambda rng, shape, a: rng.standard_gamma(a, shape),
+        lambda a: a,
+        lambda a: a,
+        {"shape": Domain.POSITIVE},
+    ),
+    "pareto": Distribution(
+        samplers.pareto,
+        lambda a: above(1, a, a / (a - 1), otherwise=1),
+        lambda a: above(2, a, a / ((a - 1) ** 2 * (a - 2))),
+        {"shape": Domain.POSITIVE},
+        tail=lambda a: a,
+    ),
+    "beta": Distribution(
+        lambda rng, shape, a, b: rng.beta(a, b, shape),
+        lambda a, b: a / (a + b),
+        lambda a, b: a * b / ((a + b) ** 2 * (a + b + 1)),
+        {"a": Domain.POSITIVE, "b": Domain.POSITIVE},
+    ),
+    "bernoulli": Distribution(
+        samplers.bernoulli,
+        lambda p: p,
+        lambda p: p * (1 - p),
+        {"p": Domain.PROBABILITY},
+    ),
+    "binomial": Distribution(
+        lambda rng, shape, size, p: rng.binomial(np.minimum(size, 2.0**62).astype(np.int64), p, shape),
+        lambda size, p: size * p,
+        lambda size, p: size * p * (1 - p),
+        {"size": Domain.WHOLE, "p": Domain.PROBABILITY},
+    ),
+    "poisson": Distribution(
+        lambda rng, shape, rate: rng.poisson(rate, shape),
+        lambda rate: rate,
+        lambda rate: rate,
+        {"rate": Domain.NON_NEGATIVE},
+    ),
+    "choice": Distribution(samplers.choice, choice_mean, choice_variance),
+}
+
+
+def _t_quantile(p: Any, df: Any) -> Any:
+    """For p up to a half. SciPy's own loses half its digits near the centre."""
+    return -np.sqrt(df * special.betainccinv(0.5, df / 2, 2 * p) / special.betaincinv(df / 2, 0.5, 2 * p))
+
+
+def _mirrored(lower: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return lower, lambda p, *arguments: -lower(p, *arguments)
+
+
+# For each continuous distribution, the values that have the small probability p below and above them.
+QUANTILES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "normal": _mirrored(special.ndtri),
+    "uniform": (lambda p: p, lambda p: 1 - p),
+    "t": _mirrored(_t_quantile),
+    "cauchy": _mirrored(lambda p: -1 / np.tan(pi * p)),
+    "laplace": _mirrored(lambda p: np.log(2 * p)),
+    "logistic": _mirrored(special.logit),
+    "exponential": (lambda p: -np.log1p(-p), lambda p: -np.log(p)),
+    "chisq": (
+        lambda p, df: 2 * special.gammaincinv(df / 2, p),
+        lambda p, df: 2 * special.gammainccinv(df / 2, p),
+    ),
+    "gamma": (lambda p, a: special.gammaincinv(a, p), lambda p, a: special.gammainccinv(a, p)),
+    "pareto": (lambda p, a: (1 - p) ** (-1 / a), lambda p, a: p ** (-1 / a)),
+    "beta": (lambda p, a, b: special.betaincinv(a, b, p), lambda p, a, b: 1 - special.betaincinv(b, a, p)),
+}
+
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(["uniform", "beta", "bernoulli"], (0, 1)),
+    **dict.fromkeys(["exponential", "chisq", "gamma", "binomial", "poisson"], (0, inf)),
+    "pareto": (1, inf),
+}
+
+
+def is_draw(node: Node, distribution: str) -> bool:
+    return node.op == "draw" and node.data.distribution == distribution

@@ -1,0 +1,247 @@
+"""Deriving an expression's mean and noise, given some of the draws behind it."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from math import pi, sqrt
+
+from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN, is_draw
+from olssim.dgp.language.folding import folded, is_constant_within, logarithm, summands
+from olssim.dgp.language.gaps import gaps
+from olssim.dgp.language.graph import (
+    ONE,
+    ROWS,
+    ROWWISE,
+    WRAPPERS,
+    ZERO,
+    Node,
+    apply,
+    combination,
+    constant,
+    indicator,
+    lift,
+    rebuilt,
+)
+from olssim.dgp.language.integrand import integrated
+from olssim.dgp.language.linear import Form, Noise, NotLinear, Path, added, product
+
+MIXERS = ("filter", "lag", "total")
+COMPARISONS = ("<", "<=", ">", ">=")
+
+
+class Moments:
+    """Forms of expressions, given the draws in `given`, and given the forms that `seeds` sets."""
+
+    def __init__(self, given: Iterable[Node] = (), seeds: Mapping[Node, Form] | None = None) -> None:
+        self.given = frozenset(given)
+        self.forms = dict(seeds or {})
+        self.obstacles: dict[Node, Node] = {}
+
+    def of(self, node: Node) -> Form:
+        """Raises NotLinear where the moments do not follow."""
+        form = self.derive(folded(node))
+        if pairs := _entangled(form):
+            curves = [
+                factor for pair in pairs for noise in pair for factor in noise.factors if factor.op == "curve"
+            ]
+            raise NotLinear(min(curves, key=hash).args[0] if curves else node)
+        return form
+
+    def derive(self, node: Node) -> Form:
+        if form := self.attempt(node):
+            return form
+        raise NotLinear(self.obstacles[node])
+
+    def attempt(self, node: Node) -> Form | None:
+        """By rule where there is one, and else by quadrature."""
+        if node in self.forms or node in self.obstacles:
+            return self.forms.get(node)
+        try:
+            form = Form(node) if node.draws <= self.given else self.disentangled(node, self.by_rule(node))
+        except NotLinear as error:
+            curve = node.op in ROWWISE and node.op not in ("sum", "domain")
+            if not curve or not (integral := integrated(node, self.attempt)):
+                self.obstacles[node] = error.node
+                return None
+            form = integral
+        self.forms[node] = form
+        return form
+
+    def is_known(self, node: Node) -> bool:
+        return (form := self.attempt(node)) is not None and not form.loadings
+
+    def disentangled(self, node: Node, form: Form) -> Form:
+        """Summands that are different functions of one draw, as in u + u^2, become one noise."""
+        if node.op in WRAPPERS or not (pairs := _entangled(form)):
+            return form
+        weights = summands(node, lambda part: part != node and self.is_known(part))
+        forms = {part: form if part == node else self.derive(part) for part in weights}
+        knots = [{part} for part in weights]
+        for unknown in frozenset().union(*(a.support | b.support for a, b in pairs)):
+            tied = [knot for knot in knots if any(unknown in support(forms[part]) for part in knot)]
+            knots = [knot for knot in knots if knot not in tied] + [set().union(*tied)]
+        parts = []
+        for knot in sorted(filter(None, knots), key=lambda knot: min(map(hash, knot))):
+            members = [(weight, part) for part, weight in weights.items() if part in knot]
+            own = added(forms[part].scaled(constant(weight)) for weight, part in members)
+            if _entangled(own):
+                whole = node if list(weights) == [node] else combination(0, members)
+                own = integrated(whole, lambda part: forms.get(part) or self.attempt(part)) or own
+            parts.append(own)
+        return Form(form.known, added(parts).loadings)
+
+    def by_rule(self, node: Node) -> Form:
+        if node.op == "draw":
+            return self.draw(node)
+        if node.op == "shuffle" and self.derive(node.args[2]).loadings:
+            return self.shuffle(node)
+        if node.op == "log" and (terms := logarithm(node.args[0], self.is_known)) != node:
+            return self.derive(folded(terms))
+        parts = [self.derive(arg) for arg in node.args]
+        noisy = [bool(part.loadings) for part in parts]
+        if node.op in WRAPPERS:
+            return parts[0]
+        if not any(noisy):
+            return Form(folded(rebuilt(node, tuple(part.known for part in parts))))
+        if node.op == "sum":
+            offset, coefficients = node.data
+            scaled = [part.scaled(constant(c)) for c, part in zip(coefficients, parts, strict=True)]
+            return added([Form(constant(offset)), *scaled])
+        if node.op == "*" and node.args[0] != node.args[1]:
+            return product(parts[0], parts[1], node)
+        if node.op == "/" and not noisy[1]:
+            return parts[0].scaled(parts[1].known, "/")
+        if node.op == "/" and node.args[0] != ONE:
+            return product(parts[0], self.derive(ONE / node.args[1]), node)
+        if node.op == "where":
+            return self.where(node, parts[1], parts[2])
+        if node.op in MIXERS and not any(noisy[1:]):
+            return parts[0].through(rebuilt(node, (node.args[0], *(part.known for part in parts[1:]))))
+        return curved(node, parts)
+
+    def draw(self, node: Node) -> Form:
+        distribution = DISTRIBUTIONS[node.data.distribution]
+        *arguments, per = (arg.args[0] if arg.op == "domain" else arg for arg in node.args)
+        groups = self.derive(per)
+        if groups.loadings or UNKNOWN in (distribution.mean(*arguments), distribution.variance(*arguments)):
+            raise NotLinear(node)
+        noise = Noise(
+            frozenset([node]),
+            groups.known,
+            self.derive(folded(lift(distribution.variance(*arguments)))).known,
+            frozenset([node]).union(*(support(self.derive(argument)) for argument in arguments)),
+            normal=is_draw(node, "normal"),
+        )
+        return added([self.of(lift(distribution.mean(*arguments))), Form(ZERO, {Path(noise): ONE})])
+
+    def shuffle(self, node: Node) -> Form:
+        values, pool = self.derive(node.args[0]), self.derive(node.args[1])
+        if values.loadings or pool.loadings or gaps(values.known) != ZERO:
+            raise NotLinear(node)
+
+        def average(x: Node) -> Node:
+            return Node("total", (x, pool.known)) / Node("total", (ONE, pool.known))
+
+        mean, name = average(values.known), frozenset([node.args[2]])
+        variance = folded(average((values.known - mean) ** 2))
+        # Two shuffles with one draw behind them are not independent.
+        factor = frozenset([Node("curve", (node, node.args[2]))])
+        return Form(folded(mean), {Path(Noise(factor, ROWS, variance, name, pool=pool.known)): ONE})
+
+    def where(self, node: Node, yes: Form, no: Form) -> Form:
+        condition = self.derive(folded(indicator(node.args[0])))
+        if condition.loadings:
+            return added([no, product(condition, added([yes, no.scaled(-ONE)]), node)])
+
+        # Choosing, unlike multiplying by 0 or 1, leaves out a branch that is undefined.
+        def choose(a: Node, b: Node) -> Node:
+            return folded(apply("where", condition.known, a, b))
+
+        paths = yes.loadings | no.loadings
+        loadings = {path: choose(yes.loadings.get(path, ZERO), no.loadings.get(path, ZERO)) for path in paths}
+        return Form(choose(yes.known, no.known), loadings)
+
+
+def support(form: Form) -> frozenset[Node]:
+    return frozenset().union(*(path.noise.support for path in form.loadings))
+
+
+def curved(node: Node, parts: list[Form]) -> Form:
+    """The nonlinear functions of noise whose moments have a simple closed form."""
+    if node.op in ("min", "max") and not parts[0].loadings:
+        parts = parts[::-1]
+    compares = node.op in (*COMPARISONS, "min", "max")
+    inner = added([parts[0], parts[1].scaled(-ONE)]) if compares else parts[0]
+    noises = [path.noise for path in inner.loadings]
+    levels = {noise.per for noise in noises}
+    if len(levels) != 1 or inner.mixes_rows:
+        raise NotLinear(node)
+    [per] = levels
+    knowns = [inner.known, *inner.loadings.values(), *(part.known for part in parts)]
+    if not all(is_constant_within(known, per) for known in knowns):
+        raise NotLinear(node)
+    centre, spread = inner.known, inner.variance()
+    normal = all(noise.normal for noise in noises)
+    if node.op in COMPARISONS:
+        mean = _chance(node, inner)
+        variance = mean * (1 - mean)
+    elif normal and node.op == "exp":
+        mean = apply("exp", centre + spread / 2)
+        variance = (apply("exp", spread) - 1) * mean**2
+    elif normal and (node.op == "*" or (node.op == "^" and node.args[1] == constant(2))):
+        mean = centre**2 + spread
+        variance = 4 * centre**2 * spread + 2 * spread**2
+    elif normal and node.op in ("min", "max") and not parts[1].loadings:
+        side = 1 if node.op == "max" else -1
+        excess, variance = _censored(centre * side, spread)
+        mean = parts[1].known + excess * side
+    else:
+        raise NotLinear(node)
+    curve = Node("curve", (node, *sorted(support(inner), key=hash)))
+    noise = Noise(frozenset([curve]), per, folded(variance), support(inner))
+    return Form(folded(mean), {Path(noise): ONE})
+
+
+def _chance(comparison: Node, gap: Form) -> Node:
+    """That the comparison holds, where its left side less its right is the gap."""
+    noises, spread = [path.noise for path in gap.loadings], gap.variance()
+    factor, *others = (factor for noise in noises for factor in noise.factors)
+    sd = constant(sqrt(spread.data)) if spread.op == "constant" else apply("sqrt", spread)
+    score = gap.known / sd * (1 if ">" in comparison.op else -1)
+    if all(noise.normal for noise in noises):
+        chance = apply("pnorm", score)
+    elif not others and is_draw(factor, "uniform"):
+        chance = apply("min", apply("max", score / sqrt(12) + 0.5, 0), 1)
+    elif not others and is_draw(factor, "logistic"):
+        chance = apply("expit", score * (pi / sqrt(3)))
+    else:
+        raise NotLinear(comparison)
+    return apply("where", spread, chance, apply(comparison.op, gap.known, 0))
+
+
+def _censored(centre: Node, spread: Node) -> tuple[Node, Node]:
+    """The mean and variance of max(0, a normal), as in the Tobit model."""
+    sd = apply("sqrt", spread)
+    z = centre / sd
+    above, below, density = apply("pnorm", z), apply("pnorm", -z), apply("exp", z * z * -0.5) / sqrt(2 * pi)
+    share = above + z * z * above * below + z * density * (below - above) - density * density
+    return (
+        apply("where", spread, centre * above + sd * density, apply("max", centre, 0)),
+        apply("where", spread, spread * apply("max", share, 0), 0),
+    )
+
+
+def _entangled(form: Form) -> list[tuple[Noise, Noise]]:
+    """The pairs of noises that may be correlated, as exp(u) less its mean is with u."""
+    noises = {path.noise for path in form.loadings}
+    if not any(factor.op == "curve" for noise in noises for factor in noise.factors):
+        return []
+
+    def has_own_factor(a: Noise, b: Noise) -> bool:
+        return any(b.support.isdisjoint(f.args[1:] if f.op == "curve" else [f]) for f in a.factors)
+
+    users: dict[Node, list[Noise]] = {}
+    for noise in noises:
+        for unknown in noise.support:
+            users.setdefault(unknown, []).append(noise)
+    pairs = {pair for sharing in users.values() for pair in combinations(sharing, 2)}
+    return [(a, b) for a, b in pairs if not has_own_factor(a, b) and not has_own_factor(b, a)]

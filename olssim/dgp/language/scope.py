@@ -1,0 +1,309 @@
+"""Syntax trees to graph nodes, for one scenario's parameters and variables."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
+
+from olssim.core.errors import InputError, Place, located, unknown
+from olssim.dgp.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
+from olssim.dgp.language.bases import BASES
+from olssim.dgp.language.budget import bounded, spend
+from olssim.dgp.language.calls import (
+    FUNCTIONS,
+    Block,
+    Site,
+    Value,
+    as_count,
+    as_node,
+    as_number,
+    common_width,
+)
+from olssim.dgp.language.data import Data, code_of, labels_of
+from olssim.dgp.language.folding import number
+from olssim.dgp.language.graph import MISSING, ROWS, Node, apply, constant, multiple, total, walk
+from olssim.dgp.language.linear import NotLinear
+from olssim.dgp.language.moments import Moments
+from olssim.dgp.language.recursion import mentions_own, own, solved
+from olssim.dgp.language.syntax import COMPARISONS, Syntax
+
+BUILT_IN = {"i": ROWS, "pi": constant(math.pi), "missing": MISSING}
+TRUTH_VALUES = {"true": 1, "TRUE": 1, "True": 1, "false": 0, "FALSE": 0, "False": 0}
+CATEGORY_CALLS = ("C", "factor", "as.factor")
+MAX_CHAIN = 60
+
+
+class Definition(NamedTuple):
+    syntax: Syntax
+    place: Place | None = None
+
+
+class Scope:
+    def __init__(
+        self,
+        parameters: Mapping[str, float],
+        definitions: Mapping[str, Definition] | None = None,
+        salt: str = "",
+        data: Data | None = None,
+    ) -> None:
+        self.parameters = parameters
+        self.definitions = definitions or {}
+        self.n = int(parameters.get("n", 0))
+        self.salt = salt
+        self.data = data or Data()
+        self.values: dict[str, Node | Block] = {}
+        self.unsolved: dict[str, Node | Block] = {}
+        self.open: list[str] = []
+        self.recursive = lagged_in_a_circle(self.definitions)
+
+    def columns(self, with_data: bool = False) -> dict[str, Node]:
+        """Every variable in written order, with blocks spread out. Each hides a column of its name."""
+        found: dict[str, Node] = {}
+        for name in self.recursive:
+            self.variable(name)
+        for name, definition in self.definitions.items():
+            value = self.variable(name)
+            for column in value if isinstance(value, Block) else [value]:
+                if column.data in found or column.data in self.parameters:
+                    message = f"'{column.data}' is also the name of a block's column; expected distinct names"
+                    raise InputError(message, definition.place)
+                found[column.data] = column
+        return self.data.readable() | found if with_data else found
+
+    @property
+    def blocks(self) -> dict[str, list[str]]:
+        """Each block's columns, by name."""
+        return {
+            name: [c.data for c in value] for name, value in self.values.items() if isinstance(value, Block)
+        }
+
+    def number(self, what: str, syntax: Syntax) -> float:
+        with bounded():
+            return as_number(what, self.value(syntax, Site(what, self.n)))
+
+    def column(self, what: str, syntax: Syntax) -> Node:
+        return as_node(what, self.without_draws(what, syntax))
+
+    def groups(self, what: str, syntax: Syntax) -> Node:
+        """As in fixest, a^b has a group for each combination."""
+        if not syntax.is_operator("^"):
+            return self.identifier(syntax) or self.column(what, syntax)
+        parts = tuple(self.groups(what, part) for part in syntax.parts)
+        if any(part.op == "constant" for part in parts):
+            return self.column(what, syntax)
+        return Node("cells", parts)
+
+    def identifier(self, syntax: Syntax) -> Node | None:
+        """The `identifiers` of the data's column that this names, directly or through variables."""
+        for _ in range(MAX_CHAIN):
+            if syntax.kind != "name" or syntax.head not in self.definitions:
+                break
+            syntax = self.definitions[syntax.head].syntax
+        name = syntax.head
+        if syntax.kind != "name" or name in self.parameters:
+            return None
+        if name in BUILT_IN and name not in self.data.names:
+            return None
+        column = self.data.meant_by(name)
+        return None if column is None or column in self.definitions else self.data.identifiers(column)
+
+    def without_draws(self, what: str, syntax: Syntax) -> Value:
+        site = Site(what, self.n)
+        with bounded():
+            value = self.value(syntax, site)
+        if site.place:
+            raise InputError(f"found a random draw in {what}; define it as a variable and use its name")
+        return value
+
+    def variable(self, name: str) -> Node | Block:
+        if name in self.values:
+            return self.values[name]
+        if name in self.unsolved:
+            return self.unsolved[name]
+        if name in self.open and name in self.recursive:
+            return own(name)
+        if name in self.open:
+            circle = " -> ".join([*self.open[self.open.index(name) :], name])
+            raise InputError(f"'{name}' is defined in terms of itself ({circle}); expected no circle")
+        if len(self.open) > MAX_CHAIN:
+            raise InputError(f"found a chain of more than {MAX_CHAIN} variables, which is the limit")
+        self.open.append(name)
+        if name in self.recursive:
+            self.unsolved.clear()
+        with located(self.definitions[name].place):
+            value = self.value(self.definitions[name].syntax, Site(name, self.n, self.salt))
+            if name in self.recursive:
+                value = self.solve(name, as_node(f"'{name}', which has own lags,", value))
+            result: Node | Block
+            if isinstance(value, Block):
+                result = Block(named(f"{name}{j}", node) for j, node in enumerate(value, 1))
+            else:
+                result = named(name, as_node(name, value))
+        self.open.pop()
+        # A variable on the way to an own lag is built again once that is solved.
+        if name in self.recursive:
+            self.unsolved.clear()
+        if not (self.recursive and any(map(mentions_own, result if isinstance(result, Block) else [result]))):
+            self.values[name] = result
+        elif name not in self.recursive:
+            self.unsolved[name] = result
+        return result
+
+    def solve(self, name: str, equation: Node) -> Node:
+        others = {node.data for node in walk([equation]) if node.op == "own"} - {name}
+        if others and own(name) in set(walk([equation])):
+            raise InputError(
+                f"'{name}' and '{others.pop()}' each use their own lags and each other; "
+                "expected feedback that substitutes into one equation in one variable's lags"
+            )
+        return solved(name, equation) if not others and mentions_own(equation) else equation
+
+    def lookup(self, name: str) -> Node | Block:
+        if name in self.definitions:
+            return self.variable(name)
+        if name in self.data.names and name in self.parameters and name != "n":
+            raise InputError(f"'{name}' is a parameter and a column of the data; rename the parameter")
+        if name in self.parameters and name not in self.data.names:
+            return constant(self.parameters[name])
+        if name in BUILT_IN and name not in self.data.names:
+            return BUILT_IN[name]
+        for stem in (name[:end] for end in range(max(len(name) - 9, 1), len(name))):
+            if stem in self.definitions and re.fullmatch("[1-9][0-9]{0,8}", name[len(stem) :]):
+                block, j = self.variable(stem) if stem not in self.open else None, int(name[len(stem) :])
+                if isinstance(block, Block):
+                    if j > len(block):
+                        raise InputError(f"found '{name}'; expected {stem}1 to {stem}{len(block)}")
+                    return block[j - 1]
+        if column := self.data.meant_by(name):
+            return self.variable(column) if column in self.definitions else self.data[column]
+        if name in TRUTH_VALUES:
+            return constant(TRUTH_VALUES[name])
+        # These few are more likely a parameter that was never defined.
+        if name in FUNCTIONS and name not in ("t", "gamma", "beta", "sd", "scale", "center"):
+            raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
+        raise unknown("name", name, [*self.definitions, *self.data.names, *self.parameters, *BUILT_IN])
+
+    def value(self, syntax: Syntax, site: Site) -> Value:
+        spend(len(syntax.parts) // 8)
+        match syntax.kind:
+            case "number":
+                if math.isinf(float(syntax.head)):
+                    raise InputError(f"'{syntax.head[:20]}' is inf; expected a finite number, below 1e308")
+                return constant(float(syntax.head))
+            case "name":
+                return self.lookup(syntax.head)
+            case "list":
+                return [self.value(part, site) for part in syntax.parts]
+            case "call":
+                return self.call(syntax, site)
+            case "operator" if syntax.head in ("==", "!=") and syntax.parts[1].kind == "text":
+                left = syntax.parts[0]
+                column = self.identifier(left) or as_node(left.source, self.value(left, site))
+                if labels_of(column):
+                    return apply(syntax.head, column, code_of(column, syntax.parts[1].head))
+                syntax = syntax.parts[1]
+            case "operator":
+                return operate(syntax, [self.value(part, site) for part in syntax.parts])
+        raise InputError(f"found the text {syntax.source}; expected a number or a name")
+
+    def call(self, syntax: Syntax, site: Site) -> Value:
+        if syntax.head == "linspace":
+            raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
+        if syntax.head in CATEGORY_CALLS:
+            raise InputError(
+                f"found {syntax.source}; expected a category as C(g), and as a term of a formula"
+            )
+        if syntax.head in BASES and syntax.head not in FUNCTIONS:
+            raise InputError(f"found {syntax.source} in an expression; expected it as a term of a formula")
+        if syntax.head not in FUNCTIONS:
+            raise unknown("function", syntax.head, FUNCTIONS)
+        function = FUNCTIONS[syntax.head]
+        keywords = dict(syntax.keywords)
+        site.clock = self.data.clock
+
+        def argument(part: Syntax, labels_groups: bool) -> Value:
+            if labels_groups and part.is_operator("^"):
+                return self.groups("the groups", part)
+            labels = self.identifier(part) if labels_groups else None
+            return labels or self.value(part, site)
+
+        def build(column: int = 0) -> Value:
+            positional = [argument(part, syntax.head == "position") for part in syntax.parts]
+            named = {name: argument(part, name in ("per", "within")) for name, part in keywords.items()}
+            refuse_text(syntax, [] if syntax.head == "position" else positional)
+            if syntax.head in ("min", "max") and len(positional) > 2:
+                positional[:-1] = [reduce(lambda a, b: function(site, [a, b], {}), positional[:-1])]
+            return function(site, positional, named)
+
+        if "columns" in keywords and (function.random or syntax.head in ("mixture", "standardize")):
+            return site.columns(as_count("columns", self.value(keywords.pop("columns"), site)), build)
+        return build()
+
+
+def lagged_in_a_circle(definitions: Mapping[str, Definition]) -> list[str]:
+    """The variables that depend on their own past."""
+
+    def lagged(syntax: Syntax) -> set[str]:
+        inside = syntax.names() if syntax.is_call("lag") else set()
+        return inside.union(*map(lagged, syntax.children))
+
+    def reaches(start: set[str], target: str) -> bool:
+        seen, pending = set(), list(start)
+        while pending and target not in seen:
+            if (name := pending.pop()) in definitions and name not in seen:
+                seen.add(name)
+                pending += definitions[name].syntax.names()
+        return target in seen
+
+    candidates = set().union(*(lagged(d.syntax) for d in definitions.values() if "lag" in d.syntax.source))
+    return [name for name, d in definitions.items() if name in candidates and reaches(d.syntax.names(), name)]
+
+
+def refuse_text(syntax: Syntax, values: Sequence[Value]) -> None:
+    """A category's codes are not its values."""
+    for value in values:
+        if isinstance(value, Node) and value.op == "variable" and labels_of(value):
+            raise InputError(
+                f"'{syntax.source}' computes with the text column '{value.data}'; expected numbers"
+            )
+
+
+def named(name: str, node: Node) -> Node:
+    if node.op == "constant" and not math.isfinite(node.data):
+        raise InputError(f"'{name}' is {node.data}; expected a finite number")
+    return Node("variable", (node,), name)
+
+
+def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
+    blocks = [value for value in values if isinstance(value, Block)]
+    if blocks:
+        rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))
+        return Block(as_node(syntax.source, operate(syntax, row)) for row in rows)
+    nodes = [as_node(f"a part of '{syntax.source}'", value) for value in values]
+    refuse_text(syntax, nodes)
+    if MISSING in nodes and syntax.head in COMPARISONS:
+        raise InputError(f"'{syntax.source}' is missing in every row; a fit drops missing rows by itself")
+    match syntax.head:
+        case "+":
+            return total(_with_centred_draws(nodes))
+        case "negate":
+            return -nodes[0]
+        case "!":
+            return apply("==", nodes[0], 0)
+    return apply(syntax.head, *nodes)
+
+
+def _with_centred_draws(summands: list[Node]) -> list[Node]:
+    """A constant right after a draw, which cancels its mean, is bracketed with it: (chisq(3) - 3)."""
+    found = summands[:1]
+    for node in summands[1:]:
+        before = found[-1]
+        if node.op == "constant" and node.data and multiple(before)[1].op == "drawn":
+            with suppress(NotLinear):
+                mean = number(Moments().of(before).known)
+                if mean is not None and math.isclose(mean, -node.data, rel_tol=1e-12):
+                    node = found.pop() + node
+        found.append(node)
+    return found

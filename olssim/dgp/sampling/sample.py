@@ -1,0 +1,301 @@
+"""A batch of replications, whose columns are computed when they are first asked for."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.random import SFC64, Generator
+
+from olssim.core.errors import InputError
+from olssim.core.kernels import Flags, Floats, Ints, aligned
+from olssim.dgp.language.distributions import DISTRIBUTIONS, is_draw
+from olssim.dgp.language.elementwise import ELEMENTWISE, undefined_with
+from olssim.dgp.language.gaps import gaps
+from olssim.dgp.language.graph import ROWS, ZERO, Node
+from olssim.dgp.language.quadrature import moments_by_row
+from olssim.dgp.sampling import mixing
+from olssim.dgp.sampling.combine import combine
+from olssim.dgp.sampling.groups import Groups, looked_up, without_lone_rows
+from olssim.dgp.sampling.streams import block_size, generator, started
+from olssim.dgp.sampling.undefined import all_finite, why_undefined
+
+Result = TypeVar("Result")
+
+
+class Sample:
+    """The first `size` replications of one block. A column has shape (size, n), or (1, n) if it is the
+    same in every replication; those are kept in `lasting`, which the next block may share.
+    Columns are shared between their users, so none may be written to."""
+
+    def __init__(self, seed: int, n: int, block: int, size: int, lasting: dict[Any, Any] | None = None):
+        self.seed = seed
+        self.n = n
+        self.block = block
+        self.size = size
+        self.lasting = {} if lasting is None else lasting
+        self.current: dict[Any, Any] = {}
+
+    def once(self, key: Hashable, random: object, compute: Callable[[], Result]) -> Result:
+        """Compute something once for this batch or, if it is not random, once for all batches."""
+        kept = self.current if random else self.lasting
+        if key not in kept:
+            kept[key] = compute()
+        result: Result = kept[key]
+        return result
+
+    def __getitem__(self, node: Node) -> Floats:
+        kept = self.current if node.draws else self.lasting
+        values: Floats | None = kept.get(node.digest)
+        if values is None:
+            values = kept[node.digest] = OPERATIONS.get(node.op, elementwise)(self, node)
+        return values
+
+    def rng(self, purpose: str) -> Generator:
+        """Random numbers for an estimator or a bootstrap, the same for each call with this purpose. They
+        must be used one replication after another, so that no replication depends on those after it."""
+        return started(Generator(SFC64(0)), (self.seed, purpose, self.block))
+
+    def seeds(self, purpose: str) -> Ints:
+        """One for each replication."""
+        return self.rng(purpose).integers(2**63, size=self.size)
+
+    @cached_property
+    def fresh(self) -> "Sample":
+        """As many new samples from the same process, with the same fixed variables."""
+        return Sample(self.seed, self.n, -2 - self.block, self.size, self.lasting)
+
+    def most_groups(self, node: Node) -> int:
+        """In any replication of this block, whichever of them the batch has."""
+        size = block_size(self.n)
+        if self.size == size:
+            return self.groups(node).size
+        whole = self.once(
+            "whole block", True, lambda: Sample(self.seed, self.n, self.block, size, self.lasting)
+        )
+        return whole.most_groups(node)
+
+    def preserves(self, groupings: set[Node], ordered: bool) -> bool:
+        """Whether these groups are whole, and if `ordered` without gaps. A bootstrap may break them up."""
+        return True
+
+    def operand(self, node: Node) -> Any:
+        return np.float64(node.data) if node.op == "constant" else self[node]
+
+    def groups(self, node: Node) -> Groups:
+        return self.once(("groups", node), node.draws, lambda: Groups.of(self[node]))
+
+
+class Later(Sample):
+    """A batch without its first replications."""
+
+    def __init__(self, whole: Sample, skipped: int) -> None:
+        super().__init__(whole.seed, whole.n, whole.block, whole.size - skipped, whole.lasting)
+        self.whole = whole
+        self.skipped = skipped
+
+    def __getitem__(self, node: Node) -> Floats:
+        values = self.whole[node]
+        return values[self.skipped :] if len(values) > 1 else values
+
+    def seeds(self, purpose: str) -> Ints:
+        return self.whole.seeds(purpose)[self.skipped :]
+
+    @cached_property
+    def fresh(self) -> Sample:
+        return Later(self.whole.fresh, self.skipped)
+
+
+def batches(
+    seed: int, n: int, start: int, stop: int, lasting: dict[Any, Any] | None = None
+) -> Iterator[tuple[int, Sample]]:
+    """The batches that hold replications start to stop - 1 (from 0), each with its first replication."""
+    size = block_size(n)
+    lasting = {} if lasting is None else lasting
+    for block in range(start // size, -(-stop // size)):
+        yield block * size, Sample(seed, n, block, min(size, stop - block * size), lasting)
+
+
+@lru_cache(maxsize=1 << 14)
+def aggregated_over(node: Node) -> Node | None:
+    """The groups, if the node is made of their totals alone and so has one value in each."""
+    if node.op == "total":
+        return node.args[1]
+    # These two can give a value to a row without a group.
+    if node.op not in ELEMENTWISE or node.op in ("^", "where"):
+        return None
+    groupings = {aggregated_over(arg) for arg in node.args if arg.op != "constant"}
+    return groupings.pop() if len(groupings) == 1 else None
+
+
+def for_each_group(sample: Sample, node: Node) -> Any:
+    def compute() -> Any:
+        if node.op == "total":
+            return sample.groups(node.args[1]).sums(sample[node.args[0]][:, None])[:, 0]
+        return ELEMENTWISE[node.op](*(for_each_group(sample, arg) for arg in node.args))
+
+    if node.op == "constant":
+        return sample.operand(node)
+    return sample.once(("for each group", node), node.draws, compute)
+
+
+def elementwise(sample: Sample, node: Node) -> Floats:
+    with np.errstate(all="ignore"):
+        if per := aggregated_over(node):
+            return in_groups(sample, per, sample.groups(per).spread(for_each_group(sample, node)))
+        return np.ascontiguousarray(ELEMENTWISE[node.op](*map(sample.operand, node.args)))
+
+
+def linear_combination(sample: Sample, node: Node) -> Floats:
+    offset, coefficients = node.data
+    return combine(offset, coefficients, [sample[arg] for arg in node.args], sample[ZERO])
+
+
+def group_labels(sample: Sample, node: Node) -> Floats:
+    if isinstance(node.data, tuple):
+        return np.repeat(np.arange(1.0, len(node.data) + 1), node.data)[None]
+    return (np.arange(sample.n) * node.data // sample.n + 1.0)[None]
+
+
+def given(sample: Sample, node: Node) -> Floats:
+    values: Floats = node.data.values
+    if not node.args:
+        return values
+    picks, count = node.args[0], values.shape[1]
+    rows = sample.once(
+        ("picked", picks, count), picks.draws, lambda: (sample[picks] * count).astype(np.int64)
+    )
+    return looked_up(values[:, None], rows)[:, 0]
+
+
+def draw(sample: Sample, node: Node) -> Floats:
+    stream, per = node.data, node.args[-1]
+    arguments = [sample.operand(arg) for arg in node.args[:-1]]
+    undefined = [a for a in arguments if np.isnan(a).any()]
+    if undefined:
+        arguments = [np.where(np.isnan(a), 1.0, a)[()] for a in arguments]
+    width, groups = sample.n, None
+    if per != ROWS:
+        groups = sample.groups(per)
+        # A stream must not depend on how many groups the other samples of the batch happen to have.
+        width = sample.n if per.draws else groups.size
+        arguments = [by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
+    distribution, size = DISTRIBUTIONS[stream.distribution], 1 if stream.fixed else sample.size
+    shape = (block_size(sample.n) if distribution.version and not stream.fixed else size, width)
+    if shape[0] > size:
+        arguments = [np.resize(a, shape) if np.ndim(a) and len(a) > 1 else a for a in arguments]
+    try:
+        rng = generator(sample.seed, stream, sample.block)
+        values = np.asarray(distribution.sample(rng, shape, *arguments), float)[:size]
+    except ValueError as error:
+        message = f"{stream.distribution}() cannot be drawn: {error}"
+        raise InputError(message, variable=stream.variable) from None
+    values = values if groups is None else in_groups(sample, per, groups.spread(values))
+    return cast(Floats, undefined_with(values, *undefined))
+
+
+def by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats:
+    collected = groups.collect(argument, width)
+    if not np.allclose(groups.spread(collected), argument, rtol=1e-12, atol=0):
+        message = (
+            f"{node.data.distribution}() draws once a group, but its arguments vary within a group; "
+            "expected one value for each group"
+        )
+        raise InputError(message, variable=node.data.variable)
+    return collected
+
+
+def within_domain(sample: Sample, node: Node) -> Floats:
+    values = sample[node.args[0]]
+    inside = node.data[1].holds(values)
+    return values if inside.all() else np.where(inside, values, np.nan)
+
+
+def variable(sample: Sample, node: Node) -> Floats:
+    values = sample[node.args[0]]
+    inner = node.args[0].args[0] if node.args[0].op == "drawn" else node.args[0]
+    if not (is_draw(inner, "normal") and inner.args[-1] == ROWS):
+        require_defined(sample, node.args[0], node.data)
+    return values
+
+
+def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None = None) -> None:
+    if all_finite(sample[node].reshape(-1)):
+        return
+    defined = np.isfinite(sample[node])
+    if node.has_missing:
+        defined = defined | (sample[gaps(node)] == 1)
+    if defined.all() or (needed is not None and (defined := defined | ~needed).all()):
+        return
+    b, i = np.argwhere(~defined)[0]
+    reason = why_undefined(node, lambda part: float(sample[part][min(b, len(sample[part]) - 1), i]))
+    number = sample.block * block_size(sample.n) + b + 1
+    replication = f" of replication {number}" if node.draws and sample.block >= 0 else ""
+    raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
+
+
+def mixed(sample: Sample, node: Node) -> Floats:
+    values, groups = sample[node.args[0]], sample.groups(node.args[1])
+    batch = sample.size if node.draws else 1
+    if node.op == "lag":
+        out = mixing.run_lag(node.data, values[:, None], groups, sample[node.args[2]][0, 0])[:, 0]
+    elif node.op == "shuffle":
+        out = aligned(batch, sample.n)
+        mixing.shuffle(out, values, sample[node.args[2]], groups.order, groups.position)
+    elif node.op == "recurrence":
+        out = aligned(batch, sample.n)
+        coefficients = np.stack(np.broadcast_arrays(*(sample[arg] for arg in node.args[2:])), axis=1)
+        mixing.recur_varying(out, values, np.ascontiguousarray(coefficients), groups.order, groups.position)
+    else:
+        out = mixing.mix(node, values[:, None], groups)[:, 0]
+    return in_groups(sample, node.args[1], out)
+
+
+def integral(sample: Sample, node: Node) -> Floats:
+    (integrand, moment), index = node.data, node.args[0]
+    both = sample.once(
+        ("integral", integrand, index), index.draws, lambda: moments_by_row(integrand, sample[index])
+    )
+    return cast(Floats, both[moment])
+
+
+def accompanied(sample: Sample, node: Node) -> Floats:
+    kept, *labels = node.args
+    return without_lone_rows(sample[kept] == 1, list(map(sample.groups, labels))).astype(float)
+
+
+def _order(sample: Sample, node: Node) -> Floats:
+    return np.argsort(np.argsort(sample[node.args[0]], axis=1), axis=1).astype(float) + 1
+
+
+def _cells(sample: Sample, node: Node) -> Floats:
+    a, b = map(sample.groups, node.args)
+    labels = a.codes.astype(float) * b.size + b.codes
+    return cast(Floats, undefined_with(labels, *(sample[arg] for arg in node.args)))
+
+
+def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
+    """A row without a group has no value."""
+    return cast(Floats, undefined_with(values, sample[labels]))
+
+
+OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
+    "constant": lambda sample, node: np.full((1, sample.n), node.data),
+    "data": given,
+    "missing": lambda sample, node: np.full((1, sample.n), np.nan),
+    "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
+    "groups": group_labels,
+    "position": lambda sample, node: in_groups(
+        sample, node.args[0], sample.groups(node.args[0]).position.astype(float) + 1
+    ),
+    "sum": linear_combination,
+    "accompanied": accompanied,
+    "draw": draw,
+    "order": _order,
+    "cells": _cells,
+    "integral": integral,
+    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),
+    **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),
+    "variable": variable,
+    "domain": within_domain,
+}

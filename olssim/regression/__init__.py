@@ -1,0 +1,1 @@
+"""Fitting one batch of samples: design, error covariance, estimators, inference and diagnostics."""

@@ -1,0 +1,110 @@
+"""Absorbed effects: projecting group dummies out of columns, without building those of the largest factor."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from olssim.core.kernels import Floats, Ints, kernel, shared
+from olssim.dgp.sampling.groups import Groups
+from olssim.regression.design.factor import Factor
+from olssim.regression.design.gram_schmidt import remove_four
+from olssim.regression.design.rows import Rows
+from olssim.regression.design.tolerances import COLLINEAR
+
+Transform = Callable[[Floats], Floats]
+
+
+def dummies(groups: Groups, rows: Rows) -> Floats:
+    """(B or 1, size, n)."""
+    return ((groups.codes[:, None] == np.arange(groups.size)[:, None]) & rows.present[:, None]).astype(float)
+
+
+def stacked(blocks: list[Floats]) -> Floats:
+    batch = max(map(len, blocks))
+    return np.ascontiguousarray(
+        np.concatenate([np.broadcast_to(b, (batch, *b.shape[1:])) for b in blocks], axis=1)
+    )
+
+
+def stays_in_groups(transform: Transform, groups: Groups, rows: Rows) -> bool:
+    """Whether a linear map of the rows mixes only rows of one group: then it commutes with scaling groups."""
+    scale = (1.5 + np.sin(groups.codes.astype(float) ** 2))[:, None]
+    ones = rows.present[:, None].astype(float)
+    expected = scale * transform(ones)
+    return bool(np.allclose(transform(scale * ones), expected, rtol=0, atol=1e-12 * np.abs(expected).max()))
+
+
+class Absorber:
+    """For the dummies of some factors, after a linear map of the rows such as weighting.
+
+    The first factor is removed group by group, unless the map mixes its groups. The other dummies are built
+    and factored, once if the groups are the same in every sample.
+    """
+
+    def __init__(self, factors: list[Groups], rows: Rows, transform: Transform | None = None) -> None:
+        self.groups = factors[0]
+        carrier = rows.present[:, None].astype(float)
+        if transform is not None:
+            by_group = stays_in_groups(transform, self.groups, rows)
+            carrier = transform(carrier) * by_group
+            factors = factors[by_group:]
+        else:
+            factors = factors[1:]
+        squares = self.groups.sums(carrier**2)[:, 0]
+        # Within each group, this is its dummy scaled to length 1.
+        self.unit = carrier[:, 0] / self.groups.spread(np.sqrt(np.where(squares > 0, squares, 1)))
+        self.rank: Ints = np.count_nonzero(squares, axis=1)
+        self.basis = np.zeros((1, 0, rows.kept.shape[1]))
+        if factors:
+            columns = stacked([dummies(groups, rows) for groups in factors])
+            others = Factor.of(self(transform(columns) if transform else columns))
+            self.basis, self.rank = others.q, self.rank + others.rank
+
+    def __call__(self, columns: Floats, least: float = COLLINEAR) -> Floats:
+        """Columns (B or 1, k, n) less their projections. One left with under `least` of its length is 0."""
+        batch = max(len(columns), len(self.unit), len(self.basis))
+        out = np.empty((batch, *columns.shape[1:]))
+        codes, size = self.groups.codes, self.groups.size
+        remove_effects(out, np.ascontiguousarray(columns), self.unit, codes, size, self.basis, least)
+        return out
+
+    @property
+    def leverage(self) -> Floats:
+        return self.unit**2 + (self.basis**2).sum(axis=1)
+
+
+@kernel
+def remove_effects(
+    out: Floats, columns: Floats, unit: Floats, codes: Ints, size: int, basis: Floats, least: float
+) -> None:
+    n = out.shape[2]
+    overlaps, unused = np.empty(size), np.zeros((out.shape[1], basis.shape[1]))
+    for b in range(len(out)):
+        v, u, g, q = (
+            shared(len(columns), b),
+            shared(len(unit), b),
+            shared(len(codes), b),
+            shared(len(basis), b),
+        )
+        for c in range(out.shape[1]):
+            for group in range(size):
+                overlaps[group] = 0.0
+            current, run = codes[g, 0], 0.0
+            for i in range(n):
+                if codes[g, i] != current:
+                    overlaps[current] += run
+                    current, run = codes[g, i], 0.0
+                run += unit[u, i] * columns[v, c, i]
+            overlaps[current] += run
+            for i in range(n):
+                out[b, c, i] = columns[v, c, i] - unit[u, i] * overlaps[np.uint64(codes[g, i])]
+        for m in range(0, basis.shape[1], 4):
+            for c in range(out.shape[1]):
+                remove_four(basis, q, m, basis.shape[1], out, b, c, unused)
+        for c in range(out.shape[1]):
+            whole = left = 0.0
+            for i in range(n):
+                whole += columns[v, c, i] * columns[v, c, i]
+                left += out[b, c, i] * out[b, c, i]
+            for i in range(n if left < least**2 * whole else 0):
+                out[b, c, i] = 0.0

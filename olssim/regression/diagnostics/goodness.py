@@ -1,0 +1,186 @@
+"""How well a model fits and predicts, and what it is made of."""
+
+import numpy as np
+
+from olssim.core.errors import InputError
+from olssim.core.failures import Failure
+from olssim.core.kernels import Floats, squares
+from olssim.dgp.language.formula import Model
+from olssim.regression.design.design import Design
+from olssim.regression.design.factor import Factor
+from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
+from olssim.regression.diagnostics.residuals import (
+    Residuals,
+    central_sums,
+    errors_of,
+    failure_if,
+    outcome_residuals,
+    roots_of,
+    row_roots,
+)
+from olssim.regression.estimators.base import Method
+from olssim.regression.estimators.least_squares import weighted
+
+
+def has_constant(model: Model) -> bool:
+    return model.has_intercept or bool(model.absorbed)
+
+
+def total_squares(context: Context, column: Floats) -> Floats:
+    """(B or 1,): about the mean if the model has a constant, and NaN for a column that does not vary."""
+    roots = row_roots(context.design, roots_of(context))
+    if not has_constant(context.layout.model):
+        return squares(column * roots)
+    mean, (centred, _, _) = central_sums(column, roots)
+    return np.where(centred > (ROUNDING * mean) ** 2 * squares(roots), centred, np.nan)
+
+
+def per_df(residuals: Residuals, value: Floats) -> Computed:
+    failure = np.maximum(residuals.failure, failure_if(residuals.df <= 0, Failure.NO_DF))
+    return Computed(value, failure=failure)
+
+
+def unexplained_share(context: Context, residuals: Residuals) -> Floats:
+    """Exactly 1 where the fit explains only rounding, as an intercept alone does."""
+    share = residuals.rss / total_squares(context, context.design.y)
+    return np.where(np.abs(share - 1) <= ROUNDING, 1.0, share)
+
+
+def r2(context: Context) -> Computed:
+    residuals = outcome_residuals(context)
+    return Computed(1 - unexplained_share(context, residuals), failure=residuals.failure)
+
+
+def adj_r2(context: Context) -> Computed:
+    residuals = outcome_residuals(context)
+    total_df = context.design.count - has_constant(context.layout.model)
+    return per_df(residuals, 1 - unexplained_share(context, residuals) * total_df / residuals.df)
+
+
+def sigma2(context: Context) -> Computed:
+    residuals = outcome_residuals(context)
+    return per_df(residuals, residuals.rss / residuals.df)
+
+
+def regressor_factor(context: Context) -> Factor:
+    """Of the regressors, with a weighted fit's weights but no other map of the rows."""
+    solution = context.fit.solution
+    if solution and solution.roots is not None and "instruments" in context.options:
+        return weighted(context.design, context.options["weights"])[0]  # its own factor is the second stage's
+    return solution.factor if solution and solution.roots is not None else context.design.factor
+
+
+def vifs(context: Context) -> Floats:
+    """(B or 1, slopes), with NaN for a collinear column."""
+    first = int(context.layout.model.has_intercept)
+    totals = [total_squares(context, column) for column in context.design.columns()[first:]]
+    variances = regressor_factor(context).unit_variance
+    inflation = np.empty((max(map(len, (variances, *totals))), len(totals)), order="F")
+    for j, total in enumerate(totals):
+        inflation[:, j] = variances[:, first + j] * total
+    return inflation
+
+
+def max_vif(context: Context) -> Computed:
+    value = vifs(context).max(axis=1)
+    return Computed(value, failure=failure_if(np.isnan(value), Failure.UNIDENTIFIED))
+
+
+def selected(context: Context) -> Computed:
+    slopes = context.fit.estimate[:, int(context.layout.model.has_intercept) :]
+    failure = failure_if(np.isnan(slopes).any(axis=1), Failure.UNIDENTIFIED)
+    return Computed(np.count_nonzero(slopes, axis=1).astype(float), failure=failure)
+
+
+def prediction_error(context: Context) -> Computed:
+    fresh, estimate = Design(context.sample.fresh, context.layout), context.fit.estimate
+    failure = failure_if(np.isnan(estimate).any(axis=1), Failure.UNIDENTIFIED)
+    return Computed(squares(errors_of(fresh, estimate)) / fresh.count, failure=failure)
+
+
+def require_slope(method: Method, model: Model) -> None:
+    if len(model.names) == model.has_intercept:
+        raise InputError(f"this statistic is about the slopes, and '{model.text}' has none; expected one")
+
+
+def require_new_samples(method: Method, model: Model) -> None:
+    if not model.outcome.draws:
+        raise InputError(
+            f"prediction_error needs a new sample, but {model.outcome_name} is the same in every one; "
+            "expected an outcome that is drawn"
+        )
+    if model.absorbed:
+        raise InputError(
+            "prediction_error needs every coefficient, and absorbed effects have none; "
+            "expected a model without |, with C() for its groups"
+        )
+
+
+RSS = (
+    "RSS is the sum of squares of y - X b for the method's coefficients b, weighted where the fit has a "
+    "weight for each row, but not whitened; absorbed effects are fitted to those differences by least "
+    "squares."
+)
+K = "k counts the absorbed effects, and not the terms that a selection drops."
+
+
+def uncentred(model: Model) -> str:
+    centred = model.has_intercept or model.absorbed
+    return (
+        ""
+        if centred
+        else f"R-squared is uncentred, since {model.text} has no intercept: it is measured from zero."
+    )
+
+
+register(
+    Statistic(
+        "r2",
+        "1 - RSS / TSS. TSS is about the mean, weighted like RSS, or uncentred (about zero) in a model with "
+        f"neither an intercept nor absorbed effects. {RSS} It can be negative for methods other than OLS.",
+        "Wright 1921; Kvalseth 1985",
+        r2,
+        caveat=uncentred,
+        reference="R `summary.lm`, with dummies for absorbed effects",
+    )
+)
+register(
+    Statistic(
+        "adj_r2",
+        f"1 - (1 - r2) (n - 1) / (n - k), with n in place of n - 1 where r2 is uncentred. {K}",
+        "Ezekiel 1930",
+        adj_r2,
+        caveat=uncentred,
+        reference="R `summary.lm`, with dummies for absorbed effects",
+    )
+)
+register(
+    Statistic("sigma2", f"RSS / (n - k). {RSS} {K}", "Gauss 1823", sigma2, reference="R `sigma`, squared")
+)
+register(
+    Statistic(
+        "max_vif",
+        "The largest 1 / (1 - r2) from regressing a slope's column on the other columns and any absorbed "
+        "effects; weighted and centred as r2 is.",
+        "Marquardt 1970",
+        max_vif,
+        check=require_slope,
+        reference="R `lm` of each column on the others",
+    )
+)
+register(
+    Statistic(
+        "selected", "How many slopes are not exactly zero.", "Tibshirani 1996", selected, check=require_slope
+    )
+)
+register(
+    Statistic(
+        "prediction_error",
+        "The unweighted mean of (y - X b)^2 in a new sample of the same size, with the same fixed variables "
+        "and the same rules for dropping rows.",
+        "Hastie, Tibshirani and Friedman 2009",
+        prediction_error,
+        check=require_new_samples,
+    )
+)

@@ -1,0 +1,96 @@
+"""F tests that several coefficients are all zero, under each of an estimator's covariances."""
+
+from functools import partial
+
+import numpy as np
+
+from olssim.core.errors import InputError
+from olssim.core.failures import Failure
+from olssim.core.kernels import squares
+from olssim.dgp.language.formula import Model
+from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
+from olssim.regression.diagnostics.residuals import failure_if
+from olssim.regression.diagnostics.tails import f_tail
+from olssim.regression.estimators.base import Method, Option
+from olssim.regression.inference.base import KINDS, Request, standard_errors, variance_of
+from olssim.regression.inference.spectral import whitening
+
+# Hotelling's df is a difference, which is only rounding below this.
+LEAST_DF = 1e-6
+
+
+def wald(context: Context, request: Request, terms: tuple[int, ...]) -> Computed:
+    hotelling = KINDS[request.kind].hotelling if request.df is None else None
+    # Hotelling's df costs more for each pair of terms than a fit of the tested ones alone.
+    design, fit = context.fitted(terms) if hotelling else context.whole
+    chosen = np.isin(np.arange(fit.estimate.shape[1]), range(len(terms)) if hotelling else terms)[None]
+    variance = variance_of(request, design, fit, partial(context.method.fit, **context.options))
+    if variance.matrix is None:
+        return Computed(np.full(1, np.nan), np.full(1, np.nan))
+    tested = chosen if fit.dropped is None else chosen & ~fit.dropped
+    count = tested.sum(axis=1)
+    root, singular = whitening(np.ascontiguousarray(matrix := variance.matrix()), tested)
+    value = squares((root @ np.where(tested, fit.estimate, 0.0)[:, :, None])[:, :, 0]) / count
+    df = np.where(tested, variance.df, np.inf).min(axis=1)
+    if hotelling and (eta := hotelling(design, fit, tested, **dict(request.options))) is not None:
+        df = eta - count + 1
+        value = value * df / eta
+
+    failure = np.where(singular, Failure.SINGULAR_TEST, ((df <= LEAST_DF) & (count > 0)) * Failure.NO_DF)
+    if context.method.version:
+        failure = np.where(
+            (np.isnan(matrix) & chosen & chosen.T).any(axis=(1, 2)), Failure.NO_COVARIANCE, failure
+        )
+    unidentified = failure_if(np.isnan(fit.estimate), Failure.UNIDENTIFIED)
+    for by_term in (standard_errors(variance, fit).failure, unidentified, fit.failure):
+        if np.any(by_term):
+            reason = (by_term * tested).max(axis=1)
+            failure = np.where(reason, reason, failure)
+    p = f_tail(count, df, value)
+    return Computed(np.where(count, value, 0.0), np.where(count, p, 1.0), failure.astype(np.uint8))
+
+
+def slopes(model: Model) -> tuple[int, ...]:
+    return tuple(range(model.has_intercept, len(model.names)))
+
+
+def f_test(context: Context, request: Request) -> Computed:
+    return wald(context, request, slopes(context.layout.model))
+
+
+def require_slopes(method: Method, model: Model) -> None:
+    if not slopes(model):
+        raise InputError(f"f_test tests the slopes, and {model.text} has none; expected at least one")
+
+
+CITATION = "Wald 1943; Pustejovsky and Tipton 2018"
+
+register(
+    Statistic(
+        "wald",
+        "F = b' inverse(V) b / q for the q listed coefficients b and their covariance V, on q and the "
+        "inference kind's df. Under Satterthwaite df it is the HTZ test: F (d - q + 1) / d on q and "
+        "d - q + 1 df, where d is the df of the Wishart with V's mean and total variance. It fails where V "
+        "is singular, or a term has no estimate or standard error. Terms that the method dropped are left "
+        "out of b and q; if all were, F is 0 and p is 1.",
+        CITATION,
+        wald,
+        {"terms": Option("selection", required=True)},
+        is_test=True,
+        joint=True,
+        variadic=True,
+        reference="R `lmtest::waldtest`, `clubSandwich::Wald_test`",
+    )
+)
+register(
+    Statistic(
+        "f_test",
+        "`wald` for all the coefficients but the intercept and absorbed effects.",
+        CITATION,
+        f_test,
+        is_test=True,
+        joint=True,
+        check=require_slopes,
+        reference="R `summary.lm`, `clubSandwich::Wald_test`",
+    )
+)

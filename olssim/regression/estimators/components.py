@@ -1,0 +1,166 @@
+"""Regression on a few combinations of the regressors: principal components and partial least squares."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.core.errors import InputError
+from olssim.core.failures import Failure
+from olssim.core.kernels import Flags, Floats, kernel, shared, sum_of_squares
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.formula import Model
+from olssim.regression.design.design import Design
+from olssim.regression.design.factor import Factor
+from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.estimators.base import Fit, Method, Option, failing, register
+from olssim.regression.estimators.scaling import centred_outcome, reported, standardised, unpenalised_count
+from olssim.regression.estimators.symmetric import eigen
+
+# Singular values within this share of each other are tied.
+TIED = 1e-9
+# A component that is this much weaker than the first may be only rounding, so the rank is worth finding.
+FAINT = 1e-4
+
+
+def beyond_rank(design: Design, components: int, faint: Flags) -> Flags:
+    if not faint.any():
+        return faint
+    return faint & (design.factor.rank - unpenalised_count(design) < components)
+
+
+class Components(NamedTuple):
+    """The singular value decomposition of the standardised regressors. Row c of `axes` (B or 1, k, k) has
+    component c's weights, and that of `scores` its unit score's coordinates in `basis`."""
+
+    basis: Factor
+    values: Floats
+    axes: Floats
+    scores: Floats
+
+
+def principal_components(x: Floats) -> Components:
+    """With x = R'Q, the matrix [[0, R'], [R, 0]] has the singular values as eigenvalues, and (axis, score)
+    as their eigenvectors. Those of the cross-products would lose a weak component to rounding."""
+    k = x.shape[1]
+    basis = Factor.of(x.copy(), triangle=True)
+    paired = np.zeros((len(x), 2 * k, 2 * k))
+    paired[:, :k, k:], paired[:, k:, :k] = basis.triangle, basis.triangle.mT
+    values, vectors = eigen(paired)
+    return Components(basis, values, np.sqrt(2) * vectors[:, :k, :k], np.sqrt(2) * vectors[:, :k, k:])
+
+
+def pcr(design: Design, components: float) -> Fit:
+    x, used, first = standardised(design).slopes, int(components), int(design.layout.model.has_intercept)
+    basis, values, axes, scores = design.once(
+        "components", [design.layout.regressors], lambda: principal_components(x[:, first:])
+    )
+    last, following = values[:, used - 1], values[:, used]
+    undefined = (following >= (1 - TIED) * last) | beyond_rank(design, used, last <= FAINT * values[:, 0])
+    along = np.vecdot(scores[:, :used], basis.project(centred_outcome(design)).coordinates[:, None])
+    coefficients = along / np.where(undefined[:, None], np.inf, values[:, :used])
+    slopes = np.zeros((len(along), x.shape[1]))
+    slopes[:, first:] = (coefficients[:, None] @ axes[:, :used])[:, 0]
+    return Fit(reported(design, slopes), failing(undefined, Failure.UNIDENTIFIED))
+
+
+@kernel
+def partial_least_squares(x: Floats, y: Floats, components: int) -> tuple[Floats, Flags]:
+    """The slopes, and whether a component was faint. Each score is x times its row of `weights`."""
+    batch, k, n = max(len(x), len(y)), x.shape[1], x.shape[2]
+    slopes, faint = np.zeros((batch, k)), np.zeros(batch, np.bool_)
+    scores, weights, residual = np.empty((components, n)), np.empty((components, k)), np.empty(n)
+    for b in range(batch):
+        f, o, first = shared(len(x), b), shared(len(y), b), 0.0
+        for i in range(n):
+            residual[i] = y[o, i]
+        for c in range(components):
+            strength = 0.0
+            for i in range(n):
+                scores[c, i] = 0.0
+            for j in range(k):
+                weight = 0.0
+                for i in range(n):
+                    weight += x[f, j, i] * residual[i]
+                for i in range(n):
+                    scores[c, i] += weight * x[f, j, i]
+                weights[c, j] = weight
+                strength = max(strength, abs(weight))
+            first = first if c else strength
+            faint[b] |= strength <= FAINT * first
+            if strength <= ROUNDING * first:  # least squares has been reached
+                break
+            for turn in range(2 * c):  # a second pass removes what rounding left of the earlier scores
+                m, overlap = turn % c, 0.0
+                for i in range(n):
+                    overlap += scores[m, i] * scores[c, i]
+                for i in range(n):
+                    scores[c, i] -= overlap * scores[m, i]
+                for j in range(k):
+                    weights[c, j] -= overlap * weights[m, j]
+            squares = 0.0
+            for i in range(n):
+                squares += scores[c, i] * scores[c, i]
+            scale, coordinate = 1 / np.sqrt(squares), 0.0
+            for i in range(n):
+                scores[c, i] *= scale
+            for i in range(n):
+                coordinate += scores[c, i] * residual[i]
+            for i in range(n):
+                residual[i] -= coordinate * scores[c, i]
+            for j in range(k):
+                weights[c, j] *= scale
+                slopes[b, j] += coordinate * weights[c, j]
+    return slopes, faint
+
+
+def pls(design: Design, components: float) -> Fit:
+    y = centred_outcome(design)
+    slopes, faint = partial_least_squares(standardised(design).slopes, y, int(components))
+    undefined = failing(beyond_rank(design, int(components), faint), Failure.UNIDENTIFIED)
+    overflow = ~np.isfinite(sum_of_squares(y[:, None]) * (design.sample.n * slopes.shape[1]) ** 2.0)
+    return Fit(reported(design, slopes), np.where(overflow, np.uint8(Failure.OVERFLOW), undefined))
+
+
+def check(model: Model, components: float) -> None:
+    if components > (slopes := len(model.names) - model.has_intercept):
+        raise InputError(
+            f"components is {components:g}; expected at most {slopes}, the number of slopes in {model.text}"
+        )
+
+
+for name, fit, formula, citation, reference in [
+    (
+        "pcr",
+        pcr,
+        "Least squares on the first `components` principal components of the regressors, scaled to variance "
+        "1 (mean square 1 without an intercept). It fails if they have fewer dimensions than that, or if the "
+        "last component ties with the next, as in an orthogonal design.",
+        "Massy 1965",
+        "R `pls::pcr(scale = TRUE)`",
+    ),
+    (
+        "pls",
+        pls,
+        "Least squares on `components` combinations of the regressors, scaled as for `pcr`. Each weights "
+        "them by their covariances with the residuals from the earlier ones. It fails if the regressors have "
+        "fewer dimensions than that.",
+        "Wold, Ruhe, Wold and Dunn 1984",
+        "R `pls::plsr(scale = TRUE)`",
+    ),
+]:
+    register(
+        Method(
+            name,
+            formula,
+            citation,
+            fit,
+            {"components": Option("number", domain=Domain.COUNT, required=True)},
+            inference="none",
+            regularised=True,
+            reference=reference,
+            example={"components": 1},
+            check=check,
+            linear=True,
+            cost=2 if name == "pcr" else 1,
+        )
+    )

@@ -1,0 +1,186 @@
+"""Two-stage least squares and limited-information maximum likelihood.
+
+Both solve X'(I - kappa M)(y - X b) = 0, where M takes residuals on all the instruments. In the basis of the
+second stage, X'(I - kappa M)X is the identity but for the block of the m endogenous regressors, which come
+last. So LIML is 2SLS and an m by m correction.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.core.failures import Failure
+from olssim.core.kernels import Flags, Floats, kernel, shared, squares, sum_of_squares
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.graph import Node
+from olssim.regression.design.design import Design, Layout
+from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.estimators.base import Columns, Fit, Method, Option, failing, register
+from olssim.regression.estimators.first_stage import (
+    FirstStage,
+    check_instruments,
+    excluded_instruments,
+    first_stage,
+    with_built_terms,
+)
+from olssim.regression.estimators.liml_correction import corrected, kappa_less_one
+from olssim.regression.estimators.reduced import Reduction, reduced_fit
+
+
+def repeated(values: Floats, batch: int) -> Floats:
+    """A copy with a row for each replication."""
+    return np.repeat(values, batch // len(values), axis=0)
+
+
+def with_directions(factor: Factor, directions: Floats, count: int) -> Factor:
+    """The factor for the first `count` of these directions."""
+    directions = np.ascontiguousarray(directions[:, :count])
+    variance = np.where(np.isnan(factor.unit_variance[:, :count]), np.nan, sum_of_squares(directions))
+    if len(directions) > len(factor.q):  # LIML's directions vary with y, even where the regressors are fixed
+        batch = len(directions)
+        factor = replace(factor, q=repeated(factor.q, batch), shrinkage=repeated(factor.shrinkage, batch))
+    return replace(factor, directions=directions, unit_variance=variance)
+
+
+def lacks_rank(design: Design, stage: FirstStage) -> Flags:
+    """Whether the instruments identify fewer coefficients than OLS would. The residuals are then unknown."""
+    second, effects = stage.second_stage, stage.factor.effects
+    if second.shrinkage.all():
+        return np.zeros(1, bool)
+    return np.asarray(second.rank + (effects.rank if effects else 0) < design.factor.rank)
+
+
+class Outcome(NamedTuple):
+    """The outcome's projection on the instruments, and that of its residual on the first stage's."""
+
+    explained: Projection
+    noise: Projection
+
+
+def outcome_in(design: Design, stage: FirstStage) -> Outcome:
+    explained = stage.project(design.y)
+    return Outcome(explained, stage.noise.project(explained.residual))
+
+
+@kernel
+def less_slopes(
+    directions: Floats, coordinates: Floats, triangle: Floats, roundings: Floats, noise: Floats
+) -> tuple[Floats, Floats]:
+    """The outcome's `noise` less the slopes times the endogenous regressors', and the rounding that those
+    bring. The slopes' directions are the last."""
+    batch, m = noise.shape
+    left, rounding = noise.copy(), np.zeros(batch)
+    for b in range(batch):
+        f, s, c = shared(len(directions), b), shared(len(triangle), b), shared(len(coordinates), b)
+        for j in range(m):
+            slope = 0.0
+            for i in range(coordinates.shape[1]):
+                slope += directions[f, directions.shape[1] - m + j, i] * coordinates[c, i]
+            rounding[b] += abs(slope) * roundings[s, j]
+            for i in range(m):
+                left[b, i] -= slope * triangle[s, j, i]
+    return left, rounding
+
+
+def structural_fit(
+    design: Design, stage: FirstStage, y: Outcome, inside: Projection, sandwich: Floats, classical: Floats
+) -> Fit:
+    """`inside` is in the second stage's coordinates, and its residual is y less the fitted X times b.
+    `sandwich` takes its coordinates to the estimates, and `classical` is a square root of their classical
+    covariance over sigma^2."""
+    second, t, noise = stage.second_stage, len(stage.targets), stage.noise
+    left, rounding = less_slopes(
+        sandwich, inside.coordinates, noise.triangle, stage.rounding, y.noise.coordinates
+    )
+    rounding += np.maximum(inside.rounding, y.explained.rounding)
+    reduction = Reduction(
+        lambda columns: columns @ stage.factor.q,
+        lambda: y.noise.residual + (left[:, None] @ noise.q)[:, 0],
+        y.noise.rss + squares(left),
+        rounding,
+        stage.factor.effects,
+        stage.roots,
+    )
+    usual = None if classical is sandwich else with_directions(second, classical, t)
+    fit = reduced_fit(design, reduction, with_directions(second, sandwich, t), inside, usual)
+    unknown = failing(lacks_rank(design, stage), Failure.UNIDENTIFIED)
+    return replace(fit, se_failure=np.maximum(fit.se_failure, unknown))
+
+
+def two_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    stage = first_stage(design, endogenous, instruments, weights)
+    second, y = stage.second_stage, outcome_in(design, stage)
+    inside = second.project(y.explained.coordinates)
+    return structural_fit(design, stage, y, inside, second.directions, second.directions)
+
+
+def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    stage = first_stage(design, endogenous, instruments, weights)
+    second, y, triangle = stage.second_stage, outcome_in(design, stage), stage.noise.triangle
+    excess = kappa_less_one(stage, y.explained.coordinates, y.noise)
+    inside = second.project(repeated(y.explained.coordinates, len(excess)))
+    sandwich, classical, vertical = corrected(second, inside, triangle, y.noise.coordinates, excess)
+    fit = structural_fit(design, stage, y, inside, sandwich, classical)
+    too_few = (stage.df <= 0) & (stage.excluded_rank > len(endogenous)) if stage.df.min() <= 0 else False
+    failure = np.select(
+        [lacks_rank(design, stage), too_few, vertical],
+        [Failure.UNIDENTIFIED, Failure.TOO_FEW_ROWS, Failure.NO_FINITE_FIT],
+    )
+    return replace(fit, failure=failure.astype(np.uint8)[:, None])
+
+
+def two_stage_tail(
+    layout: Layout, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None
+) -> float:
+    """Kinal 1980: the moments exist up to the degree of overidentification."""
+    return len(excluded_instruments(layout.model, instruments)) - len(endogenous) + 1.0
+
+
+OPTIONS = {
+    "endogenous": Option("selection", required=True, implies=with_built_terms),
+    "instruments": Option("terms", required=True),
+    "weights": Option("weights", domain=Domain.NON_NEGATIVE),
+}
+EXAMPLE = {"endogenous": "x", "instruments": ["u", "v"]}
+
+register(
+    Method(
+        "2sls",
+        "Regresses y on Z, the regressors' fitted values from the instruments: `instruments` and the "
+        "model's terms that are not `endogenous`, with an intercept only if the model has one. A term "
+        "that is built from an endogenous variable in the same row, such as a product or a square, is "
+        "endogenous too. Any `weights` weight both stages, and rows of weight 0 are dropped. Residuals "
+        "are e = y - X b, and the classical covariance is e'e / (n - k) times inverse(Z'Z). Sandwiches use "
+        "e with Z and its leverages. It has no moments of an order above the number of surplus instruments.",
+        "Theil 1953; Basmann 1957; Kinal 1980",
+        two_stage,
+        OPTIONS,
+        inference="robust",
+        reference="`estimatr::iv_robust`; `fixest::feols` with weights",
+        example=EXAMPLE,
+        check=check_instruments,
+        tail=two_stage_tail,
+        linear=True,
+        cost=2.5,
+    )
+)
+register(
+    Method(
+        "liml",
+        "b = inverse(Q) X'(I - kappa M) y with Q = X'(I - kappa M)X, where M takes residuals on the "
+        "instruments of `2sls`, and kappa is the least ratio, over b, of e'e to e'M e for e = y - X b. The "
+        "classical covariance is e'e / (n - k) times inverse(Q). Sandwiches have inverse(Q) outside, and "
+        "inside use e with the fitted regressors of `2sls` and their leverages. It has no mean. "
+        "`endogenous` and `weights` act as in `2sls`.",
+        "Anderson and Rubin 1949",
+        liml,
+        OPTIONS,
+        inference="robust",
+        reference="linearmodels `IVLIML` with `debiased=True`",
+        example=EXAMPLE,
+        check=check_instruments,
+        tail=lambda layout, **options: 1.0,
+        cost=3,
+    )
+)

@@ -1,0 +1,149 @@
+"""Ordinary, weighted and generalised least squares."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from olssim.core.errors import InputError
+from olssim.core.failures import Failure
+from olssim.core.kernels import Floats, Ints
+from olssim.dgp.language.data import has_data
+from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.formula import Model
+from olssim.dgp.language.graph import Node
+from olssim.regression.covariance.covariance import Covariance
+from olssim.regression.covariance.outcome import outcome_of
+from olssim.regression.covariance.whitening import TINY
+from olssim.regression.design.design import Design
+from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.weighting import Weighting
+from olssim.regression.estimators.base import Fit, Method, Option, Solution, failing, register, spherical
+
+
+def projected_fit(
+    factor: Factor,
+    projection: Projection,
+    df: Ints,
+    solve: Callable[[], Solution],
+    usual: Factor | None = None,
+) -> Fit:
+    """The classical covariance is that of `usual`, by default the same factor."""
+    spread = usual or factor
+    return Fit(
+        factor.estimates(projection.coordinates),
+        classical=lambda: spherical(spread, projection.rss / np.maximum(df, 1), df),
+        rounding=projection.rounding[:, None] * np.sqrt(spread.unit_variance),
+        solve=solve,
+        se_failure=failing(df <= 0, Failure.NO_DF),
+    )
+
+
+def least_squares(design: Design, factor: Factor, y: Floats, roots: Floats | None = None) -> Fit:
+    """`factor` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
+    projection, df = factor.project(y), design.count - factor.rank
+    return projected_fit(factor, projection, df, lambda: Solution(factor, projection, df, roots))
+
+
+def ols(design: Design) -> Fit:
+    return least_squares(design, design.factor, design.y)
+
+
+def ols_variance(design: Design, covariance: Covariance) -> Floats:
+    return covariance.variance(design.factor.influence)
+
+
+def weighted(design: Design, weights: Node) -> tuple[Factor, Floats]:
+    roots = np.sqrt(design.column(weights))
+    return design.transformed_factor(weights, Weighting(roots)), roots
+
+
+def wls(design: Design, weights: Node) -> Fit:
+    factor, roots = weighted(design, weights)
+    return least_squares(design, factor, design.y * roots, roots)
+
+
+def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
+    factor, roots = weighted(design, weights)
+    return covariance.variance(factor.influence * roots[:, None])
+
+
+def gls(design: Design) -> Fit:
+    nothing = np.full((1, len(design.layout.terms)), np.nan)
+    outcome = outcome_of(design.layout)
+    if not outcome.has_covariance:
+        return Fit(nothing, Failure.INFINITE_COVARIANCE if outcome.tail <= 2 else Failure.UNKNOWN_COVARIANCE)
+    covariance = Covariance(design, outcome)
+    if not design.sample.preserves(covariance.groupings, ordered=bool(covariance.mixed_within)):
+        return Fit(nothing, Failure.BROKEN_COVARIANCE)
+    if (whitener := covariance.usable_whitener) is None:
+        return Fit(nothing, Failure.COVARIANCE_TOO_LARGE)
+    factor = design.transformed_factor(covariance.key, whitener)
+    fit = least_squares(design, factor, whitener(design.y[:, None])[:, 0])
+    return replace(
+        fit,
+        failure=failing(covariance.infinite, Failure.INFINITE_COVARIANCE),
+        se_failure=np.maximum(fit.se_failure, failing(whitener.singular, Failure.SINGULAR_COVARIANCE)),
+    )
+
+
+def refuse_data(model: Model) -> None:
+    if not model.outcome.draws and has_data(model.outcome):
+        raise InputError(
+            "gls needs the true error covariance, which data does not have; expected fgls or wls"
+        )
+
+
+def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
+    """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
+    if (whitener := covariance.usable_whitener) is None:
+        return None
+    if (common := covariance.common_variance) is not None:
+        return common * design.factor.unit_variance
+    variance = design.transformed_factor(covariance.key, whitener).unit_variance
+    if not whitener.singular.any():
+        return variance
+    # What is left of a variance whose limit is zero.
+    largest = whitener.variances.max(axis=1, keepdims=True)
+    negligible = (variance <= 100 * TINY * largest * design.factor.unit_variance) | (largest == 0)
+    return np.where(negligible & whitener.singular.reshape(-1, 1), 0 * variance, variance)
+
+
+register(
+    Method(
+        "ols",
+        "Minimises the sum of squared residuals.",
+        "Gauss 1823",
+        ols,
+        reference="R `lm`",
+        inference="robust",
+        exact_variance=ols_variance,
+        by_products=True,
+    )
+)
+register(
+    Method(
+        "wls",
+        "Minimises the sum of weight times squared residual. Rows of weight 0 are dropped.",
+        "Aitken 1935",
+        wls,
+        {"weights": Option("weights", domain=Domain.NON_NEGATIVE, required=True)},
+        inference="robust",
+        reference="R `lm(weights=)`",
+        example={"weights": "w"},
+        exact_variance=wls_variance,
+        cost=1.5,
+    )
+)
+register(
+    Method(
+        "gls",
+        "Minimises e' inverse(W) e, where W is the true error covariance, derived from the equations.",
+        "Aitken 1935",
+        gls,
+        inference="robust",
+        exact_variance=gls_variance,
+        check=refuse_data,
+        cost=2,
+    )
+)

@@ -1,0 +1,57 @@
+"""Least squares on coordinates in an orthonormal basis that an earlier factorisation has found.
+
+Lengths and angles are the same there as among the n rows, so the fit is too. The rows are visited again only
+for a kind of inference or a statistic that reads them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.core.kernels import Floats
+from olssim.regression.design.design import Design
+from olssim.regression.design.factor import Effects, Factor, Projection
+from olssim.regression.estimators.base import Fit, Solution
+from olssim.regression.estimators.least_squares import projected_fit
+
+
+class Reduction(NamedTuple):
+    """`expand` takes coordinates (B or 1, m, d) to columns (B or 1, m, n). The rest, as in a `Projection`, is
+    for the part of the residual that lies outside the basis and the absorbed `effects`. All of it
+    is after multiplying each row by any `roots` of weights."""
+
+    expand: Callable[[Floats], Floats]
+    residual: Callable[[], Floats]
+    rss: Floats
+    rounding: Floats
+    effects: Effects | None = None
+    roots: Floats | None = None
+
+
+def triangular_factor(design: Design, inverted: bool) -> Factor:
+    """The design's factor with its `triangle`. If `inverted`, its `directions` are the inverse of R."""
+    k = len(design.layout.model.names)
+
+    def factorise() -> Factor:
+        return Factor.of(design.x(), np.eye(k * inverted, k), design.absorber(), triangle=True)
+
+    return design.once(("triangular", inverted), [design.layout.regressors], factorise)
+
+
+def reduced_fit(
+    design: Design, reduction: Reduction, factor: Factor, inside: Projection, usual: Factor | None = None
+) -> Fit:
+    """`factor` is of the regressors' coordinates, and `inside` is the outcome's projection on it."""
+    expand, outside, rss, rounding, effects, roots = reduction
+    rank = factor.rank + effects.rank if effects else factor.rank
+    df = design.count - rank
+    both = inside._replace(rss=inside.rss + rss, rounding=np.maximum(inside.rounding, rounding))
+
+    def solve() -> Solution:
+        residual = outside() + expand(inside.residual[:, None])[:, 0]
+        whole = replace(factor, q=expand(factor.q), rank=rank, effects=effects)
+        return Solution(whole, both._replace(residual=residual), df, roots)
+
+    return projected_fit(factor, both, df, solve, usual)

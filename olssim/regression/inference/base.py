@@ -1,0 +1,139 @@
+"""What an inference kind declares, and the checks that every standard error passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from olssim.core.failures import Failure, any_of
+from olssim.core.kernels import Codes, Floats
+from olssim.dgp.language.domains import Domain
+from olssim.regression.design.design import Design
+from olssim.regression.estimators.base import Fit, Option, Variance
+
+DF = Option("number", None, Domain.POSITIVE, words=("normal",))
+
+
+class Setting(NamedTuple):
+    """What a bootstrap needs besides the fit. `refit` is the estimator with its options, and `truth` gives
+    (B or 1, t), with NaN for a term that has none."""
+
+    refit: Callable[[Design], Fit]
+    truth: Callable[[], Floats]
+    level: float
+    by_products: bool = False  # as in Method
+
+
+class Uncertainty(NamedTuple):
+    """`failure` and the `values` are (B or 1, t), except that a df may be (B or 1, 1).
+
+    The values are `se` and `df`, from which the rest follows; or, from a bootstrap, any of `se`, `low`,
+    `high`, `p` (against zero), `p_truth` and `least_p` (the lowest p-value that it could have given).
+    """
+
+    values: dict[str, Floats]
+    failure: Codes
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setting` first,
+    gives an Uncertainty, and has no `df=`.
+
+    `needs` is a least-squares solution, the method's own standard error, or only its estimates. A kind whose
+    options include `df` receives it, as one of that option's words or None. One that `refits` receives
+    `refit`, as in Setting. `hotelling(design, fit, tested, **options)` gives the df (B,) of Hotelling's
+    T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
+    """
+
+    name: str
+    formula: str
+    df: str
+    citation: str
+    compute: Callable[..., Any]
+    options: dict[str, Option] = field(default_factory=dict)
+    needs: Literal["solution", "classical", "estimates"] = "solution"
+    bootstrap: bool = False
+    reference: str = ""
+    sensitive_to: tuple[str, ...] = ()
+    in_time_order: bool = False
+    cost: float = 1
+    refits: bool = False
+    hotelling: Callable[..., Floats | None] | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """One item of an estimator's `inference`. `df` replaces the kind's own degrees of freedom."""
+
+    label: str
+    kind: str
+    options: tuple[tuple[str, Any], ...] = ()
+    df: float | None = None
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def register(kind: Kind) -> None:
+    KINDS[kind.name] = kind
+
+
+def variance_of(request: Request, design: Design, fit: Fit, refit: Callable[[Design], Fit]) -> Variance:
+    kind = KINDS[request.kind]
+    options = dict(request.options) | ({"refit": refit} if kind.refits else {})
+    with np.errstate(all="ignore"):
+        variance: Variance = kind.compute(design, fit, **options)
+    if request.df is not None:
+        return variance._replace(df=np.full((1, 1), request.df))
+    if request.kind == "classical" and any_of(spent := variance.df <= 0):
+        # A plug-in may have standard errors with k >= n, which only a df that is given can serve.
+        failure = np.where(variance.failure, variance.failure, spent * Failure.NO_DF)
+        return variance._replace(failure=failure.astype(np.uint8))
+    return variance
+
+
+def infer(request: Request, design: Design, fit: Fit, setting: Setting) -> Uncertainty:
+    kind = KINDS[request.kind]
+    if any_of(fit.failure) and np.all(fit.failure):  # such a fit may have nothing else
+        return Uncertainty({}, np.zeros(fit.estimate.shape, np.uint8))
+    if kind.bootstrap:
+        uncertainty: Uncertainty = kind.compute(setting, design, fit, **dict(request.options))
+        return uncertainty
+    return standard_errors(variance_of(request, design, fit, setting.refit), fit)
+
+
+def standard_errors(variance: Variance, fit: Fit) -> Uncertainty:
+    with np.errstate(invalid="ignore"):
+        se = np.sqrt(variance.value)
+    failure = np.zeros(se.shape, np.uint8)
+    sound = (se > fit.rounding) & (se < np.inf)
+    if not sound.all():
+        failure[~sound] = Failure.ZERO_SE
+        failure[np.isinf(se)] = Failure.OVERFLOW
+    for reason in (variance.failure, fit.se_failure):
+        if any_of(reason):
+            failure = np.where(reason, reason, failure).astype(np.uint8)
+    df = np.asarray(variance.df, float)
+    if fit.dropped is not None:
+        se, failure, df = np.where(fit.dropped, 0.0, se), failure * ~fit.dropped, np.fmax(df, 1e-3)
+    return Uncertainty({"se": se, "df": df}, failure)
+
+
+def classical(design: Design, fit: Fit) -> Variance:
+    assert fit.classical is not None
+    return fit.classical()
+
+
+register(
+    Kind(
+        "classical",
+        "The method's usual standard error; for least squares, RSS / (n - k) times inverse(X'X). "
+        "For a plug-in, whichever it returns, robust or not.",
+        "the method's",
+        "Gauss 1823",
+        classical,
+        needs="classical",
+    )
+)

@@ -1,0 +1,108 @@
+"""Covariance matrices from scores.
+
+Sums stop at a row's last entry that is not zero. The zeros after it stand for groups that only other
+replications have, and would make the order of summation depend on the batch.
+"""
+
+import numpy as np
+
+from olssim.core.kernels import Floats, Ints, kernel, shared
+from olssim.dgp.sampling.groups import Groups
+
+
+@kernel
+def squares(scores: Floats) -> Floats:
+    """(B, t, m) to (B, t)."""
+    out = np.empty(scores.shape[:2])
+    for b in range(len(scores)):
+        for t in range(scores.shape[1]):
+            stop, total = scores.shape[2], 0.0
+            while stop and scores[b, t, stop - 1] == 0:
+                stop -= 1
+            for i in range(stop):
+                total += scores[b, t, i] * scores[b, t, i]
+            out[b, t] = total
+    return out
+
+
+@kernel
+def cross(
+    out: Floats, left: Floats, right: Floats, rows: int, columns: int, n: int, symmetric: np.bool_
+) -> None:
+    """left right', of the leading blocks, four rows against four. A `symmetric` one is half the work.
+    That flag is NumPy's because numba would compile a copy for a literal True, and another for False."""
+    for i in range(0, rows, 4):
+        i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
+        for j in range(0, i + 1 if symmetric else columns, 4):
+            j1, j2, j3 = min(j + 1, columns - 1), min(j + 2, columns - 1), min(j + 3, columns - 1)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
+            if rows - i <= 2 and columns - j <= 2:
+                for e in range(n):
+                    p, q, a, b = right[j, e], right[j1, e], left[i, e], left[i1, e]
+                    a0, a1, b0, b1 = a0 + a * p, a1 + a * q, b0 + b * p, b1 + b * q
+                out[i1, j1], out[i1, j], out[i, j1], out[i, j] = b1, b0, a1, a0
+                continue
+            for e in range(n):
+                p, q, r, s = right[j, e], right[j1, e], right[j2, e], right[j3, e]
+                a, b, c, d = left[i, e], left[i1, e], left[i2, e], left[i3, e]
+                a0, a1, a2, a3 = a0 + a * p, a1 + a * q, a2 + a * r, a3 + a * s
+                b0, b1, b2, b3 = b0 + b * p, b1 + b * q, b2 + b * r, b3 + b * s
+                c0, c1, c2, c3 = c0 + c * p, c1 + c * q, c2 + c * r, c3 + c * s
+                d0, d1, d2, d3 = d0 + d * p, d1 + d * q, d2 + d * r, d3 + d * s
+            out[i3, j3], out[i3, j2], out[i3, j1], out[i3, j] = d3, d2, d1, d0
+            out[i2, j3], out[i2, j2], out[i2, j1], out[i2, j] = c3, c2, c1, c0
+            out[i1, j3], out[i1, j2], out[i1, j1], out[i1, j] = b3, b2, b1, b0
+            out[i, j3], out[i, j2], out[i, j1], out[i, j] = a3, a2, a1, a0
+    for i in range(rows if symmetric else 0):
+        for j in range(i):
+            out[j, i] = out[i, j]
+
+
+@kernel
+def products(scores: Floats) -> Floats:
+    """(B, t, m) to (B, t, t)."""
+    batch, terms, m = scores.shape
+    out = np.empty((batch, terms, terms))
+    for b in range(batch):
+        longest = 0
+        for t in range(terms):
+            stop = m
+            while stop > longest and scores[b, t, stop - 1] == 0:
+                stop -= 1
+            longest = stop
+        cross(out[b], scores[b], scores[b], terms, terms, longest, np.bool_(True))
+    return out
+
+
+def cluster_products(left: Floats, right: Floats, clusters: Groups) -> Floats:
+    """Each cluster's sums of the products of columns (B or 1, l, n) and (B or 1, r, n): (B, l, r, G)."""
+    out = np.zeros(
+        (max(map(len, (left, right, clusters.codes))), left.shape[1], right.shape[1], clusters.size)
+    )
+    add_products(out, np.ascontiguousarray(left), np.ascontiguousarray(right), clusters.codes)
+    return out
+
+
+@kernel
+def add_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
+    """Four columns at a time, summing a run of rows of one cluster in registers."""
+    n, last = codes.shape[1], right.shape[1] - 1
+    for b in range(len(out)):
+        p, q, c = shared(len(left), b), shared(len(right), b), shared(len(codes), b)
+        for j in range(left.shape[1]):
+            for m in range(0, last + 1, 4):
+                m1, m2, m3 = min(m + 1, last), min(m + 2, last), min(m + 3, last)
+                s0 = s1 = s2 = s3 = 0.0
+                for i in range(n):
+                    value, group = left[p, j, i], np.uint64(codes[c, i])
+                    s0, s1 = s0 + value * right[q, m, i], s1 + value * right[q, m1, i]
+                    s2, s3 = s2 + value * right[q, m2, i], s3 + value * right[q, m3, i]
+                    if i + 1 == n or codes[c, i + 1] != codes[c, i]:
+                        out[b, j, m, group] += s0
+                        if m1 > m:
+                            out[b, j, m1, group] += s1
+                        if m2 > m1:
+                            out[b, j, m2, group] += s2
+                        if m3 > m2:
+                            out[b, j, m3, group] += s3
+                        s0 = s1 = s2 = s3 = 0.0

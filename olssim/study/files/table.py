@@ -1,0 +1,159 @@
+"""A data file as a data frame."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from olssim.core.errors import InputError, Place, located, suggestion, unknown
+from olssim.core.paths import user_path
+from olssim.study.files.cells import typed_column
+from olssim.study.files.delimited import read_delimited
+from olssim.study.files.layout import Grid, are_chosen, refuse_totals, tidy
+from olssim.study.files.options import OPTIONS, Reading
+from olssim.study.files.spelling import is_word, shortest
+from olssim.study.files.typed import TYPED, read_typed, with_declared_text
+from olssim.study.files.workbook import read_workbook
+
+MAX_BYTES = 1_000_000_000
+MAX_WORKBOOK_BYTES = 100_000_000
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+TableLike: TypeAlias = pd.DataFrame | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def as_frame(table: TableLike, options: dict[str, Any] | None = None) -> pd.DataFrame:
+    """A table as Python code gives it. A file takes its own options out of `options`."""
+    if isinstance(table, str | os.PathLike):
+        own = {name: options.pop(name) for name in OPTIONS if options and name in options}
+        return read_table(user_path(table), **own)
+    try:
+        # pandas would take the columns of a polars frame or an Arrow table for an array without names.
+        frame = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
+    except (TypeError, ValueError):
+        raise InputError(
+            "the data is not a table; expected a data frame, a file's path, "
+            "or a dict of lists of one length, as in {'x': [2.5]}"
+        ) from None
+    return with_declared_text(frame)
+
+
+def read_table(path: Path, **options: Any) -> pd.DataFrame:
+    """The index holds each row's number in the file. A column of numbers is numeric, one of dates is
+    datetime64 and one of words is categorical. One that is in doubt, or has 01 beside 1, keeps its text
+    with dtype object, until what uses it calls `numbers_or_categories`."""
+    reading = Reading.of(options)
+    with located(Place(str(path))):
+        try:
+            frame = read_by_suffix(Path(path), reading)
+        except FileNotFoundError:
+            nearby = map(str, Path(path).parent.glob("*.*"))
+            raise InputError(f"there is no such file.{suggestion(str(path), nearby)}") from None
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror or error}") from None
+        for name in {*reading.category, *reading.number} - set(frame.columns):
+            raise unknown("column", name, frame.columns)
+        if frame.empty:
+            raise InputError("has no rows of data; expected some below the column names")
+    return frame
+
+
+def read_by_suffix(path: Path, reading: Reading) -> pd.DataFrame:
+    suffix = path.suffix.lower()
+    limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
+    if path.stat().st_size > limit:
+        raise InputError(
+            f"is larger than the limit of {limit // 10**6:,} MB; save only the columns that you need"
+        )
+    if suffix in WORKBOOKS:
+        return _grid_frame(read_workbook(path, reading), reading)
+    if reading.sheet is not None:
+        raise InputError(f"has no sheet '{reading.sheet}', since it is not a workbook; leave the option out")
+    if suffix in TYPED:
+        return _with_options(read_typed(path), str(path), reading)
+    return _grid_frame(read_delimited(path, reading), reading)
+
+
+def _with_options(frame: pd.DataFrame, file: str, reading: Reading) -> pd.DataFrame:
+    """A column keeps its declared type, unless it is text in doubt or an option speaks of it."""
+    frame = frame[are_chosen(frame.index.to_numpy(), reading)]
+    frame = frame.set_axis(_distinct(dict(enumerate(frame.columns))), axis=1)
+    grid = Grid(file, [], [], frame.index.to_numpy(), ",", literal_na=True)
+    for name, series in list(frame.items()):
+        is_text = pd.api.types.infer_dtype(series) == "string"
+        if isinstance(series.dtype, pd.CategoricalDtype) and name not in reading.number:
+            frame[name] = series.cat.remove_categories(
+                [level for level in series.cat.categories if str(level) in reading.missing]
+            )
+        elif (
+            is_text
+            or name in reading.category + reading.number
+            or (reading.missing and series.dtype.kind in "if")
+        ):
+            texts = series.map(shortest if series.dtype.kind == "f" else str, na_action="ignore")
+            cells = pa.chunked_array([pa.array(texts.astype(object), pa.string(), from_pandas=True)])
+            frame[name] = typed_column(str(name), cells, grid, reading).set_axis(frame.index)
+    return frame
+
+
+def _distinct(names: dict[int, str]) -> list[str]:
+    """A repeated name could mean either column, so each also gets its position."""
+    counts, distinct = Counter(names.values()), []
+    for k, name in names.items():
+        if not name or counts[name] > 1:
+            name = f"{name}_{k + 1}" if name else f"column{k + 1}"
+            while name in counts:
+                name += "_"
+        distinct.append(name)
+    return distinct
+
+
+def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
+    codes = [name for name in grid.codes if name not in reading.number]
+    grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *codes))
+    columns = zip(grid.names, grid.columns, strict=True)
+    frame = pd.DataFrame(
+        {name: typed_column(name, cells, grid, reading) for name, cells in columns}, copy=False
+    )
+    frame = frame.set_axis(grid.lines, axis=0)
+    if not reading.rows:
+        refuse_totals(frame, grid.file)
+    return frame
+
+
+def _trimmed(grid: Grid, reading: Reading) -> Grid:
+    """Without blank rows, notes below the table, and columns with neither name nor values."""
+    is_blank = [pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)) for column in grid.columns]
+    has_text = ~np.array([np.asarray(blank.fill_null(False)) for blank in is_blank])
+    rows = np.flatnonzero(has_text.any(axis=0) & are_chosen(grid.lines, reading))
+
+    def word_at(row: int, column: np.integer) -> str:
+        cell = (grid.columns[int(column)][int(row)].as_py() or "").strip()
+        return cell if is_word(cell) else ""
+
+    # A lone label that continues a column of labels is no note, but a row whose other cells are missing.
+    end = len(rows)
+    while end and len(has_text) > 1 and not reading.rows and has_text[:, rows[end - 1]].sum() == 1:
+        if not word_at(rows[end - 1], has_text[:, rows[end - 1]].argmax()):
+            break
+        end -= 1
+    while 0 < end < len(rows) and grid.lines[rows[end]] == grid.lines[rows[end - 1]] + 1:
+        column = has_text[:, rows[end]].argmax()
+        if ":" in word_at(rows[end], column) or not word_at(rows[end - 1], column):
+            break
+        end += 1
+    rows = rows[:end]
+    names = {k: tidy(name) for k, name in enumerate(grid.names) if name or has_text[k, rows].any()}
+    return replace(
+        grid,
+        names=_distinct(names),
+        columns=[grid.columns[k] if end == len(grid.lines) else grid.columns[k].take(rows) for k in names],
+        lines=grid.lines[rows],
+    )

@@ -1,0 +1,1 @@
+"""What is built on studies and fits: fit, audit, solve, summarize, lecture figures and the explorer."""

@@ -1,0 +1,135 @@
+"""A fit's residual diagnostics, and its line where there is one regressor."""
+
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from olssim.core.errors import InputError
+from olssim.core.kernels import Floats
+from olssim.dgp.language.data import labels_of
+from olssim.regression.design.tolerances import FULL_LEVERAGE
+from olssim.regression.diagnostics.residuals import outcome_residuals
+from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
+from olssim.report.rounding import level_text
+from olssim.tools.fit.columns import data_behind
+
+if TYPE_CHECKING:
+    from olssim.tools.fit.model import FittedModel
+
+FEW_POINTS = 500
+NAMED_ROWS = 3
+LINE_POINTS = 100
+MILLISECONDS_A_DAY = 86_400_000
+
+
+def fit_figure(fit: "FittedModel") -> Figure:
+    problem = fit.problem
+    if problem.failure or fit.residuals.isna().all():
+        raise InputError(f"there are no residuals to plot: {problem.failure or 'a term has no estimate'}")
+    used = problem.used
+    fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
+    scores, rows = standardised(fit, leverage), problem.index[used]
+    line = fitted_line(fit)
+    layout: Any = [["residuals", "normal"], ["spread", "leverage"]]
+    with house_style():
+        figure = new_figure(THEMES["report"], 7.0 if line is None else 10.0)
+        axes = figure.subplot_mosaic(layout if line is None else [["line", "line"], *layout])
+        score = "Standardised residual" if problem.is_least_squares else "Residual / residual SE"
+        ranks = pd.Series(scores).rank(method="first").to_numpy()
+        quantiles = ndtri((ranks - 0.5) / np.isfinite(scores).sum())
+        panels = {
+            "residuals": ("Is the mean right?", "Fitted value", fitted, "Residual", residuals),
+            "normal": ("Are the errors normal?", "Normal quantile", quantiles, score, scores),
+            "spread": (
+                "Is the spread constant?",
+                "Fitted value",
+                fitted,
+                f"√|{score}|",
+                np.abs(scores) ** 0.5,
+            ),
+            "leverage": ("Does one row pull the fit?", "Leverage", leverage, score, scores),
+        }
+        for name, (title, across, x, up, y) in panels.items():
+            points(axes[name], x, y)
+            axes[name].set(title=title, xlabel=across, ylabel=up)
+        for name in ("residuals", "leverage"):
+            axes[name].axhline(0, color=MUTED, linewidth=0.8)
+        axes["normal"].axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+        name_rows(axes["residuals"], rows, fitted, residuals, np.abs(residuals))
+        name_rows(
+            axes["leverage"], rows, leverage, scores, scores**2 * leverage / np.maximum(1 - leverage, 1e-10)
+        )
+        if line is not None:
+            draw_line(axes["line"], fit, line)
+        figure.suptitle(f"{shorten(problem.model.text, 70)}, by {problem.method.name}")
+    return figure
+
+
+def standardised(fit: "FittedModel", leverage: Floats) -> Floats:
+    """As R's rstandard for least squares. A row of leverage 1, and an exact fit, have none."""
+    residuals = outcome_residuals(fit.problem.context)
+    with np.errstate(all="ignore"):
+        scores = residuals.scaled[0, : len(leverage)] * np.sqrt(max(residuals.df[0], 0))
+    if fit.problem.is_least_squares:
+        scores = scores / np.sqrt(np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage))
+    return np.asarray(scores)
+
+
+def points(axes: Axes, x: Floats, y: Floats) -> None:
+    """Many are drawn as an image, which keeps an SVG or PDF file small."""
+    many = len(x) > FEW_POINTS
+    size, alpha = (2.5, 0.3) if many else (4.5, 0.75)
+    axes.plot(x, y, "o", markersize=size, markeredgewidth=0, color=COLOURS[0], alpha=alpha, rasterized=many)
+
+
+def name_rows(axes: Axes, rows: pd.Index, x: Floats, y: Floats, importance: Floats) -> None:
+    for at in pd.Series(importance).dropna().nlargest(NAMED_ROWS).index:
+        axes.annotate(str(rows[at]), (x[at], y[at]), (4, 2), textcoords="offset points", size=8, color=MUTED)
+
+
+def fitted_line(fit: "FittedModel") -> pd.Series | None:
+    """Along the one column of numbers behind the regressors, if the model predicts from it alone."""
+    problem = fit.problem
+    columns = data_behind(problem.model.columns)
+    if len(columns) != 1 or labels_of(columns[0]) or problem.model.categories:
+        return None
+    values = problem.design.column(columns[0])[0, : fit.rows_used]
+    grid = pd.Index(np.linspace(values.min(), values.max(), LINE_POINTS), name=columns[0].data)
+    try:
+        return fit.predict(grid.to_frame())["estimate"]
+    except InputError:
+        return None
+
+
+def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
+    """With the data, and the bands that the inference supports."""
+    problem, grid = fit.problem, line.index
+    [regressor] = data_behind(problem.model.columns)
+    x, across = problem.design.column(regressor)[0, : fit.rows_used], grid.to_numpy()
+    if regressor.data in problem.dates:
+        x, across = ((days * MILLISECONDS_A_DAY).astype("datetime64[ms]") for days in (x, across))
+        axes.xaxis.set_major_locator(ticks := AutoDateLocator())
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    points(axes, x, problem.design.y[0, : fit.rows_used])
+    inference = problem.inference_name
+    axes.plot(across, line, color=INK, label="Fitted")
+    bands = {"confidence": (f"confidence band for the line ({inference})", 0.35)}
+    if inference == "classical":
+        bands["prediction"] = ("prediction band for a new row", 0.13)
+    for interval, (words, alpha) in bands.items():
+        try:
+            band = fit.predict(grid.to_frame(), interval)
+        except InputError:
+            continue
+        label = f"{level_text(problem.level)} pointwise {words}"
+        axes.fill_between(
+            across, band["low"], band["high"], color=COLOURS[1], alpha=alpha, lw=0, label=label, zorder=0
+        )
+    axes.set(xlabel=grid.name, ylabel=problem.model.outcome_name)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)

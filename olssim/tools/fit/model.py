@@ -1,0 +1,166 @@
+"""Fitting one data set, by the code that fits each replication."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from olssim.core.errors import InputError
+from olssim.dgp.language.data import Data
+from olssim.dgp.language.domains import Domain
+from olssim.regression.diagnostics.base import Wanted, caveats
+from olssim.regression.diagnostics.goodness import regressor_factor, vifs
+from olssim.regression.diagnostics.residuals import outcome_residuals, roots_of
+from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
+from olssim.runner.fitting import fit_batch
+from olssim.study.data import timed_data
+from olssim.study.files.table import TableLike, as_frame
+from olssim.study.frame import frame_scenario
+from olssim.study.reading import reading
+from olssim.study.time import Time, TimeOrder, ordering_of
+from olssim.tools.fit.anova import anova_table
+from olssim.tools.fit.columns import rows_named_by
+from olssim.tools.fit.diagnostics import diagnostic_table
+from olssim.tools.fit.notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
+from olssim.tools.fit.prediction import predictions
+from olssim.tools.fit.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """`table` is indexed by term, with estimate, se, df, p, low and high. `statistics` has a value and a p
+    for each that was asked for, and `failures` says why any number is absent. The rest is computed when it
+    is first read. A series by row has the data's index, and NaN in the rows that were dropped."""
+
+    table: pd.DataFrame
+    statistics: pd.DataFrame
+    failures: dict[str, str]
+    rows_used: int
+    rows_dropped: int
+    notes: list[str]
+    problem: Problem = field(compare=False)
+
+    def __repr__(self) -> str:
+        lines = [self.table.to_string(), *([self.statistics.to_string()] if len(self.statistics) else [])]
+        lines += [f"{name}: {why}" for name, why in self.failures.items()]
+        counts = f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"
+        return "\n".join([*lines, *self.notes, reading([self.problem.estimator]), counts])
+
+    @cached_property
+    def dropped(self) -> dict[str, int]:
+        """How many rows were dropped for each reason. A row may have several."""
+        return drop_reasons(self.problem)
+
+    @cached_property
+    def anova(self) -> pd.DataFrame:
+        """df, sum_sq, mean_sq and the classical f and p: each term in turn, Model, Residuals and Total."""
+        return anova_table(self.problem)
+
+    @cached_property
+    def r2(self) -> float:
+        return self._statistic("r2")
+
+    @cached_property
+    def adj_r2(self) -> float:
+        return self._statistic("adj_r2")
+
+    @cached_property
+    def residual_se(self) -> float:
+        return float(np.sqrt(self._statistic("sigma2")))
+
+    @cached_property
+    def residuals(self) -> pd.Series:
+        """The outcome less the fitted value, without any weighting."""
+        context = self.problem.context
+        values, roots = outcome_residuals(context).values, roots_of(context)
+        if roots is not None:
+            values = values / np.where(roots > 0, roots, np.nan)
+        return self.problem.by_row(values, "residual")
+
+    @cached_property
+    def fitted(self) -> pd.Series:
+        return self.problem.by_row(self.problem.design.y, "fitted") - self.residuals.to_numpy()
+
+    @cached_property
+    def leverage(self) -> pd.Series:
+        """The diagonal of the least-squares hat matrix, with any weights and absorbed effects."""
+        return self.problem.by_row(regressor_factor(self.problem.context).leverage[0], "leverage")
+
+    @cached_property
+    def vif(self) -> pd.Series:
+        """For each column but the intercept; infinite for one that is collinear."""
+        with np.errstate(all="ignore"):
+            model, values = self.problem.model, vifs(self.problem.context)[0]
+        names = pd.Index(model.names[model.has_intercept :], name="term")
+        return pd.Series(np.where(np.isnan(values), np.inf, values), names, name="vif")
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """For each test that applies: value, p, what it `tests`, and a `note` on why it has no value."""
+        return diagnostic_table(self.problem)
+
+    def predict(
+        self, rows: TableLike, interval: str | None = None, level: float | None = None
+    ) -> pd.DataFrame:
+        """The `estimate` for each new row. With an `interval`, "confidence" for the mean or "prediction" for
+        one new outcome, also its se, df, low and high. `level` is by default the fit's."""
+        chosen = self.problem.level if level is None else checked_level(level)
+        return predictions(self.problem, self.table, as_frame(rows), interval, chosen)
+
+    def plot(self) -> "Figure":
+        """The residual diagnostics and, where there is one regressor, the fitted line with its bands."""
+        from olssim.tools.fit.figure import fit_figure  # matplotlib is slow to import
+
+        return fit_figure(self)
+
+    def _statistic(self, name: str) -> float:
+        return value_and_p(self.problem.statistic(Wanted(name, name)))[0]
+
+
+def checked_level(level: float) -> float:
+    if not isinstance(level, Real):
+        raise InputError(f"level is {level!r}; expected a number such as 0.95")
+    return float(Domain.SHARE.check("level", level))
+
+
+def fit_frame(
+    formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int, time: Time = None
+) -> FittedModel:
+    if isinstance(seed, Integral):
+        seed = int(seed)  # NumPy's 3 must give the draws of Python's
+    data = timed_data(frame, time)
+    with rows_named_by(data.clock.frame.index if isinstance(data.clock, TimeOrder) else frame.index):
+        return fitted_model(formula, frame, data, settings, checked_level(level), seed)
+
+
+def fitted_model(
+    formula: str, frame: pd.DataFrame, data: Data, settings: dict[str, Any], level: float, seed: int
+) -> FittedModel:
+    [estimator] = frame_scenario(formula, frame, settings, seed, data).estimators
+    if len(estimator.inference) > 1:
+        raise InputError("found several inference kinds; expected one, since the table has one row a term")
+    dates = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind == "M")
+    problem = Problem(estimator, frame.index, level, seed, dates, ordering_of(data, estimator.layout))
+    used = int(problem.design.count[0])
+    layers = fit_batch(estimator, problem.sample, level)
+    split = 1 + len(estimator.inference)
+    statistics = {layer.terms[0]: value_and_p(layer) for layer in layers[split:]}
+    failures, last = failures_in(layers), layers[split - 1]
+    notes = unreachable_level_notes(last.inference, first_row(last).get("least_p", np.zeros(1)), level)
+    notes += instrument_notes(problem.design) + instrumented_notes(estimator)
+    notes += date_notes(problem) + formula_notes(problem.model) + selection_notes(problem)
+    return FittedModel(
+        coefficient_table(layers[:split], level),
+        pd.DataFrame.from_dict(statistics, orient="index", columns=["value", "p"]),
+        failures,
+        used,
+        len(frame) - used,
+        data_notes(problem, failures) + notes + caveats(problem.method, estimator.statistics, problem.model),
+        problem,
+    )

@@ -1,0 +1,89 @@
+"""What the reader of a fit must be told about the data: dropped rows, collinear columns, doubtful labels."""
+
+import numpy as np
+
+from olssim.core.errors import listing
+from olssim.core.failures import REASONS, Failure
+from olssim.dgp.language.data import DAYS, calendar_of, labels_of
+from olssim.dgp.language.formula import Model
+from olssim.dgp.language.graph import Node, walk
+from olssim.dgp.language.syntax import quoted
+from olssim.study.levels import redundancy_notes
+from olssim.study.reading import used_columns
+from olssim.tools.fit.columns import data_behind, is_keep
+from olssim.tools.fit.problem import Problem
+
+
+def drop_reasons(problem: Problem) -> dict[str, int]:
+    sample, dropped = problem.sample, ~problem.design.rows.kept
+    reasons = {f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(problem.estimator)}
+    for node in walk([problem.estimator.layout.kept]):
+        if is_keep(node):
+            reasons[f"{node.data} is false"] = sample[node] == 0
+    for name, value in problem.estimator.options:
+        if problem.method.options[name].kind == "weights" and value is not None:
+            reasons["the weight is 0"] = sample[value] == 0
+    reasons["the row is alone in an absorbed group"] = problem.design.lone
+    reasons["a term, such as a lag, has no value"] = ~np.any(list(reasons.values()), axis=0)
+    counts = {why: int(np.count_nonzero(rows & dropped)) for why, rows in reasons.items()}
+    return {why: count for why, count in counts.items() if count}
+
+
+def data_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
+    cases = [note for column in used_columns(problem.estimator) for note in case_notes(column)]
+    return [*collinear_notes(problem, failures), *cases]
+
+
+def date_notes(problem: Problem) -> list[str]:
+    """The unit of a slope, and the origin of the intercept."""
+    model = problem.model
+    used = [node.data for node in data_behind([model.outcome, *model.columns]) if calendar_of(node) == DAYS]
+    return [f"Dates in {listing(used)} count as days since 1970-01-01."] if used else []
+
+
+def formula_notes(model: Model) -> list[str]:
+    """What the model leaves out. R's write.csv and pandas' to_csv save the row names unasked."""
+    notes = redundancy_notes(model)
+    if model.row_names:
+        notes.append(
+            f"The point in the formula leaves out {model.row_names}, the file's unnamed first column, as row "
+            f"names. If it is a regressor, add it: {model.outcome_name} ~ . + {quoted(model.row_names)}"
+        )
+    return notes
+
+
+def selection_notes(problem: Problem) -> list[str]:
+    note = (
+        f"{problem.method.name} chose the terms from these data. Standard errors from a formula take that "
+        "choice as given, so they overstate precision; the 0 of a dropped term is no finding."
+    )
+    return [note] * ("candidates" in problem.method.options)
+
+
+def collinear_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
+    names = problem.model.names
+    if not any(failures.get(name) == REASONS[Failure.UNIDENTIFIED] for name in names):
+        return []
+    variances = problem.design.factor.unit_variance[0]
+    collinear = [name for name, variance in zip(names, variances, strict=False) if np.isnan(variance)]
+    if problem.design.count[0] < len(names):
+        return [f"The model has {len(names):,} columns, but only {problem.design.count[0]:,} rows to fit."]
+    if not collinear:
+        return []
+    why = "these columns are collinear" if len(collinear) > 1 else "this column is zero"
+    absorbed = ", once the absorbed effects are removed" * bool(problem.model.absorbed)
+    return [f"No estimates for {listing(collinear, most=24)}: in the rows used, {why}{absorbed}."]
+
+
+def case_notes(column: Node) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for label in labels_of(column):
+        spellings.setdefault(label.casefold(), []).append(f"'{label}'")
+    alike = [" and ".join(labels) for labels in spellings.values() if len(labels) > 1]
+    if not alike:
+        return []
+    more = f" (and {len(alike) - 3:,} more such sets)" * (len(alike) > 3)
+    return [
+        f"In {column.data}, labels that differ only in letter case count as different categories: "
+        f"{'; '.join(alike[:3])}{more}."
+    ]

@@ -1,0 +1,175 @@
+"""Predictions for new rows, and their intervals."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+
+from olssim.core.errors import InputError, listing, unknown
+from olssim.core.kernels import Floats
+from olssim.regression.design.design import Design, side_by_side
+from olssim.regression.diagnostics.goodness import regressor_factor, sigma2
+from olssim.regression.inference.base import variance_of
+from olssim.results.long import completed
+from olssim.study.levels import ABSORBED
+from olssim.tools.fit.columns import in_new_rows
+from olssim.tools.fit.effects import effects_in, in_fitted_rows, predicted_by_effects
+from olssim.tools.fit.problem import Problem, coefficient_table
+
+INTERVALS = ("confidence", "prediction")
+# New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
+CELLS_AT_ONCE = 2**22
+MOST_CELLS = 10**8
+# A new row may miss a relation among the fitted columns by this share, for rounding.
+ESTIMABLE = 1e-6
+
+
+def predictions(
+    problem: Problem, table: pd.DataFrame, rows: pd.DataFrame, interval: str | None, level: float
+) -> pd.DataFrame:
+    model = problem.model
+    if interval not in (None, *INTERVALS):
+        raise unknown("interval", str(interval), INTERVALS)
+    if why := obstacle(problem, table, interval):
+        raise InputError(why)
+    if not len(rows):
+        raise InputError("found no new rows; expected at least one")
+    x = in_new_rows(problem, rows, model.names, model.columns)
+    if model.redundant:
+        _refuse_empty_cells(problem, rows, x)
+    coefficients = table["estimate"].to_numpy()[: len(model.names)]
+    if model.absorbed:
+        effects, free = effects_in(problem, rows, x), ~problem.design.swallowed()
+        estimate = effects.level + effects.within @ np.where(free, coefficients, 0)
+    else:
+        estimate = x @ coefficients
+    if interval is None:
+        return pd.DataFrame({"estimate": estimate}, rows.index)
+    known = ~np.isnan(estimate)
+    found = pd.DataFrame(np.nan, range(len(rows)), ["se", "df", "low", "high"])
+    if model.absorbed:
+        # The level and the slopes are uncorrelated under the classical model.
+        spread = effects.within[:, free] @ regressor_factor(problem.context).directions[0][free]
+        unit_variance = effects.unit_variance + (spread**2).sum(axis=1)
+        se = np.sqrt(sigma2(problem.context).value * unit_variance)
+        df = np.where(known, table["df"].max(), np.nan)
+        found = pd.DataFrame(completed(estimate, {"se": se, "df": df}, level))
+    elif known.any():
+        own = by_covariance(problem, x[known], level)
+        found.loc[known] = (as_contrasts(problem, x[known], level) if own is None else own)[
+            found.columns
+        ].values
+    if interval == "prediction":
+        se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(problem, rows))
+        found = pd.DataFrame(completed(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
+    return found.assign(estimate=estimate)[["estimate", "se", "df", "low", "high"]].set_axis(rows.index)
+
+
+def _refuse_empty_cells(problem: Problem, rows: pd.DataFrame, x: Floats) -> None:
+    """A dropped column must follow from the others and any effects in a new row as it does in the data."""
+    names, nodes = zip(*problem.model.redundant, strict=True)
+    old = in_fitted_rows(problem, (*problem.model.columns, *nodes))
+    new, k = np.hstack([x, in_new_rows(problem, rows, names, nodes)]), x.shape[1]
+    sizes = np.abs(old).max(axis=0)
+    sizes[sizes == 0] = 1
+    if absorber := problem.design.absorber():
+        new = new - predicted_by_effects(problem, rows, old)[0]
+        columns = [problem.design.column(node) for node in (*problem.model.columns, *nodes)]
+        old = absorber(side_by_side(columns), ABSORBED)[0].T
+    old, new = old / sizes, new / sizes
+    weights = np.linalg.lstsq(old[:, :k], old[:, k:])[0]
+    off = np.abs(new[:, k:] - new[:, :k] @ weights)
+    sizes = 1 + np.abs(new[:, :k]) @ np.abs(weights)
+    if len(found := np.argwhere(off > ESTIMABLE * sizes)):
+        row, j = found[0]
+        raise InputError(
+            f"the new row {rows.index[row]} needs {names[j]}, which the fitted data cannot estimate; "
+            "expected a combination of levels that the data has"
+        )
+
+
+def obstacle(problem: Problem, table: pd.DataFrame, interval: str | None) -> str:
+    """Why there are no such predictions, or nothing."""
+    name, table = problem.method.name, table.iloc[: len(problem.model.names)]
+    if problem.model.absorbed:
+        if problem.method.resists_outliers or name == "minimax":
+            return f"{name} does not keep its absorbed effects for predictions; expected C() in place of |"
+        kinds = [request.kind for request in problem.estimator.inference]
+        if interval and (name not in ("ols", "wls") or kinds != ["classical"]):
+            return (
+                "with absorbed effects, an interval needs ols or wls with classical inference; "
+                "expected those, or C() in place of |"
+            )
+        table = table[~problem.design.swallowed()]
+    if len(absent := table.index[table["estimate"].isna()]):
+        return f"predictions need every coefficient, and there is no estimate for {listing(absent)}"
+    if interval is None:
+        return ""
+    if not problem.estimator.inference:
+        return f"{name} has no standard error, so no interval; expected inference such as pairs()"
+    [request] = problem.estimator.inference
+    if request.kind == "wild":
+        return "the wild bootstrap gives tests but no interval; expected another inference, such as hc3"
+    if len(absent := table.index[table["low"].isna()]):
+        return f"intervals need every standard error, and {request.label} gives none for {listing(absent)}"
+    if interval == "prediction" and name not in ("ols", "wls"):
+        return (
+            f"a prediction interval needs the distribution of a new row's error, which {name} does not give; "
+            "expected ols or wls, or a confidence interval"
+        )
+    if interval == "prediction" and not problem.covariance:
+        return f"a prediction interval needs a covariance, which {request.label} lacks; expected classical"
+    return ""
+
+
+def by_covariance(problem: Problem, x: Floats, level: float) -> pd.DataFrame | None:
+    """None unless one covariance matrix and one df serve every row. The covariance is taken in an orthonormal
+    basis of the regressors, since that of the coefficients cancels where they are far from zero."""
+    request = problem.covariance
+    if request is None or problem.has_df_by_term or problem.design.factor.rank[0] < x.shape[1]:
+        return None
+    upper = np.asarray(np.linalg.qr(problem.design.x()[0].T, mode="r"))
+    design = Design(problem.sample, problem.reporting(upper))
+    refit = partial(problem.method.fit, **dict(problem.estimator.options))
+    fit = refit(design)
+    variance = variance_of(request, design, fit, refit)
+    if variance.matrix is None or not np.isfinite(matrix := variance.matrix()[0]).all():
+        raise InputError(f"{problem.method.name} gave no covariance matrix, which an interval needs")
+    coordinates = solve_triangular(upper, x.T, trans="T").T
+    se = np.sqrt(np.maximum(((coordinates @ matrix) * coordinates).sum(axis=1), 0))
+    rounding = np.abs(coordinates) @ np.broadcast_to(fit.rounding, fit.estimate.shape)[0]
+    stored = {"se": np.where(se < rounding, np.nan, se), "df": np.full(len(x), float(np.min(variance.df)))}
+    return pd.DataFrame(completed(coordinates @ fit.estimate[0], stored, level))
+
+
+def as_contrasts(problem: Problem, x: Floats, level: float) -> pd.DataFrame:
+    """A bootstrap, or Satterthwaite's df, treats each row as a term of its own."""
+    n, label = len(problem.index), problem.estimator.inference[0].label
+    if len(x) * n > MOST_CELLS:
+        most = MOST_CELLS // n
+        raise InputError(f"found {len(x):,} new rows; with {label} on {n:,} rows the limit is {most:,}")
+    step = max(CELLS_AT_ONCE // n, 1)
+    # Each part gets a new sample, whose cache of factorisations goes with it.
+    parts = (
+        replace(problem, level=level).layers(problem.reporting(x[first : first + step]))
+        for first in range(0, len(x), step)
+    )
+    return pd.concat([coefficient_table(layers, level) for layers in parts])
+
+
+def error_variance(problem: Problem, rows: pd.DataFrame) -> Floats:
+    [request] = problem.estimator.inference
+    if request.kind != "classical":
+        warnings.warn(
+            f"{request.label} covers only the uncertainty of the fitted mean. A prediction interval still "
+            "takes the new row's error to be normal, with the variance that the classical model gives it.",
+            stacklevel=4,
+        )
+    variance = sigma2(problem.context).value
+    if weights := dict(problem.estimator.options).get("weights"):
+        values = in_new_rows(problem, rows, [weights.data], [weights])[:, 0]
+        return variance / np.where(values > 0, values, np.nan)
+    return variance

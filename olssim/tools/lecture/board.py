@@ -1,0 +1,82 @@
+"""What the lecture figures share: a title and a caption, numbers as text, and common marks."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from olssim.core.kernels import Floats
+from olssim.report.figures.sheet import fitted, with_room
+from olssim.report.figures.style import COLOURS, INK, MUTED, Theme, looks, new_figure
+from olssim.report.rounding import with_minus
+from olssim.tools.lecture.lesson import Lesson
+
+OLS = looks({"ols": "ols"})["ols"].colour
+CONTRAST = COLOURS[4]
+NO_VARIANCE = "The estimates have no finite variance, so read the median and the IQR."
+
+
+def board(theme: Theme, title: str, *caption: str) -> Figure:
+    figure = new_figure(theme)
+    # Letters come out wider at a low resolution, as in a notebook.
+    room, left = 0.91 * theme.width, 0.12 / theme.width
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+    figure.suptitle(fitted(title, room, 2, 13, "bold"), x=left, ha="left", size=13, weight="bold")
+    footer = fitted(" ".join(filter(None, caption)), room, 5, 9)
+    figure.supxlabel(footer, x=left, ha="left", size=9, color=MUTED)
+    return figure
+
+
+def number(value: float, digits: int = 3) -> str:
+    if not value:
+        return "0"
+    place = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    text = f"{value:,.{max(digits - 1 - place, 0)}f}" if -5 < place < 7 else f"{value:.{digits - 1}e}"
+    return with_minus(text)
+
+
+def sum_parts(first: float, second: float) -> list[str]:
+    """A total and its two parts, all rounded to the same place."""
+    total = first + second
+    if not 1e-3 < total < 1e7:
+        return [number(value, 4) for value in (total, first, second)]
+    decimals = max(3 - int(np.floor(np.log10(total))), 0)
+    return [f"{value:,.{decimals}f}" for value in (total, first, second)]
+
+
+def short(name: str, width: float = 1.6) -> str:
+    return fitted(name, width, 1)
+
+
+def equation(lesson: Lesson, coefficients: Floats, width: float = 0.6) -> str:
+    text = f"{short(lesson.outcome, width)} = {number(coefficients[0])}"
+    for name, value in zip(lesson.terms[1:], coefficients[1:], strict=True):
+        sign = "\N{MINUS SIGN}" if value < 0 else "+"
+        text += f" {sign} {number(abs(value))} {short(name, width)}"
+    return text
+
+
+def scatter(axes: Axes, lesson: Lesson) -> None:
+    x, y = lesson.points()
+    axes.plot(x, y, "o", color=INK, ms=4 if len(x) <= 40 else 2.5 if len(x) <= 400 else 1, zorder=3)
+    axes.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.outcome))
+
+
+def central(values: Floats, reach: float = 2.5) -> tuple[float, float]:
+    """Limits that hold the finite values, up to `reach` IQRs beyond the quartiles."""
+    least, lower, upper, most = np.quantile(values[np.isfinite(values)], [0, 0.25, 0.75, 1])
+    room = reach * (upper - lower) or np.inf
+    return with_room(max(least, lower - room), min(most, upper + room), 0.04)
+
+
+def left_out(values: Floats, limits: tuple[float, float], noun: str = "estimates") -> str:
+    beyond, failed = np.sum((values < limits[0]) | (values > limits[1])), np.isnan(values).sum()
+    parts = [f"Beyond the axis: {beyond:,} of {values.size:,} {noun}."] if beyond else []
+    return " ".join(parts + ([f"Failed and left out: {failed:,}."] if failed else []))
+
+
+def spread(values: Floats, lacks_variance: bool) -> str:
+    values = values[np.isfinite(values)]
+    if lacks_variance:
+        lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
+        return f"median {number(median)}, IQR {number(upper - lower)}"
+    return f"mean {number(values.mean())}" + (f", SD {number(values.std(ddof=1))}" if len(values) > 1 else "")

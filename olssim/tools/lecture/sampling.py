@@ -1,0 +1,145 @@
+"""What changes from sample to sample: the fitted line, and the interval."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from olssim.report.figures.sheet import with_room
+from olssim.report.figures.style import INK, MUTED, Theme, looks
+from olssim.report.rounding import level_text
+from olssim.tools.lecture.board import (
+    CONTRAST,
+    NO_VARIANCE,
+    OLS,
+    board,
+    central,
+    left_out,
+    number,
+    short,
+    spread,
+)
+from olssim.tools.lecture.catalogue import Lecture, line_study, register
+from olssim.tools.lecture.lesson import Lesson
+
+STUDY = line_study(20, "uniform(0, 10)", "2 + 0.6*x + normal(0, 2)", seed=4)
+MOST_LINES = 200
+POOLED_ROWS = 2000
+FRAME_COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 200, 500, 1000, 2000, 5000)
+INTERVALS = 100
+
+
+def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
+    """The number of samples, and a function that draws the first so many."""
+    lesson.points()
+    (_, x), y = lesson.pooled(POOLED_ROWS)
+    view = lesson.run([lesson.fitted_by("ols")])
+    [slope] = view.focal(view.scenarios)
+    intercept = view.estimate(slope.scenario, slope.fit, lesson.terms[0])
+    intercepts, slopes = lesson.draws(view, intercept), lesson.draws(view, slope)
+    truth, level = lesson.truth(slope), slope.fit.truth.get(intercept.term)
+    ends = np.array(central(x, 1.5))
+    heights = intercepts[:, None] + slopes[:, None] * ends
+    ranges = [central(values, 1.5) for values in (y, *heights.T)]
+    low, high = central(slopes)
+    limits = with_room(min(low, truth), max(high, truth), 0.02)
+
+    def draw(count: int) -> Figure:
+        shown = slopes[:count]
+        drawn = min(count, MOST_LINES)
+        (_, dots), outcome = lesson.rows(drawn)
+        bottom, top = np.min(ranges), np.max(ranges)
+        hidden = np.sum((dots < ends[0]) | (dots > ends[1]) | (outcome < bottom) | (outcome > top))
+        figure = board(
+            theme,
+            "Each sample gives another line",
+            "The OLS slopes pile up into their sampling distribution. The truth is dashed.",
+            f"Black: sample {drawn} and its line.",
+            f"Dots beyond the axes: {hidden}." if hidden else "",
+            NO_VARIANCE if slope.fit.lacks_variance else "",
+            left_out(shown, limits, "slopes"),
+            lesson.setting,
+        )
+        # Fixed places keep the frames of an animation still.
+        figure.set_layout_engine("none")
+        left, right = (figure.add_axes((start, 0.28, 0.39, 0.55)) for start in (0.09, 0.59))
+        lines = [np.column_stack([ends, height]) for height in heights[:drawn]]
+        left.add_collection(LineCollection(lines, color=OLS, lw=0.7, alpha=max(0.14, drawn**-0.4)))
+        left.plot(dots, outcome, "o", color=INK, ms=3 if len(outcome) <= 100 else 1)
+        left.plot(ends, heights[drawn - 1], color=INK, lw=theme.line)
+        if level is not None:
+            left.plot(ends, level + truth * ends, "--", color=CONTRAST, lw=1.6 * theme.line)
+        left.set(xlim=ends, ylim=(bottom, top))
+        left.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.outcome))
+        left.set_title(f"{'The first ' * (drawn < count)}{drawn} fitted line{'s' * (drawn > 1)}", size=11)
+        counts, edges = np.histogram(shown[np.isfinite(shown)], 45, limits)
+        right.stairs(counts, edges, fill=True, color=OLS, alpha=0.7)
+        right.axvline(truth, ls="--", color=CONTRAST, lw=1.6 * theme.line)
+        right.set(xlim=limits, ylim=(0, max(5, 1.08 * counts.max())), ylabel="Samples")
+        right.set_xlabel(f"Slope (truth {number(truth)})")
+        fitted = np.isfinite(shown).sum()
+        summary = f": {spread(shown, slope.fit.lacks_variance)}" if fitted > 1 else ""
+        right.set_title(f"{fitted:,} slope{'s' * int(fitted != 1)}{summary}", size=11, loc="right")
+        return figure
+
+    return len(slopes), draw
+
+
+def sampling(lesson: Lesson, theme: Theme) -> Figure:
+    total, draw = pile(lesson, theme)
+    return draw(total)
+
+
+def frames(lesson: Lesson, theme: Theme) -> Iterator[Figure]:
+    total, draw = pile(lesson, theme)
+    return map(draw, [*(count for count in FRAME_COUNTS if count < total), total])
+
+
+def intervals(lesson: Lesson, theme: Theme) -> Figure:
+    candidates = [e for e in (lesson.estimator, *lesson.scenario.estimators) if e.inference]
+    if not candidates:
+        raise lesson.needs("an estimator with intervals", "none with `inference`")
+    view = lesson.run(candidates[:1])
+    [estimate] = view.focal(view.scenarios)
+    truth, fit, kind = lesson.truth(estimate), estimate.fit, estimate.fit.inference[0]
+    rows = view.results.estimates(term=estimate.term, inference=kind).head(INTERVALS)
+    place, centre, low, high = (
+        rows[name].to_numpy(float) for name in ("replication", "estimate", "low", "high")
+    )
+    hit, miss = (low <= truth) & (truth <= high), (low > truth) | (high < truth)
+    coverage = estimate.get("coverage", kind)
+    if coverage is None or not (made := int(hit.sum() + miss.sum())):
+        raise lesson.needs("an estimator with intervals", f"that those of {fit.label} fail")
+    bounds = [*central(np.append(low, truth)), *central(np.append(high, truth)), truth]
+    bottom, top = with_room(min(bounds), max(bounds), 0.02)
+    cut = np.sum((low < bottom) | (high > top))
+    figure = board(
+        theme,
+        f"{miss.sum()} of {made} intervals {'misses' if miss.sum() == 1 else 'miss'} the truth",
+        f"Each is one sample's {level_text(lesson.study.level)} interval ({fit.label}, {kind}). Over",
+        f"{estimate.scenario.replications:,} samples, {coverage.value:.1%} cover the truth",
+        f"(Monte Carlo SE {100 * coverage.mcse:.1f} points).",
+        f"Cut at the edge: {cut}." if cut else "",
+        f"Samples here without an interval: {len(rows) - made}." if made < len(rows) else "",
+        lesson.setting,
+    )
+    axes = figure.add_subplot(xlim=(0, len(rows) + 1), ylim=(bottom, top), xlabel="Sample")
+    colour = looks(view.methods)[fit.label].colour
+    marks = [
+        ("Covers", hit, colour, "o", 0.9, 2.5),
+        ("Misses", miss, INK if colour == CONTRAST else CONTRAST, "X", 1.9, 7),
+    ]
+    for name, chosen, shade, marker, width, size in marks:
+        ends = np.clip([low[chosen], high[chosen]], bottom, top)
+        axes.vlines(place[chosen], *ends, color=shade, lw=width * theme.line, gid=name)
+        axes.plot(place[chosen], centre[chosen], marker, color=shade, ms=size, label=name)
+    axes.axhline(truth, color=MUTED, ls="--", lw=theme.line, label=f"Truth, {number(truth)}")
+    axes.set_ylabel(f"Coefficient of {short(estimate.term)}")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
+    return figure
+
+
+ABOUT = "Fitted lines piling up into a sampling distribution; also as a GIF"
+register(Lecture("sampling", ABOUT, sampling, STUDY, 8, one_sample=False, frames=frames))
+register(Lecture("intervals", "A hundred intervals, misses marked", intervals, STUDY, 9, one_sample=False))

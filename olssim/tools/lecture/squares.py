@@ -1,0 +1,86 @@
+"""Sums of squares in one sample: what OLS makes least, and how the total splits."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from olssim.report.figures.sheet import with_room
+from olssim.report.figures.style import FAINT, MUTED, Theme
+from olssim.tools.lecture.board import CONTRAST, OLS, board, equation, number, scatter, sum_parts
+from olssim.tools.lecture.catalogue import Lecture, line_study, register
+from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lines import draw_residuals, draw_squares
+
+STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.4)", seed=8)
+PANEL_SHAPE = 0.8
+
+
+def squares(lesson: Lesson, theme: Theme) -> Figure:
+    (x, y), best = lesson.points(), lesson.coefficients()
+    slope = best[1] - np.copysign(1.2, best[1]) * lesson.residuals().std() / x.std()
+    guess = np.array([y.mean() - slope * x.mean(), slope])
+    fits = np.array([guess, best]) @ lesson.sample[0]
+    sums = ((y - fits) ** 2).sum(axis=1)
+    figure = board(
+        theme,
+        "OLS gives the squares their least total area",
+        "Each square's side is a residual, the vertical distance from a point to the line.",
+        f"The guess has {sums[0] / sums[1]:.1f} times the area of OLS.",
+        lesson.setting,
+    )
+    low, high = with_room(min(y.min(), fits.min()), max(y.max(), fits.max()), 0.06)
+    # A square under half as wide as its panel has room on one side of its point.
+    extra = max(np.abs(y - fits).max() * PANEL_SHAPE / 0.49 - (high - low), 0) / 2
+    panels = figure.subplots(1, 2, sharex=True, sharey=True)
+    lines = [("A guess", guess, CONTRAST, "--"), ("OLS", best, OLS, "-")]
+    for axes, (name, line, colour, dashes), total in zip(panels, lines, sums, strict=True):
+        ends = np.array(with_room(x.min(), x.max(), 0.14))
+        draw_squares(axes, x, y, line[0], line[1], colour)
+        axes.plot(ends, line[0] + line[1] * ends, dashes, color=colour, lw=1.6 * theme.line)
+        scatter(axes, lesson)
+        axes.set(xlim=ends, ylim=(low - extra, high + extra), box_aspect=PANEL_SHAPE)
+        axes.set_title(f"{name}: {equation(lesson, line)}\nSum of squares {number(total)}", size=11)
+        axes.label_outer()
+    return figure
+
+
+def anova(lesson: Lesson, theme: Theme) -> Figure:
+    (x, y), (intercept, slope) = lesson.points(), lesson.coefficients()
+    fit, mean = y - lesson.residuals(), y.mean()
+    total, explained, residual = (np.sum(part**2) for part in (y - mean, fit - mean, y - fit))
+    figure = board(
+        theme,
+        "Total variation = explained + residual",
+        "Each sum is of the squared lengths of the vertical segments. The solid line is OLS, and the dashed",
+        f"one the mean. R² = explained / total = {explained / total:.3f}.",
+        lesson.setting,
+    )
+    grid = figure.add_gridspec(2, 3, height_ratios=[9, 1])
+    sums = sum_parts(explained, residual)
+    parts = [
+        (f"Total {sums[0]}\npoint to mean", y, mean, 0, MUTED),
+        (f"Explained {sums[1]}\nline to mean", fit, mean, 0, OLS),
+        (f"Residual {sums[2]}\npoint to line", y, intercept, slope, CONTRAST),
+    ]
+    ends = np.array(with_room(x.min(), x.max(), 0.06))
+    limits = with_room(min(y.min(), fit.min()), max(y.max(), fit.max()), 0.08)
+    for place, (title, start, level, rise, colour) in enumerate(parts):
+        axes = figure.add_subplot(grid[0, place], xlim=ends, ylim=limits)
+        segments = draw_residuals(axes, x, start, level, rise, colour)
+        segments.set_linewidth((1.8 if len(x) <= 40 else 0.6) * theme.line)
+        axes.axhline(mean, color=MUTED, ls="--", lw=theme.line)
+        axes.plot(ends, intercept + slope * ends, color=OLS, lw=1.2 * theme.line)
+        scatter(axes, lesson)
+        axes.set_title(title, size=11)
+        axes.tick_params(labelleft=not place)
+        axes.yaxis.label.set_visible(not place)
+    bar, share = figure.add_subplot(grid[1, :], xlim=(0, 1), ylim=(0, 2.2)), explained / total
+    bar.barh(0.5, share, 1, color=OLS)
+    bar.barh(0.5, 1 - share, 1, share, color=CONTRAST, hatch="///", edgecolor=FAINT, lw=0)
+    bar.text(0, 1.2, f"Explained {share:.1%}")
+    bar.text(1, 1.2, f"Residual {1 - share:.1%}", ha="right")
+    bar.set_axis_off()
+    return figure
+
+
+register(Lecture("squares", "Residuals as true squares, for a guessed line and for OLS", squares, STUDY, 1))
+register(Lecture("anova", "Total, explained and residual variation", anova, STUDY, 6))

@@ -1,0 +1,176 @@
+"""Solving for the value of a parameter at which a measure reaches a target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import floor, isfinite, nan, sqrt
+from numbers import Real
+
+import pandas as pd
+
+from olssim.core.errors import InputError, Place
+from olssim.report.rounding import is_exact, with_mcse
+from olssim.results.measures.registry import RATES
+from olssim.runner.preview import try_drawing
+from olssim.runner.progress import bar
+from olssim.runner.workers import Workers, worker_count
+from olssim.study.model import Scenario, Study, describe
+from olssim.study.reader import Source
+from olssim.tools.solve.families import BETWEEN, Family, read_families, where
+from olssim.tools.solve.search import Crossing, Gap, Search
+from olssim.tools.solve.series import TRIAL_REPLICATIONS, Series, choose, simulated
+from olssim.tools.solve.solution import Answer, Solution, answer_text
+
+# With fewer, a Monte Carlo SE is too rough to give an interval.
+LEAST_REPLICATIONS = 100
+# No simple multiple of this is a whole number.
+ODD_SHARE = (sqrt(5) - 1) / 2
+
+
+def solve_source(
+    source: Source,
+    parameter: str,
+    between: Sequence[float],
+    asked: Series,
+    target: float,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Solution:
+    worker_count(jobs)
+    first, last = read_range(between)
+    check_target(asked.measure, target)
+    study, families = read_families(source, parameter, first)
+    if asked.measure.startswith("exact_"):  # the theory does not use the replications
+        study = replace(study, replications=TRIAL_REPLICATIONS)
+    elif study.replications < LEAST_REPLICATIONS:
+        message = f"found {study.replications} replications; solving needs at least {LEAST_REPLICATIONS}"
+        raise InputError(message)
+    answers = []
+    with Workers(jobs, None, study.plugins) as workers:
+        curves = [curve_of(study, each, (first, last), asked, float(target), workers) for each in families]
+        with bar("Solving", len(curves), progress and len(curves) > 1, delay=2) as shown:
+            for curve in curves:
+                answers.append(answer_of(curve, first, last))
+                shown.update(1)
+    if not any(isfinite(answer.value) for answer in answers):
+        raise InputError("\n".join(answer.sentence for answer in answers))
+    return Solution(tuple(answers))
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and isfinite(value)
+
+
+def read_range(between: Sequence[float]) -> tuple[float, float]:
+    ends = list(between) if hasattr(between, "__iter__") else []
+    if len(ends) != 2 or not all(map(is_number, ends)) or ends[0] == ends[1]:
+        raise InputError(f"found {between!r}; expected two different finite numbers", BETWEEN)
+    return float(min(ends)), float(max(ends))
+
+
+def check_target(measure: str, target: float) -> None:
+    if not is_number(target):
+        raise InputError(f"found {target!r}; expected a finite number", Place("--target"))
+    if measure in RATES and not 0 < target < 1:
+        message = f"found {target:g}; expected a share between 0 and 1 for {measure}, such as 0.8"
+        raise InputError(message, Place("--target"))
+
+
+@dataclass
+class Curve:
+    """One family's measure along the parameter. It remembers each point, and the run's notes there."""
+
+    study: Study
+    family: Family
+    series: Series
+    target: float
+    whole: bool
+    workers: Workers
+    points: dict[float, tuple[float, float, int]] = field(default_factory=dict)
+    notes: dict[float, list[str]] = field(default_factory=dict)
+
+    def gap_at(self, value: float) -> Gap:
+        with where(self.family.values | {self.family.parameter: value}):
+            rows = simulated(self.study, self.family.at(value), self.series, self.workers)
+            if (found := self.series.measured(rows)) is None:
+                why = "".join(f": {reason}" for _, _, _, _, reason, *_ in rows.failures[:1])
+                raise InputError(f"found no {self.series}{why}; expected a range in which it exists")
+        measured, mcse, count = self.points[value] = float(found[0]), float(found[1]), int(found[2])
+        self.notes[value] = rows.notes
+        if 0 < count < self.study.replications and not self.series.measure.startswith("exact_"):
+            self.notes[value].append(f"Near the answer, {self.series} leaves out replications that failed.")
+        if self.series.measure in RATES:
+            # A score test: a rate's own SE is too low near 0 and 1.
+            own, wanted = measured * (1 - measured), self.target * (1 - self.target)
+            mcse = mcse * sqrt(wanted / own) if own else sqrt(wanted / count)
+        gap = measured - self.target
+        if is_exact(measured, mcse):
+            return Gap(0.0 if is_exact(measured, abs(gap)) else gap, 0.0)
+        return Gap(gap, mcse)
+
+
+def curve_of(
+    study: Study, family: Family, ends: tuple[float, float], asked: Series, target: float, workers: Workers
+) -> Curve:
+    scenarios = []
+    for end in ends:
+        with where(family.values | {family.parameter: end}):
+            scenarios.append(drawable(study, family, end))
+    with where(family.values):
+        whole = must_be_whole(study, family, *ends)
+        return Curve(study, family, choose(study, scenarios, asked, workers), target, whole, workers)
+
+
+def drawable(study: Study, family: Family, value: float) -> Scenario:
+    scenario = family.at(value)
+    try_drawing(replace(study, scenarios=(scenario,)))
+    return scenario
+
+
+def must_be_whole(study: Study, family: Family, first: float, last: float) -> bool:
+    """The study itself knows: it refuses a fraction."""
+    inside = first + ODD_SHARE * (last - first)
+    fraction = floor(inside) + ODD_SHARE if last - first > 2 else inside
+    fraction = fraction if first < fraction < last else inside
+    try:
+        drawable(study, family, fraction)
+    except InputError as error:
+        if first.is_integer() and last.is_integer():
+            return True
+        message = f"{error.message}, where {family.parameter} = {fraction:.6g}. Solving needs a parameter"
+        raise InputError(
+            f"{message} that takes any value, or any whole one, in the range", error.place
+        ) from None
+    return False
+
+
+def answer_of(curve: Curve, first: float, last: float) -> Answer:
+    search, family, series = Search(curve.gap_at, first, last, curve.whole), curve.family, curve.series
+    notes: list[str] = []
+    if search.is_bracketed:
+        crossing = search.crossing()
+        text = answer_text(family.parameter, curve.target, crossing, search)
+        notes = [note for near in search.around(crossing.value) for note in curve.notes[near]]
+        if search.turns_back:
+            notes.append(f"The {series} crosses the target more than once; narrow the range to choose.")
+    else:
+        crossing, text = Crossing(nan, nan, nan), unbracketed_text(curve, search)
+    value, low, high = (int(x) if curve.whole and isfinite(x) else x for x in crossing)
+    points = pd.DataFrame(
+        [(int(at) if curve.whole else at, *point) for at, point in sorted(curve.points.items())],
+        columns=["at", "value", "mcse", "count"],
+    )
+    opening = f"Where {describe(family.values)}, the" if family.values else "The"
+    chosen = str(series.estimator), str(series.inference), str(series.term)
+    sentence = f"{opening} {series} {text}"
+    return Answer(family.values, *chosen, value, (low, high), points, sentence, tuple(dict.fromkeys(notes)))
+
+
+def unbracketed_text(curve: Curve, search: Search) -> str:
+    def point(value: float) -> str:
+        return f"{with_mcse(*curve.points[value][:2])} at {curve.family.parameter} = {value:.6g}"
+
+    start = search.excess(search.first)
+    beyond = [value for value in sorted(search.gaps) if search.excess(value) * start < 0]
+    advice = f"It is {point(beyond[0])}, so try a range that ends there" if beyond else "Try another range"
+    ends = f"is {point(search.first)} and {point(search.last)}"
+    return f"{ends}, so the range does not bracket the target of {curve.target:.12g}. {advice}."

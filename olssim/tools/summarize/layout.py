@@ -1,0 +1,156 @@
+"""A table's rows, sorted into scenarios and series, and each given its replication."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from olssim.core.errors import InputError, unknown
+from olssim.results.manifest import UNNAMED_TERM
+from olssim.results.tables import LONG_COLUMNS
+from olssim.study.files.spelling import shortest
+from olssim.tools.summarize.columns import Table
+
+MOST_SERIES = 50_000
+# Series are laid side by side, so short ones are padded. This many cells are allowed for each row.
+MOST_PADDING = 20
+DEFAULTS = {"estimator": "estimator", "term": UNNAMED_TERM, "inference": ""}
+
+
+class Series(NamedTuple):
+    """The rows of one estimator, term and inference in one scenario, and the replication of each."""
+
+    estimator: str
+    term: str
+    inference: str
+    rows: np.ndarray
+    slots: np.ndarray
+
+
+@dataclass
+class Group:
+    """A scenario. Its series come with the reference estimator's first."""
+
+    values: dict[str, float | str]
+    replications: int
+    series: list[Series]
+
+
+class Layout:
+    """`series_of_row` and `scenario_of_row` number them from 0, in order of appearance."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.labels = {role: self.read_labels(role) for role in DEFAULTS}
+        self.scenario_of_row = combined([table.codes(name) for name in table.by], len(table.frame))
+        codes = [self.scenario_of_row, *(codes for codes, _ in self.labels.values())]
+        self.series_of_row = combined(codes, len(table.frame))
+        if (count := self.series_of_row.max() + 1) > MOST_SERIES:
+            raise InputError(
+                f"found {count:,} combinations of scenario, estimator, term and inference; expected at most "
+                f"{MOST_SERIES:,}. Does one of their columns differ in every replication?"
+            )
+        self.ids = None
+        if name := table.names.get("replication"):
+            self.ids = table.codes(name)
+            table.refuse(self.ids < 0, name, "the replication's number or name")
+
+    def read_labels(self, role: str) -> tuple[np.ndarray, list[str]]:
+        table = self.table
+        if role not in table.names:
+            return np.zeros(len(table.frame), int), [DEFAULTS[role]]
+        codes, distinct = pd.factorize(table.frame[table.names[role]], use_na_sentinel=False)
+        merged, texts = pd.factorize(np.array([text_of(value) for value in distinct], object))
+        if role != "inference":
+            table.refuse((texts == "")[merged[codes]], table.names[role], f"the {role}'s name")
+        return merged[codes], list(texts)
+
+    def estimator_order(self) -> dict[str, int]:
+        labels, reference = self.labels["estimator"][1], self.table.options.reference
+        if reference is not None and str(reference) not in labels:
+            raise unknown("reference estimator", str(reference), labels)
+        return {label: at for at, label in enumerate(labels)} | (
+            {} if reference is None else {str(reference): -1}
+        )
+
+    def groups(self) -> list[Group]:
+        order = self.estimator_order()
+        members: dict[int, list[np.ndarray]] = {}
+        for rows in split(self.series_of_row):
+            members.setdefault(self.scenario_of_row[rows[0]], []).append(rows)
+        groups = []
+        for values, own in zip(self.scenario_values(), members.values(), strict=True):
+            slots = self.slots(own)
+            series = [Series(*self.labels_at(r[0]), r, at) for r, at in zip(own, slots, strict=True)]
+            series.sort(key=lambda one: order[one.estimator])
+            groups.append(Group(values, 1 + max(int(at.max()) for at in slots), series))
+        cells = sum(group.replications * len(group.series) for group in groups)
+        if cells > MOST_PADDING * len(self.table.frame) + 1_000_000:
+            raise InputError(
+                "the estimators share few of their replications; expected the same ones for each. "
+                "Summarise them apart, or leave out a replication column that only numbers the rows"
+            )
+        return self.in_order(groups)
+
+    def labels_at(self, row: int) -> tuple[str, str, str]:
+        estimator, term, inference = (texts[codes[row]] for codes, texts in self.labels.values())
+        return estimator, term, inference
+
+    def slots(self, members: list[np.ndarray]) -> list[np.ndarray]:
+        if self.ids is None:
+            return [np.arange(len(rows)) for rows in members]
+        slots = pd.factorize(self.ids[np.concatenate(members)])[0]
+        return np.split(slots, np.cumsum([len(rows) for rows in members[:-1]], dtype=int))
+
+    def scenario_values(self) -> list[dict[str, float | str]]:
+        """The factors and, beside a `scenario` column, the spare columns that describe it."""
+        table, firsts = self.table, np.unique(self.scenario_of_row, return_index=True)[1]
+        names = list(table.by)
+        for name in table.spare if table.scenario else ():
+            codes = table.codes(name)
+            names += [name] * np.array_equal(codes, codes[firsts][self.scenario_of_row])
+        columns = {self.own_name(name): table.frame[name].iloc[firsts].tolist() for name in names}
+        return [
+            {name: value_of(values[at]) for name, values in columns.items() if not pd.isna(values[at])}
+            for at in range(len(firsts))
+        ]
+
+    def own_name(self, column: str) -> str:
+        """An export renames a parameter that has the name of one of its columns."""
+        stem = column.removesuffix("_parameter")
+        return stem if self.table.is_export and stem in LONG_COLUMNS and stem != "scenario" else column
+
+    def in_order(self, groups: list[Group]) -> list[Group]:
+        """Scenarios that the table numbers from 1 keep their numbers, which need no second column."""
+        name = self.table.scenario or ""
+        if {group.values.get(name) for group in groups} == set(range(1, len(groups) + 1)):
+            groups.sort(key=lambda group: group.values[name])
+            for group in groups:
+                del group.values[name]
+        return groups
+
+
+def text_of(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return shortest(value) if isinstance(value, float) else str(value).strip()
+
+
+def value_of(value: Any) -> float | str:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < 2**53
+    return float(value) if is_number else str(value)
+
+
+def combined(columns: list[np.ndarray], length: int) -> np.ndarray:
+    """One code for each combination of these codes, which start from -1 or above."""
+    codes = np.zeros(length, np.int64)
+    for column in columns:
+        codes = pd.factorize(codes * (column.max() + 2) + column + 1)[0]
+    return codes
+
+
+def split(codes: np.ndarray) -> list[np.ndarray]:
+    """The positions of each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

@@ -1,0 +1,195 @@
+"""One scenario of a table, as the stored parts and the rows that a study's scenario has."""
+
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from olssim.core.errors import InputError
+from olssim.core.kernels import Flags, Floats
+from olssim.regression.diagnostics import STATISTICS
+from olssim.results.columns import OK, column_name
+from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, ScenarioRecord
+from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
+from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
+from olssim.results.rivals import are_different_truths
+from olssim.results.store import Columns, Part, Status, Store
+from olssim.results.summary import Rows
+from olssim.tools.summarize.columns import Table
+from olssim.tools.summarize.intervals import follow_from_se
+from olssim.tools.summarize.layout import Group, Series
+
+REASONS = [OK, "the table has none", "the table has no row for this replication"]
+# As R, Stata and statsmodels name it. It goes last, since the report leads with the first slope.
+INTERCEPTS = ("(Intercept)", "_cons", "const")
+
+
+class Term(NamedTuple):
+    """Over all the scenario's replications."""
+
+    estimate: Floats
+    truth: Floats | float | None
+    measures: dict[str, Measured]
+
+
+def truth_in(truth: Floats | float | None, slots: np.ndarray) -> Floats | float | None:
+    return truth[slots] if isinstance(truth, np.ndarray) else truth
+
+
+class ScenarioReader:
+    """A replication without a row is left out of every measure; only an empty cell is a failure."""
+
+    def __init__(self, table: Table, group: Group, number: int, level: float) -> None:
+        self.table, self.group, self.number, self.level = table, group, number, level
+        self.quantiles = list(table.options.quantiles)
+        self.rows = Rows()
+        self.first: dict[str, Term] = {}
+
+    def read(self, store: Store) -> ScenarioRecord:
+        by_estimator: dict[str, list[Series]] = {}
+        for series in self.group.series:
+            by_estimator.setdefault(series.estimator, []).append(series)
+        fits: list[FitRecord] = []
+        for label, own in by_estimator.items():
+            self.fit = FitRecord(label, label, "", f"{self.number}-{len(fits)}", [], [], {}, None)
+            self.columns: Columns = {}
+            by_term: dict[str, list[Series]] = {}
+            for series in sorted(own, key=lambda series: series.term in INTERCEPTS):
+                if not self.is_statistic(series):
+                    by_term.setdefault(series.term, []).append(series)
+            for term, kinds in by_term.items():
+                self.add_term(term, kinds, is_first=not fits)
+            for series in filter(self.is_statistic, own):
+                self.add_statistic(series)
+            store.write(Part(self.fit.key, 0, self.group.replications), self.columns)
+            fits.append(self.fit)
+        return ScenarioRecord(self.number, self.group.values, {}, self.group.replications, fits)
+
+    def values(self, role: str, series: Series) -> Floats:
+        return self.table.numbers[role][series.rows]
+
+    def lacks(self, series: Series, *roles: str) -> bool:
+        return all(np.isnan(self.values(role, series)).all() for role in roles)
+
+    def is_statistic(self, series: Series) -> bool:
+        is_named = self.table.is_export and series.term.partition("(")[0].strip() in STATISTICS
+        return is_named and self.lacks(series, "truth", "se")
+
+    def padded(self, values: Floats, series: Series) -> Floats:
+        column = np.full(self.group.replications, nan)
+        column[series.slots] = values
+        return column
+
+    def merged(self, role: str, kinds: list[Series]) -> Floats:
+        """A column that the rows of each inference kind repeat."""
+        column = np.full(self.group.replications, nan)
+        for series in kinds:
+            before, values = column[series.slots], self.values(role, series)
+            if (differs := np.abs(before - values) > 1e-9 * np.abs(values)).any():
+                raise InputError(
+                    f"the {role} in row {self.table.row(series.rows[differs.argmax()])} differs from that of "
+                    f"the same replication under another inference; expected one {role} for "
+                    f"'{series.estimator}'. If these are different estimators, give each its own name"
+                )
+            column[series.slots] = np.where(np.isnan(before), values, before)
+        return column
+
+    def add(self, inference: str, term: str, measures: list[Measured]) -> None:
+        self.rows.summary += [(self.number, self.fit.label, inference, term, *row) for row in measures]
+
+    def add_status(self, inference: str, term: str, slots: np.ndarray, failed: Flags) -> None:
+        codes = np.full(self.group.replications, 2, np.uint8)
+        codes[slots] = failed
+        if codes.any():
+            self.columns[column_name("status", inference, term)] = Status(codes, REASONS)
+        if failed.any():
+            counts = int(failed.sum()), int(slots[failed].min()) + 1
+            self.rows.failures.append((self.number, self.fit.label, inference, term, REASONS[1], *counts))
+
+    def add_truth(self, term: str, kinds: list[Series]) -> Floats | float | None:
+        truth = self.merged("truth", kinds)
+        if not len(known := truth[np.isfinite(truth)]):
+            return None
+        if (known == known[0]).all():
+            self.fit.truth[term] = float(known[0])
+            return float(known[0])
+        self.fit.truth[term] = None
+        self.columns[column_name("truth", term)] = truth
+        return truth
+
+    def add_term(self, term: str, kinds: list[Series], is_first: bool) -> None:
+        self.fit.terms.append(term)
+        estimate, truth = self.merged("estimate", kinds), self.add_truth(term, kinds)
+        self.columns[column_name("estimate", term)] = estimate
+        present = np.zeros(len(estimate), bool)
+        for series in kinds:
+            present[series.slots] = True
+        slots = np.flatnonzero(present)
+        measures = estimate_measures(estimate[slots], truth_in(truth, slots), quantiles=self.quantiles)
+        own = Term(estimate, truth, {measured.measure: measured for measured in measures})
+        if isinstance(truth, float) and "truth" not in own.measures:
+            measures.insert(0, Measured("truth", truth, 0.0, 0))
+        if is_first:
+            self.first[term] = own
+        self.add("", term, measures + (self.against(self.first[term], own) if term in self.first else []))
+        self.add_status("", term, slots, np.isnan(estimate[slots]))
+        has_columns = "inference" not in self.table.names and self.table.names.keys() & {"se", "low"}
+        for series in kinds:
+            if series.inference or has_columns or not self.lacks(series, "se", "low"):
+                self.add_inference(series, estimate[series.slots], truth_in(truth, series.slots))
+
+    def against(self, first: Term, own: Term) -> list[Measured]:
+        if are_different_truths(own.truth, first.truth):
+            self.rows.notes.append(
+                "Estimators that have different truths for a term are not ranked against each other. "
+                "To give them one, set `truth` to a number."
+            )
+            return []
+        if own is first or "replication" in self.table.names:
+            return paired_measures(own.estimate, own.truth, first.estimate, first.truth)
+        # The ratios need no pairs, but their Monte Carlo SEs do.
+        ratios = [("efficiency", "variance", first, own), ("relative_mse", "mse", own, first)]
+        return [
+            Measured(name, above.value / below.value, nan, min(above.count, below.count))
+            for name, of, one, other in ratios
+            if (above := one.measures.get(of)) and (below := other.measures.get(of)) and below.value
+        ]
+
+    def add_inference(self, series: Series, estimate: Floats, truth: Floats | float | None) -> None:
+        label, level = series.inference or UNNAMED_INFERENCE, self.level
+        if label not in self.fit.inference:
+            self.fit.inference.append(label)
+        given = {role: self.values(role, series) for role in ("se", "df", "p", "low", "high")}
+        if self.lacks(series, "df"):
+            given["df"] = np.full(len(estimate), inf)
+        for values in given.values():
+            values[np.isnan(estimate)] = nan
+        se, df, p, low, high = given.values()
+        if not self.lacks(series, "low") and not follow_from_se(estimate, given, level):
+            stored, failed = ["se", "low", "high"], np.isnan(low + high)
+            measures = interval_measures(estimate, se, low, high, truth, tail=inf)
+            self.rows.notes.append(
+                f"The table's own low and high are used, and are taken to be {100 * level:.10g}% intervals."
+            )
+        elif self.lacks(series, "se") and not self.lacks(series, "p"):
+            stored, failed = ["p"], np.isnan(p)
+            measures = p_value_measures(estimate, p, np.full(len(p), nan), level=level)
+            self.rows.notes.append(f"For {label} the table has only tests of zero, which give no coverage.")
+        else:
+            stored, failed = ["se", "df"], np.isnan(se + df)
+            measures = inference_measures(estimate, se, df, truth, level=level, quantiles=self.quantiles)
+            if self.lacks(series, "df") and not self.lacks(series, "se"):
+                self.rows.notes.append("Where the table has no df, critical values are normal.")
+        for role in stored:
+            self.columns[column_name(role, label, series.term)] = self.padded(given[role], series)
+        self.add(label, series.term, measures)
+        self.add_status(label, series.term, series.slots, failed & np.isfinite(estimate))
+
+    def add_statistic(self, series: Series) -> None:
+        where = series.inference, series.term
+        values, p = self.values("estimate", series), self.values("p", series)
+        self.fit.statistics.append(list(where))
+        for role, column in (("statistic", values), ("p", p)):
+            self.columns[column_name(role, *where)] = self.padded(column, series)
+        self.add(*where, statistic_measures(values, p, level=self.level, quantiles=self.quantiles))
+        self.add_status(*where, series.slots, np.isnan(values))

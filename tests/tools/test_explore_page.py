@@ -1,0 +1,160 @@
+"""The command, and its page in a browser, against a server that these tests start on loopback."""
+
+import http.client
+import os
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import olssim
+from olssim.cli.explore import explore
+from olssim.core.errors import InputError
+from olssim.report.rounding import trimmed
+
+# CI installs both, so there a skip would hide these tests.
+required = import_module if os.environ.get("CI") else pytest.importorskip
+required("shiny")
+expect = required("playwright.sync_api").expect
+
+STUDY = """
+title: <script>alert(1)</script>
+replications: 200
+parameters: {n: 30, sd: [1, 2]}
+variables:
+  x: normal()
+  e:
+    plain: normal(0, sd)
+    $x_1 & 5%$: normal(0, sd*exp(x))
+  y: 1 + 2*x + e
+model: y ~ x
+"""
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    config = tmp_path_factory.mktemp("explore") / "mine.yaml"
+    config.write_text(STUDY)
+    command = [sys.executable, "-m", "olssim", "explore", config, "--no-browser"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[2]
+    ) as server:
+        try:
+            yield int(re.search(r"http://127\.0\.0\.1:(\d+)/", server.stdout.readline())[1])
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def explorer(page, port):
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(f"http://127.0.0.1:{port}/")
+    page.locator("#sample img").wait_for()
+    yield page
+    assert page.locator(".shiny-output-error, #shiny-disconnected-overlay").count() == 0
+    assert not errors
+    assert all(url.startswith((f"http://127.0.0.1:{port}/", "data:")) for url in requests)
+
+
+def control(page, name):
+    return page.locator(f'[data-name="{name}"]').first
+
+
+def enter(page, name, text):
+    control(page, name).fill(text)
+    control(page, name).press("Enter")
+
+
+def shows(page, selector, text):
+    expect(page.locator(selector)).to_contain_text(text, timeout=30_000)
+
+
+def download(page, name, folder):
+    with page.expect_download() as event:
+        page.click(f"#{name}")
+    event.value.save_as(path := folder / event.value.suggested_filename)
+    return path
+
+
+def test_one_sample(explorer, tmp_path):
+    expect(explorer.locator("h1")).to_have_text("<script>alert(1)</script>")
+    enter(explorer, "sd", "-1")
+    shows(explorer, "#sample .alert", "sd")
+    enter(explorer, "sd", "3")
+    explorer.click("#redraw")
+    control(explorer, "marks").select_option("squares")
+    control(explorer, "own_line").check()
+    enter(explorer, "slope", "1.75")
+    control(explorer, "format").select_option("svg")
+    control(explorer, "drop_intercept").check()
+    shows(explorer, ".anova", "Without an intercept")
+    [row] = olssim.run(download(explorer, "config", tmp_path)).estimates(replication=2, sd=3).itertuples()
+    shows(explorer, ".coefficients", trimmed(row.estimate, 4))
+    shows(explorer, ".anova", trimmed((row.estimate / row.se) ** 2, 4))
+    assert "Your line: intercept 0, slope 1.75" in download(explorer, "figure", tmp_path).read_text("utf-8")
+
+
+def test_many_samples(explorer, tmp_path):
+    explorer.get_by_role("tab", name="Many samples").click()
+    shows(explorer, ".verdict strong", "BLUE")
+    explorer.click("#reseed")
+    expect(control(explorer, "seed")).to_have_value("1")
+    control(explorer, "e").select_option("$x_1 & 5%$")
+    shows(explorer, ".verdict strong", "inefficient")
+    results = olssim.run(download(explorer, "config", tmp_path))
+    assert results.manifest.seed == 1
+    shows(explorer, ".verdict", results.verdicts.set_index("term").reason["x"])
+    coverage = results.summary.set_index(["term", "measure"]).value["x", "coverage"]
+    shows(explorer, ".performance", f"{100 * coverage:.0f}%")
+    assert download(explorer, "figure", tmp_path).read_bytes().startswith(b"\x89PNG")
+
+
+def test_opening_studies(explorer, tmp_path):
+    control(explorer, "study").select_option("gauss_markov")
+    control(explorer, "case").select_option("collinear")
+    expect(explorer.locator(".coefficients td:first-child")).to_have_text(["Intercept", "x", "z"])
+    (tmp_path / "bad.yaml").write_text("modle: y ~ x")
+    explorer.set_input_files("#upload", tmp_path / "bad.yaml")
+    shows(explorer, ".shiny-notification", "bad.yaml, line 1, modle: unknown key")
+    (tmp_path / "good.yaml").write_text("parameters: {n: 9}\nvariables: {w: normal()}\nmodel: w ~ 1")
+    explorer.set_input_files("#upload", tmp_path / "good.yaml")
+    shows(explorer, "h1", "good")
+    expect(explorer.locator(".anova td:nth-child(2)")).to_have_text(["8"])
+
+
+@pytest.mark.parametrize("websocket", [False, True])
+@pytest.mark.parametrize(
+    ("headers", "allowed"),
+    [
+        ({}, True),
+        ({"Origin": "http://127.0.0.1:PORT"}, True),
+        ({"Origin": "http://127.0.0.1"}, False),
+        ({"Origin": "http://elsewhere.invalid:PORT"}, False),
+        ({"Origin": "null"}, False),
+        ({"Host": "elsewhere.invalid:PORT"}, False),
+    ],
+)
+def test_only_its_own_address_is_served(port, headers, allowed, websocket):
+    headers = {name: value.replace("PORT", str(port)) for name, value in headers.items()}
+    if websocket:
+        headers |= {"Connection": "Upgrade", "Upgrade": "websocket"}
+        headers |= {"Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+    connection.request("GET", "/websocket/" if websocket else "/", headers=headers)
+    assert connection.getresponse().status == ((101 if websocket else 200) if allowed else 403)
+    connection.close()
+
+
+def test_messages_of_the_command(port, monkeypatch):
+    with pytest.raises(InputError, match=f"cannot listen on port {port}"):
+        explore(port=port)
+    with pytest.raises(InputError, match="expected 1 to 65535"):
+        explore(port=70000)
+    monkeypatch.setitem(sys.modules, "shiny", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[explore\]"'):
+        explore()

@@ -1,0 +1,159 @@
+import sys
+from io import BytesIO
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
+
+import olssim
+from olssim.cli import main
+from olssim.runner.preview import one_sample
+from olssim.study.reader import read_study
+from olssim.tools.lecture import sampling
+from olssim.tools.lecture.board import number
+from olssim.tools.lecture.catalogue import lectures, line_study
+from olssim.tools.lecture.lines import draw_squares
+
+STUDY = line_study(12, "i", "1 + 0.5*x + normal(0, 2)", seed=7) | {"replications": 200}
+X, Y = one_sample(read_study(STUDY), 1, 3)[["x", "y"]].to_numpy().T
+SLOPE, INTERCEPT = np.polyfit(X, Y, 1)
+RESIDUALS = Y - INTERCEPT - SLOPE * X
+SXX = np.sum((X - X.mean()) ** 2)
+
+
+def words(figure):
+    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+
+
+def drawn(figure):
+    figure.savefig(BytesIO(), format="png", dpi=figure.dpi)
+    return figure
+
+
+def command(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["olssim", "figure", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    return stop.value.code
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("name", lectures())
+def test_default_figures_fit_the_page_and_leave_settings_alone(name):
+    before = dict(matplotlib.rcParams)
+    figure = drawn(olssim.figure(name, theme="paper"))
+    for text in [*figure.texts, *(axes.title for axes in figure.axes if axes.get_title())]:
+        assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().corners())
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize("size", [(9, 2), (2, 9)])
+def test_squares_are_square_whatever_the_aspect(size):
+    axes = Figure(size).add_subplot()
+    squares = draw_squares(axes, X, Y, INTERCEPT, SLOPE, "red")
+    axes.set_ylim(-20, 30)
+    drawn(axes.figure)
+    sides = np.array([path.get_extents().size for path in squares.get_paths()])
+    assert sides[:, 0] == pytest.approx(sides[:, 1])
+    assert sides[:, 1] == pytest.approx(np.abs(RESIDUALS) * axes.bbox.height / 50)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("squares", f"Sum of squares {number(RESIDUALS @ RESIDUALS)}"),
+        ("loss", f"at intercept {number(INTERCEPT)} and slope {number(SLOPE)}"),
+        ("anova", f"total = {np.corrcoef(X, Y)[0, 1] ** 2:.3f}"),
+        ("projection", f"ŷ, length {number(np.linalg.norm(RESIDUALS))}"),
+        ("gauss_markov", f"(theory {number(2 / np.sqrt(SXX))})"),
+        ("gauss_markov", f"(theory {number(2 * np.sqrt(2) / 11)})"),
+        ("slices", "SD 2.0 SD 2.0 SD 2.0 SD 2.0"),
+    ],
+)
+def test_numbers_are_those_of_the_study(name, expected):
+    assert expected in words(olssim.figure(name, STUDY, replication=3))
+
+
+def test_perpendiculars_are_perpendicular_on_the_page():
+    axes = drawn(olssim.figure("criteria", STUDY)).axes[3]
+    line = np.diff(axes.transData.transform(axes.lines[0].get_xydata()), axis=0)[0]
+    for segment in axes.collections[0].get_segments():
+        step = np.diff(axes.transData.transform(segment), axis=0)[0]
+        assert step @ line / np.linalg.norm(step) / np.linalg.norm(line) == pytest.approx(0, abs=1e-6)
+
+
+def test_intervals_and_slopes_are_those_of_a_run():
+    rows = olssim.run(STUDY, jobs=1).estimates(term="x")
+    missed = rows.head(100).query("low > 0.5 or high < 0.5")
+    segments = np.array(olssim.figure("intervals", STUDY).axes[0].collections[1].get_segments())
+    assert segments[:, :, 1] == pytest.approx(missed[["low", "high"]].to_numpy())
+    assert f"200 slopes: mean {number(rows.estimate.mean())}" in words(olssim.figure("sampling", STUDY))
+
+
+def test_tradeoff_follows_the_formula_for_one_slope():
+    penalties, mse = olssim.figure("tradeoff", STUDY).axes[0].lines[0].get_data()
+    kept = 12 / (12 + penalties)
+    assert mse == pytest.approx(kept**2 * 4 / SXX + (0.5 * (1 - kept)) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("sqares", {}, "Did you mean 'squares'"),
+        ("plane", {"config": STUDY}, "needs an intercept and two slopes"),
+        ("loss", {"config": line_study(9, "i", "1 + x")}, "a perfect fit"),
+        ("tradeoff", {"config": line_study(9, "i", "x + cauchy()")}, "finite variance"),
+        ("squares", {"scenario": 0}, "no scenario 0"),
+        ("squares", {"theme": "slide"}, "Did you mean 'slides'"),
+        ("intervals", {"replication": 2}, "change the seed"),
+    ],
+)
+def test_bad_input_says_what_is_needed(name, options, message):
+    with pytest.raises(olssim.InputError, match=message):
+        olssim.figure(name, **options)
+
+
+def test_command_lists_writes_and_refuses(monkeypatch, tmp_path, capsys):
+    assert command(monkeypatch) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 11
+    for ending, start in {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}.items():
+        assert command(monkeypatch, "squares", "--out", tmp_path / f"a.{ending}") == 0
+        assert (tmp_path / f"a.{ending}").read_bytes().startswith(start)
+    assert command(monkeypatch, "squares", "--out", tmp_path / "a.gif") == 2
+    assert len(list(tmp_path.iterdir())) == 3
+    monkeypatch.setattr(sampling, "FRAME_COUNTS", (1, 5))
+    assert command(monkeypatch, "sampling", "--out", tmp_path / "a.gif") == 0
+    with Image.open(tmp_path / "a.gif") as animation:
+        assert animation.n_frames == 3
+
+
+def test_a_binary_regressor_has_a_slice_at_each_value():
+    axes = olssim.figure("slices", line_study(40, "bernoulli(0.5)", "x + normal(0, 2 + x)")).axes[0]
+    found = {text.get_position()[0]: text.get_text() for text in axes.texts}
+    assert found == {0: "SD\n2.0", 1: "SD\n3.0"}
+
+
+def test_theory_shows_its_error_when_x_is_redrawn():
+    study = {"parameters": {"n": 20}, "variables": {"x": "normal()", "y": "x + normal()"}, "model": "y ~ x"}
+    titles = [axes.get_title("left") for axes in olssim.figure("gauss_markov", study).axes]
+    ols = next(title for title in titles if title.startswith("OLS"))
+    value, mcse = map(float, ols.removesuffix(")").split("theory ")[1].split(" ± "))
+    assert 0 < mcse < 0.01
+    assert value == pytest.approx(np.sqrt(1 / 17), abs=4 * mcse)  # 1 / (n - 3)
+
+
+def test_the_labels_of_slices_are_clear_of_the_dots_and_the_title():
+    [axes] = drawn(olssim.figure("slices", line_study(2000, "uniform()", "x + t(3)"))).axes
+    assert axes.texts
+    for label in (text.get_window_extent() for text in axes.texts):
+        assert axes.bbox.y1 <= label.y0 < label.y1 <= axes.title.get_window_extent().y0
+
+
+def test_python_writes_a_figure_as_the_command_does(tmp_path):
+    assert isinstance(olssim.figure("squares", out=tmp_path / "a.pdf"), Figure)
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(olssim.InputError, match="does not animate"):
+        olssim.figure("squares", out=tmp_path / "a.gif")
