@@ -16,7 +16,7 @@ from olssim.dgp.language.graph import ZERO, Node, variables_in
 from olssim.dgp.sampling.sample import Sample, batches
 from olssim.dgp.sampling.streams import block_size
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import ROUNDING
 
 TRIAL_BLOCKS = 4
@@ -80,7 +80,7 @@ def _redundant(model: Model, kept: Node, seed: int, n: int) -> frozenset[str]:
     upper, found = np.zeros((k, k)), model.products
     for rows in _trial_rows(Layout(model, (), (), kept), seed, n):
         upper = np.asarray(np.linalg.qr(np.vstack([upper, rows]), mode="r"))
-        is_new = Factor.of(upper.T[None].copy(), np.eye(k)).shrinkage[0] > 0
+        is_new = QR.of(upper.T[None].copy(), np.eye(k)).norm_ratio[0] > 0
         found = model.products - {name for name, new in zip(model.names, is_new, strict=True) if new}
         if not found:
             break

@@ -16,7 +16,7 @@ from olssim.regression.covariance.covariance import CANCELLED, Covariance
 from olssim.regression.covariance.outcome import Outcome, estimate_tail, outcome_of
 from olssim.regression.covariance.whitening import Dense
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Projection
+from olssim.regression.design.qr import Projection
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.least_squares import gls_variance
 from olssim.study.model import Estimator, Scenario
@@ -136,12 +136,12 @@ class Collector:
         design = Design(sample, self.layout, y=sample[ZERO])
         is_ols = method.name == "ols"
         if is_ols:
-            self.note("full_rank", np.asarray(design.factor.shrinkage.all(axis=1)))
+            self.note("full_rank", np.asarray(design.qr.norm_ratio.all(axis=1)))
             self.rows.update(design.count.tolist())
             self.note("enough_rows", design.count >= len(self.layout.model.columns))
         if form is None or not self.outcome.has_covariance:
             if is_ols:
-                self.keep("estimate", design.factor.unit_variance, sample)
+                self.keep("estimate", design.qr.unit_variance, sample)
             return
         design = Design(sample, self.layout, y=design.column(form.known))
         covariance = Covariance(design, self.outcome)
@@ -150,7 +150,7 @@ class Collector:
         if variance is None:
             return
         if is_ols and (diagonal := covariance.diagonal) is not None:
-            rounding = CANCELLED**2 * diagonal.sum(axis=1, keepdims=True) * design.factor.unit_variance
+            rounding = CANCELLED**2 * diagonal.sum(axis=1, keepdims=True) * design.qr.unit_variance
             variance = np.where((variance <= rounding) | (rounding == 0), 0, variance)
         fit = method.fit(design, **dict(self.estimator.options))
         self.keep("estimate", fit.estimate, sample)
@@ -168,7 +168,7 @@ class Collector:
             self.add_assumptions(design, covariance, fit.solution.projection)
 
     def add_bound(self, design: Design, covariance: Covariance, mean: Projection, variance: Floats) -> None:
-        factor = design.factor
+        factor = design.qr
         if (bound := gls_variance(design, covariance)) is not None:
             # For a singular W the computed bound is a little above its limit.
             self.keep("bound", np.where(variance == 0, 0, bound), design.sample)

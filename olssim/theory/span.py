@@ -11,7 +11,7 @@ from olssim.core.kernels import Floats
 from olssim.dgp.language.graph import ZERO, Node, constant, total, walk
 from olssim.dgp.sampling.sample import OPERATIONS, Sample, batches
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import ROUNDING
 
 # About this many rows, of at least two samples, are tried.
@@ -62,8 +62,8 @@ class Span:
         return np.stack([self._within(self.values(column)).ravel() for column in self.layout.model.columns])
 
     @cached_property
-    def _qr(self) -> Factor:
-        return Factor.of(self._x[None].copy(), self.layout.targets)
+    def _qr(self) -> QR:
+        return QR.of(self._x[None].copy(), self.layout.targets)
 
     def is_constant(self, node: Node) -> bool:
         try:
@@ -105,11 +105,11 @@ class Span:
             return None
         fits, margins = [], []
         for design, own in zip(self._designs, np.array_split(y, len(self._designs)), strict=True):
-            projection = design.factor.project(own)
-            if (design.count <= design.factor.rank).all() or projection.rss.max() > (SLACK * rounding) ** 2:
+            projection = design.qr.project(own)
+            if (design.count <= design.qr.rank).all() or projection.rss.max() > (SLACK * rounding) ** 2:
                 return None
-            fits.append(design.factor.estimates(projection.coordinates))
-            margins.append(rounding * np.sqrt(design.factor.unit_variance))
+            fits.append(design.qr.estimates(projection.coordinates))
+            margins.append(rounding * np.sqrt(design.qr.unit_variance))
         b, margin = np.concatenate(fits), np.fmax.reduce(np.concatenate(margins))
         varying = np.flatnonzero(np.fmax.reduce(b) - np.fmin.reduce(b) > SLACK * margin)
         return Solution(_without_rounding(np.fmax.reduce(b), margin), frozenset(varying.tolist()))
@@ -139,8 +139,8 @@ def _without_rounding(b: Floats, margins: Floats) -> Vector:
 def _evaluate_coefficient(sample: Sample, node: Node) -> Floats:
     layout, j = node.data
     design = Design(sample, layout, y=sample[ZERO])
-    projection = design.factor.project(_defined(design, node.args[0]))
-    return np.repeat(design.factor.estimates(projection.coordinates)[:, j : j + 1], sample.n, axis=1)
+    projection = design.qr.project(_defined(design, node.args[0]))
+    return np.repeat(design.qr.estimates(projection.coordinates)[:, j : j + 1], sample.n, axis=1)
 
 
 OPERATIONS["solution"] = _evaluate_coefficient

@@ -12,7 +12,7 @@ from scipy import linalg, stats
 
 import olssim
 from olssim.core.failures import REASONS, Failure
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.least_squares import least_squares
 
@@ -124,7 +124,7 @@ def test_drawn_groups_do_not_tie_a_replication_to_its_batch(model, x):
 def without_x3(design):
     x, targets = design.x(), design.layout.targets
     x[:, 3] = 0
-    result = least_squares(design, Factor.of(x, targets), design.y)
+    result = least_squares(design, QR.of(x, targets), design.y)
     dropped = targets[None, :, 3] != 0
     return replace(result, estimate=np.where(dropped, 0.0, result.estimate), dropped=dropped)
 

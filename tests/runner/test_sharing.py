@@ -5,7 +5,7 @@ import pytest
 
 import olssim
 from olssim.dgp.sampling import sample
-from olssim.regression.design import factor
+from olssim.regression.design import qr
 from olssim.runner import plan
 
 SPREADS = [j / 10 for j in range(12)]
@@ -34,7 +34,7 @@ def calls(monkeypatch):
 
         monkeypatch.setattr(module, name, counting)
 
-    count(factor, "orthogonalise")
+    count(qr, "orthogonalise")
     count(sample, "generator")
     monkeypatch.setattr("olssim.runner.summarise.theories", lambda scenarios, seed: [{} for _ in scenarios])
     monkeypatch.setattr("olssim.results.summary.notes.dense_limit_notes", lambda *arguments: [])

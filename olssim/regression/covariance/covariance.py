@@ -125,7 +125,7 @@ class Covariance:
         design, whitener = self.design, self.whitener
 
         def test() -> bool:
-            return whitener is not None and stays_in_groups(whitener, design.factors()[0], design.rows)
+            return whitener is not None and stays_in_groups(whitener, design.fixed_effects()[0], design.rows)
 
         return design.once("confined", [self.key, *design.layout.model.absorbed], test)
 
@@ -139,12 +139,12 @@ class Covariance:
     @property
     def too_many_effects(self) -> bool:
         limit = VARYING_DENSE_LIMIT if self.varies else DENSE_LIMIT
-        return self.sample.n * self.design.factors()[0].size ** 2 > limit**3
+        return self.sample.n * self.design.fixed_effects()[0].size ** 2 > limit**3
 
     def fitted_variance(self) -> Floats | None:
         """trace(P W), for the projection P on all that OLS fits: (B or 1,)."""
         design = self.design
-        trace = self.variance(design.factor.q).sum(axis=1)
+        trace = self.variance(design.qr.q).sum(axis=1)
         if (absorber := design.absorber()) is None:
             return trace
 

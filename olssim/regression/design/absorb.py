@@ -6,8 +6,8 @@ import numpy as np
 
 from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.dgp.sampling.groups import Groups
-from olssim.regression.design.factor import Factor
 from olssim.regression.design.gram_schmidt import remove_four
+from olssim.regression.design.qr import QR
 from olssim.regression.design.rows import Rows
 from olssim.regression.design.tolerances import COLLINEAR
 
@@ -41,23 +41,23 @@ class Absorber:
     and factored, once if the groups are the same in every sample.
     """
 
-    def __init__(self, factors: list[Groups], rows: Rows, transform: Transform | None = None) -> None:
-        self.groups = factors[0]
+    def __init__(self, fixed_effects: list[Groups], rows: Rows, transform: Transform | None = None) -> None:
+        self.groups = fixed_effects[0]
         carrier = rows.present[:, None].astype(float)
         if transform is not None:
             by_group = stays_in_groups(transform, self.groups, rows)
             carrier = transform(carrier) * by_group
-            factors = factors[by_group:]
+            fixed_effects = fixed_effects[by_group:]
         else:
-            factors = factors[1:]
+            fixed_effects = fixed_effects[1:]
         squares = self.groups.sums(carrier**2)[:, 0]
         # Within each group, this is its dummy scaled to length 1.
         self.unit = carrier[:, 0] / self.groups.spread(np.sqrt(np.where(squares > 0, squares, 1)))
         self.rank: Ints = np.count_nonzero(squares, axis=1)
         self.basis = np.zeros((1, 0, rows.kept.shape[1]))
-        if factors:
-            columns = stacked([dummies(groups, rows) for groups in factors])
-            others = Factor.of(self(transform(columns) if transform else columns))
+        if fixed_effects:
+            columns = stacked([dummies(groups, rows) for groups in fixed_effects])
+            others = QR.of(self(transform(columns) if transform else columns))
             self.basis, self.rank = others.q, self.rank + others.rank
 
     def __call__(self, columns: Floats, least: float = COLLINEAR) -> Floats:

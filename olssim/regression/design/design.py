@@ -13,7 +13,7 @@ from olssim.dgp.language.graph import ONE, Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.dgp.sampling.sample import Sample, require_defined
 from olssim.regression.design.absorb import Absorber, Transform, dummies, stacked
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.rows import Rows
 from olssim.regression.design.weighting import Weighting, scale_into
 
@@ -143,7 +143,7 @@ class Design:
         """A new array of the regressors, (B or 1, k, n), with each row times its `roots` (B or 1, n)."""
         return side_by_side(self.columns(), roots)
 
-    def factors(self) -> list[Groups]:
+    def fixed_effects(self) -> list[Groups]:
         """The absorbed effects, the one with the most groups first. Drawn groups keep their written order
         and take their number from the whole block, so that no rounding depends on the batch."""
         nodes = self.layout.model.absorbed
@@ -154,7 +154,9 @@ class Design:
     def absorber(self, key: Node = ONE, transform: Transform | None = None) -> Absorber | None:
         if not (nodes := self.layout.model.absorbed):
             return None
-        return self.once("absorber", [*nodes, key], lambda: Absorber(self.factors(), self.rows, transform))
+        return self.once(
+            "absorber", [*nodes, key], lambda: Absorber(self.fixed_effects(), self.rows, transform)
+        )
 
     def swallowed(self) -> Flags:
         """(k,): the columns of which the absorbed effects leave nothing, in any sample."""
@@ -163,33 +165,33 @@ class Design:
         return np.asarray(~absorber(self.x()).any(axis=(0, 2)))
 
     @property
-    def factor(self) -> Factor:
-        def factorise() -> Factor:
-            return Factor.of(self.x(), self.layout.targets, self.absorber())
+    def qr(self) -> QR:
+        def decompose() -> QR:
+            return QR.of(self.x(), self.layout.targets, self.absorber())
 
-        return self.once("factor", [self.layout.regressors], factorise)
+        return self.once("factor", [self.layout.regressors], decompose)
 
     @property
-    def explicit_factor(self) -> Factor:
+    def explicit_qr(self) -> QR:
         """With absorbed effects as columns, for the methods that cannot project them out."""
 
-        def factorise() -> Factor:
-            x = stacked([*(dummies(groups, self.rows) for groups in self.factors()), self.x()])
+        def decompose() -> QR:
+            x = stacked([*(dummies(groups, self.rows) for groups in self.fixed_effects()), self.x()])
             targets = self.layout.targets
-            return Factor.of(x, np.pad(targets, [(0, 0), (x.shape[1] - targets.shape[1], 0)]))
+            return QR.of(x, np.pad(targets, [(0, 0), (x.shape[1] - targets.shape[1], 0)]))
 
         return (
-            self.once("explicit", [self.layout.regressors], factorise)
+            self.once("explicit", [self.layout.regressors], decompose)
             if self.layout.model.absorbed
-            else self.factor
+            else self.qr
         )
 
-    def transformed_factor(self, key: Node, transform: Transform) -> Factor:
+    def transformed_qr(self, key: Node, transform: Transform) -> QR:
         """The factor after a linear map of the rows, which `key` identifies."""
 
-        def factorise() -> Factor:
+        def decompose() -> QR:
             # Weights can be applied as the columns are copied, which saves a pass.
             x = self.x(transform.roots) if isinstance(transform, Weighting) else transform(self.x())
-            return Factor.of(x, self.layout.targets, self.absorber(key, transform))
+            return QR.of(x, self.layout.targets, self.absorber(key, transform))
 
-        return self.once("transformed", [self.layout.regressors, key], factorise)
+        return self.once("transformed", [self.layout.regressors, key], decompose)

@@ -85,7 +85,7 @@ def orthogonalise(
     triangle: Floats,
     directions: Floats,
     unit_variance: Floats,
-    shrinkage: Floats,
+    norm_ratio: Floats,
     rank: Ints,
 ) -> None:
     batch, k, n = x.shape
@@ -118,7 +118,7 @@ def orthogonalise(
             for i in range(n):
                 x[b, j, i] *= scale
             lengths[j] = np.sqrt(whole)
-            shrinkage[b, j] = lengths[j] * scale
+            norm_ratio[b, j] = lengths[j] * scale
             rank[b] += independent
             for m in range(triangle.shape[2]):
                 triangle[b, j, m] = left * scale if m == j else upper[j, m]
@@ -136,7 +136,7 @@ def orthogonalise(
                     directions[b, t, j] += targets[t, m] * inverse[m, j]
             variance = 0.0
             for j in range(k if rank[b] < k else 0):
-                if shrinkage[b, j] == 0:
+                if norm_ratio[b, j] == 0:
                     size = 0.0
                     for m in range(j + 1):
                         size += abs(targets[t, m] * inverse[m, j])
@@ -162,7 +162,7 @@ def nonzero_by_row(matrix: Floats) -> tuple[Ints, Ints]:
 @kernel
 def project(
     q: Floats,
-    shrinkage: Floats,
+    norm_ratio: Floats,
     y: Floats,
     coordinates: Floats,
     residual: Floats,
@@ -187,7 +187,7 @@ def project(
             whole = rss[b] = squared_length(residual, 0, b)
             for j in range(k):
                 whole += coordinates[b, j] * coordinates[b, j]
-                size += abs(coordinates[b, j]) * shrinkage[f, j]
+                size += abs(coordinates[b, j]) * norm_ratio[f, j]
             if rss[b] < REPEAT**2 * whole:
                 for m in range(0, k, 4):
                     remove_four(q, f, m, k, residual, 0, b, coordinates)

@@ -6,8 +6,8 @@ from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, Ints, aligned, kernel, shared, sum_of_squares
 from olssim.dgp.language.formula import Model
-from olssim.regression.design.factor import Factor
 from olssim.regression.design.gram_schmidt import REPEAT, remove_four, squared_length
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import COLLINEAR
 from olssim.regression.diagnostics.base import Computed
 from olssim.regression.diagnostics.residuals import (
@@ -40,7 +40,7 @@ def beside(rest: Floats, extras: Floats, q: Floats) -> Floats:
     return lengths
 
 
-def extension(base: Factor, extras: Floats, noise: Floats) -> Factor:
+def extension(base: QR, extras: Floats, noise: Floats) -> QR:
     """A basis for what some columns add to those of `base`. Computed columns inherit rounding, which is the
     share `noise` (B or 1,) of their length, and one that adds no more than that adds nothing."""
     least = np.maximum(noise, COLLINEAR)[:, None] * np.sqrt(sum_of_squares(extras))
@@ -48,10 +48,10 @@ def extension(base: Factor, extras: Floats, noise: Floats) -> Factor:
     while True:
         rest = aligned(max(len(extras), len(base.q)), *extras.shape[1:])
         lengths = beside(rest, extras, base.q)
-        factor = Factor.of(rest)
-        spurious = factor.shrinkage * least > np.sqrt(lengths)
+        qr = QR.of(rest)
+        spurious = qr.norm_ratio * least > np.sqrt(lengths)
         if not spurious.any():
-            return factor
+            return qr
         extras = np.where(spurious[:, :, None], 0.0, extras)
 
 

@@ -24,7 +24,7 @@ from olssim.regression.estimators.base import Method, Option
 
 def breusch_godfrey(context: Context, order: float) -> Computed:
     (design, fit), residuals = context.whole, solved_residuals(context)
-    base, scaled = fit.solution.factor if fit.solution else design.factor, residuals.scaled
+    base, scaled = fit.solution.qr if fit.solution else design.qr, residuals.scaled
     steps = range(1, min(int(order), design.sample.n) + 1)
     lags = np.concatenate([looked_up(scaled[:, None], design.earlier(k)) for k in steps], axis=1)
     added = extension(base, lags, np.zeros(1))
@@ -63,7 +63,7 @@ def reset(context: Context) -> Computed:
     if has_constant(context.layout.model):  # the powers then span the same, and are far from collinear
         fitted = about_mean(design, np.multiply(fitted, inverse, out=fitted)[:, None], roots)[:, 0]
     length = np.sqrt(squares(fitted))
-    added = extension(solution.factor, powers(fitted, inverse), residuals.rounding / length)
+    added = extension(solution.qr, powers(fitted, inverse), residuals.rounding / length)
     projection, spare = added.project(residuals.scaled), residuals.df - added.rank
     value = squares(projection.coordinates) / added.rank / (projection.rss / spare)
     return Computed(value, f_tail(added.rank, spare, value), failure_if(spare <= 0, Failure.NO_DF))

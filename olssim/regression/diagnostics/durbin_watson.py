@@ -107,7 +107,7 @@ def durbin_watson(context: Context) -> Computed:
     assert fit.solution is not None
     before, df = design.earlier(), residuals.df
     value = squares(differences(residuals.scaled[:, None], before)[:, 0])
-    steps = differences(fit.solution.factor.q, before)
+    steps = differences(fit.solution.qr.q, before)
     p = normal_p(value, steps, before, df)
     exact = (design.count < EXACT_BELOW) & (df > 1) & np.isfinite(value)
     if exact.any():

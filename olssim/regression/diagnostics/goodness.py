@@ -7,7 +7,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, squares
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import ROUNDING
 from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
 from olssim.regression.diagnostics.residuals import (
@@ -63,19 +63,19 @@ def sigma2(context: Context) -> Computed:
     return per_df(residuals, residuals.rss / residuals.df)
 
 
-def regressor_factor(context: Context) -> Factor:
+def regressor_qr(context: Context) -> QR:
     """Of the regressors, with a weighted fit's weights but no other map of the rows."""
     solution = context.fit.solution
     if solution and solution.roots is not None and "instruments" in context.options:
         return weighted(context.design, context.options["weights"])[0]  # its own factor is the second stage's
-    return solution.factor if solution and solution.roots is not None else context.design.factor
+    return solution.qr if solution and solution.roots is not None else context.design.qr
 
 
 def vifs(context: Context) -> Floats:
     """(B or 1, slopes), with NaN for a collinear column."""
     first = int(context.layout.model.has_intercept)
     totals = [total_squares(context, column) for column in context.design.columns()[first:]]
-    variances = regressor_factor(context).unit_variance
+    variances = regressor_qr(context).unit_variance
     inflation = np.empty((max(map(len, (variances, *totals))), len(totals)), order="F")
     for j, total in enumerate(totals):
         inflation[:, j] = variances[:, first + j] * total

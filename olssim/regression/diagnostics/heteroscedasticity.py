@@ -7,7 +7,7 @@ from olssim.core.kernels import Floats, aligned, kernel, squares
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import ROUNDING
 from olssim.regression.diagnostics.auxiliary import RESIDUALS, chi_squared, extension, require_exogenous
 from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
@@ -19,13 +19,13 @@ from olssim.regression.estimators.base import Method
 MOST_CELLS = 2**20
 
 
-def with_constant(design: Design) -> Factor:
-    def factorise() -> Factor:
-        return Factor.of(stacked([design.rows.present[:, None].astype(float), design.x()]))
+def with_constant(design: Design) -> QR:
+    def decompose() -> QR:
+        return QR.of(stacked([design.rows.present[:, None].astype(float), design.x()]))
 
     if has_constant(design.layout.model):
-        return design.factor
-    return design.once("with constant", [design.layout.regressors], factorise)
+        return design.qr
+    return design.once("with constant", [design.layout.regressors], decompose)
 
 
 def squared_residuals(design: Design, residuals: Residuals) -> Floats:
@@ -39,10 +39,10 @@ def squared_residuals(design: Design, residuals: Residuals) -> Floats:
 
 def breusch_pagan(context: Context) -> Computed:
     design, residuals = context.design, solved_residuals(context)
-    factor = with_constant(design)
-    projection = factor.project(squared_residuals(design, residuals))
-    explained = 1 - projection.rss if factor.effects else squares(projection.coordinates)
-    return chi_squared(design.count * explained, factor.rank - 1, design.count - factor.rank, residuals)
+    qr = with_constant(design)
+    projection = qr.project(squared_residuals(design, residuals))
+    explained = 1 - projection.rss if qr.effects else squares(projection.coordinates)
+    return chi_squared(design.count * explained, qr.rank - 1, design.count - qr.rank, residuals)
 
 
 @kernel
@@ -58,12 +58,12 @@ def multiply_pairs(products: Floats, q: Floats) -> None:
                 at += 1
 
 
-def quadratic_terms(base: Factor) -> Factor:
+def quadratic_terms(base: QR) -> QR:
     """Products of the orthonormal columns span the same as those of X, whatever its units and offsets."""
     batch, k, n = base.q.shape
     products = aligned(batch, k * (k - 1) // 2, n)
     multiply_pairs(products, base.q)
-    return extension(base, products, ROUNDING * base.shrinkage.max(axis=1))
+    return extension(base, products, ROUNDING * base.norm_ratio.max(axis=1))
 
 
 def white(context: Context) -> Computed:
@@ -75,9 +75,9 @@ def white(context: Context) -> Computed:
     step = max(1, MOST_CELLS // (k * k * n))
     for first in range(0, batch, step):
         some = slice(first, first + step) if batch > 1 else slice(None)
-        arrays = base.q, base.directions, base.unit_variance, base.shrinkage
-        q, directions, unit_variance, shrinkage = (array[some] for array in arrays)
-        added = quadratic_terms(Factor(q, directions, unit_variance, shrinkage, base.rank[some]))
+        arrays = base.q, base.directions, base.unit_variance, base.norm_ratio
+        q, directions, unit_variance, norm_ratio = (array[some] for array in arrays)
+        added = quadratic_terms(QR(q, directions, unit_variance, norm_ratio, base.rank[some]))
         explained[some] += squares(added.project(linear.residual[some]).coordinates)
         rank[some] += added.rank
     return chi_squared(design.count * explained, rank - 1, design.count - rank, residuals)

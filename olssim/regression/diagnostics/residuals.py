@@ -143,5 +143,5 @@ def from_coefficients(context: Context) -> Residuals:
         size = size + np.abs(fit.estimate[:, j]) * np.sqrt(squares(column))
     if absorber := design.absorber():
         values = absorber(values[:, None], ROUNDING)[:, 0]
-    df = design.count - design.factor.rank + (0 if fit.dropped is None else fit.dropped.sum(axis=1))
+    df = design.count - design.qr.rank + (0 if fit.dropped is None else fit.dropped.sum(axis=1))
     return Residuals(values, squares(values), ROUNDING * size, df)

@@ -12,7 +12,7 @@ from olssim.core.kernels import Codes, Floats, Ints
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 
 # What a config may say of any estimator, so no method has an option of these names.
 COMMON_KEYS = ("method", "model", "truth", "keep", "contrasts", "inference", "statistics")
@@ -57,20 +57,20 @@ class Variance(NamedTuple):
     matrix: Callable[[], Floats] | None = None
 
 
-def spherical(factor: Factor, sigma2: Floats, df: Floats | Ints) -> Variance:
+def spherical(qr: QR, sigma2: Floats, df: Floats | Ints) -> Variance:
     """sigma2 (B,) times inverse(X'X), with df (B or 1,)."""
 
     def matrix() -> Floats:
-        return sigma2[:, None, None] * (factor.directions @ factor.directions.transpose(0, 2, 1))
+        return sigma2[:, None, None] * (qr.directions @ qr.directions.transpose(0, 2, 1))
 
-    return Variance(sigma2[:, None] * factor.unit_variance, df[:, None], matrix=matrix)
+    return Variance(sigma2[:, None] * qr.unit_variance, df[:, None], matrix=matrix)
 
 
-def from_basis(factor: Factor, covariance: Floats, df: Floats | Ints, failure: Codes) -> Variance:
-    """From the covariance (B, k, k) of the coordinates in the factor's basis, and its failures (B,)."""
-    half = factor.directions @ covariance
-    value = (half * factor.directions).sum(axis=2)
-    return Variance(value, df[:, None], failure[:, None], lambda: half @ factor.directions.transpose(0, 2, 1))
+def from_basis(qr: QR, covariance: Floats, df: Floats | Ints, failure: Codes) -> Variance:
+    """From the covariance (B, k, k) of the coordinates in the basis Q, and its failures (B,)."""
+    half = qr.directions @ covariance
+    value = (half * qr.directions).sum(axis=2)
+    return Variance(value, df[:, None], failure[:, None], lambda: half @ qr.directions.transpose(0, 2, 1))
 
 
 class Solution(NamedTuple):
@@ -78,7 +78,7 @@ class Solution(NamedTuple):
     times an outcome whose errors the residuals estimate. For a weighted fit, both are after multiplying each
     row by its `roots` (B or 1, n), the square roots of the weights."""
 
-    factor: Factor
+    qr: QR
     projection: Projection
     df: Ints
     roots: Floats | None = None

@@ -6,7 +6,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, kernel, shared
 from olssim.dgp.language.domains import Domain
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.estimators import minimax_kernel
 from olssim.regression.estimators.base import Fit, Method, Option, register
 from olssim.regression.estimators.symmetric import eigen
@@ -17,10 +17,10 @@ OVERFLOW, NO_FINITE_FIT = int(Failure.OVERFLOW), int(Failure.NO_FINITE_FIT)
 
 
 def minimax(design: Design) -> Fit:
-    factor = design.explicit_factor
-    projection = factor.project(design.y)
-    change, failure = minimax_kernel.minimax(factor.q, projection.residual, design.count)
-    return Fit(factor.estimates(projection.coordinates + change), failure[:, None])
+    qr = design.explicit_qr
+    projection = qr.project(design.y)
+    change, failure = minimax_kernel.minimax(qr.q, projection.residual, design.count)
+    return Fit(qr.estimates(projection.coordinates + change), failure[:, None])
 
 
 @kernel
@@ -47,7 +47,7 @@ def distance_form(directions: Floats, first: int, coordinates: Floats, rss: Floa
 
 @kernel
 def moved_coordinates(
-    values: Floats, axes: Floats, shrinkage: Floats, coordinates: Floats, rss: Floats, rounding: Floats
+    values: Floats, axes: Floats, norm_ratio: Floats, coordinates: Floats, rss: Floats, rounding: Floats
 ) -> tuple[Floats, Codes]:
     """Along the leading eigenvector of the `distance_form`, unless that gives no finite fit."""
     batch, k = coordinates.shape
@@ -58,7 +58,7 @@ def moved_coordinates(
         margin = abs(last) * (1 - values[b, 1] / values[b, 0])
         finite = margin > MOST_BLUR or margin * length > rounding[b]
         for j in range(k):
-            finite &= shrinkage[shared(len(shrinkage), b), j] != 0
+            finite &= norm_ratio[shared(len(norm_ratio), b), j] != 0
         for j in range(k):
             moved[b, j] = coordinates[b, j] + (axes[b, 0, j] * (length / last) if finite else 0.0)
         failure[b] = OVERFLOW if np.isnan(values[b, 0]) else 0 if finite else NO_FINITE_FIT
@@ -72,15 +72,15 @@ def tls(design: Design, ratio: float) -> Fit:
     targets, model = design.layout.targets, design.layout.model
     t, k = targets.shape
 
-    def factorise() -> Factor:
+    def decompose() -> QR:
         slopes = np.eye(k)[int(model.has_intercept) :]
-        return Factor.of(design.x(), np.vstack([targets, slopes]), design.absorber())
+        return QR.of(design.x(), np.vstack([targets, slopes]), design.absorber())
 
-    factor = design.once("with slopes", [design.layout.regressors], factorise)
-    coordinates, _, rss, rounding = factor.project(design.y)
-    values, axes = eigen(distance_form(factor.directions, t, coordinates, rss, ratio))
-    moved, failure = moved_coordinates(values, axes, factor.shrinkage, coordinates, rss, rounding)
-    estimate = factor.estimates(moved)[:, :t]
+    qr = design.once("with slopes", [design.layout.regressors], decompose)
+    coordinates, _, rss, rounding = qr.project(design.y)
+    values, axes = eigen(distance_form(qr.directions, t, coordinates, rss, ratio))
+    moved, failure = moved_coordinates(values, axes, qr.norm_ratio, coordinates, rss, rounding)
+    estimate = qr.estimates(moved)[:, :t]
     return Fit(estimate, failure[:, None] * ~np.isnan(estimate))
 
 

@@ -10,7 +10,7 @@ from olssim.core.kernels import Flags, Floats, kernel, shared, sum_of_squares
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import ROUNDING
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
 from olssim.regression.estimators.scaling import centred_outcome, reported, standardised, unpenalised_count
@@ -25,14 +25,14 @@ FAINT = 1e-4
 def beyond_rank(design: Design, components: int, faint: Flags) -> Flags:
     if not faint.any():
         return faint
-    return faint & (design.factor.rank - unpenalised_count(design) < components)
+    return faint & (design.qr.rank - unpenalised_count(design) < components)
 
 
 class Components(NamedTuple):
     """The singular value decomposition of the standardised regressors. Row c of `axes` (B or 1, k, k) has
     component c's weights, and that of `scores` its unit score's coordinates in `basis`."""
 
-    basis: Factor
+    basis: QR
     values: Floats
     axes: Floats
     scores: Floats
@@ -42,7 +42,7 @@ def principal_components(x: Floats) -> Components:
     """With x = R'Q, the matrix [[0, R'], [R, 0]] has the singular values as eigenvalues, and (axis, score)
     as their eigenvectors. Those of the cross-products would lose a weak component to rounding."""
     k = x.shape[1]
-    basis = Factor.of(x.copy(), triangle=True)
+    basis = QR.of(x.copy(), triangle=True)
     paired = np.zeros((len(x), 2 * k, 2 * k))
     paired[:, :k, k:], paired[:, k:, :k] = basis.triangle, basis.triangle.mT
     values, vectors = eigen(paired)

@@ -8,24 +8,24 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design, side_by_side
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.weighting import Weighting
 from olssim.regression.estimators.base import Columns, Fit, Method, Option, failing, register
 from olssim.regression.estimators.least_squares import least_squares
 
 
-def variance_factor(design: Design, variance: Columns | None) -> Factor:
+def variance_qr(design: Design, variance: Columns | None) -> QR:
     """Of an intercept and the terms that explain the variance."""
     model = design.layout.model
     if variance is None and model.has_intercept:
-        return design.factor
+        return design.qr
     nodes = variance.nodes if variance else model.columns
 
-    def factorise() -> Factor:
+    def decompose() -> QR:
         columns = [design.rows.present.astype(float), *map(design.column, nodes)]
-        return Factor.of(side_by_side(columns))
+        return QR.of(side_by_side(columns))
 
-    return design.once("variance terms", nodes, factorise)
+    return design.once("variance terms", nodes, decompose)
 
 
 @kernel
@@ -45,18 +45,18 @@ def residual_sizes(residual: Floats, rounding: Floats, count: Ints) -> tuple[Flo
 
 
 def fgls(design: Design, variance: Columns | None) -> Fit:
-    first = design.factor.project(design.y)
+    first = design.qr.project(design.y)
     sizes, undefined = residual_sizes(first.residual, first.rounding, design.count)
     logs = np.log(sizes, out=sizes)
     # The roots of the weights are exp(-fitted logs), computed in the residual's place.
-    roots = variance_factor(design, variance).project(logs).residual
+    roots = variance_qr(design, variance).project(logs).residual
     np.exp(np.subtract(roots, logs, out=roots), out=roots)
     if not design.rows.complete:
         roots *= design.rows.present
     absorbed = design.layout.model.absorbed
-    effects = Absorber(design.factors(), design.rows, Weighting(roots)) if absorbed else None
-    factor = Factor.of(design.x(roots), design.layout.targets, effects)
-    fit = least_squares(design, factor, design.y * roots, roots)
+    effects = Absorber(design.fixed_effects(), design.rows, Weighting(roots)) if absorbed else None
+    qr = QR.of(design.x(roots), design.layout.targets, effects)
+    fit = least_squares(design, qr, design.y * roots, roots)
     return replace(fit, failure=failing(undefined, Failure.ZERO_RESIDUAL))
 
 

@@ -11,7 +11,7 @@ from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import ONE, OVER_ROWS, Node, is_variable, variables_in, walk
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design, side_by_side
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.tolerances import COLLINEAR
 from olssim.regression.design.weighting import Weighting
 from olssim.regression.estimators.base import Columns
@@ -104,7 +104,7 @@ def drop_rounding(coordinates: Floats, residual: Floats, start: int, stop: int) 
 
 
 class FirstStage:
-    """`factor` is of the p exogenous regressors and then the excluded instruments, d columns in all. The m
+    """`qr` is of the p exogenous regressors and then the excluded instruments, d columns in all. The m
     endogenous regressors have `fitted` coordinates (B, m, d) in it, and `noise` is the factor of their
     residuals. `rounding` is (B, m). All are after multiplying each row by any `roots` of the weights."""
 
@@ -121,33 +121,33 @@ class FirstStage:
         self.d = self.p + len(outside)
         columns = [design.checked(model.names[j], model.columns[j]) for j in order]
 
-        def factorise() -> Factor:
+        def decompose() -> QR:
             z = side_by_side([*columns[: self.p], *map(design.column, outside)], self.roots)
-            return Factor.of(z, effects=design.absorber(key, weighting), triangle=True)
+            return QR.of(z, effects=design.absorber(key, weighting), triangle=True)
 
         nodes = [*(model.columns[j] for j in exogenous), *outside, *model.absorbed, key]
-        self.factor = design.once(("instruments", len(model.absorbed)), nodes, factorise)
-        self.df = design.count - self.factor.rank
+        self.qr = design.once(("instruments", len(model.absorbed)), nodes, decompose)
+        self.df = design.count - self.qr.rank
         coordinates, residuals, _, rounding = zip(*map(self.project, columns[self.p :]), strict=True)
         self.fitted, residual = side_by_side(coordinates), side_by_side(residuals)
         self.rounding = side_by_side([each[:, None] for each in rounding])[:, :, 0]
         drop_rounding(self.fitted, residual, self.p, self.d)
-        self.noise = Factor.of(residual, triangle=True)
+        self.noise = QR.of(residual, triangle=True)
 
     def project(self, column: Floats) -> Projection:
         """On all the instruments."""
-        return self.factor.project(column if self.roots is None else column * self.roots)
+        return self.qr.project(column if self.roots is None else column * self.roots)
 
     @property
     def excluded_rank(self) -> Ints:
-        return np.count_nonzero(self.factor.shrinkage[:, self.p :], axis=1)
+        return np.count_nonzero(self.qr.norm_ratio[:, self.p :], axis=1)
 
     @cached_property
-    def second_stage(self) -> Factor:
+    def second_stage(self) -> QR:
         """Of the coordinates of the exogenous regressors and then the fitted endogenous ones. After the
         reported terms, its targets are the endogenous coefficients, which the structural residuals need."""
         targets = np.vstack([self.targets, np.eye(self.targets.shape[1])[self.p :]])
-        return Factor.of(stacked([self.factor.triangle[:, : self.p], self.fitted]), targets)
+        return QR.of(stacked([self.qr.triangle[:, : self.p], self.fitted]), targets)
 
 
 def first_stage(

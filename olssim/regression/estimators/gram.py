@@ -48,7 +48,7 @@ def fill_gram(q: Floats, weights: Floats, n: int, gram: Floats) -> float:
 
 
 @kernel
-def factorise(lower: Floats, largest: float) -> int:
+def decompose(lower: Floats, largest: float) -> int:
     """Replace a lower triangle by its Cholesky factor, with the diagonal held as reciprocals, and return the
     rank. `largest` is the largest diagonal entry."""
     k, rank, least = len(lower), 0, SMALLEST_PIVOT * largest
@@ -71,7 +71,7 @@ def factorise(lower: Floats, largest: float) -> int:
 @inlined
 def factor_gram(q: Floats, weights: Floats, n: int, lower: Floats) -> int:
     """`lower` gets the factor of q diag(weights) q'. Returns the rank."""
-    return factorise(lower, fill_gram(q, weights, n, lower))
+    return decompose(lower, fill_gram(q, weights, n, lower))
 
 
 @kernel

@@ -15,7 +15,7 @@ from olssim.core.kernels import Flags, Floats, kernel, shared, squares, sum_of_s
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.graph import Node
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.estimators.base import Columns, Fit, Method, Option, failing, register
 from olssim.regression.estimators.first_stage import (
     FirstStage,
@@ -33,22 +33,22 @@ def repeated(values: Floats, batch: int) -> Floats:
     return np.repeat(values, batch // len(values), axis=0)
 
 
-def with_directions(factor: Factor, directions: Floats, count: int) -> Factor:
+def with_directions(qr: QR, directions: Floats, count: int) -> QR:
     """The factor for the first `count` of these directions."""
     directions = np.ascontiguousarray(directions[:, :count])
-    variance = np.where(np.isnan(factor.unit_variance[:, :count]), np.nan, sum_of_squares(directions))
-    if len(directions) > len(factor.q):  # LIML's directions vary with y, even where the regressors are fixed
+    variance = np.where(np.isnan(qr.unit_variance[:, :count]), np.nan, sum_of_squares(directions))
+    if len(directions) > len(qr.q):  # LIML's directions vary with y, even where the regressors are fixed
         batch = len(directions)
-        factor = replace(factor, q=repeated(factor.q, batch), shrinkage=repeated(factor.shrinkage, batch))
-    return replace(factor, directions=directions, unit_variance=variance)
+        qr = replace(qr, q=repeated(qr.q, batch), norm_ratio=repeated(qr.norm_ratio, batch))
+    return replace(qr, directions=directions, unit_variance=variance)
 
 
 def lacks_rank(design: Design, stage: FirstStage) -> Flags:
     """Whether the instruments identify fewer coefficients than OLS would. The residuals are then unknown."""
-    second, effects = stage.second_stage, stage.factor.effects
-    if second.shrinkage.all():
+    second, effects = stage.second_stage, stage.qr.effects
+    if second.norm_ratio.all():
         return np.zeros(1, bool)
-    return np.asarray(second.rank + (effects.rank if effects else 0) < design.factor.rank)
+    return np.asarray(second.rank + (effects.rank if effects else 0) < design.qr.rank)
 
 
 class Outcome(NamedTuple):
@@ -95,11 +95,11 @@ def structural_fit(
     )
     rounding += np.maximum(inside.rounding, y.explained.rounding)
     reduction = Reduction(
-        lambda columns: columns @ stage.factor.q,
+        lambda columns: columns @ stage.qr.q,
         lambda: y.noise.residual + (left[:, None] @ noise.q)[:, 0],
         y.noise.rss + squares(left),
         rounding,
-        stage.factor.effects,
+        stage.qr.effects,
         stage.roots,
     )
     usual = None if classical is sandwich else with_directions(second, classical, t)

@@ -16,22 +16,22 @@ from olssim.regression.covariance.covariance import Covariance
 from olssim.regression.covariance.outcome import outcome_of
 from olssim.regression.covariance.whitening import TINY
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.weighting import Weighting
 from olssim.regression.estimators.base import Fit, Method, Option, Solution, failing, register, spherical
 
 
 def projected_fit(
-    factor: Factor,
+    qr: QR,
     projection: Projection,
     df: Ints,
     solve: Callable[[], Solution],
-    usual: Factor | None = None,
+    usual: QR | None = None,
 ) -> Fit:
     """The classical covariance is that of `usual`, by default the same factor."""
-    spread = usual or factor
+    spread = usual or qr
     return Fit(
-        factor.estimates(projection.coordinates),
+        qr.estimates(projection.coordinates),
         classical=lambda: spherical(spread, projection.rss / np.maximum(df, 1), df),
         rounding=projection.rounding[:, None] * np.sqrt(spread.unit_variance),
         solve=solve,
@@ -39,33 +39,33 @@ def projected_fit(
     )
 
 
-def least_squares(design: Design, factor: Factor, y: Floats, roots: Floats | None = None) -> Fit:
-    """`factor` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
-    projection, df = factor.project(y), design.count - factor.rank
-    return projected_fit(factor, projection, df, lambda: Solution(factor, projection, df, roots))
+def least_squares(design: Design, qr: QR, y: Floats, roots: Floats | None = None) -> Fit:
+    """`qr` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
+    projection, df = qr.project(y), design.count - qr.rank
+    return projected_fit(qr, projection, df, lambda: Solution(qr, projection, df, roots))
 
 
 def ols(design: Design) -> Fit:
-    return least_squares(design, design.factor, design.y)
+    return least_squares(design, design.qr, design.y)
 
 
 def ols_variance(design: Design, covariance: Covariance) -> Floats:
-    return covariance.variance(design.factor.influence)
+    return covariance.variance(design.qr.influence)
 
 
-def weighted(design: Design, weights: Node) -> tuple[Factor, Floats]:
+def weighted(design: Design, weights: Node) -> tuple[QR, Floats]:
     roots = np.sqrt(design.column(weights))
-    return design.transformed_factor(weights, Weighting(roots)), roots
+    return design.transformed_qr(weights, Weighting(roots)), roots
 
 
 def wls(design: Design, weights: Node) -> Fit:
-    factor, roots = weighted(design, weights)
-    return least_squares(design, factor, design.y * roots, roots)
+    qr, roots = weighted(design, weights)
+    return least_squares(design, qr, design.y * roots, roots)
 
 
 def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
-    factor, roots = weighted(design, weights)
-    return covariance.variance(factor.influence * roots[:, None])
+    qr, roots = weighted(design, weights)
+    return covariance.variance(qr.influence * roots[:, None])
 
 
 def gls(design: Design) -> Fit:
@@ -78,8 +78,8 @@ def gls(design: Design) -> Fit:
         return Fit(nothing, Failure.BROKEN_COVARIANCE)
     if (whitener := covariance.usable_whitener) is None:
         return Fit(nothing, Failure.COVARIANCE_TOO_LARGE)
-    factor = design.transformed_factor(covariance.key, whitener)
-    fit = least_squares(design, factor, whitener(design.y[:, None])[:, 0])
+    qr = design.transformed_qr(covariance.key, whitener)
+    fit = least_squares(design, qr, whitener(design.y[:, None])[:, 0])
     return replace(
         fit,
         failure=failing(covariance.infinite, Failure.INFINITE_COVARIANCE),
@@ -99,13 +99,13 @@ def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
     if (whitener := covariance.usable_whitener) is None:
         return None
     if (common := covariance.common_variance) is not None:
-        return common * design.factor.unit_variance
-    variance = design.transformed_factor(covariance.key, whitener).unit_variance
+        return common * design.qr.unit_variance
+    variance = design.transformed_qr(covariance.key, whitener).unit_variance
     if not whitener.singular.any():
         return variance
     # What is left of a variance whose limit is zero.
     largest = whitener.variances.max(axis=1, keepdims=True)
-    negligible = (variance <= 100 * TINY * largest * design.factor.unit_variance) | (largest == 0)
+    negligible = (variance <= 100 * TINY * largest * design.qr.unit_variance) | (largest == 0)
     return np.where(negligible & whitener.singular.reshape(-1, 1), 0 * variance, variance)
 
 

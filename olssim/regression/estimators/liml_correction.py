@@ -3,7 +3,7 @@
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, kernel, shared, squares
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.tolerances import COLLINEAR
 from olssim.regression.estimators.first_stage import FirstStage, drop_rounding
 from olssim.regression.estimators.symmetric import eigen
@@ -25,7 +25,7 @@ def unexplained(fitted: Floats, triangle: Floats, y: Floats, y_noise: Floats, p:
 
 
 @kernel
-def explained_shares(q: Floats, shrinkage: Floats, excluded: int) -> Floats:
+def explained_shares(q: Floats, norm_ratio: Floats, excluded: int) -> Floats:
     """Q'Q over the `excluded` instruments' coordinates, whose eigenvalues are the squared correlations."""
     batch, size, _ = q.shape
     shares = np.empty((batch, size, size))
@@ -34,7 +34,7 @@ def explained_shares(q: Floats, shrinkage: Floats, excluded: int) -> Floats:
             for m in range(j + 1):
                 # A redundant regressor must not supply the least root. A redundant y is an exact fit,
                 # whose root is 0.
-                share = 1.0 if m == j < size - 1 and shrinkage[b, j] == 0 else 0.0
+                share = 1.0 if m == j < size - 1 and norm_ratio[b, j] == 0 else 0.0
                 for i in range(excluded):
                     share += q[b, j, i] * q[b, m, i]
                 shares[b, j, m] = shares[b, m, j] = share
@@ -48,8 +48,8 @@ def kappa_less_one(stage: FirstStage, explained: Floats, noise: Projection) -> F
     y = np.broadcast_to(explained, (len(y_noise), stage.d)).copy()
     drop_rounding(y[:, None], y_noise[:, None], stage.p, stage.d)
     columns = unexplained(stage.fitted, stage.noise.triangle, y, y_noise, stage.p)
-    factor = Factor.of(columns)
-    least = np.fmax(eigen(explained_shares(factor.q, factor.shrinkage, stage.d - stage.p))[0][:, -1], 0)
+    qr = QR.of(columns)
+    least = np.fmax(eigen(explained_shares(qr.q, qr.norm_ratio, stage.d - stage.p))[0][:, -1], 0)
     # Where the instruments explain everything, kappa multiplies zero.
     return np.asarray(least / np.where(least < 1 - COLLINEAR, 1 - least, np.inf))
 
@@ -124,7 +124,7 @@ def apply_block(
 
 
 def corrected(
-    second: Factor, inside: Projection, triangle: Floats, y_noise: Floats, excess: Floats
+    second: QR, inside: Projection, triangle: Floats, y_noise: Floats, excess: Floats
 ) -> tuple[Floats, Floats, Flags]:
     """Turns `inside` from 2SLS's projection into LIML's. Returns the directions for its estimates and for
     their classical covariance, and whether the fit is vertical."""

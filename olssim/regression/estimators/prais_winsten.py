@@ -13,10 +13,10 @@ from olssim.core.kernels import Codes, Flags, Floats, Ints, aligned, kernel, sha
 from olssim.dgp.sampling.groups import looked_up
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import COLLINEAR
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.gram import factorise, substitute
+from olssim.regression.estimators.gram import decompose, substitute
 from olssim.regression.estimators.least_squares import least_squares
 
 TOLERANCE = 1e-11
@@ -64,7 +64,7 @@ def settle(lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floa
                     lower[j, m] = -rho * (paired[j, m] + rho * ends[b, j, m])
                 lower[j, j] += 1 + rho * rho
                 mix[j] = rho * (paired[k, j] + rho * ends[b, k, j])
-            factorise(lower, 0.0)
+            decompose(lower, 0.0)
             substitute(lower, mix)
 
 
@@ -96,10 +96,10 @@ def _products_in(basis: Floats, chosen: Flags) -> Floats:
 
 def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats, Codes]:
     """It is 0 for a failure, and for an exact fit, which any coefficient leaves the same."""
-    projection = design.factor.project(design.y)
+    projection = design.qr.project(design.y)
     length = np.sqrt(projection.rss)
     unit = projection.residual / np.where(length > projection.rounding, length, np.inf)[:, None]
-    basis = stacked([design.factor.q, unit[:, None]])
+    basis = stacked([design.qr.q, unit[:, None]])
     lagged = basis @ looked_up(basis, before).transpose(0, 2, 1)
     followed = np.zeros((len(before), before.shape[1] + 1), bool)  # the place -1 is a spare one
     np.put_along_axis(followed, before, True, axis=1)
@@ -113,9 +113,9 @@ def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats
 def prais_winsten(design: Design, iterate: bool) -> Fit:
     before = design.earlier()
     rhos, failure = autocorrelation(design, before, iterate)
-    factor = Factor.of(quasi_differences(design.x(), rhos, before), design.layout.targets)
+    qr = QR.of(quasi_differences(design.x(), rhos, before), design.layout.targets)
     y = quasi_differences(design.y[:, None], rhos, before)[:, 0]
-    return replace(least_squares(design, factor, y), failure=failure[:, None])
+    return replace(least_squares(design, qr, y), failure=failure[:, None])
 
 
 register(

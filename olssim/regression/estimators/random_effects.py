@@ -11,7 +11,7 @@ from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.tolerances import COLLINEAR
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
 from olssim.regression.estimators.reduced import Reduction, reduced_fit
@@ -25,8 +25,8 @@ class Panel(NamedTuple):
     sizes: Floats
     shares: Floats
     means: Floats
-    within: Factor
-    between: Factor
+    within: QR
+    between: QR
 
 
 def panel_of(design: Design, group: Node) -> Panel:
@@ -37,10 +37,10 @@ def panel_of(design: Design, group: Node) -> Panel:
     sizes = groups.sums(design.rows.present[:, None].astype(float))[:, 0]
     shares = (sizes > 0) / np.maximum(sizes, 1)
     sums = groups.sums(x)
-    within = Factor.of(x, effects=demean, triangle=True)
+    within = QR.of(x, effects=demean, triangle=True)
     means = sums * shares[:, None]
     means[np.vecdot(means, sums) <= COLLINEAR**2 * sum_of_squares(within.triangle)] = 0
-    return Panel(groups, sizes, shares, means, within, Factor.of(means.copy()))
+    return Panel(groups, sizes, shares, means, within, QR.of(means.copy()))
 
 
 def mean_square(projection: Projection, df: Ints) -> Floats:
@@ -83,10 +83,10 @@ def random_effects(design: Design, group: Node) -> Fit:
         by_row = np.stack([groups.spread(level) for level in levels], axis=1)
         return columns[:, :, :k] @ within.q + by_row * design.rows.present[:, None]
 
-    factor = Factor.of(transformed(within.triangle, panel.means, scales), design.layout.targets)
+    qr = QR.of(transformed(within.triangle, panel.means, scales), design.layout.targets)
     y = transformed(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
     reduction = Reduction(expand, lambda: outside.residual, outside.rss, outside.rounding)
-    fit = reduced_fit(design, reduction, factor, factor.project(y[:, 0]))
+    fit = reduced_fit(design, reduction, qr, qr.project(y[:, 0]))
     failure = np.select(
         [between_df <= 0, within_df <= 0, np.isinf(outside.rss)],
         [Failure.TOO_FEW_GROUPS, Failure.TOO_FEW_ROWS, Failure.OVERFLOW],

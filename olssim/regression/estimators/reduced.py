@@ -12,7 +12,7 @@ import numpy as np
 
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Effects, Factor, Projection
+from olssim.regression.design.qr import QR, Effects, Projection
 from olssim.regression.estimators.base import Fit, Solution
 from olssim.regression.estimators.least_squares import projected_fit
 
@@ -30,28 +30,28 @@ class Reduction(NamedTuple):
     roots: Floats | None = None
 
 
-def triangular_factor(design: Design, inverted: bool) -> Factor:
+def triangular_qr(design: Design, inverted: bool) -> QR:
     """The design's factor with its `triangle`. If `inverted`, its `directions` are the inverse of R."""
     k = len(design.layout.model.names)
 
-    def factorise() -> Factor:
-        return Factor.of(design.x(), np.eye(k * inverted, k), design.absorber(), triangle=True)
+    def decompose() -> QR:
+        return QR.of(design.x(), np.eye(k * inverted, k), design.absorber(), triangle=True)
 
-    return design.once(("triangular", inverted), [design.layout.regressors], factorise)
+    return design.once(("triangular", inverted), [design.layout.regressors], decompose)
 
 
 def reduced_fit(
-    design: Design, reduction: Reduction, factor: Factor, inside: Projection, usual: Factor | None = None
+    design: Design, reduction: Reduction, qr: QR, inside: Projection, usual: QR | None = None
 ) -> Fit:
-    """`factor` is of the regressors' coordinates, and `inside` is the outcome's projection on it."""
+    """`qr` is of the regressors' coordinates, and `inside` is the outcome's projection on it."""
     expand, outside, rss, rounding, effects, roots = reduction
-    rank = factor.rank + effects.rank if effects else factor.rank
+    rank = qr.rank + effects.rank if effects else qr.rank
     df = design.count - rank
     both = inside._replace(rss=inside.rss + rss, rounding=np.maximum(inside.rounding, rounding))
 
     def solve() -> Solution:
         residual = outside() + expand(inside.residual[:, None])[:, 0]
-        whole = replace(factor, q=expand(factor.q), rank=rank, effects=effects)
+        whole = replace(qr, q=expand(qr.q), rank=rank, effects=effects)
         return Solution(whole, both._replace(residual=residual), df, roots)
 
-    return projected_fit(factor, both, df, solve, usual)
+    return projected_fit(qr, both, df, solve, usual)

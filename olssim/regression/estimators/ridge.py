@@ -6,10 +6,10 @@ from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.dgp.language.domains import Domain
 from olssim.regression.covariance.covariance import Covariance
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor, Projection
+from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.tolerances import COLLINEAR, ROUNDING
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.reduced import triangular_factor
+from olssim.regression.estimators.reduced import triangular_qr
 from olssim.regression.estimators.scaling import unpenalised_count
 from olssim.regression.estimators.symmetric import eigen
 
@@ -93,38 +93,38 @@ def lengthened(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
     return out
 
 
-def penalised(design: Design, whole: Factor, penalty: float | Projection) -> Factor:
+def penalised(design: Design, whole: QR, penalty: float | Projection) -> QR:
     """For a given penalty, or the one that suits an outcome's projection."""
     regressors, first = [design.layout.regressors], int(design.layout.model.has_intercept)
     lengths, products = design.once("correlations", regressors, lambda: correlations(whole.triangle, first))
 
-    def factorise(penalties: Floats) -> Factor:
-        return Factor.of(lengthened(whole.triangle, lengths, penalties), design.layout.targets)
+    def decompose(penalties: Floats) -> QR:
+        return QR.of(lengthened(whole.triangle, lengths, penalties), design.layout.targets)
 
     if isinstance(penalty, Projection):
         values, axes = design.once("ridge axes", regressors, lambda: eigen(products))
         df = design.count - unpenalised_count(design)
-        return factorise(best_penalties(values, axes, penalty.coordinates, penalty.residual, df))
+        return decompose(best_penalties(values, axes, penalty.coordinates, penalty.residual, df))
     return design.once(
-        ("ridge", penalty), regressors, lambda: factorise(penalty / np.maximum(design.count, 1))
+        ("ridge", penalty), regressors, lambda: decompose(penalty / np.maximum(design.count, 1))
     )
 
 
 def ridge(design: Design, penalty: float | str) -> Fit:
-    whole = triangular_factor(design, inverted=False)
+    whole = triangular_qr(design, inverted=False)
     outside = whole.project(design.y)
-    factor = penalised(design, whole, outside if isinstance(penalty, str) else penalty)
-    y = np.zeros((len(outside.coordinates), factor.q.shape[2]))
-    y[:, : factor.q.shape[1]] = outside.coordinates
-    inside = factor.project(y)
-    rounding = (inside.rounding + ROUNDING * np.sqrt(outside.rss))[:, None] * np.sqrt(factor.unit_variance)
-    return Fit(factor.estimates(inside.coordinates), rounding=rounding)
+    qr = penalised(design, whole, outside if isinstance(penalty, str) else penalty)
+    y = np.zeros((len(outside.coordinates), qr.q.shape[2]))
+    y[:, : qr.q.shape[1]] = outside.coordinates
+    inside = qr.project(y)
+    rounding = (inside.rounding + ROUNDING * np.sqrt(outside.rss))[:, None] * np.sqrt(qr.unit_variance)
+    return Fit(qr.estimates(inside.coordinates), rounding=rounding)
 
 
 def ridge_variance(design: Design, covariance: Covariance, penalty: float | str) -> Floats | None:
     if isinstance(penalty, str):
         return None
-    whole = triangular_factor(design, inverted=False)
+    whole = triangular_qr(design, inverted=False)
     influence = penalised(design, whole, penalty).influence
     return covariance.variance(influence[:, :, : whole.q.shape[1]] @ whole.q)
 

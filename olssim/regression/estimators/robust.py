@@ -27,47 +27,47 @@ from olssim.regression.estimators.mm_covariance import mm_covariance
 def fitted(design: Design, coordinates: Floats, failure: Codes, variance: Callable[[Ints], Variance]) -> Fit:
     """`variance` takes the degrees of freedom. Rounding is judged from the fitted values alone, so that a
     wild outlier cannot make a sound standard error look tiny."""
-    factor = design.explicit_factor
-    df = design.count - factor.rank
-    size = (np.abs(coordinates) * factor.shrinkage).sum(axis=1, keepdims=True)
+    qr = design.explicit_qr
+    df = design.count - qr.rank
+    size = (np.abs(coordinates) * qr.norm_ratio).sum(axis=1, keepdims=True)
     return Fit(
-        factor.estimates(coordinates),
+        qr.estimates(coordinates),
         failure[:, None],
         classical=lambda: variance(df),
-        rounding=ROUNDING * size * np.sqrt(factor.unit_variance),
+        rounding=ROUNDING * size * np.sqrt(qr.unit_variance),
         se_failure=failing(df <= 0, Failure.NO_DF),
     )
 
 
 def huber(design: Design, k: float) -> Fit:
-    factor = design.explicit_factor
-    coordinates, scale, failure = huber_kernel.huber(factor.q, design.y, design.count, k)
-    return fitted(design, coordinates, failure, lambda df: spherical(factor, scale**2, df))
+    qr = design.explicit_qr
+    coordinates, scale, failure = huber_kernel.huber(qr.q, design.y, design.count, k)
+    return fitted(design, coordinates, failure, lambda df: spherical(qr, scale**2, df))
 
 
 def mm(design: Design) -> Fit:
-    factor, present = design.explicit_factor, design.rows.present
+    qr, present = design.explicit_qr, design.rows.present
     # Rows are drawn by the rank of their least-squares residual, so their own order does not matter.
-    sizes = np.where(present, np.abs(factor.project(design.y).residual), np.nan)
+    sizes = np.where(present, np.abs(qr.project(design.y).residual), np.nan)
     order = np.argsort(sizes, axis=1, kind="stable")
     seeds = design.sample.seeds("mm")[: len(order)]
-    final, initial, scale, failure = mm_kernel.mm(factor.q, design.y, design.count, order, seeds)
+    final, initial, scale, failure = mm_kernel.mm(qr.q, design.y, design.count, order, seeds)
 
     def variance(df: Ints) -> Variance:
-        covariance, failure = mm_covariance(factor.q, design.y, present, final, initial, scale)
-        return from_basis(factor, covariance, df, failure)
+        covariance, failure = mm_covariance(qr.q, design.y, present, final, initial, scale)
+        return from_basis(qr, covariance, df, failure)
 
     return fitted(design, final, failure, variance)
 
 
 def quantile(design: Design, tau: float) -> Fit:
-    factor = design.explicit_factor
-    problem = factor.q, design.y, design.count, tau
+    qr = design.explicit_qr
+    problem = qr.q, design.y, design.count, tau
     coordinates, failure = quantile_kernel.quantile(*problem)
 
     def variance(df: Ints) -> Variance:
         covariance, failure = quantile_kernel.quantile_covariance(*problem, coordinates)
-        return from_basis(factor, covariance, df, failure)
+        return from_basis(qr, covariance, df, failure)
 
     return fitted(design, coordinates, failure, variance)
 

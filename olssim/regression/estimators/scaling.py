@@ -6,7 +6,7 @@ import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor, combine
+from olssim.regression.design.qr import QR, combine
 from olssim.regression.design.tolerances import COLLINEAR, ROUNDING
 
 
@@ -110,4 +110,4 @@ def left_open(design: Design, free: Flags, replications: Flags) -> Flags:
     # One more row for each coefficient pins it, unless it is free.
     pinned = np.concatenate([x[:, columns] * free, np.eye(len(columns)) * ~free], axis=2)
     targets = np.ascontiguousarray(design.layout.targets[:, columns])
-    return np.isnan(Factor.of(np.ascontiguousarray(pinned), targets).unit_variance)
+    return np.isnan(QR.of(np.ascontiguousarray(pinned), targets).unit_variance)

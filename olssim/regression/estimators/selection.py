@@ -11,9 +11,9 @@ from olssim.core.kernels import Flags, Floats, Ints, inlined, kernel, shared, su
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
-from olssim.regression.estimators.reduced import Reduction, reduced_fit, triangular_factor
+from olssim.regression.estimators.reduced import Reduction, reduced_fit, triangular_qr
 
 Candidates = tuple[int, ...] | None
 
@@ -96,7 +96,7 @@ def eliminate(
 
 
 def selected(
-    design: Design, whole: Factor, candidates: Candidates, starts: Ints, inside: Flags, prices: Floats
+    design: Design, whole: QR, candidates: Candidates, starts: Ints, inside: Flags, prices: Floats
 ) -> Fit:
     """After d columns have gone, dropping one is worth prices[d] in log RSS."""
     model, targets = design.layout.model, design.layout.targets
@@ -106,15 +106,15 @@ def selected(
     removable = np.logical_and.reduceat(offered & ~np.isnan(whole.unit_variance), starts[:-1], axis=1)
     coordinates, residual, rss, rounding = whole.project(design.y)
     used = eliminate(whole.directions, coordinates, rss, rounding, removable, starts, inside, np.exp(-prices))
-    factor = Factor.of(whole.triangle * used[:, :, None], targets)
+    qr = QR.of(whole.triangle * used[:, :, None], targets)
     # A column of zeros has a known coefficient here, so the final model identifies what the whole one does.
-    variance = sum_of_squares(factor.directions)
-    if not whole.shrinkage.all():
-        variance = np.where(np.isnan(design.factor.unit_variance), np.nan, variance)
-    factor = replace(factor, unit_variance=variance)
+    variance = sum_of_squares(qr.directions)
+    if not whole.norm_ratio.all():
+        variance = np.where(np.isnan(design.qr.unit_variance), np.nan, variance)
+    qr = replace(qr, unit_variance=variance)
     reduction = Reduction(lambda columns: columns @ whole.q, lambda: residual, rss, rounding, whole.effects)
     with np.errstate(invalid="ignore"):  # an overflow times a dropped term's zero
-        fit = reduced_fit(design, reduction, factor, factor.project(coordinates))
+        fit = reduced_fit(design, reduction, qr, qr.project(coordinates))
     failure = np.maximum(
         failing(design.count <= whole.rank, Failure.NO_DF), failing(np.isinf(rss), Failure.OVERFLOW)
     )
@@ -122,7 +122,7 @@ def selected(
 
 
 def pretest(design: Design, candidates: Candidates, alpha: float) -> Fit:
-    whole, k = triangular_factor(design, inverted=True), len(design.layout.model.names)
+    whole, k = triangular_qr(design, inverted=True), len(design.layout.model.names)
     distinct, position = np.unique(np.maximum(design.count - whole.rank, 1), return_inverse=True)
     df = distinct[:, None] + np.arange(k)
     # Dropping a column multiplies the RSS by 1 + t^2 / df.
@@ -143,7 +143,7 @@ def stepwise(design: Design, candidates: Candidates, criterion: str) -> Fit:
     terms = [set(model.crossings[j]) for j in starts[:-1]]
     inside = np.array([[term < other for other in terms] for term in terms])
     prices = np.repeat((2 if criterion == "aic" else np.log(n)) / n, len(model.names), axis=1)
-    return selected(design, triangular_factor(design, inverted=True), candidates, starts, inside, prices)
+    return selected(design, triangular_qr(design, inverted=True), candidates, starts, inside, prices)
 
 
 def refuse_split_terms(model: Model, candidates: Candidates, criterion: str) -> None:

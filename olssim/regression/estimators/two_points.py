@@ -68,11 +68,11 @@ def line_weights(x: Floats, q: Floats, count: Ints, cuts: Floats) -> Floats:
 
 
 def reader(design: Design, split: Split) -> Floats:
-    """(B or 1, 2, n): these weights times an outcome are its line's coordinates in the factor's basis."""
+    """(B or 1, 2, n): these weights times an outcome are its line's coordinates in the basis Q."""
 
     def compute() -> Floats:
         x = design.column(design.layout.model.columns[1])
-        return line_weights(x, design.factor.q, design.count, split(x, design.count))
+        return line_weights(x, design.qr.q, design.count, split(x, design.count))
 
     return design.once(split, [design.layout.regressors], compute)
 
@@ -97,14 +97,14 @@ def read(weights: Floats, directions: Floats, residual: Floats, coordinates: Flo
 
 def line(split: Split, design: Design) -> Fit:
     """As a correction to least squares, which keeps the outcome's offset out of the sums."""
-    factor = design.factor
-    coordinates, residual, _, rounding = factor.project(design.y)
-    lengths = read(reader(design, split), factor.directions, residual, coordinates)
-    return Fit(factor.estimates(coordinates), rounding=rounding[:, None] * lengths)
+    qr = design.qr
+    coordinates, residual, _, rounding = qr.project(design.y)
+    lengths = read(reader(design, split), qr.directions, residual, coordinates)
+    return Fit(qr.estimates(coordinates), rounding=rounding[:, None] * lengths)
 
 
 def line_variance(split: Split, design: Design, covariance: Covariance) -> Floats:
-    return covariance.variance(design.factor.directions @ reader(design, split))
+    return covariance.variance(design.qr.directions @ reader(design, split))
 
 
 def require_line(name: str, model: Model) -> None:

@@ -9,7 +9,7 @@ from olssim.core.kernels import Flags, Floats, Ints, kernel, shared, sum_of_squa
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber, dummies, stacked
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.inference.block_inverse import apply_inverse
 from olssim.regression.inference.moments import pair_moments
 from olssim.regression.inference.products import products
@@ -47,9 +47,9 @@ class Blocks:
     middle: Floats
 
     @staticmethod
-    def of(design: Design, factor: Factor, clusters: Clusters, roots: Floats | None = None) -> "Blocks":
+    def of(design: Design, qr: QR, clusters: Clusters, roots: Floats | None = None) -> "Blocks":
         """With `roots`, H is that of the rows before they were weighted."""
-        q = whole_basis(design, factor, clusters.groups if roots is None else None)
+        q = whole_basis(design, qr, clusters.groups if roots is None else None)
         m = q.shape[1]
         if roots is None:
             return Blocks(clusters, clusters.arranged(q), np.empty((1, 0, 0)))
@@ -99,13 +99,13 @@ def normalised(influence: Floats) -> Floats:
     return influence * (1 / np.sqrt(sum_of_squares(influence)))[:, :, None]
 
 
-def whole_basis(design: Design, factor: Factor, clusters: Groups | None) -> Floats:
-    """The factor's basis with that of the absorbed effects. Dummies that are nested in the `clusters` are
+def whole_basis(design: Design, qr: QR, clusters: Groups | None) -> Floats:
+    """The basis Q with that of the absorbed effects. Dummies that are nested in the `clusters` are
     left out: within each cluster they are orthogonal to everything else, and change nothing."""
-    if (effects := factor.effects) is None:
-        return factor.q
+    if (effects := qr.effects) is None:
+        return qr.q
     assert isinstance(effects, Absorber)
-    parts = [factor.q, effects.basis]
+    parts = [qr.q, effects.basis]
     crossed = ~effects.groups.nested_in(clusters, design.rows.present) if clusters else np.ones(1, bool)
     if crossed.any():
         parts.append(dummies(effects.groups, design.rows) * (effects.unit * crossed[:, None])[:, None])

@@ -11,7 +11,7 @@ from olssim.core.kernels import Floats, Ints
 from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.estimators.base import Fit, Option, Variance, failing
 from olssim.regression.inference.base import Kind, register
 from olssim.regression.inference.products import cluster_products, products, squares
@@ -26,8 +26,8 @@ def cluster_count(design: Design, g: Node) -> Ints:
 
 
 def score_sums(fit: Fit, clusters: Groups) -> Floats:
-    factor, projection, *_ = solution_of(fit)
-    return cluster_products(projection.residual[:, None], factor.influence, clusters)[:, 0]
+    qr, projection, *_ = solution_of(fit)
+    return cluster_products(projection.residual[:, None], qr.influence, clusters)[:, 0]
 
 
 def from_sums(sums: Floats, count: Ints) -> Variance:
@@ -46,7 +46,7 @@ def cr1(design: Design, fit: Fit, g: Node, h: Node | None, refit: Callable[[Desi
     clusters = [g] if h is None else [g, h]
     variance = cr0(design, fit, g, adjust=False) if h is None else two_way(design, fit, g, h, refit)
     df = variance.df[:, 0]
-    spare = design.count - counted_coefficients(design, solution_of(fit).factor, clusters)
+    spare = design.count - counted_coefficients(design, solution_of(fit).qr, clusters)
     return scaled(variance, (df + 1) / df * (design.count - 1) / spare)
 
 
@@ -67,10 +67,10 @@ def two_way(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Design]
     return Variance(np.where(cancelled, 0.0, value), count[:, None] - 1, failure, lambda: matrix)
 
 
-def counted_coefficients(design: Design, factor: Factor, clusters: list[Node]) -> Ints:
+def counted_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
     """k, without the absorbed effects that are nested in clusters: the G - 1 has allowed for those."""
-    if factor.effects is None:
-        return factor.rank
+    if qr.effects is None:
+        return qr.rank
 
     def count() -> Ints:
         total = np.ones(1, np.int64)
@@ -81,7 +81,7 @@ def counted_coefficients(design: Design, factor: Factor, clusters: list[Node]) -
         return total
 
     absorbed = design.once(("counted", len(clusters)), [*design.layout.model.absorbed, *clusters], count)
-    return factor.rank - factor.effects.rank + absorbed
+    return qr.rank - qr.effects.rank + absorbed
 
 
 register(

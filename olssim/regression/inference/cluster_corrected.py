@@ -21,9 +21,9 @@ def clusters_of(design: Design, g: Node) -> Clusters:
 
 def bias_reduced(design: Design, solution: Solution, g: Node) -> tuple[Blocks, Floats]:
     """The blocks, and the weights that take the unweighted residuals to corrected scores."""
-    factor, _, _, roots = solution
-    blocks = Blocks.of(design, factor, clusters_of(design, g), roots)
-    influence = factor.influence if roots is None else factor.influence * roots[:, None]
+    qr, _, _, roots = solution
+    blocks = Blocks.of(design, qr, clusters_of(design, g), roots)
+    influence = qr.influence if roots is None else qr.influence * roots[:, None]
     return blocks, blocks.corrected(blocks.clusters.arranged(influence), root=True)[0]
 
 
@@ -47,11 +47,11 @@ def cr2_hotelling(design: Design, fit: Fit, tested: Flags, g: Node, df: str | No
 
 
 def cr3(design: Design, fit: Fit, g: Node) -> Variance:
-    factor, projection, *_ = solution_of(fit)
-    blocks = Blocks.of(design, factor, clusters_of(design, g))
-    influence, lost = blocks.corrected(blocks.clusters.arranged(factor.influence), root=False)
+    qr, projection, *_ = solution_of(fit)
+    blocks = Blocks.of(design, qr, clusters_of(design, g))
+    influence, lost = blocks.corrected(blocks.clusters.arranged(qr.influence), root=False)
     variance = corrected_variance(design, g, influence, projection.residual[:, None])
-    needs_a_cluster = (lost > UNINVOLVED**2 * factor.unit_variance) * np.uint8(Failure.CLUSTER_LEVERAGE)
+    needs_a_cluster = (lost > UNINVOLVED**2 * qr.unit_variance) * np.uint8(Failure.CLUSTER_LEVERAGE)
     failure = np.where(variance.failure, variance.failure, needs_a_cluster)
     count = cluster_count(design, g)
     return scaled(variance._replace(failure=failure), (count - 1) / count)

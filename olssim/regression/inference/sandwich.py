@@ -23,7 +23,7 @@ def solution_of(fit: Fit) -> Solution:
 
 
 def scores(solution: Solution) -> Floats:
-    return solution.factor.influence * solution.projection.residual[:, None]
+    return solution.qr.influence * solution.projection.residual[:, None]
 
 
 @kernel
@@ -95,7 +95,7 @@ def scaled(variance: Variance, factor: Floats) -> Variance:
 
 
 def by_row(solution: Solution, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
-    value = diagonal_sandwich(solution.factor.influence, solution.projection.residual, inflation)
+    value = diagonal_sandwich(solution.qr.influence, solution.projection.residual, inflation)
     return Variance(
         value, solution.df[:, None], failure, lambda: products(scores(solution) * np.sqrt(inflation)[:, None])
     )
@@ -115,10 +115,10 @@ def leverage_corrected(name: str, power: Callable[[Floats, Floats], Floats | int
 
     def variance(design: Design, fit: Fit) -> Variance:
         solution = solution_of(fit)
-        (leverage, full), derived = solution.factor.leverage, solution.factor.derived
+        (leverage, full), derived = solution.qr.leverage, solution.qr.derived
         if name not in derived:
             inflation = 1 - leverage
-            inflation **= power(leverage, (solution.factor.rank / design.count)[:, None])
+            inflation **= power(leverage, (solution.qr.rank / design.count)[:, None])
             derived[name] = np.divide(1, inflation, out=inflation)
         return by_row(solution, derived[name], failing(full, Failure.FULL_LEVERAGE))
 
@@ -127,13 +127,13 @@ def leverage_corrected(name: str, power: Callable[[Floats, Floats], Floats | int
 
 def single_rows(design: Design, fit: Fit) -> tuple[Blocks, Floats]:
     """hc2 as cr2 with a cluster for each row: the blocks, and the corrected influence."""
-    factor, n = solution_of(fit).factor, design.sample.n
-    if isinstance(factor.effects, Absorber):  # each dummy's rows are then together, which saves time
-        rows = Clusters.of(Groups(np.argsort(factor.effects.groups.order, axis=1), n))
+    qr, n = solution_of(fit).qr, design.sample.n
+    if isinstance(qr.effects, Absorber):  # each dummy's rows are then together, which saves time
+        rows = Clusters.of(Groups(np.argsort(qr.effects.groups.order, axis=1), n))
     else:
         rows = design.sample.once("single rows", False, lambda: Clusters.of(Groups(np.arange(n)[None], n)))
-    influence = factor.influence * (1 / np.sqrt(1 - factor.leverage[0]))[:, None]
-    return Blocks.of(design, factor, rows), rows.arranged(influence)
+    influence = qr.influence * (1 / np.sqrt(1 - qr.leverage[0]))[:, None]
+    return Blocks.of(design, qr, rows), rows.arranged(influence)
 
 
 def hc2(design: Design, fit: Fit, df: str | None) -> Variance:
@@ -168,7 +168,7 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
         middle = _bartlett_by_period(design, scores(solution), most, np.ptp(design.sample[timeline.period]))
         variance = Variance(np.einsum("bjj->bj", middle).copy(), df, matrix=lambda: middle)
     else:
-        value = bartlett_sandwich(solution.factor.influence, solution.projection.residual, most)
+        value = bartlett_sandwich(solution.qr.influence, solution.projection.residual, most)
         variance = Variance(value, df, matrix=lambda: bartlett_matrix(scores(solution), most))
     return scaled(variance, design.count / solution.df)
 

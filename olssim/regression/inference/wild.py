@@ -33,7 +33,7 @@ class Cells(NamedTuple):
 
 def cells_of(design: Design, solution: Solution, clusters: Groups) -> Cells:
     """An effect that lies within one cluster leaves its score unchanged, and needs no cell."""
-    absorber, present = solution.factor.effects, design.rows.present
+    absorber, present = solution.qr.effects, design.rows.present
     if not isinstance(absorber, Absorber) or (nested := absorber.groups.nested_in(clusters, present)).all():
         return Cells(np.zeros((1, 0)), np.zeros((1, 0, 0)), np.zeros((1, 2, 0), np.int64), 0)
     effects = absorber.groups
@@ -44,22 +44,20 @@ def cells_of(design: Design, solution: Solution, clusters: Groups) -> Cells:
     needed = (cells.sums(present[:, None].astype(float))[:, 0] > 0) & ~nested[:, None]
     places = stacked([np.where(needed, cluster, -1)[:, None], effect[:, None]]).astype(np.int64)
     residual = cells.sums((absorber.unit * solution.projection.residual)[:, None])[:, 0]
-    return Cells(
-        residual, cells.sums(absorber.unit[:, None] * solution.factor.influence), places, effects.size
-    )
+    return Cells(residual, cells.sums(absorber.unit[:, None] * solution.qr.influence), places, effects.size)
 
 
 def cluster_sums(solution: Solution, clusters: Groups) -> tuple[Floats, Floats]:
     """`on_residual` and `on_influence`, for `count_extreme`."""
-    factor, residual = solution.factor, solution.projection.residual[:, None]
-    basis = stacked([factor.q, factor.effects.basis]) if isinstance(factor.effects, Absorber) else factor.q
+    qr, residual = solution.qr, solution.projection.residual[:, None]
+    basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
 
-    on_residual = stacked([cluster_products(residual, x, clusters)[:, 0] for x in (factor.influence, basis)])
-    on_basis = cluster_products(factor.influence, basis, clusters)
+    on_residual = stacked([cluster_products(residual, x, clusters)[:, 0] for x in (qr.influence, basis)])
+    on_basis = cluster_products(qr.influence, basis, clusters)
     # The influence is a combination of the first columns of the basis.
     on_itself = np.zeros_like(on_basis[:, :, 0])
-    for j in range(factor.q.shape[1]):
-        on_itself += factor.directions[:, :, j, None] * on_basis[:, :, j]
+    for j in range(qr.q.shape[1]):
+        on_itself += qr.directions[:, :, j, None] * on_basis[:, :, j]
     return on_residual, np.concatenate([on_itself[:, :, None], on_basis], axis=2)
 
 
@@ -96,7 +94,7 @@ def wild(
         on_influence,
         *cells_of(design, fit.solution, clusters),
         occupied,
-        misses / fit.solution.factor.unit_variance[:, :, None],
+        misses / fit.solution.qr.unit_variance[:, :, None],
         np.abs(misses) / se[:, :, None],
         values,
         patterns,

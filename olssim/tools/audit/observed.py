@@ -13,7 +13,7 @@ from olssim.dgp.language.graph import ONE
 from olssim.dgp.language.syntax import quoted
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 from olssim.regression.design.tolerances import FULL_LEVERAGE
 from olssim.regression.estimators.least_squares import ols
 from olssim.results.notes import instrument_notes
@@ -43,7 +43,7 @@ class Observed:
     coefficients: dict[str, float]
     cluster: str | None
     time: str | None
-    factor: Factor
+    qr: QR
     outcome: Floats
     residual: Floats
     df: int
@@ -63,7 +63,7 @@ class Observed:
 
     @property
     def leverage(self) -> Floats:
-        leverage: Floats = self.factor.leverage[0][0, : self.n]
+        leverage: Floats = self.qr.leverage[0][0, : self.n]
         return leverage
 
     @property
@@ -81,7 +81,7 @@ class Observed:
     def residuals_of(self, outcomes: Floats) -> Floats:
         """Of other outcomes, (B, n), on the same regressors."""
         padded = np.pad(outcomes, [(0, 0), (0, len(self.frame) - self.n)])
-        return self.factor.project(padded).residual[:, : self.n]
+        return self.qr.project(padded).residual[:, : self.n]
 
     def fitted_sd(self) -> Floats:
         """Each row's error SD, up to scale, from log squared residuals on the regressors. A row of high
@@ -168,7 +168,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         coefficients,
         cluster,
         time,
-        design.factor,
+        design.qr,
         outcome,
         residual,
         df,

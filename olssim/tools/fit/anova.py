@@ -25,7 +25,7 @@ def anova_table(problem: Problem) -> pd.DataFrame:
     if solution is None or problem.failure:
         raise InputError(f"there is no ANOVA table, since {problem.failure}")
     coordinates, _, rss, rounding = (values[0] for values in solution.projection)
-    independent = solution.factor.shrinkage[0] > 0
+    independent = solution.qr.norm_ratio[0] > 0
     lines = absorbed_lines(problem) + [
         (name, int(independent[own].sum()), float(np.sum(coordinates[own] ** 2)))
         for name, own in term_positions(problem.model).items()

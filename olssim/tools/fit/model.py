@@ -12,7 +12,7 @@ from olssim.core.errors import InputError
 from olssim.dgp.language.data import Data
 from olssim.dgp.language.domains import Domain
 from olssim.regression.diagnostics.base import Wanted, caveats
-from olssim.regression.diagnostics.goodness import regressor_factor, vifs
+from olssim.regression.diagnostics.goodness import regressor_qr, vifs
 from olssim.regression.diagnostics.residuals import outcome_residuals, roots_of
 from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
@@ -90,7 +90,7 @@ class FittedModel:
     @cached_property
     def leverage(self) -> pd.Series:
         """The diagonal of the least-squares hat matrix, with any weights and absorbed effects."""
-        return self.problem.by_row(regressor_factor(self.problem.context).leverage[0], "leverage")
+        return self.problem.by_row(regressor_qr(self.problem.context).leverage[0], "leverage")
 
     @cached_property
     def vif(self) -> pd.Series:

@@ -64,7 +64,7 @@ def collinear_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
     names = problem.model.names
     if not any(failures.get(name) == REASONS[Failure.UNIDENTIFIED] for name in names):
         return []
-    variances = problem.design.factor.unit_variance[0]
+    variances = problem.design.qr.unit_variance[0]
     collinear = [name for name, variance in zip(names, variances, strict=False) if np.isnan(variance)]
     if problem.design.count[0] < len(names):
         return [f"The model has {len(names):,} columns, but only {problem.design.count[0]:,} rows to fit."]

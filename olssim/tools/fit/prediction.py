@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design, side_by_side
-from olssim.regression.diagnostics.goodness import regressor_factor, sigma2
+from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
 from olssim.regression.inference.base import variance_of
 from olssim.results.long import completed
 from olssim.study.levels import ABSORBED
@@ -52,7 +52,7 @@ def predictions(
     found = pd.DataFrame(np.nan, range(len(rows)), ["se", "df", "low", "high"])
     if model.absorbed:
         # The level and the slopes are uncorrelated under the classical model.
-        spread = effects.within[:, free] @ regressor_factor(problem.context).directions[0][free]
+        spread = effects.within[:, free] @ regressor_qr(problem.context).directions[0][free]
         unit_variance = effects.unit_variance + (spread**2).sum(axis=1)
         se = np.sqrt(sigma2(problem.context).value * unit_variance)
         df = np.where(known, table["df"].max(), np.nan)
@@ -129,7 +129,7 @@ def by_covariance(problem: Problem, x: Floats, level: float) -> pd.DataFrame | N
     """None unless one covariance matrix and one df serve every row. The covariance is taken in an orthonormal
     basis of the regressors, since that of the coefficients cancels where they are far from zero."""
     request = problem.covariance
-    if request is None or problem.has_df_by_term or problem.design.factor.rank[0] < x.shape[1]:
+    if request is None or problem.has_df_by_term or problem.design.qr.rank[0] < x.shape[1]:
         return None
     upper = np.asarray(np.linalg.qr(problem.design.x()[0].T, mode="r"))
     design = Design(problem.sample, problem.reporting(upper))

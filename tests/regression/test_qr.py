@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from olssim.core.kernels import aligned
-from olssim.regression.design.factor import Factor
+from olssim.regression.design.qr import QR
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -16,20 +16,20 @@ def test_the_factor_is_householders_for_any_number_of_columns(k, spare, decay, o
         x[:, j] = decay * x[:, j - 1] + np.sqrt(1 - decay**2) * x[:, j]
     x += offset
     y = rng.normal(size=(2, n))
-    factor = Factor.of(x.copy(), np.eye(k))
-    assert np.abs(factor.q @ factor.q.mT - np.eye(k)).max() < 1e-11
+    qr = QR.of(x.copy(), np.eye(k))
+    assert np.abs(qr.q @ qr.q.mT - np.eye(k)).max() < 1e-11
     q, r = np.linalg.qr(x.mT)
     expected = np.linalg.solve(r, q.mT @ y[:, :, None])[:, :, 0]
-    misses = factor.estimates(factor.project(y).coordinates) - expected
-    assert np.abs(misses / np.sqrt(factor.unit_variance)).max() < 1e-8
+    misses = qr.estimates(qr.project(y).coordinates) - expected
+    assert np.abs(misses / np.sqrt(qr.unit_variance)).max() < 1e-8
 
 
 @pytest.mark.parametrize("lost", range(1, 13))
 def test_a_collinear_column_is_found_wherever_it_stands(lost):
     x = np.random.default_rng(0).normal(size=(1, 13, 40))
     x[0, lost] = 2 * x[0, 0]
-    factor = Factor.of(x, np.eye(13))
-    assert factor.rank[0] == 12 and np.flatnonzero(np.isnan(factor.unit_variance[0])).tolist() == [0, lost]
+    qr = QR.of(x, np.eye(13))
+    assert qr.rank[0] == 12 and np.flatnonzero(np.isnan(qr.unit_variance[0])).tolist() == [0, lost]
 
 
 def test_results_do_not_depend_on_where_an_array_lies():
@@ -38,5 +38,5 @@ def test_results_do_not_depend_on_where_an_array_lies():
     for shift in range(8):
         moved = aligned(x.size + 8)[shift : shift + x.size].reshape(x.shape)
         moved[:] = x
-        found.append(Factor.of(moved, np.eye(9)).project(x[:, 0] ** 2).coordinates)
+        found.append(QR.of(moved, np.eye(9)).project(x[:, 0] ** 2).coordinates)
     assert all((own == found[0]).all() for own in found)

@@ -38,13 +38,13 @@ class Effects(Protocol):
 
 
 @dataclass(frozen=True)
-class Factor:
+class QR:
     """X = Q R, for t reported combinations T of the k coefficients. First axes have length B or 1.
 
     q              (B, k, n)  orthonormal rows, or zero for a column that earlier ones explain
     directions     (B, t, k)  T inverse(R), which takes coordinates to estimates
     unit_variance  (B, t)     the diagonal of T inverse(X'X) T', or NaN where T is not identified
-    shrinkage      (B, k)     each column's length over the length that was left of it
+    norm_ratio     (B, k)     each column's length over the length that was left of it
     rank           (B,)       with that of any absorbed `effects`, which are projected out of X and of y
     triangle       (B, k, k)  R', each column's coordinates, if it was asked for
     """
@@ -52,7 +52,7 @@ class Factor:
     q: Floats
     directions: Floats
     unit_variance: Floats
-    shrinkage: Floats
+    norm_ratio: Floats
     rank: Ints
     effects: Effects | None = None
     triangle: Floats = field(default_factory=lambda: np.empty((0, 0, 0)))
@@ -60,7 +60,7 @@ class Factor:
     @staticmethod
     def of(
         x: Floats, targets: Floats | None = None, effects: Effects | None = None, triangle: bool = False
-    ) -> "Factor":
+    ) -> "QR":
         """x, of shape (B or 1, k, n), is overwritten. Without `targets`, only the basis is wanted."""
         x = effects(x) if effects else x
         batch, k, _ = x.shape
@@ -69,14 +69,14 @@ class Factor:
         parts = np.zeros((batch, t, k)), np.empty((batch, t)), np.empty((batch, k)), np.empty(batch, np.int64)
         lower = np.empty((batch, k, k * triangle))
         orthogonalise(x, targets, lower, *parts)
-        return Factor(x, *parts[:3], parts[3] + effects.rank if effects else parts[3], effects, lower)
+        return QR(x, *parts[:3], parts[3] + effects.rank if effects else parts[3], effects, lower)
 
     def project(self, y: Floats) -> Projection:
         batch = max(len(y), len(self.q))
         k, n = self.q.shape[1:]
         result = Projection(np.zeros((batch, k)), aligned(batch, n), np.empty(batch), np.empty(batch))
         within = self.effects(y[:, None], ROUNDING)[:, 0] if self.effects else y
-        project(self.q, self.shrinkage, within, result[0], result[1][None], *result[2:])
+        project(self.q, self.norm_ratio, within, result[0], result[1][None], *result[2:])
         if self.effects:
             result.rounding[:] += ROUNDING * np.sqrt(squares(y))
         return result
