@@ -12,7 +12,7 @@ from olssim.cli import app
 from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Method, Option
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 
 ESTIMATORS = """\
 <!-- Written by docs/make_reference.py from the registries. Edit those, not this page. -->
@@ -139,7 +139,7 @@ def estimators_page() -> str:
     ]
     kinds = [
         [f"`{k.name}`", options_text(k.options), k.formula, k.df, k.citation, k.reference]
-        for k in sorted(KINDS.values(), key=lambda k: k.name)
+        for k in sorted(COVARIANCE_TYPES.values(), key=lambda k: k.name)
     ]
     statistics = [
         [f"`{s.name}`", options_text(s.options), s.formula, s.citation, s.reference]

@@ -9,7 +9,7 @@ import pytest
 from olssim.dgp.language.calls import FUNCTIONS
 from olssim.dgp.language.elementwise import UNARY
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.study.reader import read_study
 
 ROW_BY_ROW = {*UNARY, "round", "min", "max", "clip"}
@@ -32,7 +32,7 @@ def test_everything_registered_has_a_job(jobs):
 
     called = {name for study in studies for name in re.findall(r"(\w+)\(", str(study["variables"]))}
     assert set(FUNCTIONS) - ROW_BY_ROW - called == set()
-    assert set(KINDS) == listed("inference")
+    assert set(COVARIANCE_TYPES) == listed("inference")
     assert set(STATISTICS) == listed("statistics")
 
 

@@ -7,8 +7,8 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.base import Statistic
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Method, Option
-from olssim.regression.inference import KINDS
-from olssim.regression.inference.base import Kind
+from olssim.regression.inference import COVARIANCE_TYPES
+from olssim.regression.inference.covariance_types import CovarianceType
 from olssim.report.methods_process import NOT_EXPRESSIONS, estimator_settings
 from olssim.report.methods_prose import (
     CODE,
@@ -26,7 +26,7 @@ from olssim.report.view import View
 from olssim.study.document import Entry
 from olssim.study.estimators import called
 
-Definition = Method | Kind | Statistic
+Definition = Method | CovarianceType | Statistic
 
 # Each has one meaning throughout the registries' formulas.
 SHARED_SYMBOLS = {
@@ -62,7 +62,7 @@ def estimators(view: View, config: Settings) -> Section:
         for label, method in view.methods.items()
     ]
     used: list[Definition | None] = [_built_in(method) for method in view.methods.values()]
-    used += [KINDS.get(_name(kind)) for fit in fits for kind in fit.inference]
+    used += [COVARIANCE_TYPES.get(_name(kind)) for fit in fits for kind in fit.inference]
     used += [STATISTICS.get(_name(label)) for fit in fits for _, label in fit.statistics]
     definitions = _with_references([entry for entry in used if entry])
     texts = [_defined(entry, view) for entry in definitions]
@@ -140,7 +140,7 @@ def _with_details(call: Entry, details: list[str]) -> str:
 
 def _inference(label: str) -> str:
     call = Entry(label, Place("config"))
-    return _with_details(call, _arguments(call, KINDS[called(call)].options))
+    return _with_details(call, _arguments(call, COVARIANCE_TYPES[called(call)].options))
 
 
 def _statistic(call: Entry) -> str:
@@ -150,7 +150,7 @@ def _statistic(call: Entry) -> str:
 
 def _with_references(used: list[Definition]) -> list[Definition]:
     """Those that are used, then those in terms of which they are defined."""
-    known: dict[str, Definition] = {**STATISTICS, **KINDS}
+    known: dict[str, Definition] = {**STATISTICS, **COVARIANCE_TYPES}
     known |= {name: method for name in METHODS if (method := _built_in(name))}
     names = list(dict.fromkeys(entry.name for entry in used))
     for name in names:
@@ -164,7 +164,7 @@ def _defined(entry: Definition, view: View) -> str:
     if entry.name == "classical":
         return _classical(view)
     text = f"{code(entry.name)} ({entry.citation}): {entry.formula}"
-    if isinstance(entry, Kind) and not entry.bootstrap:
+    if isinstance(entry, CovarianceType) and not entry.bootstrap:
         text += f" Degrees of freedom, unless stated: {entry.df}."
     return text
 
@@ -179,7 +179,7 @@ def _classical(view: View) -> str:
         if method is None:
             source = "the standard error that the function returns"
         elif name == "ols":
-            source = f"{LEAST_SQUARES} ({KINDS['classical'].citation})"
+            source = f"{LEAST_SQUARES} ({COVARIANCE_TYPES['classical'].citation})"
         elif method.inference == "robust" and "classical covariance" not in method.formula:
             source = f"{LEAST_SQUARES} in its last regression, after any weighting or whitening"
         else:

@@ -13,7 +13,7 @@ from olssim.core.kernels import Floats
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results import notes
 from olssim.results.chance import rounding_of
 from olssim.results.checks import Comparison, Errors, comparisons
@@ -171,7 +171,7 @@ class Summariser:
         def column(name: str) -> Floats:
             return stored.numeric(name, inference, term)
 
-        if not KINDS[inference.partition("(")[0].strip()].bootstrap:
+        if not COVARIANCE_TYPES[inference.partition("(")[0].strip()].bootstrap:
             se, df, quantiles = column("se"), stored.df(inference, term), self.manifest.quantiles
             return inference_measures(estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail)
         if stored.has("low", inference, term):

@@ -13,7 +13,7 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.base import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Fit
-from olssim.regression.inference import Setting, infer
+from olssim.regression.inference import BootstrapSetting, infer
 from olssim.study.model import Estimator
 from olssim.theory.estimands import reported_truths
 
@@ -47,7 +47,7 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
 
     failure = failures_of(fit)
     layers = [Layer("", terms, blanked({"estimate": fit.estimate}, failure), failure, fit.messages)]
-    setting = Setting(refit, lambda: truth_values(estimator, sample), level, method.by_products)
+    setting = BootstrapSetting(refit, lambda: truth_values(estimator, sample), level, method.by_products)
     for request in estimator.inference:
         values, why = infer(request, design, fit, setting)
         if any_of(failure):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from olssim.core.errors import InputError, Place
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import Manifest
 from olssim.runner.plan import Job, Speeds, Task, guessed_seconds
 from olssim.runner.simulate import forget_lasting, simulate
@@ -22,7 +22,8 @@ TRIAL_SECONDS = 0.02
 def stored_bytes(estimator: Estimator, replications: int) -> int:
     terms = len(estimator.layout.terms)
     inference = sum(
-        4 * terms if KINDS[request.kind].bootstrap else terms + 1 for request in estimator.inference
+        4 * terms if COVARIANCE_TYPES[request.kind].bootstrap else terms + 1
+        for request in estimator.inference
     )
     return PART_BYTES + 8 * replications * (terms + inference + 2 * len(estimator.statistics))
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 from olssim.dgp.language.graph import walk
 from olssim.dgp.sampling.streams import block_size
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import Manifest
 from olssim.results.store import Store
 from olssim.study.model import Estimator, Scenario, Study
@@ -70,7 +70,7 @@ def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds:
     for estimator in estimators:
         k = len(estimator.layout.model.columns)
         fit = METHODS[estimator.method].cost * (k + k * k / 12)
-        kinds = [KINDS[request.kind] for request in estimator.inference]
+        kinds = [COVARIANCE_TYPES[request.kind] for request in estimator.inference]
         per_row = fit + sum(kind.cost * (fit if kind.needs == "estimates" else k / 3) for kind in kinds)
         per_row += 2 * k * len(estimator.statistics) + drawing / len(estimators)
         nanoseconds += (per_row * scenario.n + 150) * speeds.get(estimator.label, 1)

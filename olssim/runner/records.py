@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from olssim import __version__
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.runner.precision import check_measures
 from olssim.study.model import Estimator, Scenario, Study
@@ -66,7 +66,7 @@ def manifest_of(study: Study, replications: int | None = None, versions: Version
 def fit_record(study: Study, scenario: Scenario, estimator: Estimator, versions: Versions) -> FitRecord:
     inputs: tuple[object, ...] = (*versions, study.seed, scenario.n, estimator.digest)
     layout, truths = estimator.layout, reported_truths(estimator)
-    if any(KINDS[request.kind].bootstrap for request in estimator.inference):
+    if any(COVARIANCE_TYPES[request.kind].bootstrap for request in estimator.inference):
         inputs += (study.level, truths)
     if (varying := varying_truths(estimator)) and not estimator.varying_truth:
         inputs += (varying,)

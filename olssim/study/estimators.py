@@ -10,8 +10,8 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.base import Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Method
-from olssim.regression.inference import KINDS, Request
-from olssim.regression.inference.base import DF
+from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
+from olssim.regression.inference.covariance_types import DF
 from olssim.study.document import Entry, refuse_repeats
 from olssim.study.options import Options, Values
 
@@ -31,7 +31,7 @@ class Draft:
 
     def serial_parts(self) -> list[tuple[str, Place]]:
         """Those that take neighbouring rows for neighbours in time."""
-        entries = [entry for entry in self.inference if KINDS[called(entry)].in_time_order]
+        entries = [entry for entry in self.inference if COVARIANCE_TYPES[called(entry)].in_time_order]
         entries += [entry for entry in self.statistics if STATISTICS[called(entry)].in_time_order]
         found = [(called(entry), entry.place) for entry in entries]
         return [(self.method.name, self.place), *found] if self.method.in_time_order else found
@@ -47,7 +47,7 @@ class Draft:
                 self.method.check(reader.model, **dict(values))
         return values
 
-    def requests(self, reader: Options) -> tuple[Request, ...]:
+    def requests(self, reader: Options) -> tuple[InferenceRequest, ...]:
         requests = tuple(read_request(entry, reader) for entry in self.inference)
         for entry, request in zip(self.inference, requests, strict=True):
             if self.method.in_time_order and request.kind == "pairs" and dict(request.options)["g"] is None:
@@ -55,12 +55,12 @@ class Draft:
                 raise InputError(f"{message}; expected long blocks, as in pairs(groups(5))", entry.place)
         return requests
 
-    def wanted(self, reader: Options, requests: tuple[Request, ...]) -> tuple[Wanted, ...]:
+    def wanted(self, reader: Options, requests: tuple[InferenceRequest, ...]) -> tuple[Wanted, ...]:
         found = []
         for entry in self.statistics:
             label, statistic = " ".join(entry.text().split()), STATISTICS[called(entry)]
             values = reader.from_call(statistic.options, entry, statistic.variadic)
-            covariances = [request for request in requests if not KINDS[request.kind].bootstrap]
+            covariances = [request for request in requests if not COVARIANCE_TYPES[request.kind].bootstrap]
             with located(entry.place):
                 if spelling(label) in map(spelling, reader.model.names):
                     raise InputError(f"{label} is also a term of the model; rename that variable")
@@ -70,7 +70,7 @@ class Draft:
                     )
                 if statistic.check:
                     statistic.check(self.method, reader.model, **dict(values))
-            under: Iterable[Request | None] = covariances if statistic.joint else [None]
+            under: Iterable[InferenceRequest | None] = covariances if statistic.joint else [None]
             found += [Wanted(label, statistic.name, values, request) for request in under]
         return tuple(found)
 
@@ -97,7 +97,7 @@ def read_draft(label: str, entry: Entry) -> Draft:
     method = METHODS[name]
     own = [key for key, option in method.options.items() if option.kind != "sample"]
     settings = entry.map("a map of options", [*own, *COMMON_KEYS], f"option of {name}")
-    inference = calls(settings.get("inference"), "inference", KINDS)
+    inference = calls(settings.get("inference"), "inference", COVARIANCE_TYPES)
     if "inference" not in settings and method.inference != "none":
         inference = [Entry("classical", entry.place)]
     usable = usable_kinds(method)
@@ -111,7 +111,9 @@ def read_draft(label: str, entry: Entry) -> Draft:
 
 def usable_kinds(method: Method) -> list[str]:
     return [
-        name for name, kind in KINDS.items() if kind.needs in ("estimates", *APPLICABLE[method.inference])
+        name
+        for name, kind in COVARIANCE_TYPES.items()
+        if kind.needs in ("estimates", *APPLICABLE[method.inference])
     ]
 
 
@@ -132,14 +134,16 @@ def calls(listed: Entry | None, what: str, names: Iterable[str]) -> list[Entry]:
     return listed.items()
 
 
-def read_request(entry: Entry, reader: Options) -> Request:
+def read_request(entry: Entry, reader: Options) -> InferenceRequest:
     syntax = entry.syntax()
-    kind = KINDS[called(entry)]
+    kind = COVARIANCE_TYPES[called(entry)]
     if syntax.kind not in ("name", "call"):
-        raise unknown("inference", syntax.source, KINDS, entry.place)
+        raise unknown("inference", syntax.source, COVARIANCE_TYPES, entry.place)
     values = dict(reader.from_call(kind.options if kind.bootstrap else {"df": DF} | kind.options, entry))
     df = values.pop("df", None)
     df = math.inf if df == "normal" else df
     if "df" in kind.options:
         values["df"] = df if isinstance(df, str) else None
-    return Request(syntax.source, kind.name, tuple(values.items()), None if isinstance(df, str) else df)
+    return InferenceRequest(
+        syntax.source, kind.name, tuple(values.items()), None if isinstance(df, str) else df
+    )

@@ -10,7 +10,7 @@ from olssim.dgp.language.graph import Node
 from olssim.regression.design.design import Layout
 from olssim.regression.diagnostics.base import Wanted
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import Request
+from olssim.regression.inference import InferenceRequest
 from olssim.study.plugins.registry import Plugin
 
 
@@ -22,7 +22,7 @@ class Estimator:
     method: str
     options: tuple[tuple[str, Any], ...]
     layout: Layout
-    inference: tuple[Request, ...]
+    inference: tuple[InferenceRequest, ...]
     truth: dict[str, Node]
     seed: int
     n: int

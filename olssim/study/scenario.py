@@ -11,7 +11,7 @@ from olssim.dgp.language.graph import ONE, Node, apply, constant, indicator, unw
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Layout, Timeline
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.study.data import DataFile
 from olssim.study.document import Entry
 from olssim.study.estimators import Draft, read_drafts
@@ -86,7 +86,7 @@ class Filler:
                 nodes_in(((name, value),), draft.method.options), draft.settings.get(name, draft).place
             )
         for entry, request in zip(draft.inference, requests, strict=True):
-            columns += (own := nodes_in(request.options, KINDS[request.kind].options))
+            columns += (own := nodes_in(request.options, COVARIANCE_TYPES[request.kind].options))
             groups += own
             self.note_places(own, entry.place)
         weights = [value for name, value in options if value and draft.method.options[name].kind == "weights"]

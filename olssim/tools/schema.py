@@ -9,8 +9,8 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.base import Statistic
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Method, Option
-from olssim.regression.inference import KINDS
-from olssim.regression.inference.base import Kind
+from olssim.regression.inference import COVARIANCE_TYPES
+from olssim.regression.inference.covariance_types import CovarianceType
 from olssim.results.measures.registry import MEASURES, QUANTILES
 from olssim.study import data
 from olssim.study.estimators import usable_kinds
@@ -72,11 +72,11 @@ def only(properties: Schema) -> Schema:
     return map_of({}) | {"properties": properties, "additionalProperties": False}
 
 
-def names(entries: Iterable[Method | Kind | Statistic]) -> list[Schema]:
+def names(entries: Iterable[Method | CovarianceType | Statistic]) -> list[Schema]:
     return [about(f"{entry.formula} ({entry.citation})", {"const": entry.name}) for entry in entries]
 
 
-def calls(entries: Mapping[str, Kind | Statistic]) -> Schema:
+def calls(entries: Mapping[str, CovarianceType | Statistic]) -> Schema:
     """Items such as hc3 and cr1(g)."""
     with_arguments = {"type": "string", "pattern": rf"^({'|'.join(entries)})\s*\("}
     item = {"anyOf": [*names(entries.values()), with_arguments]}
@@ -206,7 +206,9 @@ def config_schema() -> Schema:
     }
     for name, method in METHODS.items():
         definitions[f"method.{name}"] = method_schema(method, keys)
-        definitions[f"inference.{method.inference}"] = calls({k: KINDS[k] for k in usable_kinds(method)})
+        definitions[f"inference.{method.inference}"] = calls(
+            {k: COVARIANCE_TYPES[k] for k in usable_kinds(method)}
+        )
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "olssim study",

@@ -10,14 +10,15 @@ from numpy.testing import assert_allclose
 
 import olssim
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.runner.preview import one_sample
 from olssim.study.reader import read_study
 
 # gls needs equations, so tests/theory covers it.
 FITS = [(m.name, m.example, m.sensitive_to) for m in METHODS.values() if m.name != "gls" and not m.version]
 FITS += [
-    ("ols", {"inference": [k.name + "(g)" * ("g" in k.options)]}, k.sensitive_to) for k in KINDS.values()
+    ("ols", {"inference": [k.name + "(g)" * ("g" in k.options)]}, k.sensitive_to)
+    for k in COVARIANCE_TYPES.values()
 ]
 EVERY_FIT = pytest.mark.parametrize(
     ("method", "options", "sensitive_to"), FITS, ids=lambda value: str(value)[:30]

@@ -13,7 +13,7 @@ from olssim.dgp.language.calls import FUNCTIONS
 from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS
-from olssim.regression.inference import KINDS
+from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.report import methods_notation
 from olssim.report.methods import methods_section
 from olssim.report.methods_estimators import OWN_SYMBOLS, SHARED_SYMBOLS
@@ -219,7 +219,7 @@ def test_the_definitions_leave_the_studys_names_alone(awkward):
 def test_every_symbol_in_the_registries_can_be_renamed():
     # Words, and the usual names of test statistics and of the S-estimate.
     known = {*SHARED_SYMBOLS, *OWN_SYMBOLS, "a", "A", "t", "p", "F", "S"}
-    for entry in [*METHODS.values(), *KINDS.values(), *STATISTICS.values()]:
+    for entry in [*METHODS.values(), *COVARIANCE_TYPES.values(), *STATISTICS.values()]:
         if not getattr(entry, "version", ""):
             prose = " ".join(piece for piece, is_code in spans(entry.formula) if not is_code)
             assert set(re.findall(r"\b[A-Za-z]\b", prose)) <= known, entry.name

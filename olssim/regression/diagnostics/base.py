@@ -11,7 +11,7 @@ from olssim.core.kernels import Codes, Floats
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.estimators.base import Fit, Method, Option
-from olssim.regression.inference.base import Request
+from olssim.regression.inference.covariance_types import InferenceRequest
 
 
 class Computed(NamedTuple):
@@ -53,7 +53,7 @@ class Wanted:
     label: str
     statistic: str
     options: tuple[tuple[str, Any], ...] = ()
-    request: Request | None = None
+    request: InferenceRequest | None = None
 
     @property
     def inference(self) -> str:

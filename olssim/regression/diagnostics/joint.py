@@ -12,15 +12,20 @@ from olssim.regression.diagnostics.base import Computed, Context, Statistic, reg
 from olssim.regression.diagnostics.residuals import failure_if
 from olssim.regression.diagnostics.tails import f_tail
 from olssim.regression.estimators.base import Method, Option
-from olssim.regression.inference.base import KINDS, Request, standard_errors, variance_of
+from olssim.regression.inference.covariance_types import (
+    COVARIANCE_TYPES,
+    InferenceRequest,
+    standard_errors,
+    variance_of,
+)
 from olssim.regression.inference.spectral import whitening
 
 # Hotelling's df is a difference, which is only rounding below this.
 LEAST_DF = 1e-6
 
 
-def wald(context: Context, request: Request, terms: tuple[int, ...]) -> Computed:
-    hotelling = KINDS[request.kind].hotelling if request.df is None else None
+def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) -> Computed:
+    hotelling = COVARIANCE_TYPES[request.kind].hotelling if request.df is None else None
     # Hotelling's df costs more for each pair of terms than a fit of the tested ones alone.
     design, fit = context.fitted(terms) if hotelling else context.whole
     chosen = np.isin(np.arange(fit.estimate.shape[1]), range(len(terms)) if hotelling else terms)[None]
@@ -54,7 +59,7 @@ def slopes(model: Model) -> tuple[int, ...]:
     return tuple(range(model.has_intercept, len(model.names)))
 
 
-def f_test(context: Context, request: Request) -> Computed:
+def f_test(context: Context, request: InferenceRequest) -> Computed:
     return wald(context, request, slopes(context.layout.model))
 
 

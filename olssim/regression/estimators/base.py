@@ -73,7 +73,7 @@ def from_basis(qr: QR, covariance: Floats, df: Floats | Ints, failure: Codes) ->
     return Variance(value, df[:, None], failure[:, None], lambda: half @ qr.directions.transpose(0, 2, 1))
 
 
-class Solution(NamedTuple):
+class LeastSquares(NamedTuple):
     """A least-squares solution, as sandwich estimators need it: the estimates are the factor's influence
     times an outcome whose errors the residuals estimate. For a weighted fit, both are after multiplying each
     row by its `roots` (B or 1, n), the square roots of the weights."""
@@ -98,13 +98,13 @@ class Fit:
     failure: Codes | Failure = Failure.NONE
     classical: Callable[[], Variance] | None = None
     rounding: Floats | float = 0.0
-    solve: Callable[[], Solution] | None = None
+    solve: Callable[[], LeastSquares] | None = None
     se_failure: Codes | Failure = Failure.NONE
     dropped: np.ndarray | None = None
     messages: dict[int, str] = field(default_factory=dict)
 
     @cached_property
-    def solution(self) -> Solution | None:
+    def solution(self) -> LeastSquares | None:
         return self.solve() if self.solve else None
 
 

@@ -18,14 +18,14 @@ from olssim.regression.covariance.whitening import TINY
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR, Projection
 from olssim.regression.design.weighting import Weighting
-from olssim.regression.estimators.base import Fit, Method, Option, Solution, failing, register, spherical
+from olssim.regression.estimators.base import Fit, LeastSquares, Method, Option, failing, register, spherical
 
 
 def projected_fit(
     qr: QR,
     projection: Projection,
     df: Ints,
-    solve: Callable[[], Solution],
+    solve: Callable[[], LeastSquares],
     usual: QR | None = None,
 ) -> Fit:
     """The classical covariance is that of `usual`, by default the same factor."""
@@ -42,7 +42,7 @@ def projected_fit(
 def least_squares(design: Design, qr: QR, y: Floats, roots: Floats | None = None) -> Fit:
     """`qr` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
     projection, df = qr.project(y), design.count - qr.rank
-    return projected_fit(qr, projection, df, lambda: Solution(qr, projection, df, roots))
+    return projected_fit(qr, projection, df, lambda: LeastSquares(qr, projection, df, roots))
 
 
 def ols(design: Design) -> Fit:

@@ -13,7 +13,7 @@ import numpy as np
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR, Effects, Projection
-from olssim.regression.estimators.base import Fit, Solution
+from olssim.regression.estimators.base import Fit, LeastSquares
 from olssim.regression.estimators.least_squares import projected_fit
 
 
@@ -49,9 +49,9 @@ def reduced_fit(
     df = design.count - rank
     both = inside._replace(rss=inside.rss + rss, rounding=np.maximum(inside.rounding, rounding))
 
-    def solve() -> Solution:
+    def solve() -> LeastSquares:
         residual = outside() + expand(inside.residual[:, None])[:, 0]
         whole = replace(qr, q=expand(qr.q), rank=rank, effects=effects)
-        return Solution(whole, both._replace(residual=residual), df, roots)
+        return LeastSquares(whole, both._replace(residual=residual), df, roots)
 
     return projected_fit(qr, both, df, solve, usual)

@@ -1,8 +1,14 @@
 """Standard errors and bootstraps. Each family's module registers its kinds."""
 
 from olssim.core.registries import import_all
-from olssim.regression.inference.base import KINDS, Request, Setting, Uncertainty, infer
+from olssim.regression.inference.covariance_types import (
+    COVARIANCE_TYPES,
+    BootstrapSetting,
+    InferenceRequest,
+    Uncertainty,
+    infer,
+)
 
-__all__ = ["KINDS", "Request", "Setting", "Uncertainty", "infer"]
+__all__ = ["COVARIANCE_TYPES", "BootstrapSetting", "InferenceRequest", "Uncertainty", "infer"]
 
 import_all(__name__)

@@ -13,7 +13,7 @@ from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR
 from olssim.regression.estimators.base import Fit, Option, Variance, failing
-from olssim.regression.inference.base import Kind, register
+from olssim.regression.inference.covariance_types import CovarianceType, register
 from olssim.regression.inference.products import cluster_products, products, squares
 from olssim.regression.inference.sandwich import scaled, solution_of
 from olssim.regression.inference.spectral import SINGULAR, positive_part
@@ -85,7 +85,7 @@ def counted_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
 
 
 register(
-    Kind(
+    CovarianceType(
         "cr0",
         "hc0 with the sum over the G clusters of each one's X'e e'X in the middle; with `adjust=true`, "
         "times G / (G - 1).",
@@ -98,7 +98,7 @@ register(
     )
 )
 register(
-    Kind(
+    CovarianceType(
         "cr1",
         "cr0 times G / (G - 1) times (n - 1) / (n - k), where k leaves out absorbed effects that are nested "
         "in clusters. With two clustering variables, cr0 is that of the first plus that of the second less "

@@ -7,10 +7,10 @@ from olssim.core.kernels import Flags, Floats
 from olssim.dgp.language.graph import Node
 from olssim.regression.design.design import Design
 from olssim.regression.design.tolerances import UNINVOLVED
-from olssim.regression.estimators.base import Fit, Solution, Variance
-from olssim.regression.inference.base import Kind, register
+from olssim.regression.estimators.base import Fit, LeastSquares, Variance
 from olssim.regression.inference.blocks import Blocks, Clusters, unweighted
 from olssim.regression.inference.cluster import CLUSTERS, cluster_count, from_sums
+from olssim.regression.inference.covariance_types import CovarianceType, register
 from olssim.regression.inference.products import cluster_products
 from olssim.regression.inference.sandwich import SATTERTHWAITE, scaled, solution_of
 
@@ -19,7 +19,7 @@ def clusters_of(design: Design, g: Node) -> Clusters:
     return design.once("arranged", [g], lambda: Clusters.of(design.groups(g)))
 
 
-def bias_reduced(design: Design, solution: Solution, g: Node) -> tuple[Blocks, Floats]:
+def bias_reduced(design: Design, solution: LeastSquares, g: Node) -> tuple[Blocks, Floats]:
     """The blocks, and the weights that take the unweighted residuals to corrected scores."""
     qr, _, _, roots = solution
     blocks = Blocks.of(design, qr, clusters_of(design, g), roots)
@@ -58,7 +58,7 @@ def cr3(design: Design, fit: Fit, g: Node) -> Variance:
 
 
 register(
-    Kind(
+    CovarianceType(
         "cr2",
         "cr0 after multiplying each cluster's residuals by the inverse square root of its block of (I - "
         "H)(I - H)', where the hat matrix H includes absorbed effects. A singular block has the "
@@ -75,7 +75,7 @@ register(
     )
 )
 register(
-    Kind(
+    CovarianceType(
         "cr3",
         "(G - 1) / G times the sum of the squared changes in the estimate from leaving out each cluster. "
         "It fails for a term that is not identified without some cluster. Estimated weights are held fixed; "

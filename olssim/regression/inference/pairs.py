@@ -16,7 +16,12 @@ from olssim.dgp.sampling.streams import block_size
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.design.tolerances import ROUNDING
 from olssim.regression.estimators.base import Fit, Option
-from olssim.regression.inference.base import Kind, Setting, Uncertainty, register
+from olssim.regression.inference.covariance_types import (
+    BootstrapSetting,
+    CovarianceType,
+    Uncertainty,
+    register,
+)
 
 MOST_FAILED = 0.1
 NAMES = ("se", "low", "high", "p")
@@ -30,7 +35,7 @@ def usable(fit: Fit) -> Floats:
 
 
 def refitted(
-    setting: Setting, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
+    setting: BootstrapSetting, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
 ) -> Floats | None:
     """(t, draws). None where resampling breaks what the method relies on.
 
@@ -81,7 +86,7 @@ def percentiles(estimates: Floats, level: float, rounding: Floats) -> tuple[Floa
     return np.array([se, low, high, p]), failure
 
 
-def pairs(setting: Setting, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
+def pairs(setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
     sample, layout = design.sample, design.layout
     shape = sample.size, len(layout.terms)
     values, failure = np.full((len(NAMES), *shape), np.nan), np.zeros(shape, np.uint8)
@@ -105,7 +110,7 @@ def pairs(setting: Setting, design: Design, fit: Fit, g: Node | None, draws: flo
 
 
 register(
-    Kind(
+    CovarianceType(
         "pairs",
         "Refits the method to clusters, or to rows if there are none, drawn with replacement from those that "
         "the fit uses. Of D estimates, the interval runs from the r-th lowest to the r-th highest, with "

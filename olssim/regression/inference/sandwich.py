@@ -11,18 +11,18 @@ from olssim.dgp.language.domains import Domain
 from olssim.dgp.sampling.groups import Groups, looked_up
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design
-from olssim.regression.estimators.base import Fit, Option, Solution, Variance, failing
-from olssim.regression.inference.base import DF, Kind, register
+from olssim.regression.estimators.base import Fit, LeastSquares, Option, Variance, failing
 from olssim.regression.inference.blocks import Blocks, Clusters
+from olssim.regression.inference.covariance_types import DF, CovarianceType, register
 from olssim.regression.inference.products import products
 
 
-def solution_of(fit: Fit) -> Solution:
+def solution_of(fit: Fit) -> LeastSquares:
     assert fit.solution is not None
     return fit.solution
 
 
-def scores(solution: Solution) -> Floats:
+def scores(solution: LeastSquares) -> Floats:
     return solution.qr.influence * solution.projection.residual[:, None]
 
 
@@ -94,7 +94,7 @@ def scaled(variance: Variance, factor: Floats) -> Variance:
     return Variance(value * factor[:, None], df, failure, lambda: matrix() * factor[:, None, None])
 
 
-def by_row(solution: Solution, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
+def by_row(solution: LeastSquares, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
     value = diagonal_sandwich(solution.qr.influence, solution.projection.residual, inflation)
     return Variance(
         value, solution.df[:, None], failure, lambda: products(scores(solution) * np.sqrt(inflation)[:, None])
@@ -176,7 +176,7 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
 SATTERTHWAITE = replace(DF, words=(*DF.words, "satterthwaite"))
 
 register(
-    Kind(
+    CovarianceType(
         "hc0",
         "The sandwich inverse(X'X) X' diag(e^2) X inverse(X'X), after any weighting or whitening.",
         "n - k",
@@ -184,9 +184,9 @@ register(
         hc0,
     )
 )
-register(Kind("hc1", "hc0 times n / (n - k).", "n - k", "MacKinnon and White 1985", hc1))
+register(CovarianceType("hc1", "hc0 times n / (n - k).", "n - k", "MacKinnon and White 1985", hc1))
 register(
-    Kind(
+    CovarianceType(
         "hc2",
         "hc0 with each squared residual divided by 1 - h. `df=satterthwaite` matches the mean and variance "
         "of the squared standard error under normal errors whose variances are equal, after any weighting.",
@@ -209,9 +209,9 @@ for name, formula, citation, power in [
     ),
 ]:
     definition = f"hc0 with each squared residual divided by {formula}."
-    register(Kind(name, definition, "n - k", citation, leverage_corrected(name, power)))
+    register(CovarianceType(name, definition, "n - k", citation, leverage_corrected(name, power)))
 register(
-    Kind(
+    CovarianceType(
         "newey_west",
         "hc0 with the products of rows up to `lags` apart added to the middle, under Bartlett weights. "
         "`lags` is by default floor(4 (n/100)^(2/9)). The result is multiplied by n / (n - k). With `time`, "

@@ -11,8 +11,13 @@ from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber, stacked
 from olssim.regression.design.design import Design
-from olssim.regression.estimators.base import Fit, Option, Solution
-from olssim.regression.inference.base import Kind, Setting, Uncertainty, register
+from olssim.regression.estimators.base import Fit, LeastSquares, Option
+from olssim.regression.inference.covariance_types import (
+    BootstrapSetting,
+    CovarianceType,
+    Uncertainty,
+    register,
+)
 from olssim.regression.inference.products import cluster_products
 from olssim.regression.inference.wild_kernel import count_extreme
 
@@ -31,7 +36,7 @@ class Cells(NamedTuple):
     effects: int
 
 
-def cells_of(design: Design, solution: Solution, clusters: Groups) -> Cells:
+def cells_of(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
     """An effect that lies within one cluster leaves its score unchanged, and needs no cell."""
     absorber, present = solution.qr.effects, design.rows.present
     if not isinstance(absorber, Absorber) or (nested := absorber.groups.nested_in(clusters, present)).all():
@@ -47,7 +52,7 @@ def cells_of(design: Design, solution: Solution, clusters: Groups) -> Cells:
     return Cells(residual, cells.sums(absorber.unit[:, None] * solution.qr.influence), places, effects.size)
 
 
-def cluster_sums(solution: Solution, clusters: Groups) -> tuple[Floats, Floats]:
+def cluster_sums(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
     """`on_residual` and `on_influence`, for `count_extreme`."""
     qr, residual = solution.qr, solution.projection.residual[:, None]
     basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
@@ -63,7 +68,7 @@ def cluster_sums(solution: Solution, clusters: Groups) -> tuple[Floats, Floats]:
 
 @np.errstate(all="ignore")
 def wild(
-    setting: Setting, design: Design, fit: Fit, g: Node | None, draws: float, weights: str
+    setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float, weights: str
 ) -> Uncertainty:
     assert fit.solution is not None
     sample, values = design.sample, WEIGHTS[weights]
@@ -112,7 +117,7 @@ def wild(
 
 
 register(
-    Kind(
+    CovarianceType(
         "wild",
         "Bootstrap-t with the null imposed. The residuals of the restricted fit are multiplied by one "
         "weight for each cluster, or each row if there are no clusters: -1 or 1 (`rademacher`), or plus or "

@@ -12,7 +12,7 @@ from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design, side_by_side
 from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
-from olssim.regression.inference.base import variance_of
+from olssim.regression.inference.covariance_types import variance_of
 from olssim.results.long import completed
 from olssim.study.levels import ABSORBED
 from olssim.tools.fit.columns import in_new_rows

@@ -15,7 +15,7 @@ from olssim.regression.design.design import Design, Layout
 from olssim.regression.diagnostics.base import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Method
-from olssim.regression.inference import KINDS, Request
+from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
 from olssim.results.long import completed
 from olssim.runner.fitting import Layer, fit_batch, statistic_layer
 from olssim.study.model import Estimator
@@ -53,9 +53,9 @@ class Problem:
         return self.method.name in LEAST_SQUARES
 
     @property
-    def covariance(self) -> Request | None:
+    def covariance(self) -> InferenceRequest | None:
         """The inference, if it is of a kind that has a covariance matrix."""
-        return next((r for r in self.estimator.inference if not KINDS[r.kind].bootstrap), None)
+        return next((r for r in self.estimator.inference if not COVARIANCE_TYPES[r.kind].bootstrap), None)
 
     @property
     def inference_name(self) -> str:

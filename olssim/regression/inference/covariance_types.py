@@ -15,7 +15,7 @@ from olssim.regression.estimators.base import Fit, Option, Variance
 DF = Option("number", None, Domain.POSITIVE, words=("normal",))
 
 
-class Setting(NamedTuple):
+class BootstrapSetting(NamedTuple):
     """What a bootstrap needs besides the fit. `refit` is the estimator with its options, and `truth` gives
     (B or 1, t), with NaN for a term that has none."""
 
@@ -37,13 +37,13 @@ class Uncertainty(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kind:
+class CovarianceType:
     """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setting` first,
     gives an Uncertainty, and has no `df=`.
 
     `needs` is a least-squares solution, the method's own standard error, or only its estimates. A kind whose
     options include `df` receives it, as one of that option's words or None. One that `refits` receives
-    `refit`, as in Setting. `hotelling(design, fit, tested, **options)` gives the df (B,) of Hotelling's
+    `refit` too. `hotelling(design, fit, tested, **options)` gives the df (B,) of Hotelling's
     T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
     """
 
@@ -64,7 +64,7 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Request:
+class InferenceRequest:
     """One item of an estimator's `inference`. `df` replaces the kind's own degrees of freedom."""
 
     label: str
@@ -73,15 +73,17 @@ class Request:
     df: float | None = None
 
 
-KINDS: dict[str, Kind] = {}
+COVARIANCE_TYPES: dict[str, CovarianceType] = {}
 
 
-def register(kind: Kind) -> None:
-    KINDS[kind.name] = kind
+def register(kind: CovarianceType) -> None:
+    COVARIANCE_TYPES[kind.name] = kind
 
 
-def variance_of(request: Request, design: Design, fit: Fit, refit: Callable[[Design], Fit]) -> Variance:
-    kind = KINDS[request.kind]
+def variance_of(
+    request: InferenceRequest, design: Design, fit: Fit, refit: Callable[[Design], Fit]
+) -> Variance:
+    kind = COVARIANCE_TYPES[request.kind]
     options = dict(request.options) | ({"refit": refit} if kind.refits else {})
     with np.errstate(all="ignore"):
         variance: Variance = kind.compute(design, fit, **options)
@@ -94,8 +96,8 @@ def variance_of(request: Request, design: Design, fit: Fit, refit: Callable[[Des
     return variance
 
 
-def infer(request: Request, design: Design, fit: Fit, setting: Setting) -> Uncertainty:
-    kind = KINDS[request.kind]
+def infer(request: InferenceRequest, design: Design, fit: Fit, setting: BootstrapSetting) -> Uncertainty:
+    kind = COVARIANCE_TYPES[request.kind]
     if any_of(fit.failure) and np.all(fit.failure):  # such a fit may have nothing else
         return Uncertainty({}, np.zeros(fit.estimate.shape, np.uint8))
     if kind.bootstrap:
@@ -127,7 +129,7 @@ def classical(design: Design, fit: Fit) -> Variance:
 
 
 register(
-    Kind(
+    CovarianceType(
         "classical",
         "The method's usual standard error; for least squares, RSS / (n - k) times inverse(X'X). "
         "For a plug-in, whichever it returns, robust or not.",
