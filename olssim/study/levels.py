@@ -16,8 +16,7 @@ from olssim.dgp.language.graph import ZERO, Node, variables_in
 from olssim.dgp.sampling.sample import Sample, batches
 from olssim.dgp.sampling.streams import block_size
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import QR, ROUNDING
 
 TRIAL_BLOCKS = 4
 CELLS_AT_ONCE = 2**21

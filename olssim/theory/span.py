@@ -11,8 +11,7 @@ from olssim.core.kernels import Floats
 from olssim.dgp.language.graph import ZERO, Node, constant, total, walk
 from olssim.dgp.sampling.sample import OPERATIONS, Sample, batches
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import QR, ROUNDING
 
 # About this many rows, of at least two samples, are tried.
 TRIAL_ROWS = 4096

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from olssim.core.linalg import cholesky_solve, eigen, gram_cholesky
 from olssim.regression.estimators.basis_loops import ranked_sizes
-from olssim.regression.estimators.gram import factor_gram, substitute
-from olssim.regression.estimators.symmetric import eigen
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 7, 30])
@@ -35,8 +34,8 @@ def test_weighted_normal_equations(k):
     rng = np.random.default_rng(k)
     q, weights, values, lower = rng.normal(size=(k, 50)), rng.random(50), rng.normal(size=k), np.empty((k, k))
     expected = np.linalg.solve((q * weights)[:, :41] @ q[:, :41].T, values)
-    assert factor_gram(q, weights, 41, lower) == k
-    substitute(lower, values)
+    assert gram_cholesky(q, weights, 41, lower) == k
+    cholesky_solve(lower, values)
     assert_allclose(values, expected, rtol=1e-10)
 
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import olssim
+from olssim.core.linalg import diagonalise
 from olssim.regression.diagnostics.tails import chi_squared_tail, f_tail
-from olssim.regression.estimators.symmetric import diagonalise
 from olssim.regression.inference.products import cross
 from olssim.regression.inference.spectral import whitening
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, kernel, shared
-from olssim.regression.design.rows import Rows
-from olssim.regression.design.weighting import Weighting
+from olssim.regression.design.rows import Rows, Weighting
 
 TINY = 1e-12
 # Each step of a filter waits for the last, so this many series go through it side by side.

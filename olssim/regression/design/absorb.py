@@ -6,10 +6,8 @@ import numpy as np
 
 from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.dgp.sampling.groups import Groups
-from olssim.regression.design.gram_schmidt import remove_four
-from olssim.regression.design.qr import QR
+from olssim.regression.design.qr import COLLINEAR, QR, remove_four
 from olssim.regression.design.rows import Rows
-from olssim.regression.design.tolerances import COLLINEAR
 
 Transform = Callable[[Floats], Floats]
 

@@ -14,8 +14,7 @@ from olssim.dgp.sampling.groups import Groups
 from olssim.dgp.sampling.sample import Sample, require_defined
 from olssim.regression.design.absorb import Absorber, Transform, dummies, stacked
 from olssim.regression.design.qr import QR
-from olssim.regression.design.rows import Rows
-from olssim.regression.design.weighting import Weighting, scale_into
+from olssim.regression.design.rows import Rows, Weighting, scale_into
 
 Result = TypeVar("Result")
 

@@ -62,3 +62,21 @@ def move_rows(out: Floats, values: Floats, kept: Flags, forward: bool) -> None:
                 for i in range(n):
                     target[i] = source[at] if keep[i] else 0.0
                     at += keep[i]
+
+
+class Weighting:
+    """Multiplies each row by its `roots` (B or 1, n), the square roots of the weights."""
+
+    def __init__(self, roots: Floats) -> None:
+        self.roots = roots
+
+    def __call__(self, columns: Floats) -> Floats:
+        return columns * self.roots[:, None]
+
+
+@kernel
+def scale_into(out: Floats, j: int, column: Floats, roots: Floats) -> None:
+    for b in range(len(out)):
+        c, r = shared(len(column), b), shared(len(roots), b)
+        for i in range(out.shape[2]):
+            out[b, j, i] = column[c, i] * roots[r, i]

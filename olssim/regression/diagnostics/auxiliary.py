@@ -6,9 +6,7 @@ from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, Ints, aligned, kernel, shared, sum_of_squares
 from olssim.dgp.language.formula import Model
-from olssim.regression.design.gram_schmidt import REPEAT, remove_four, squared_length
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import COLLINEAR
+from olssim.regression.design.qr import COLLINEAR, QR, REPEAT, remove_four, squared_length
 from olssim.regression.diagnostics.base import Computed
 from olssim.regression.diagnostics.residuals import (
     Residuals,

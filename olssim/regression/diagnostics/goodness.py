@@ -7,8 +7,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, squares
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import QR, ROUNDING
 from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
 from olssim.regression.diagnostics.residuals import (
     Residuals,

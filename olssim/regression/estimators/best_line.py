@@ -4,12 +4,12 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, kernel, shared
+from olssim.core.linalg import eigen
 from olssim.dgp.language.domains import Domain
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR
 from olssim.regression.estimators import minimax_kernel
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.symmetric import eigen
 
 # Where the residuals are themselves rounding, this limits the share of them that is taken to be so.
 MOST_BLUR = 1e-6

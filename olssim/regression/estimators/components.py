@@ -7,14 +7,13 @@ import numpy as np
 from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Flags, Floats, kernel, shared, sum_of_squares
+from olssim.core.linalg import eigen
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import QR, ROUNDING
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
 from olssim.regression.estimators.scaling import centred_outcome, reported, standardised, unpenalised_count
-from olssim.regression.estimators.symmetric import eigen
 
 # Singular values within this share of each other are tied.
 TIED = 1e-9

@@ -9,7 +9,7 @@ from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design, side_by_side
 from olssim.regression.design.qr import QR
-from olssim.regression.design.weighting import Weighting
+from olssim.regression.design.rows import Weighting
 from olssim.regression.estimators.base import Columns, Fit, Method, Option, failing, register
 from olssim.regression.estimators.least_squares import least_squares
 

@@ -11,9 +11,8 @@ from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import ONE, OVER_ROWS, Node, is_variable, variables_in, walk
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design, side_by_side
-from olssim.regression.design.qr import QR, Projection
-from olssim.regression.design.tolerances import COLLINEAR
-from olssim.regression.design.weighting import Weighting
+from olssim.regression.design.qr import COLLINEAR, QR, Projection
+from olssim.regression.design.rows import Weighting
 from olssim.regression.estimators.base import Columns
 
 

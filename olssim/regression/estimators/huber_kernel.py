@@ -15,6 +15,7 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, Ints, kernel, shared
+from olssim.core.linalg import cholesky_solve, gram_cholesky
 from olssim.regression.estimators.basis_loops import (
     ROUNDING,
     basis_rank,
@@ -23,7 +24,6 @@ from olssim.regression.estimators.basis_loops import (
     project,
     ranked_sizes,
 )
-from olssim.regression.estimators.gram import factor_gram, substitute
 from olssim.regression.estimators.quantile_kernel import quantile
 
 NORMAL_MEDIAN_DEVIATION = 0.6745
@@ -136,15 +136,15 @@ def _newton(
             sides[i] = side
             weights[i] = 1.0 - abs(side)
             values[i] = residual if side == 0.0 else side * clip
-        if factor_gram(q, weights, n, cholesky) < rank:
+        if gram_cholesky(q, weights, n, cholesky) < rank:
             break  # the loss is flat in some direction, and only reweighting knows where it would stop
         project(q, values, n, move)
-        substitute(cholesky, move)
+        cholesky_solve(cholesky, move)
         for j in range(len(move)):
             estimate[j] += move[j]
         combine(q, estimate, n, residuals)
         project(q, sides, n, move)
-        substitute(cholesky, move)
+        cholesky_solve(cholesky, move)
         combine(q, move, n, rates)
 
         slack = 2.0 * (BOUNDARY * clip + noise)
@@ -246,9 +246,9 @@ def _fit_batch(
             for i in range(n):
                 weights[i] = clip / abs(residuals[i]) if abs(residuals[i]) > clip else 1.0
                 values[i] = weights[i] * residuals[i]
-            factor_gram(q, weights, n, cholesky)
+            gram_cholesky(q, weights, n, cholesky)
             project(q, values, n, move)
-            substitute(cholesky, move)
+            cholesky_solve(cholesky, move)
             moved = 0.0
             for j in range(width):
                 estimate[j] += move[j]

@@ -4,7 +4,7 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Flags, Floats, Ints, kernel, shared
-from olssim.regression.estimators.gram import fill_gram
+from olssim.core.linalg import weighted_gram
 from olssim.regression.estimators.lasso_path import solve_path
 
 PENALTIES = 100
@@ -39,7 +39,7 @@ def validation_errors(
             for i in range(size):
                 total += held[j, i]
             sums[j], means[j] = total, -total * share if intercept else 0.0  # each whole column sums to zero
-        fill_gram(held, ones, size, tested)
+        weighted_gram(held, ones, size, tested)
         for j in range(k):
             variance = (whole[j, j] - tested[j, j]) * share - means[j] * means[j]
             factors[j] = 1 / np.sqrt(variance) if variance > CONSTANT else 0.0
@@ -107,7 +107,7 @@ def fit_slopes(
                 columns[j, i] = x[f, j, i]
         for i in range(n):
             columns[k, i] = y[o, i]
-        fill_gram(columns, ones, n, whole)
+        weighted_gram(columns, ones, n, whole)
         for j in range(k + 1):
             for m in range(k + 1):
                 gram[j, m] = whole[j, m] / n

@@ -17,7 +17,7 @@ from olssim.regression.covariance.outcome import outcome_of
 from olssim.regression.covariance.whitening import TINY
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR, Projection
-from olssim.regression.design.weighting import Weighting
+from olssim.regression.design.rows import Weighting
 from olssim.regression.estimators.base import Fit, LeastSquares, Method, Option, failing, register, spherical
 
 

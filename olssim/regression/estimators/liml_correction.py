@@ -3,10 +3,9 @@
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, kernel, shared, squares
-from olssim.regression.design.qr import QR, Projection
-from olssim.regression.design.tolerances import COLLINEAR
+from olssim.core.linalg import eigen
+from olssim.regression.design.qr import COLLINEAR, QR, Projection
 from olssim.regression.estimators.first_stage import FirstStage, drop_rounding
-from olssim.regression.estimators.symmetric import eigen
 
 
 @kernel

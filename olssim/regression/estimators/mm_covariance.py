@@ -4,7 +4,7 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Flags, Floats
-from olssim.regression.estimators.gram import SMALLEST_PIVOT
+from olssim.core.linalg import SMALLEST_PIVOT
 from olssim.regression.estimators.mm_kernel import M_TUNING, S_TUNING
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, Ints, kernel, shared
-from olssim.regression.design.gram_schmidt import REPEAT, remove_four
+from olssim.core.linalg import cholesky_solve, gram_cholesky
+from olssim.regression.design.qr import REPEAT, remove_four
 from olssim.regression.estimators.basis_loops import (
     ROUNDING,
     basis_rank,
@@ -23,7 +24,6 @@ from olssim.regression.estimators.basis_loops import (
     ranked_sizes,
     subtract_fit,
 )
-from olssim.regression.estimators.gram import factor_gram, substitute
 
 S_TUNING = 1.54764  # the cutoff in scales, for a breakdown point of one half
 M_TUNING = 4.685061  # for 95% efficiency under normal errors
@@ -147,8 +147,8 @@ def _reweight(
             weights[i] = (1.0 - square) ** 2 if square < 1.0 else 0.0
             values[i] = weights[i] * residuals[i]
         project(q, values, n, score)
-        factor_gram(q, weights, n, gram)
-        substitute(gram, score)
+        gram_cholesky(q, weights, n, gram)
+        cholesky_solve(gram, score)
         moved = size = 0.0
         for j in range(len(score)):
             estimate[j] += score[j]

@@ -10,13 +10,12 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Flags, Floats, Ints, aligned, kernel, shared
+from olssim.core.linalg import cholesky, cholesky_solve
 from olssim.dgp.sampling.groups import looked_up
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import COLLINEAR
+from olssim.regression.design.qr import COLLINEAR, QR
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.gram import decompose, substitute
 from olssim.regression.estimators.least_squares import least_squares
 
 TOLERANCE = 1e-11
@@ -64,8 +63,8 @@ def settle(lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floa
                     lower[j, m] = -rho * (paired[j, m] + rho * ends[b, j, m])
                 lower[j, j] += 1 + rho * rho
                 mix[j] = rho * (paired[k, j] + rho * ends[b, k, j])
-            decompose(lower, 0.0)
-            substitute(lower, mix)
+            cholesky(lower, 0.0)
+            cholesky_solve(lower, mix)
 
 
 @kernel

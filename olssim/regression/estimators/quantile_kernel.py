@@ -12,6 +12,7 @@ import numpy as np
 
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, Ints, kernel, shared
+from olssim.core.linalg import cholesky_solve, gram_cholesky
 from olssim.regression.estimators.basis_loops import (
     ROUNDING,
     basis_rank,
@@ -20,7 +21,6 @@ from olssim.regression.estimators.basis_loops import (
     project,
     weighted_select,
 )
-from olssim.regression.estimators.gram import factor_gram, substitute
 
 FLAT = 1e-11  # the loss changes by less than this along a unit of a flat edge
 PARALLEL = 1e-8  # a unit of an edge moves a row that is parallel to it by less than this
@@ -297,13 +297,13 @@ def _sandwich_batch(
             densities[i] = spread / densities[i] if densities[i] > smallest else 0.0
             if densities[i] > largest:
                 largest = densities[i]
-        if spread <= COINCIDENT * size or factor_gram(q, densities, n, lower) < rank:
+        if spread <= COINCIDENT * size or gram_cholesky(q, densities, n, lower) < rank:
             status[b] = NO_DENSITY
             continue
         for j in range(k):
             for m in range(k):
                 inverse[j, m] = 1.0 if m == j else 0.0
-            substitute(lower, inverse[j])
+            cholesky_solve(lower, inverse[j])
         unit = factor[b] * spread
         for j in range(k):
             # Rounding can hide a zero pivot from the factorisation, but not its effect on the inverse.

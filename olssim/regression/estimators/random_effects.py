@@ -11,8 +11,7 @@ from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR, Projection
-from olssim.regression.design.tolerances import COLLINEAR
+from olssim.regression.design.qr import COLLINEAR, QR, Projection
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
 from olssim.regression.estimators.reduced import Reduction, reduced_fit
 

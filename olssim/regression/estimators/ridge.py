@@ -3,15 +3,14 @@
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, kernel, shared
+from olssim.core.linalg import eigen
 from olssim.dgp.language.domains import Domain
 from olssim.regression.covariance.covariance import Covariance
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR, Projection
-from olssim.regression.design.tolerances import COLLINEAR, ROUNDING
+from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING, Projection
 from olssim.regression.estimators.base import Fit, Method, Option, register
 from olssim.regression.estimators.reduced import triangular_qr
 from olssim.regression.estimators.scaling import unpenalised_count
-from olssim.regression.estimators.symmetric import eigen
 
 GCV_PENALTIES = np.logspace(-6, 4, 101)
 # Criteria within this share of each other are tied, as all are for two rows, and the smaller penalty wins.

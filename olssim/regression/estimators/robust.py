@@ -9,7 +9,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, Ints
 from olssim.dgp.language.domains import Domain
 from olssim.regression.design.design import Design
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import ROUNDING
 from olssim.regression.estimators import huber_kernel, mm_kernel, quantile_kernel
 from olssim.regression.estimators.base import (
     Fit,

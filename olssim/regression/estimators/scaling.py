@@ -6,8 +6,7 @@ import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR, combine
-from olssim.regression.design.tolerances import COLLINEAR, ROUNDING
+from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING, combine
 
 
 class Standardised(NamedTuple):

@@ -3,9 +3,8 @@
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, inlined, kernel, shared
-from olssim.regression.design.gram_schmidt import REPEAT
-from olssim.regression.design.tolerances import FULL_LEVERAGE, ROUNDING
-from olssim.regression.estimators.symmetric import diagonalise
+from olssim.core.linalg import diagonalise
+from olssim.regression.design.qr import FULL_LEVERAGE, REPEAT, ROUNDING
 from olssim.regression.inference.products import cross
 from olssim.regression.inference.spectral import invert_factor
 

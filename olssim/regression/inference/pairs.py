@@ -14,7 +14,7 @@ from olssim.dgp.sampling.condensed import EVERY_ROW, Condenser
 from olssim.dgp.sampling.resample import Pool, Resample
 from olssim.dgp.sampling.streams import block_size
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.design.tolerances import ROUNDING
+from olssim.regression.design.qr import ROUNDING
 from olssim.regression.estimators.base import Fit, Option
 from olssim.regression.inference.covariance_types import (
     BootstrapSetting,

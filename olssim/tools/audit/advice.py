@@ -3,7 +3,7 @@
 import pandas as pd
 
 from olssim.core.errors import listing
-from olssim.regression.design.tolerances import FULL_LEVERAGE
+from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.report.rounding import level_text
 from olssim.results.results import Results
 from olssim.tools.audit.errors import FROM_DATA

@@ -13,8 +13,7 @@ from olssim.dgp.language.graph import ONE
 from olssim.dgp.language.syntax import quoted
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR
-from olssim.regression.design.tolerances import FULL_LEVERAGE
+from olssim.regression.design.qr import FULL_LEVERAGE, QR
 from olssim.regression.estimators.least_squares import ols
 from olssim.results.notes import instrument_notes
 from olssim.study.data import frame_data, timed_data

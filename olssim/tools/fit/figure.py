@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
 from olssim.dgp.language.data import labels_of
-from olssim.regression.design.tolerances import FULL_LEVERAGE
+from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
 from olssim.report.rounding import level_text
