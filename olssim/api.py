@@ -14,11 +14,10 @@ from olssim.core.paths import user_path
 from olssim.results.results import Results
 from olssim.runner.opening import open_results
 from olssim.runner.run import Settings, run_source
-from olssim.study.files.table import TableLike, as_frame
+from olssim.study.config import Config, Source, read_source, unused_names
+from olssim.study.files.data_frames import TableLike, as_frame
 from olssim.study.plugins.distribution import distribution
 from olssim.study.plugins.estimator import estimator
-from olssim.study.reader import Config, Source, read_source
-from olssim.study.unused import unused_names
 from olssim.tools.audit.audit import Audit, Request, audit_frame
 from olssim.tools.fit.model import FittedModel, fit_frame
 from olssim.tools.solve.series import Series

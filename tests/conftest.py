@@ -9,7 +9,7 @@ import pytest
 from olssim.dgp.language.calls import FUNCTIONS
 from olssim.dgp.language.distributions import DISTRIBUTIONS
 from olssim.regression.estimators import METHODS
-from olssim.study.plugins.registry import PLUGINS
+from olssim.study.plugins.loading import PLUGINS
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",

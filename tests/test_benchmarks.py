@@ -10,7 +10,7 @@ from olssim.dgp.language.calls import FUNCTIONS
 from olssim.dgp.language.elementwise import UNARY
 from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.inference import COVARIANCE_TYPES
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 ROW_BY_ROW = {*UNARY, "round", "min", "max", "clip"}
 

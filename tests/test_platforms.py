@@ -25,7 +25,7 @@ from olssim import cli
 from olssim.results import writing
 from olssim.results.folder import Folder
 from olssim.runner import processes, run
-from olssim.study.reader import read_source
+from olssim.study.config import read_source
 
 STUDY = config(n=20, replications=20, x="normal()", y="x + normal()")
 DATA = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6], "y": [2, 4, 5, 9, 10, 11]})
@@ -112,7 +112,7 @@ def test_a_run_that_is_out_of_memory_says_so_and_can_go_on(home, monkeypatch):
 
 
 def test_any_command_that_is_out_of_memory_says_so(home, command, monkeypatch, capsys):
-    monkeypatch.setattr("olssim.study.files.table.read_table", exhaust)
+    monkeypatch.setattr("olssim.study.files.data_frames.read_table", exhaust)
     assert command("fit", "~/d.csv", "y ~ x") == 2
     assert capsys.readouterr().err.startswith("error: out of memory")
 

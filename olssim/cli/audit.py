@@ -39,7 +39,7 @@ def audit(
 ) -> None:
     """Learn which standard error and estimator to trust on your own design."""
     from olssim.runner.run import Settings
-    from olssim.study.files.table import read_table
+    from olssim.study.files.data_frames import read_table
     from olssim.tools.audit.audit import Request, audit_frame
     from olssim.tools.audit.printed import print_audit
 

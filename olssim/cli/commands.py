@@ -14,7 +14,7 @@ from olssim.study.files.spelling import shortest
 
 if TYPE_CHECKING:
     from olssim.results.results import Results
-    from olssim.study.reader import Source
+    from olssim.study.config import Source
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -52,7 +52,7 @@ def parameter_changes(changes: list[str] | None, flag: str = "--set") -> dict[st
 
 
 def load_plugins(plugins: list[Path] | None) -> None:
-    from olssim.study.plugins.registry import load_file
+    from olssim.study.plugins.loading import load_file
 
     for path in dict.fromkeys(plugins or ()):
         load_file(path)
@@ -65,8 +65,7 @@ def read(
     changes: list[str] | None,
     plugins: list[Path] | None,
 ) -> "Source":
-    from olssim.study.reader import read_source
-    from olssim.study.unused import unused_names
+    from olssim.study.config import read_source, unused_names
 
     load_plugins(plugins)
     source = read_source(config, replications, seed, parameter_changes(changes))
@@ -173,15 +172,17 @@ def check(
     from olssim.runner.needs import needs_text
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of
-    from olssim.study.reader import study_of
-    from olssim.study.reading import reading
+    from olssim.study.columns_read import describe_columns
+    from olssim.study.config import study_of
 
     study = study_of(read(config, replications, seed, changes, plugins))
     try_drawing(study)
     manifest = manifest_of(study)
     manifest.notes = truth_notes(study)
     print_plan(manifest)
-    if read_as := reading([estimator for scenario in study.scenarios for estimator in scenario.estimators]):
+    if read_as := describe_columns(
+        [estimator for scenario in study.scenarios for estimator in scenario.estimators]
+    ):
         print(f"\n{read_as}")
     print(f"\n{needs_text(study, manifest)}")
 
@@ -216,7 +217,7 @@ def sample(
     """Print one replication's sample as CSV."""
     from olssim.results.tables import inert
     from olssim.runner.preview import one_sample
-    from olssim.study.reader import study_of
+    from olssim.study.config import study_of
 
     frame = one_sample(
         study_of(read(config, None, seed, changes, plugins), samples_only=True), scenario, replication

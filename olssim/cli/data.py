@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from olssim.study.files.options import OPTIONS
+from olssim.study.files.file_options import OPTIONS
 
 DataFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Excel, Stata or Parquet file with a header row.")

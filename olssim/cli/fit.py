@@ -59,7 +59,7 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Fit a model to a data file: coefficients, ANOVA table and diagnostics."""
-    from olssim.study.files.table import read_table
+    from olssim.study.files.data_frames import read_table
     from olssim.tools.fit.model import fit_frame
     from olssim.tools.fit.printed import print_fit
 

@@ -24,7 +24,7 @@ from olssim.report.methods_prose import (
 )
 from olssim.report.view import View
 from olssim.study.document import Entry
-from olssim.study.estimators import called
+from olssim.study.estimator_config import called
 
 Definition = Method | CovarianceType | Statistic
 

@@ -20,8 +20,8 @@ from olssim.report.rounding import trimmed
 from olssim.report.view import View
 from olssim.report.wording import counted
 from olssim.results.manifest import FitRecord
-from olssim.study.data import data_settings
-from olssim.study.files.options import OPTIONS
+from olssim.study.dataset import data_settings
+from olssim.study.files.file_options import OPTIONS
 
 MOST_TRUTHS = 6
 NOT_EXPRESSIONS = ("title", "description", "data")

@@ -5,7 +5,7 @@ from olssim.report.rounding import trimmed
 from olssim.report.wording import axis_values, counted, numbered, scenario_label, values_text, where_in_grid
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.notes import missing_truth_notes
-from olssim.study.model import Study
+from olssim.study.specification import Study
 
 MOST_SCENARIOS = 24
 MOST_TRUTHS = 6

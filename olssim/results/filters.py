@@ -12,7 +12,7 @@ import numpy as np
 from olssim.core.errors import InputError, listing, suggestion, unknown
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.tables import LONG_COLUMNS, value_names
-from olssim.study.model import shown
+from olssim.study.specification import shown
 
 COUNTERS = ("scenario", "replication")
 LABELS = ("estimator", "inference", "term")

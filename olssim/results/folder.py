@@ -22,7 +22,7 @@ from olssim.results.results import Results
 from olssim.results.store import Store
 from olssim.results.tables import COLUMNS, csv_bytes, write_csv
 from olssim.results.writing import delete, replacing
-from olssim.study.data import data_settings
+from olssim.study.dataset import data_settings
 from olssim.study.yaml_text import from_text, to_yaml
 
 # What file managers and git leave in a folder that its owner sees as empty.

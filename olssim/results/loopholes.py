@@ -3,7 +3,7 @@
 from olssim.dgp.language.graph import ONE, Node, variables_in, walk
 from olssim.regression.design.design import Layout
 from olssim.regression.estimators import METHODS
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 
 NONLINEAR = "is not linear in the outcome"
 PLUG_IN = "is a plug-in, so it may be biased, nonlinear in the outcome, or use more than the regressors"

@@ -25,7 +25,7 @@ from olssim.regression.estimators.first_stage import check_instruments
 from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned
 

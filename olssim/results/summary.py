@@ -25,7 +25,7 @@ from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.rivals import Contest, are_different_truths, paired_losses, same_truth
 from olssim.results.store import Store
-from olssim.study.model import Estimator, Scenario
+from olssim.study.specification import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.verdict import Judge, Simulated
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from olssim.results.manifest import ScenarioRecord
-from olssim.study.model import shown
+from olssim.study.specification import shown
 
 # Each table starts with `scenario` and the scenarios' values, and goes on with these.
 COLUMNS: dict[str, dict[str, Any]] = {

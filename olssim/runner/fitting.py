@@ -14,7 +14,7 @@ from olssim.regression.diagnostics.base import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Fit
 from olssim.regression.inference import BootstrapSetting, infer
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 from olssim.theory.estimands import reported_truths
 
 

@@ -8,8 +8,8 @@ from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results
 from olssim.results.store import Store
 from olssim.runner.records import manifest_of
+from olssim.study.config import Source, study_of
 from olssim.study.document import Entry
-from olssim.study.reader import Source, study_of
 from olssim.study.yaml_text import from_file, to_yaml
 
 # An edit changes one of these at most: the title, the model, or how the data arise.

@@ -13,7 +13,7 @@ from olssim.runner.plan import Job, Speeds, Task, guessed_seconds
 from olssim.runner.simulate import forget_lasting, simulate
 from olssim.runner.summarise import summary_seconds
 from olssim.runner.workers import worker_count
-from olssim.study.model import Estimator, Study
+from olssim.study.specification import Estimator, Study
 
 PART_BYTES = 4096
 TRIAL_SECONDS = 0.02

@@ -11,8 +11,8 @@ from olssim.results.store import Store
 from olssim.runner.records import Versions, key_versions, manifest_of
 from olssim.runner.summarise import assembled, summarise
 from olssim.runner.workers import Workers
-from olssim.study.model import Study
-from olssim.study.reader import read_source, study_of
+from olssim.study.config import read_source, study_of
+from olssim.study.specification import Study
 
 
 def _stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:

@@ -12,7 +12,7 @@ from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import Manifest
 from olssim.results.store import Store
-from olssim.study.model import Estimator, Scenario, Study
+from olssim.study.specification import Estimator, Scenario, Study
 
 # A part should be worth its file, and a task short enough to keep every worker busy to the end.
 PART_SECONDS = 0.1

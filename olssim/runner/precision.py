@@ -5,7 +5,7 @@ import math
 from olssim.core.errors import listing, unknown
 from olssim.results.measures.registry import MEASURES, QUANTILES, RATES, quantile_name
 from olssim.results.summary import Rows
-from olssim.study.model import Study
+from olssim.study.specification import Study
 
 FIRST_ROUND = 1000
 

@@ -12,7 +12,7 @@ from olssim.dgp.sampling.sample import Sample, batches
 from olssim.dgp.sampling.streams import block_size
 from olssim.regression.design.design import Design
 from olssim.runner.simulate import blaming
-from olssim.study.model import Scenario, Study
+from olssim.study.specification import Scenario, Study
 
 TRIAL_REPLICATIONS = 20
 

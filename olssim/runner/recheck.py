@@ -19,7 +19,7 @@ from olssim.results.store import DamagedPart, Part, Store, arrow_table
 from olssim.runner.plan import Job, Task, guessed_seconds
 from olssim.runner.simulate import simulate
 from olssim.runner.workers import Workers
-from olssim.study.model import Study
+from olssim.study.specification import Study
 
 # Of each fit: this many replications at its start, as many near its end, and as many that raised.
 CHECKED = 4

@@ -12,9 +12,9 @@ from olssim import __version__
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.runner.precision import check_measures
-from olssim.study.model import Estimator, Scenario, Study
-from olssim.study.plugins.registry import version_of
-from olssim.study.reader import Source
+from olssim.study.config import Source
+from olssim.study.plugins.loading import version_of
+from olssim.study.specification import Estimator, Scenario, Study
 from olssim.theory.estimands import reported_truths, varying_truths
 from olssim.theory.exact import tail_index
 

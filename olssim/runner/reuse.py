@@ -11,8 +11,8 @@ from olssim.results.store import Part, Store
 from olssim.runner.plan import missing_counts
 from olssim.runner.recheck import Recheck
 from olssim.runner.records import key_versions
-from olssim.study.plugins.registry import version_of
-from olssim.study.reader import Source
+from olssim.study.config import Source
+from olssim.study.plugins.loading import version_of
 
 INPUTS = ".inputs"
 

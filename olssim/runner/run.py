@@ -18,8 +18,8 @@ from olssim.runner.records import key_versions, manifest_of, source_digest
 from olssim.runner.simulate import simulate
 from olssim.runner.summarise import assembled, summarise
 from olssim.runner.workers import Workers, worker_count
-from olssim.study.model import Scenario, Study
-from olssim.study.reader import Source, study_of
+from olssim.study.config import Source, study_of
+from olssim.study.specification import Scenario, Study
 from olssim.theory.estimands import forget_trials
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from olssim.core.errors import InputError
 from olssim.runner.records import numerics
 from olssim.study.plugins.fingerprint import user_modules
-from olssim.study.plugins.registry import Plugin, describe_error, version_of
+from olssim.study.plugins.loading import Plugin, describe_error, version_of
 
 installed: dict[str, str] = {}
 

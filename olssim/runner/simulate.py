@@ -15,7 +15,7 @@ from olssim.results.columns import column_name
 from olssim.results.store import Columns, Part, Status
 from olssim.runner.fitting import Layer, fit_batch
 from olssim.runner.plan import Task, is_divisible
-from olssim.study.model import Estimator, Scenario, describe
+from olssim.study.specification import Estimator, Scenario, describe
 from olssim.theory.estimands import varying_truths
 
 # Beyond this many reasons in one part, a plug-in's further messages are counted together.

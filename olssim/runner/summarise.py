@@ -18,7 +18,7 @@ from olssim.runner.plan import scenarios_at_once, share_of
 from olssim.runner.progress import bar
 from olssim.runner.simulate import blaming
 from olssim.runner.workers import Workers
-from olssim.study.model import Scenario, Study
+from olssim.study.specification import Scenario, Study
 from olssim.theory.exact import theories
 
 # Summarising holds a few whole columns in memory, so long studies do less of it at once.

@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 from olssim.core.errors import InputError
 from olssim.runner.processes import start_process
 from olssim.runner.shipping import Luggage, keep_memory_between_batches, on_one_thread, remotely, thread_pools
-from olssim.study.plugins.registry import Plugin
+from olssim.study.plugins.loading import Plugin
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -93,7 +93,7 @@ def child(parent: Place, key: str, line: int | None = None) -> Place:
     return Place(parent.file, line, f"{parent.key}.{key}" if parent.key else key)
 
 
-class Tally:
+class ConfigSize:
     """The size of a config so far. A value that is shared counts each time that it is used."""
 
     def __init__(self) -> None:
@@ -112,10 +112,10 @@ class Tally:
                 raise InputError(f"the config is too large; the limit is {limit}", place)
 
 
-def from_python(value: Any, place: Place, depth: int = 0, tally: Tally | None = None) -> Entry:
+def from_python(value: Any, place: Place, depth: int = 0, tally: ConfigSize | None = None) -> Entry:
     if isinstance(value, Entry):
         return value
-    tally = tally or Tally()
+    tally = tally or ConfigSize()
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, int) and value.bit_length() > 1024:

@@ -16,7 +16,7 @@ from ruamel.yaml.scanner import Scanner
 
 from olssim.core.errors import InputError, Place, located, suggestion
 from olssim.dgp.language.numerals import refuse_number_commas
-from olssim.study.document import MAX_BYTES, MAX_NESTING, Entry, Tally, child
+from olssim.study.document import MAX_BYTES, MAX_NESTING, ConfigSize, Entry, child
 
 TAG = "tag:yaml.org,2002:"
 PLAIN_KINDS = ("str", "int", "float", "bool", "null", "map", "seq", "timestamp", "merge", "value")
@@ -72,7 +72,7 @@ def from_file(path: Path) -> Entry:
 
 def composed(text: str, place: Place) -> Any:
     """The library is slow on long lists and deep brackets, so it is stopped as soon as a limit is passed."""
-    tally = Tally()
+    tally = ConfigSize()
 
     class Limited(Scanner):
         def fetch_more_tokens(self) -> Any:
@@ -102,7 +102,7 @@ def from_text(text: str, place: Place) -> Entry:
         ) from None
     if root is None:
         raise InputError("is empty; expected a study. `olssim init` lists examples", place)
-    return Reader(text).entry(root, replace(place, line=1), 0)
+    return YamlReader(text).entry(root, replace(place, line=1), 0)
 
 
 def yaml_error(error: MarkedYAMLError, text: str, place: Place) -> InputError:
@@ -143,10 +143,10 @@ def unclosed(text: str) -> int:
     return text.count("(") - text.count(")")
 
 
-class Reader:
+class YamlReader:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tally = Tally()
+        self.tally = ConfigSize()
 
     def entry(self, node: Node, place: Place, depth: int) -> Entry:
         self.tally.add(place, depth, node.value if isinstance(node, ScalarNode) else "")

@@ -9,7 +9,7 @@ from olssim.dgp.language.folding import folded, number
 from olssim.dgp.language.graph import OVER_ROWS, Node, apply, combination, constant, rewritten, walk
 from olssim.regression.design.design import Layout
 from olssim.regression.estimators import METHODS
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 from olssim.theory.span import forget_spans, span_of
 from olssim.theory.truth import Equation, solve_equation
 

@@ -19,7 +19,7 @@ from olssim.regression.design.design import Design
 from olssim.regression.design.qr import Projection
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.least_squares import gls_variance
-from olssim.study.model import Estimator, Scenario
+from olssim.study.specification import Estimator, Scenario
 from olssim.theory.estimands import equation, reported_truths, truths
 
 MOST_SAMPLES = 2000

@@ -11,7 +11,7 @@ from scipy.special import ndtr, stdtrit
 from olssim.core.errors import listing
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.dgp.language.graph import ZERO
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 from olssim.theory.causes import Causes
 from olssim.theory.estimands import equation, reported_truths
 from olssim.theory.exact import Average, Exact, Theory, conditioned

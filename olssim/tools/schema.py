@@ -12,11 +12,11 @@ from olssim.regression.estimators.base import COMMON_KEYS, Method, Option
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.regression.inference.covariance_types import CovarianceType
 from olssim.results.measures.registry import MEASURES, QUANTILES
-from olssim.study import data
-from olssim.study.estimators import usable_kinds
-from olssim.study.files.options import OPTIONS
-from olssim.study.grid import CASE_KEYS
-from olssim.study.reader import DEFAULTS, KEYS
+from olssim.study import dataset
+from olssim.study.config import DEFAULTS, KEYS
+from olssim.study.estimator_config import usable_kinds
+from olssim.study.files.file_options import OPTIONS
+from olssim.study.scenario_grid import CASE_KEYS
 
 Schema = dict[str, Any]
 
@@ -153,7 +153,7 @@ def data_schema() -> Schema:
     }
     for name, option in OPTIONS.items():
         keys[name] = about(option.metadata["about"], one_or_more(SCALAR) if option.default == () else SCALAR)
-    settings = only({key: keys[key] for key in data.KEYS}) | {"type": "object", "required": ["file"]}
+    settings = only({key: keys[key] for key in dataset.KEYS}) | {"type": "object", "required": ["file"]}
     return {"anyOf": [{"type": "string"}, settings]}
 
 

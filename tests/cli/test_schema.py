@@ -14,8 +14,8 @@ from olssim.cli.bundled import SCHEMA, study_files
 from olssim.core.errors import InputError
 from olssim.regression.estimators import METHODS
 from olssim.runner.precision import check_measures
-from olssim.study.plugins.registry import load_file
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
+from olssim.study.plugins.loading import load_file
 from olssim.tools.schema import config_schema
 
 CHECKOUT = Path(__file__).parents[2]

@@ -10,7 +10,7 @@ from scipy import stats
 from olssim import InputError
 from olssim.dgp.sampling.sample import Sample
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 BASE = {"g": "choice([1, 2, 3])", "x": "normal()", "e": "normal()", "m": "where(i % 5 == 2, missing, x)"}
 

@@ -9,7 +9,7 @@ from statsmodels.stats.anova import anova_lm
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
 from olssim.regression.diagnostics.anova import anova, model_terms
-from olssim.study.frame import frame_scenario
+from olssim.study.builders import frame_scenario
 
 X, Y = np.arange(1.0, 6), np.array([2.0, 1, 4, 3, 6])
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from olssim.dgp.sampling.sample import Later, Sample
 from olssim.runner.fitting import fit_batch
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from olssim.dgp.sampling.sample import Sample
 from olssim.regression.diagnostics.durbin_watson import chance_negative
 from olssim.runner.fitting import fit_batch
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 CASES = dict(list(pd.read_csv(REFERENCE / "diagnostics.csv").groupby(["data", "model", "method"])))

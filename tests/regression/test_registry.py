@@ -12,7 +12,7 @@ import olssim
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 # gls needs equations, so tests/theory covers it.
 FITS = [(m.name, m.example, m.sensitive_to) for m in METHODS.values() if m.name != "gls" and not m.version]

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import olssim
 from olssim.regression.estimators import METHODS
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 VALUES = pd.concat(pd.read_csv(REFERENCE / f"two_step_{source}.csv") for source in ("r", "linearmodels"))

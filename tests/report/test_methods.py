@@ -19,8 +19,8 @@ from olssim.report.methods import methods_section
 from olssim.report.methods_estimators import OWN_SYMBOLS, SHARED_SYMBOLS
 from olssim.report.methods_prose import code, spans
 from olssim.report.view import View
-from olssim.study import data, grid, reader
-from olssim.study.files.options import OPTIONS
+from olssim.study import config, dataset, scenario_grid
+from olssim.study.files.file_options import OPTIONS
 
 ROOT = Path(__file__).parents[2]
 AWKWARD = {
@@ -144,8 +144,8 @@ def test_every_setting_of_a_bundled_study_appears(path):
 
 def test_every_key_of_a_config_appears(awkward):
     assert_complete(awkward)
-    assert set(reader.KEYS) - set(AWKWARD) == {"title", "description", "data"}
-    assert set(grid.CASE_KEYS) == set(AWKWARD["cases"]["cut"])
+    assert set(config.KEYS) - set(AWKWARD) == {"title", "description", "data"}
+    assert set(scenario_grid.CASE_KEYS) == set(AWKWARD["cases"]["cut"])
     assert set(COMMON_KEYS) <= {key for own in AWKWARD["estimators"].values() for key in own}
 
 
@@ -160,7 +160,7 @@ def test_a_data_file_and_backquoted_names(tmp_path):
         "model": "y ~ `Body <mass>`",
     }
     results = olssim.run(config, tmp_path / "out", jobs=1)
-    assert {*source, "sha256", "time", *OPTIONS} == set(data.KEYS)
+    assert {*source, "sha256", "time", *OPTIONS} == set(dataset.KEYS)
     assert_complete(results)
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "<mass>" not in page

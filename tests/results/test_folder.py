@@ -9,7 +9,7 @@ from helpers import config, pick, value
 
 import olssim
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 STUDY = config(
     x="normal()", y="1 + 2*x + normal()", estimators={"ols": {"inference": ["hc1"]}, "ridge": None}

@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from olssim.results.loopholes import loophole
 from olssim.results.rivals import Contest, judge_rivals, paired_losses
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 
 def against(rival, ols=None, **settings):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import olssim
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 VARIABLES = {
     "g": "choice([1, 2, 3])",

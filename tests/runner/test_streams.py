@@ -10,7 +10,7 @@ from helpers import config, pick
 import olssim
 from olssim.runner import plan
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 STUDY = {
     "replications": 700,

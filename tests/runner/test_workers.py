@@ -15,7 +15,7 @@ from helpers import config, pick
 import olssim
 from olssim.runner import plan, workers
 from olssim.runner.shipping import Luggage
-from olssim.study.plugins.registry import load_file
+from olssim.study.plugins.loading import load_file
 
 STUDY = config(
     n=300, replications=1500, x="normal()", y="x + wobble()", estimators=["ols", "huber", "mine", "who"]

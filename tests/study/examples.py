@@ -5,7 +5,7 @@ import pytest
 from olssim.core.errors import InputError
 from olssim.dgp.sampling.sample import Sample
 from olssim.runner.preview import try_drawing
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 TEXT = """\
 parameters:

@@ -10,7 +10,7 @@ import olssim
 from olssim.core.errors import InputError
 from olssim.dgp.language.calls import FUNCTIONS
 from olssim.runner.records import manifest_of
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 CONFIGS = [path.read_text() for path in sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))]
 NUMBERS = ["0", "1", "2", "3", "0.5", "-1", "1e300", "1e-300", "1e19", "1e5", "1e400", "(0/0)"]

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from olssim.core.errors import InputError
-from olssim.study.files.columns import numbers_or_categories
-from olssim.study.files.table import read_table
+from olssim.study.files.cells import numbers_or_categories
+from olssim.study.files.data_frames import read_table
 
 
 def workbook(folder, **sheets):

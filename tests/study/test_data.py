@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 import olssim
 from olssim import InputError
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_source, study_of
+from olssim.study.config import read_source, study_of
 
 RNG = np.random.default_rng(3)
 FRAME = pd.DataFrame(

@@ -14,9 +14,9 @@ import statsmodels.formula.api as smf
 import olssim
 from olssim import InputError
 from olssim.dgp.language.data import calendar_of
-from olssim.study.data import column_of
-from olssim.study.files.table import read_table
-from olssim.study.reading import reading
+from olssim.study.columns_read import describe_columns
+from olssim.study.dataset import column_of
+from olssim.study.files.data_frames import read_table
 
 RNG = np.random.default_rng(8)
 FRAME = pd.DataFrame({"y": RNG.normal(size=24), "x": RNG.normal(size=24), "g": ["06", "6", "36"] * 8})
@@ -42,7 +42,7 @@ def expected(formula, frame):
 
 
 def said(formula, data, **options):
-    return reading([olssim.fit(formula, data, **options).problem.estimator])
+    return describe_columns([olssim.fit(formula, data, **options).problem.estimator])
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

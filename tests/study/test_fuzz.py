@@ -9,7 +9,7 @@ from study.fuzzing import generated, mutated, outcome
 from olssim.core.errors import InputError
 from olssim.dgp.language.calls import FUNCTIONS
 from olssim.runner.preview import try_drawing
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 FUZZ = settings(
     max_examples=200, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -3,7 +3,7 @@
 import pytest
 from study.examples import TEXT, edited, grid, refusal
 
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 BASE = {"variables": {"x": "normal()", "y": "x + normal()"}, "model": "y ~ x"}
 CASES = BASE | {

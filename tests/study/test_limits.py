@@ -5,7 +5,7 @@ import pytest
 
 from olssim.core.errors import InputError
 from olssim.runner.records import manifest_of
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 HEAD = "variables: {x: normal(), y: x + normal()}\nmodel: y ~ x\nparameters:\n  n: 20\n"
 

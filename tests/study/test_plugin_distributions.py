@@ -3,7 +3,7 @@ import pytest
 from helpers import pick, run, value, verdict
 
 import olssim
-from olssim.study.plugins.registry import load_file
+from olssim.study.plugins.loading import load_file
 
 
 def triangle(rng, size, width=1):

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import olssim
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 LINE = {"x": "normal()", "z": "normal()", "y": "1 + 2*x + normal()"}
 

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import olssim
 from olssim.cli import app
 from olssim.core.errors import InputError, Place
-from olssim.study.data import DataFile
+from olssim.study.dataset import DataFile
 from olssim.study.document import from_python
-from olssim.study.files.columns import numbers_or_categories
-from olssim.study.files.table import read_table
+from olssim.study.files.cells import numbers_or_categories
+from olssim.study.files.data_frames import read_table
 
 NAMES = ["región", "net income", "x"]
 REGIONS = ["North East", "Süd", "West, far", "Süd", "North East"]

@@ -5,7 +5,7 @@ import pytest
 from study.examples import TEXT, edited, grid, meaning, refusal
 
 from olssim.cli.bundled import study_files
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 SAME = {
     "byte-order mark": "\ufeff" + TEXT,

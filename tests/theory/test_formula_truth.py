@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import olssim
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 VARIABLES = {"x": "uniform(1, 3)", "g": "groups(3)", "h": "choice([1, 2])", "d": "bernoulli(0.5)"}
 

@@ -12,7 +12,7 @@ import pytest
 from helpers import config
 
 import olssim
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 from olssim.theory.estimands import truths
 
 STUDIES = int(os.environ.get("OLSSIM_INVARIANCE_STUDIES", "12"))

@@ -18,7 +18,7 @@ from olssim.dgp.sampling.sample import Sample
 from olssim.regression.covariance.covariance import Covariance
 from olssim.regression.covariance.outcome import outcome_of
 from olssim.regression.design.design import Design
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 HELD = {"x": "normal()", "w": "uniform(1, 3)", "d": "bernoulli(0.5)", "k": "normal(per=g)"}
 FREE = {"g": "groups(3)", "u": "uniform()", "z": "normal()", "m": "choice([1, 4, 25])"}

@@ -16,7 +16,7 @@ from theory.random_studies import RandomStudy
 
 import olssim
 from olssim.dgp.sampling.sample import batches
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 from olssim.theory import exact
 
 STUDIES = int(os.environ.get("OLSSIM_RANDOM_STUDIES", 80))

@@ -2,7 +2,7 @@ import pytest
 from helpers import config
 from pytest import approx
 
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 from olssim.theory.estimands import truths
 
 NORMALS = {"x": "normal()", "z": "normal()", "u": "normal()"}

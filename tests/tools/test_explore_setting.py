@@ -8,7 +8,7 @@ from olssim.cli.bundled import study_files
 from olssim.core.errors import InputError
 from olssim.report.figures.style import THEMES
 from olssim.runner.records import manifest_of
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 from olssim.tools.explore.sample import Line, fit_sample
 from olssim.tools.explore.sample_figure import sample_figure
 from olssim.tools.explore.sampling import simulated

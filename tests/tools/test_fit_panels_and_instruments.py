@@ -9,7 +9,7 @@ import pytest
 import olssim
 from olssim.core.errors import InputError
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 PANEL = pd.read_csv(REFERENCE / "sparse_panel.csv")

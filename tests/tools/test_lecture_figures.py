@@ -11,7 +11,7 @@ from PIL import Image
 import olssim
 from olssim.cli import main
 from olssim.runner.preview import one_sample
-from olssim.study.reader import read_study
+from olssim.study.config import read_study
 from olssim.tools.lecture import sampling
 from olssim.tools.lecture.board import number
 from olssim.tools.lecture.catalogue import lectures, line_study

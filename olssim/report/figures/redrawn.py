@@ -15,11 +15,11 @@ from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.report.figures.catalogue import NothingToDraw
 from olssim.results.results import Results
-from olssim.study.data import pinned
-from olssim.study.grid import points
-from olssim.study.model import Estimator
-from olssim.study.plugins.registry import refresh
-from olssim.study.scenario import Builder
+from olssim.study.builders import ScenarioBuilder
+from olssim.study.dataset import pin_data_file
+from olssim.study.plugins.loading import refresh
+from olssim.study.scenario_grid import points
+from olssim.study.specification import Estimator
 from olssim.study.yaml_text import from_text
 from olssim.theory.estimands import truths
 
@@ -51,10 +51,10 @@ def redraw(results: Results, number: int, replication: int) -> tuple[Sample, dic
         raise NothingToDraw("a sample needs a study's config, and these estimates were read from a table")
     seed = results.manifest.seed
     try:
-        top = pinned(from_text(results.config, Place("the stored config")), results.folder or Path())
+        top = pin_data_file(from_text(results.config, Place("the stored config")), results.folder or Path())
         refresh(top.words())
         with budget():
-            scenario = Builder(top, seed).scenario(number, points(top)[number - 1])
+            scenario = ScenarioBuilder(top, seed).scenario(number, points(top)[number - 1])
     except InputError as error:
         raise NothingToDraw(f"a sample needs the study's config, data and plug-ins: {error}") from None
     [(_, sample)] = batches(seed, scenario.n, int(replication) - 1, int(replication))

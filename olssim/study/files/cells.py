@@ -9,9 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from olssim.core.errors import InputError, Place
-from olssim.study.files.columns import DRESSED_NUMBER, Written
-from olssim.study.files.layout import Grid, tidy
-from olssim.study.files.options import ELSEWHERE, Reading
+from olssim.study.files.file_options import ELSEWHERE, FileOptions
 from olssim.study.files.spelling import (
     ABSENT,
     ABSENT_NUMBER,
@@ -23,6 +21,7 @@ from olssim.study.files.spelling import (
     mostly,
     number_pattern,
 )
+from olssim.study.files.table_bounds import CellGrid, tidy
 
 EXACT_INTEGERS = 2**53
 MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -34,13 +33,19 @@ DATE = (
     r"|[A-Z][a-z]{2,8} \d\d?, \d{4})(?:[T ]\d\d?:.*)?"
 )
 NAMED_MONTHS = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"]
+# A number with what people type around one: 5%, $1,200, (1.5), <0.01, CHF 3.50, 3 kg.
+DRESSED_NUMBER = (
+    rf"[-+{MINUS}(<>~$€£¥₹{SPACES}]*(?:(?:[A-Z]{{3}}|Fr\.|Rs\.?|kr\.?)[{SPACES}]|[A-Z]{{1,2}}[$]|USD|EUR|GBP|CHF)?"
+    rf"[-{SPACES}]*\d[\d.,'{SPACES}]*(?:[%$€£¥)*-]*|[{SPACES}][^\d ]{{1,7}}|°[CF]?|[kcm]?[gml]|lbs?|[kKM])"
+    rf"|\D{{1,4}}[{SPACES}]\d+[.,]\d+|-?\d+[.,]\d+ ?[A-Za-z°µ]\S{{0,6}}"
+)
 
 
 class _Doubt(Exception):
     """A cell, and what would settle it."""
 
 
-def typed_column(name: str, cells: pa.ChunkedArray, grid: Grid, reading: Reading) -> pd.Series:
+def typed_column(name: str, cells: pa.ChunkedArray, grid: CellGrid, reading: FileOptions) -> pd.Series:
     if not (name in reading.category or reading.missing or "%" in (reading.dates or "")):
         mark = MARKS.get(reading.decimal or "") or _proven_mark(_labels(cells[:1000].drop_null()))
         if (values := _plain_numbers(cells, mark)) is not None:
@@ -86,7 +91,7 @@ def _whole(values: np.ndarray) -> pd.Series:
     return pd.Series(values.astype(np.int64) if is_whole else values)
 
 
-def _column(name: str, cells: pa.ChunkedArray, grid: Grid, reading: Reading) -> pd.Series:
+def _column(name: str, cells: pa.ChunkedArray, grid: CellGrid, reading: FileOptions) -> pd.Series:
     """Each distinct cell is read once. A doubt waits in the cells until the column is used."""
     codes, distinct = pd.factorize(_labels(cells))
     labels = pd.Series(distinct)
@@ -123,7 +128,7 @@ def _column(name: str, cells: pa.ChunkedArray, grid: Grid, reading: Reading) -> 
 def _written(
     labels: pd.Series, codes: np.ndarray, values: pd.Series, refusal: InputError | None = None
 ) -> pd.Series:
-    cells = pd.Series([Written(label) for label in labels], labels.index, object)
+    cells = pd.Series([TextCell(label) for label in labels], labels.index, object)
     for cell, value in zip(cells, values, strict=True):
         cell.value, cell.refusal = value, refusal
     return cells.reindex(codes).reset_index(drop=True)
@@ -136,7 +141,7 @@ def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
     return pd.Series(pd.Categorical(texts), labels.index).reindex(codes).reset_index(drop=True)
 
 
-def _undressed(labels: pd.Series, reading: Reading) -> pd.Series:
+def _undressed(labels: pd.Series, reading: FileOptions) -> pd.Series:
     if reading.negative:
         labels = labels.str.replace(NEGATIVES[reading.negative], r"-\1", regex=True)
     for unit in reading.unit:
@@ -151,7 +156,7 @@ def _look_like_numbers(labels: pd.Series, codes: np.ndarray) -> bool:
     return mostly(*by_row) or mostly(is_like.sum(), len(labels))
 
 
-def _numbers(labels: pd.Series, grid: Grid, reading: Reading) -> pd.Series:
+def _numbers(labels: pd.Series, grid: CellGrid, reading: FileOptions) -> pd.Series:
     is_number = _fit(labels, ANY_NUMBER.pattern)
     if not is_number.all():
         problem = "is no plain number. Give --missing if it means that, --unit to drop a unit, or --negative"
@@ -180,7 +185,7 @@ def _numbers(labels: pd.Series, grid: Grid, reading: Reading) -> pd.Series:
     return pd.Series(np.asarray(pc.cast(pa.array(bare), pa.float64())), labels.index)
 
 
-def _has_points(labels: pd.Series, grid: Grid) -> bool:
+def _has_points(labels: pd.Series, grid: CellGrid) -> bool:
     """Between commas or spaces, 1.234 has a decimal point unless the table has decimal commas. A table
     between spaces has one style, so its 1,200 beside 3.1 is a thousand and more."""
     marks = {_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns} - {None}
@@ -234,3 +239,43 @@ def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
         if other.notna().all() and (other != best).any():
             raise _Doubt((other != best).idxmax(), f"may have its day or its month first. {settle}")
     return best
+
+
+class TextCell(str):
+    """A file's cell that must keep its text: 01 beside 1, or one that cannot be used, for this reason."""
+
+    value = float("nan")
+    refusal: InputError | None = None
+
+
+def has_text_cells(series: pd.Series) -> bool:
+    return series.dtype == object and isinstance(next(iter(series.dropna()), None), TextCell)
+
+
+def numbers_or_categories(series: pd.Series) -> pd.Series:
+    """Numeric or categorical. Numbers that were read as text must not become a level each."""
+    if pd.api.types.is_complex_dtype(series):
+        raise InputError(f"the column '{series.name}' has complex numbers; expected real ones")
+    if has_text_cells(series):
+        if refusal := series.dropna().iloc[0].refusal:
+            raise InputError(refusal.message, refusal.place)
+        return series.map(lambda cell: cell.value, na_action="ignore").astype(float)
+    series = series.infer_objects()
+    if pd.api.types.is_numeric_dtype(series) or isinstance(series.dtype, pd.CategoricalDtype):
+        return series
+    if pd.api.types.is_string_dtype(series.dtype):
+        refuse_stray_text(series.dropna())
+    return series.astype("category")
+
+
+def refuse_stray_text(present: pd.Series) -> None:
+    is_number = pd.to_numeric(present, errors="coerce").notna().to_numpy()
+    is_dressed = present.astype(str).str.fullmatch(DRESSED_NUMBER).to_numpy(bool)
+    if not mostly(int((is_number | is_dressed).sum()), len(present)):
+        return
+    first = int(is_number.argmin())
+    found = f"and also text, such as {present.iloc[first]!r} in row {present.index[first]}"
+    raise InputError(
+        f"the column '{present.name}' has numbers {'stored as text' if is_number.all() else found}; "
+        "convert it to numbers, or to a pandas category"
+    )

@@ -13,17 +13,17 @@ import pyarrow.csv
 from bs4 import UnicodeDammit
 
 from olssim.core.errors import InputError
-from olssim.study.files.layout import (
+from olssim.study.files.file_options import ELSEWHERE, FileOptions
+from olssim.study.files.spelling import is_number, is_word
+from olssim.study.files.table_bounds import (
     HEAD_ROWS,
-    Grid,
+    CellGrid,
     are_chosen,
     header_row,
     refuse_size,
     row_refusal,
     usual_width,
 )
-from olssim.study.files.options import ELSEWHERE, Reading
-from olssim.study.files.spelling import is_number, is_word
 
 UNUSED = "\x1f"
 NAMED = {"tab": "\t", "space": " ", "none": UNUSED}
@@ -87,7 +87,7 @@ def _separator_of(head: str, quote: str) -> str:
     return max(UNUSED + "\t;|, ", key=fit)
 
 
-def read_delimited(path: Path, reading: Reading) -> Grid:
+def read_delimited(path: Path, reading: FileOptions) -> CellGrid:
     text, file = _utf8(path.read_bytes(), reading.encoding), str(path)
     sample = text[:HEAD_BYTES].decode(errors="ignore")
     if "\0" in sample and not reading.encoding:
@@ -137,7 +137,7 @@ def read_delimited(path: Path, reading: Reading) -> Grid:
     # A quoted NA is a word, such as Namibia's code, unless the file quotes its numbers as well.
     numbers = [cell for row in below[:2] for cell in row[1:] if is_number(cell)]
     literal_na = body_has_quotes and b'"NA"' in text and not any(f'"{n}"' in sample for n in numbers[-1:])
-    grid = Grid(file, names, table.slice(start).columns, lines[start:], separator, literal_na)
+    grid = CellGrid(file, names, table.slice(start).columns, lines[start:], separator, literal_na)
     if body_has_quotes and not reading.quote:
         _refuse_swallowed_rows(grid)
     return grid
@@ -155,7 +155,7 @@ def _names(names: list[str], below: list[list[str]], separator: str, sample: str
     return ["", *names] if are_names and width == len(names) + 1 else names
 
 
-def _refuse_swallowed_rows(grid: Grid) -> None:
+def _refuse_swallowed_rows(grid: CellGrid) -> None:
     for column in grid.columns:
         for position in np.flatnonzero(pc.match_substring(column, "\n").fill_null(False))[:HEAD_ROWS]:
             first, _, rest = column[position].as_py().partition("\n")

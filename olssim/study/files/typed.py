@@ -9,9 +9,9 @@ import pyarrow.parquet
 import pyreadstat
 
 from olssim.core.errors import InputError
-from olssim.study.files.columns import DRESSED_NUMBER
-from olssim.study.files.layout import refuse_size, tidy
+from olssim.study.files.cells import DRESSED_NUMBER
 from olssim.study.files.spelling import shortest
+from olssim.study.files.table_bounds import refuse_size, tidy
 
 TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 TYPED |= dict.fromkeys((".sav", ".zsav", ".por"), "SPSS")

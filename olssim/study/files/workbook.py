@@ -8,9 +8,9 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from olssim.core.errors import InputError, listing, unknown
-from olssim.study.files.layout import HEAD_ROWS, Grid, header_row, refuse_size, tidy
-from olssim.study.files.options import Reading
+from olssim.study.files.file_options import FileOptions
 from olssim.study.files.spelling import ABSENT_NUMBER, shortest
+from olssim.study.files.table_bounds import HEAD_ROWS, CellGrid, header_row, refuse_size, tidy
 
 
 def cell_text(cell: object) -> str:
@@ -48,7 +48,7 @@ def sheet_rows(path: Path, wanted: str | None) -> list[list]:
         return sheets[0].to_python(skip_empty_area=False)
 
 
-def read_workbook(path: Path, reading: Reading) -> Grid:
+def read_workbook(path: Path, reading: FileOptions) -> CellGrid:
     try:
         rows = sheet_rows(path, reading.sheet)
     except CalamineError as error:
@@ -61,7 +61,7 @@ def read_workbook(path: Path, reading: Reading) -> Grid:
     ]
     names = head[header - 1] if header else [""] * len(columns)
     codes = tuple(tidy(name) for name, *cells in zip(names, *rows[header:], strict=True) if _are_codes(cells))
-    return Grid(str(path), names, columns, np.arange(header, len(rows)) + 1, codes=codes)
+    return CellGrid(str(path), names, columns, np.arange(header, len(rows)) + 1, codes=codes)
 
 
 def _are_codes(cells: list[object]) -> bool:

@@ -20,7 +20,7 @@ from olssim.dgp.language.graph import Node, constant
 from olssim.dgp.language.samplers import Shape
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.language.syntax import parse
-from olssim.study.plugins.registry import Plugin, define, describe_error
+from olssim.study.plugins.loading import Plugin, define, describe_error
 
 Moment = float | str | None
 

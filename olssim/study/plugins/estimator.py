@@ -15,7 +15,7 @@ from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Columns, Fit, Method, Option, Variance, register
-from olssim.study.plugins.registry import Plugin, define, describe_error
+from olssim.study.plugins.loading import Plugin, define, describe_error
 
 SUPPLIED = ("data", "rng", "terms")
 # A replication's index or, for a function of a batch, an array of them.
@@ -60,7 +60,7 @@ def fit_with(
     /,
     **options: Any,
 ) -> Fit:
-    return Caller(function, name, supplied, batch, design, options).fit()
+    return PluginCaller(function, name, supplied, batch, design, options).fit()
 
 
 def options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
@@ -121,7 +121,7 @@ def target_sums(values: Floats, targets: Floats) -> Floats:
     return out
 
 
-class Caller:
+class PluginCaller:
     """Calls the function on each sample of one batch, or on all that have the same number of rows."""
 
     def __init__(

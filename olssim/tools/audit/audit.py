@@ -10,9 +10,9 @@ import pandas as pd
 from olssim.core.errors import Place
 from olssim.results.results import Results
 from olssim.runner.run import Settings, run_source
+from olssim.study.columns_read import describe_columns
+from olssim.study.config import read_level, read_replications, read_seed, read_source
 from olssim.study.document import from_python
-from olssim.study.reader import read_level, read_replications, read_seed, read_source
-from olssim.study.reading import reading
 from olssim.study.yaml_text import to_yaml
 from olssim.tools.audit import advice
 from olssim.tools.audit.errors import Errors
@@ -105,7 +105,7 @@ def audit_frame(
         results,
         config if keep else None,
         warning,
-        reading([fitted.problem.estimator]),
+        describe_columns([fitted.problem.estimator]),
     )
 
 

@@ -10,7 +10,7 @@ from olssim.dgp.language.calls import Site, as_node
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.language.syntax import parse, quoted
 from olssim.dgp.sampling.sample import Sample
-from olssim.study.data import timed_data
+from olssim.study.dataset import timed_data
 from olssim.study.time import FILE_ORDER
 from olssim.tools.audit.observed import Observed, unit_mean_square
 

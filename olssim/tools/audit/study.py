@@ -5,8 +5,8 @@ from typing import Any
 from olssim.core.errors import InputError, listing, unknown
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.dgp.language.syntax import NAME, quoted
-from olssim.study.grid import RESERVED
-from olssim.study.terms import matching
+from olssim.study.scenario_grid import RESERVED
+from olssim.study.term_names import matching
 from olssim.study.time import FILE_ORDER
 from olssim.tools.audit.errors import Errors
 from olssim.tools.audit.observed import Observed, column_name

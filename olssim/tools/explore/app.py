@@ -18,8 +18,8 @@ from olssim.core.errors import InputError
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.figures.style import saved, theme_named
 from olssim.report.view import View
-from olssim.study.model import Study
-from olssim.study.reader import read_source
+from olssim.study.config import read_source
+from olssim.study.specification import Study
 from olssim.tools.explore import controls as widgets
 from olssim.tools.explore.sample import LARGEST, FittedSample, Line, fit_sample, models
 from olssim.tools.explore.sample_figure import sample_figure

@@ -12,7 +12,7 @@ from olssim.dgp.language.formula import INTERCEPT
 from olssim.regression.diagnostics.anova import anova, model_terms
 from olssim.report.view import first_slope
 from olssim.runner.preview import one_sample
-from olssim.study.model import Estimator, Study
+from olssim.study.specification import Estimator, Study
 from olssim.theory.estimands import truths
 from olssim.tools.fit.model import fit_frame
 

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from olssim.report.view import View
 from olssim.runner.run import Settings, run_source
-from olssim.study.reader import read_source
+from olssim.study.config import read_source
 from olssim.tools.explore.setting import Setting, check_affordable
 
 

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from olssim.core.errors import InputError, Place
 from olssim.dgp.language.budget import budget
 from olssim.dgp.language.formula import INTERCEPT
+from olssim.study.builders import ScenarioBuilder
+from olssim.study.config import read_replications, read_seed, read_source, read_study, study_of, text_setting
 from olssim.study.document import Entry, from_python
 from olssim.study.files.spelling import shortest
-from olssim.study.grid import Point, points
-from olssim.study.model import Study
 from olssim.study.parameters import names_in
-from olssim.study.reader import read_replications, read_seed, read_source, read_study, study_of, text_setting
-from olssim.study.scenario import Builder
+from olssim.study.scenario_grid import Point, points
+from olssim.study.specification import Study
 from olssim.study.yaml_text import from_file
 
 REPLICATIONS = 5000
@@ -185,7 +185,7 @@ def without_absent_terms(config: dict[str, Any]) -> dict[str, Any]:
     """`terms`, `truth` and `contrasts` may name what only another scenario's model has."""
     top = from_python(config, Place("config"))
     with suppress(InputError, RecursionError), budget():  # reading the study reports these
-        builder = Builder(top, read_seed(top.map("a study")["seed"]))
+        builder = ScenarioBuilder(top, read_seed(top.map("a study")["seed"]))
         builder.scenario(1, points(top)[0])
         return plain(top, builder.names.unmatched.keys() - builder.names.matched)
     return config

@@ -15,7 +15,7 @@ from olssim.dgp.language.elementwise import ELEMENTWISE
 from olssim.dgp.language.gaps import any_gap
 from olssim.dgp.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
 from olssim.dgp.sampling.sample import Sample, require_defined
-from olssim.study.data import column_of
+from olssim.study.dataset import column_of
 from olssim.tools.fit.problem import Problem
 
 ROW_BY_ROW = (*ELEMENTWISE, *WRAPPERS, "constant", "missing", "sum")

@@ -16,10 +16,10 @@ from olssim.regression.diagnostics.goodness import regressor_qr, vifs
 from olssim.regression.diagnostics.residuals import outcome_residuals, roots_of
 from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
-from olssim.study.data import timed_data
-from olssim.study.files.table import TableLike, as_frame
-from olssim.study.frame import frame_scenario
-from olssim.study.reading import reading
+from olssim.study.builders import frame_scenario
+from olssim.study.columns_read import describe_columns
+from olssim.study.dataset import timed_data
+from olssim.study.files.data_frames import TableLike, as_frame
 from olssim.study.time import Time, TimeOrder, ordering_of
 from olssim.tools.fit.anova import anova_table
 from olssim.tools.fit.columns import rows_named_by
@@ -50,7 +50,7 @@ class FittedModel:
         lines = [self.table.to_string(), *([self.statistics.to_string()] if len(self.statistics) else [])]
         lines += [f"{name}: {why}" for name, why in self.failures.items()]
         counts = f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"
-        return "\n".join([*lines, *self.notes, reading([self.problem.estimator]), counts])
+        return "\n".join([*lines, *self.notes, describe_columns([self.problem.estimator]), counts])
 
     @cached_property
     def dropped(self) -> dict[str, int]:

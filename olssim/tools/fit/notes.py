@@ -8,8 +8,8 @@ from olssim.dgp.language.data import DAYS, calendar_of, labels_of
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node, walk
 from olssim.dgp.language.syntax import quoted
+from olssim.study.columns_read import used_columns
 from olssim.study.levels import redundancy_notes
-from olssim.study.reading import used_columns
 from olssim.tools.fit.columns import data_behind, is_keep
 from olssim.tools.fit.problem import Problem
 

@@ -15,7 +15,7 @@ from olssim.regression.diagnostics.residuals import roots_of
 from olssim.report.rounding import cell_text, level_text, significant
 from olssim.report.screen import Screen
 from olssim.report.table import ABSENT, Row, Table
-from olssim.study.reading import reading
+from olssim.study.columns_read import describe_columns
 from olssim.tools.fit.anova import MODEL, TOTAL
 from olssim.tools.fit.diagnostics import applies, outcome_of, residual_tests
 from olssim.tools.fit.model import FittedModel
@@ -55,7 +55,7 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     screen.paragraph(
         f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."
     )
-    screen.paragraph(reading([own.problem.estimator for own in fits]))
+    screen.paragraph(describe_columns([own.problem.estimator for own in fits]))
     tables = _for_each(coefficients, fits)
     if fit.rows_used and not problem.failure:
         tables += [anova(fits)] if problem.is_least_squares else []

@@ -18,7 +18,7 @@ from olssim.regression.estimators.base import Method
 from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
 from olssim.results.long import completed
 from olssim.runner.fitting import Layer, fit_batch, statistic_layer
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 from olssim.study.time import Ordering
 
 # These split a sum of squares of the outcome itself into parts that add up.

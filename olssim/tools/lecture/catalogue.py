@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from olssim.core.errors import InputError, unknown
 from olssim.core.registries import import_all
 from olssim.report.figures.style import Theme, house_style, theme_named
-from olssim.study.reader import Config, read_study
+from olssim.study.config import Config, read_study
 from olssim.tools.lecture.lesson import Lesson
 
 

@@ -16,7 +16,7 @@ from olssim.results.store import Store
 from olssim.runner.preview import sample_numbered, scenario_numbered
 from olssim.runner.run import Run, Settings
 from olssim.runner.simulate import blaming
-from olssim.study.model import Estimator, Scenario, Study
+from olssim.study.specification import Estimator, Scenario, Study
 from olssim.tools.fit.model import fit_frame
 
 MOST_REPLICATIONS = 10_000

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from olssim.core.errors import InputError, Place, unknown
+from olssim.study.builders import ScenarioBuilder
+from olssim.study.config import Source, study_of, with_parameters
 from olssim.study.document import Entry
 from olssim.study.files.spelling import shortest
-from olssim.study.grid import Case, Point, points, read_cases
-from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import combinations, in_dependency_order
-from olssim.study.reader import Source, study_of, with_parameters
-from olssim.study.scenario import Builder
+from olssim.study.scenario_grid import Case, Point, points, read_cases
+from olssim.study.specification import Scenario, Study, describe
 
 BETWEEN = Place("--between")
 
@@ -21,7 +21,7 @@ BETWEEN = Place("--between")
 class Family:
     """`values` is what sets it apart from the others, and `entries` has one item for each parameter."""
 
-    builder: Builder
+    builder: ScenarioBuilder
     point: Point
     parameter: str
     entries: dict[str, Entry]
@@ -59,7 +59,7 @@ def read_families(source: Source, parameter: str, first: float) -> tuple[Study, 
         if error.place != Place(f"--set {parameter}"):
             raise
         raise InputError(error.message, BETWEEN) from None
-    builder = Builder(top, study.seed)
+    builder = ScenarioBuilder(top, study.seed)
     found = {
         tuple(family.values.items()): family
         for point in points(top)
@@ -93,7 +93,7 @@ def dependents(case: Case, parameter: str) -> set[str]:
     return found
 
 
-def families_of(builder: Builder, point: Point, parameter: str) -> Iterator[Family]:
+def families_of(builder: ScenarioBuilder, point: Point, parameter: str) -> Iterator[Family]:
     written, moving = point.case.parameters, dependents(point.case, parameter)
     held = {name: value for name, value in point.values.items() if name not in moving}
     entries = {

@@ -13,7 +13,7 @@ from olssim.results.summary import Row, Rows
 from olssim.results.tables import COLUMNS
 from olssim.runner.run import Run, Settings
 from olssim.runner.workers import Workers
-from olssim.study.model import Estimator, Scenario, Study
+from olssim.study.specification import Estimator, Scenario, Study
 
 # These compare an estimator with the study's first.
 PAIRED = ("efficiency", "relative_mse")

@@ -13,8 +13,8 @@ from olssim.results.measures.registry import RATES
 from olssim.runner.preview import try_drawing
 from olssim.runner.progress import bar
 from olssim.runner.workers import Workers, worker_count
-from olssim.study.model import Scenario, Study, describe
-from olssim.study.reader import Source
+from olssim.study.config import Source
+from olssim.study.specification import Scenario, Study, describe
 from olssim.tools.solve.families import BETWEEN, Family, read_families, where
 from olssim.tools.solve.search import Crossing, Gap, Search
 from olssim.tools.solve.series import TRIAL_REPLICATIONS, Series, choose, simulated

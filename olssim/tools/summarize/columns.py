@@ -12,7 +12,7 @@ import pandas as pd
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Flags, Floats
 from olssim.results.tables import LONG_COLUMNS
-from olssim.study.files.columns import is_written, numbers_or_categories
+from olssim.study.files.cells import has_text_cells, numbers_or_categories
 
 NUMBERS = ("estimate", "se", "df", "truth", "low", "high")
 LABELS = ("estimator", "inference", "term", "replication")
@@ -149,7 +149,7 @@ class Table:
 
     def numeric(self, name: str) -> Floats:
         column = self.frame[name]
-        if is_written(column):
+        if has_text_cells(column):
             column = numbers_or_categories(column)
         if column.dtype.kind in "cmM":
             raise InputError(f"the column '{name}' has dates or complex numbers; expected real numbers")

@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from olssim.core.errors import InputError, Place, located, unknown
+from olssim.core.errors import InputError, Place, located, suggestion, unknown
 from olssim.core.paths import user_path
 from olssim.dgp.language.budget import budget
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.scope import Scope
-from olssim.study.data import pinned, seen_from
+from olssim.dgp.language.syntax import NAME
+from olssim.study.builders import ScenarioBuilder
+from olssim.study.dataset import pin_data_file, relativise_data_path
 from olssim.study.document import MAX_BYTES, Entry, from_python
-from olssim.study.grid import Point, points, read_cases
 from olssim.study.levels import redundancy_notes
-from olssim.study.model import Scenario, Study, describe
 from olssim.study.parameters import refuse_thousands_point
-from olssim.study.plugins.registry import Plugin, refresh
-from olssim.study.scenario import Builder
-from olssim.study.unused import unused_names
+from olssim.study.plugins.loading import Plugin, refresh
+from olssim.study.scenario_grid import Point, points, read_cases
+from olssim.study.specification import Scenario, Study, describe
 from olssim.study.yaml_text import from_file, from_text, to_yaml
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
@@ -49,7 +49,9 @@ class Source(NamedTuple):
 
     def stored_in(self, folder: Path) -> "Source":
         return (
-            self._replace(text=to_yaml(seen_from(self.top, folder))) if "data" in self.top.map("") else self
+            self._replace(text=to_yaml(relativise_data_path(self.top, folder)))
+            if "data" in self.top.map("")
+            else self
         )
 
 
@@ -77,7 +79,7 @@ def read_source(
                 overrides.append(f"--{key}")
     title = text_setting(settings.get("title")) or name
     settings["title"] = Entry(title, top.place)
-    written = pinned(Entry(settings, top.place), folder)
+    written = pin_data_file(Entry(settings, top.place), folder)
     top = with_parameters(written, parameters or {})
     text = to_yaml(top)
     if parameters and text != to_yaml(written):
@@ -124,7 +126,7 @@ def read_settings(top: Entry) -> dict[str, Entry]:
 
 
 def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario, ...]:
-    builder = Builder(top, seed, samples_only)
+    builder = ScenarioBuilder(top, seed, samples_only)
     grid = points(top)
 
     def built(number: int, point: Point) -> tuple[Scenario, int]:
@@ -207,3 +209,30 @@ def with_parameters(top: Entry, changes: Mapping[str, Any]) -> Entry:
         return Entry(settings, layer.place)
 
     return changed(top)
+
+
+def unused_names(top: Entry) -> tuple[str, ...]:
+    """A note for each parameter, set of alternatives or case's variable that no expression mentions."""
+    settings = top.map("a study")
+    expressions = (entry for key, entry in settings.items() if key not in ("title", "description"))
+    used = {"n", *(name for entry in expressions for text in entry.texts() for name in NAME.findall(text))}
+    # x2 may be a column of the block x.
+    used |= {
+        name[:end]
+        for name in used
+        for end in range(max(len(name) - 9, 0), len(name))
+        if name[end:].isdecimal()
+    }
+    shared = settings["variables"].map("variables") if "variables" in settings else {}
+    notes = []
+    for case in read_cases(top):
+        varied = {
+            k: v for k, v in case.variables.items() if isinstance(v.value, dict) or v is not shared.get(k)
+        }
+        for name, entry in (case.parameters | varied).items():
+            if name not in used:
+                hint = suggestion(
+                    name, [other for other in (*case.parameters, *case.variables) if other in used]
+                )
+                notes.append(f"{entry.place}: nothing uses '{name}', so it changes no result.{hint}")
+    return tuple(dict.fromkeys(notes))

@@ -1,6 +1,11 @@
 """One point of the grid as a scenario."""
 
+from collections.abc import Collection, Mapping
 from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from olssim.core.errors import InputError, Place, located
 from olssim.dgp.language.calls import Site, as_node, as_number
@@ -12,26 +17,26 @@ from olssim.dgp.language.scope import Scope
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Layout, Timeline
 from olssim.regression.inference import COVARIANCE_TYPES
-from olssim.study.data import DataFile
-from olssim.study.document import Entry
-from olssim.study.estimators import Draft, read_drafts
-from olssim.study.grid import Point
+from olssim.study.dataset import DataFile, timed_data
+from olssim.study.document import Entry, from_python
+from olssim.study.estimator_config import EstimatorConfig, OptionReader, nodes_in, read_estimators
 from olssim.study.levels import levels_of, without_redundant
-from olssim.study.model import Estimator, Scenario
-from olssim.study.options import Options, nodes_in
-from olssim.study.size import check_cells, fit_width, sample_width
-from olssim.study.terms import Names, Weights
+from olssim.study.scenario_grid import Case, Point
+from olssim.study.specification import Estimator, Scenario
+from olssim.study.term_names import TermMentions, Weights
 from olssim.study.time import timeline_of
 
+MAX_CELLS = 200_000_000
 
-class Builder:
+
+class ScenarioBuilder:
     """What the scenarios of one study have in common."""
 
     def __init__(self, top: Entry, seed: int, samples_only: bool = False) -> None:
         self.settings = top.map("a study")
         self.seed = seed
-        self.drafts = [] if samples_only else read_drafts(self.settings.get("estimators"), top.place)
-        self.names = Names()
+        self.drafts = [] if samples_only else read_estimators(self.settings.get("estimators"), top.place)
+        self.names = TermMentions()
         self.samples_only = samples_only
         self.data = Data()
         self.file = DataFile(self.settings["data"]) if "data" in self.settings else None
@@ -44,7 +49,7 @@ class Builder:
         scope = Scope(point.parameters, point.definitions, salt, data)
         variables = scope.columns(with_data=self.samples_only)
         check_cells(scope.n, sample_width(variables.values()), place)
-        filler = Filler(self, point, scope)
+        filler = EstimatorBuilder(self, point, scope)
         estimators = tuple(map(filler.estimator, self.drafts))
         for estimator in estimators:
             check_cells(scope.n, fit_width(estimator.layout, scope.n, self.seed), place)
@@ -52,11 +57,11 @@ class Builder:
         return Scenario(number, scope.n, point.values, equations, variables, estimators, filler.places)
 
 
-class Filler:
+class EstimatorBuilder:
     """Fills in each estimator for one scenario. `places` collects where each column is written, for errors
     that show only once it is drawn."""
 
-    def __init__(self, builder: Builder, point: Point, scope: Scope) -> None:
+    def __init__(self, builder: ScenarioBuilder, point: Point, scope: Scope) -> None:
         self.builder = builder
         self.case = point.case
         self.scope = scope
@@ -69,12 +74,14 @@ class Filler:
         }
         self.models: dict[tuple[Place, Node], Model] = {}
 
-    def estimator(self, draft: Draft, rows: Node | None = None, reduced: Model | None = None) -> Estimator:
+    def estimator(
+        self, draft: EstimatorConfig, rows: Node | None = None, reduced: Model | None = None
+    ) -> Estimator:
         """A category has the levels that it shows in `rows`, by default those of `keep`.
         `reduced` is the model once its redundant columns are known."""
         keep = self.keep(draft.settings.get("keep", self.case.keep))
         model = reduced or self.model(draft, rows or keep)
-        reader = Options(self.scope, model, keep, self.level_finder(rows or keep))
+        reader = OptionReader(self.scope, model, keep, self.level_finder(rows or keep))
         options, requests = draft.options(reader), draft.requests(reader)
         statistics = draft.wanted(reader, requests)
         extras = nodes_in(options, draft.method.options)
@@ -116,7 +123,9 @@ class Filler:
             return used
         return kept
 
-    def timeline(self, draft: Draft, model: Model, groups: list[Node], keep: Node) -> Timeline | None:
+    def timeline(
+        self, draft: EstimatorConfig, model: Model, groups: list[Node], keep: Node
+    ) -> Timeline | None:
         found = timeline_of(self.scope.data, model, groups, keep)
         if not isinstance(found, str):
             return found
@@ -142,7 +151,7 @@ class Filler:
         self.places[f"keep: {syntax.source}"] = entry.place
         return condition if condition == ONE else Node("variable", (condition,), f"keep: {syntax.source}")
 
-    def model(self, draft: Draft, keep: Node) -> Model:
+    def model(self, draft: EstimatorConfig, keep: Node) -> Model:
         entry = draft.settings.get("model", self.case.model)
         if entry is None:
             message = f"found no model for {draft.label}; expected one such as `model: y ~ x`"
@@ -161,7 +170,7 @@ class Filler:
             self.models[entry.place, keep] = model
         return self.models[entry.place, keep]
 
-    def targets(self, draft: Draft, model: Model) -> dict[str, Weights]:
+    def targets(self, draft: EstimatorConfig, model: Model) -> dict[str, Weights]:
         """The terms to report, and then the contrasts."""
         settings, names = self.builder.settings, self.builder.names
         entries: dict[str, Entry] = {}
@@ -184,7 +193,7 @@ class Filler:
             raise InputError(message, settings["terms"].place)
         return targets | contrasts
 
-    def truth(self, draft: Draft, terms: tuple[str, ...]) -> dict[str, Node]:
+    def truth(self, draft: EstimatorConfig, terms: tuple[str, ...]) -> dict[str, Node]:
         names = self.builder.names
         own = draft.settings["truth"].map("a map of term: value") if "truth" in draft.settings else {}
         truth = {}
@@ -215,3 +224,47 @@ def kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Nod
     conditions = [keep, apply("==", any_gap(columns), 0)]
     conditions += [apply(">", node, 0) for node in weights if unwrapped(node).op != "constant"]
     return reduce(lambda a, b: apply("&", a, b), [node for node in conditions if node != ONE] or [ONE])
+
+
+def check_cells(n: int, width: int, place: Place) -> None:
+    if n * width > MAX_CELLS:
+        message = f"{n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
+        raise InputError(message, place)
+
+
+def sample_width(variables: Collection[Node]) -> int:
+    """A block takes memory even where it has no name, as in dot(normal(columns=100), 1)."""
+    return max(len(variables), len(frozenset().union(*(node.draws for node in variables))))
+
+
+def fit_width(layout: Layout, n: int, seed: int) -> int:
+    """Each absorbed effect but the largest is built as dummies."""
+    width, absorbed = len({*layout.model.columns, *layout.extras}), layout.model.absorbed
+    if len(absorbed) < 2 or n * (width + n * len(absorbed)) <= MAX_CELLS:
+        return width
+    return width + sum(sorted(group_count(node, n, seed) for node in absorbed)[:-1])
+
+
+def group_count(labels: Node, n: int, seed: int) -> int:
+    inner = unwrapped(labels)
+    if inner.op == "groups":
+        return int(inner.data) if isinstance(inner.data, int) else len(inner.data)
+    return len(np.unique(Sample(seed, n, 0, 1)[labels]))
+
+
+def frame_scenario(
+    formula: str, frame: pd.DataFrame, settings: Mapping[str, Any], seed: int, data: Data | None = None
+) -> Scenario:
+    """`settings` are those of one estimator in a config. `data` is the frame's, if it has a time."""
+    if len(frame) < 1:
+        raise InputError("the data has no rows")
+    place = Place("olssim.fit")
+    top = from_python({"estimators": {"fit": {"method": "ols", **settings}}}, place)
+    builder = ScenarioBuilder(top, seed)
+    builder.data = data or timed_data(frame, None)
+    case = Case(
+        None, {"n": Entry(str(len(frame)), place)}, {}, {}, Entry(formula, Place("the formula")), None
+    )
+    scenario = builder.scenario(1, Point(case, {"n": float(len(frame))}, {}, {}))
+    builder.names.check()
+    return scenario

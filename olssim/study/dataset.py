@@ -15,9 +15,9 @@ from olssim.dgp.language.calls import Site
 from olssim.dgp.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
 from olssim.dgp.language.graph import Node
 from olssim.study.document import Entry
-from olssim.study.files.columns import numbers_or_categories
-from olssim.study.files.options import OPTIONS
-from olssim.study.files.table import read_table
+from olssim.study.files.cells import numbers_or_categories
+from olssim.study.files.data_frames import read_table
+from olssim.study.files.file_options import OPTIONS
 from olssim.study.time import Time, TimeOrder, time_order
 
 KEYS = ("file", "resample", "time", *OPTIONS, "sha256")
@@ -120,7 +120,7 @@ def data_settings(entry: Entry) -> dict[str, Entry]:
 
 
 class DataFile:
-    """`entry` has been through `pinned`."""
+    """`entry` has been through `pin_data_file`."""
 
     def __init__(self, entry: Entry) -> None:
         settings = data_settings(entry)
@@ -163,7 +163,7 @@ def table_in(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.Dat
     return read_table(Path(file), **options)
 
 
-def pinned(top: Entry, folder: Path) -> Entry:
+def pin_data_file(top: Entry, folder: Path) -> Entry:
     """The study with its data file's whole path and digest, and with n if it gives none."""
     settings = top.map("a study")
     if "data" not in settings:
@@ -185,7 +185,7 @@ def pinned(top: Entry, folder: Path) -> Entry:
     return replace(top, value=settings | {"data": entry, "parameters": with_rows})
 
 
-def seen_from(top: Entry, folder: Path) -> Entry:
+def relativise_data_path(top: Entry, folder: Path) -> Entry:
     """The study as a config in this folder must say it, so that a project can be moved or shared whole."""
     settings = top.map("a study")
     if "data" not in settings:

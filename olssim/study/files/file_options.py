@@ -13,7 +13,7 @@ def _option(metavar: str, about: str, pattern: str = ".*", default: Any = None) 
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     sheet: str | None = _option("NAME", "The sheet of a workbook.")
     encoding: str | None = _option("NAME", "Such as cp1250, if not UTF-8, UTF-16 or Windows-1252.")
     separator: str | None = _option("CHARACTER|tab|space|none", "Between cells.", "[ -~\t]|tab|space|none")
@@ -30,7 +30,7 @@ class Reading:
     category: tuple[str, ...] = _option("COLUMN", "A column to read as labels.", default=())
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Reading":
+    def of(cls, options: Mapping[str, Any]) -> "FileOptions":
         given: dict[str, Any] = {}
         for name, value in options.items():
             if value is None:
@@ -43,5 +43,5 @@ class Reading:
         return cls(**given)
 
 
-OPTIONS = {option.name: option for option in fields(Reading)}
+OPTIONS = {option.name: option for option in fields(FileOptions)}
 ELSEWHERE = "(under `data` in a config, and in Python, an option has no dashes)"

@@ -11,7 +11,7 @@ from olssim.regression.design.design import Layout
 from olssim.regression.diagnostics.base import Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import InferenceRequest
-from olssim.study.plugins.registry import Plugin
+from olssim.study.plugins.loading import Plugin
 
 
 @dataclass(frozen=True)

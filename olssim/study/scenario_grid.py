@@ -1,20 +1,21 @@
 """Crossing cases, parameters and alternatives into the points of a grid."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from olssim.core.errors import InputError
-from olssim.dgp.language.scope import BUILT_IN, Definition
-from olssim.dgp.language.syntax import NAME, SPELLINGS
+from olssim.core.errors import InputError, located, unknown
+from olssim.dgp.language.scope import BUILT_IN, Definition, Scope
+from olssim.dgp.language.syntax import NAME, SPELLINGS, Syntax
 from olssim.study.document import Entry
-from olssim.study.exclusion import excluded
 from olssim.study.parameters import MAX_SCENARIOS, combination_count, combinations, in_dependency_order
 
 MAX_CASE_SETTINGS = 100_000
 MAX_GRID_SETTINGS = 5_000_000
 CASE_KEYS = ("parameters", "variables", "model", "truth", "keep")
 RESERVED = (*BUILT_IN, "case", "Intercept", *(word for word in SPELLINGS if word.isalpha()))
+Values = Mapping[str, float | str]
 
 
 @dataclass(frozen=True)
@@ -126,3 +127,49 @@ def read_alternatives(entry: Entry) -> dict[str | None, Definition]:
     if isinstance(entry.value, dict) and entry.value:
         return {label: Definition(option.syntax(), option.place) for label, option in entry.value.items()}
     return {None: Definition(entry.syntax("an expression, or a map of label: expression"), entry.place)}
+
+
+def excluded(grid: Sequence[Values], exclude: Entry) -> list[bool]:
+    """For each point, whether it meets the condition, or any of a list of conditions."""
+    conditions = [item.syntax("a condition") for item in exclude.items()]
+    axes = Axes(grid)
+    with located(exclude.place):
+        # Each condition is tried on each point, so that a slip in one cannot hide behind another.
+        results = [[axes.holds(condition, point) for condition in conditions] for point in grid]
+        if all(map(any, results)):
+            raise InputError("this leaves out every scenario; expected at least one to stay")
+    return list(map(any, results))
+
+
+class Axes:
+    def __init__(self, grid: Sequence[Values]) -> None:
+        self.labels: dict[str, set[str]] = {}
+        for point in grid:
+            for name, value in point.items():
+                self.labels.setdefault(name, set()).update([value] if isinstance(value, str) else [])
+
+    def holds(self, syntax: Syntax, point: Values) -> bool:
+        """A comparison with an axis that the point's case lacks is false."""
+        if syntax.is_operator("&", "|", "!"):
+            parts = [self.holds(part, point) for part in syntax.parts]
+            return not parts[0] if syntax.head == "!" else all(parts) if syntax.head == "&" else any(parts)
+        if syntax.is_operator("==", "!="):
+            for axis, other in (syntax.parts, syntax.parts[::-1]):
+                if axis.kind == "name" and self.labels.get(axis.head):
+                    label = other.head if other.kind == "text" else other.source
+                    if label not in self.labels[axis.head]:
+                        raise unknown(f"label of {axis.head}", label, sorted(self.labels[axis.head]))
+                    return axis.head in point and (point[axis.head] == label) == (syntax.head == "==")
+        return self.holds_of_numbers(syntax, point)
+
+    def holds_of_numbers(self, syntax: Syntax, point: Values) -> bool:
+        for name in sorted(syntax.names()):
+            if self.labels.get(name):
+                raise InputError(
+                    f'found \'{syntax.source}\'; expected {name} == "label" or {name} != "label"'
+                )
+        numbers = {name: value for name, value in point.items() if not isinstance(value, str)}
+        value = Scope(dict.fromkeys(self.labels, math.nan) | numbers).column("exclude", syntax)
+        if value.op != "constant":
+            raise InputError(f"found '{syntax.source}'; expected a condition on the parameters and labels")
+        return bool(value.data) and not math.isnan(value.data)

@@ -7,7 +7,7 @@ from olssim.dgp.language.data import Given, calendar_of, data_behind, labels_of,
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import Node, unwrapped, walk
-from olssim.study.model import Estimator
+from olssim.study.specification import Estimator
 
 
 def used_columns(estimator: Estimator) -> list[Node]:
@@ -32,7 +32,7 @@ def _only_groups(estimators: Sequence[Estimator]) -> set[Node]:
     return {column for column in data_behind(labels) if unwrapped(column) in whole} - set(data_behind(terms))
 
 
-def reading(estimators: Sequence[Estimator]) -> str:
+def describe_columns(estimators: Sequence[Estimator]) -> str:
     """Nothing, if they use no data."""
     columns = dict.fromkeys(column for estimator in estimators for column in used_columns(estimator))
     if not columns:

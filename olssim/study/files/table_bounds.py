@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from olssim.core.errors import InputError, Place
-from olssim.study.files.options import ELSEWHERE, Reading
+from olssim.study.files.file_options import ELSEWHERE, FileOptions
 from olssim.study.files.spelling import is_number, is_word, mostly
 
 HEAD_ROWS = 200
@@ -21,7 +21,7 @@ MEAN = r"(mean|average|mittelwert):?"
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """The cells below the header, as text."""
 
     file: str
@@ -51,7 +51,7 @@ def row_refusal(row: list[str], problem: str, file: str, line: int) -> InputErro
     return InputError(f"found {shown!r}{problem} {ELSEWHERE}", Place(file, int(line)))
 
 
-def are_chosen(lines: np.ndarray, reading: Reading) -> np.ndarray:
+def are_chosen(lines: np.ndarray, reading: FileOptions) -> np.ndarray:
     spans = re.findall(r"(\d+)(-?)(\d*)", reading.rows or "1-")
     ends = [(int(first), float(last or ("inf" if dash else first))) for first, dash, last in spans]
     return np.logical_or.reduce([(first <= lines) & (lines <= last) for first, last in ends])
@@ -63,7 +63,7 @@ def usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, reversed(voters))).most_common(1)[0][0] if voters else 0
 
 
-def header_row(rows: list[list[str]], file: str, reading: Reading) -> int:
+def header_row(rows: list[list[str]], file: str, reading: FileOptions) -> int:
     """The number of the row that best fits the table's width, above the first row of data."""
     if not any(map(any, rows)):
         raise InputError("is empty; expected a row of column names, and rows of data below it")

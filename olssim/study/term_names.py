@@ -20,7 +20,7 @@ def matching(text: str, names: tuple[str, ...], blocks: dict[str, list[str]]) ->
     return [name for name in names if wanted & {spelling(name), spelling(re.sub(r"\[[^]]*]", "", name))}]
 
 
-class Names:
+class TermMentions:
     """A name need not be in every model, but must be in some model."""
 
     def __init__(self) -> None:

@@ -16,9 +16,9 @@ from olssim.core.errors import InputError, Place, located, suggestion, unknown
 from olssim.core.paths import user_path
 from olssim.study.files.cells import typed_column
 from olssim.study.files.delimited import read_delimited
-from olssim.study.files.layout import Grid, are_chosen, refuse_totals, tidy
-from olssim.study.files.options import OPTIONS, Reading
+from olssim.study.files.file_options import OPTIONS, FileOptions
 from olssim.study.files.spelling import is_word, shortest
+from olssim.study.files.table_bounds import CellGrid, are_chosen, refuse_totals, tidy
 from olssim.study.files.typed import TYPED, read_typed, with_declared_text
 from olssim.study.files.workbook import read_workbook
 
@@ -49,7 +49,7 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
     """The index holds each row's number in the file. A column of numbers is numeric, one of dates is
     datetime64 and one of words is categorical. One that is in doubt, or has 01 beside 1, keeps its text
     with dtype object, until what uses it calls `numbers_or_categories`."""
-    reading = Reading.of(options)
+    reading = FileOptions.of(options)
     with located(Place(str(path))):
         try:
             frame = read_by_suffix(Path(path), reading)
@@ -65,7 +65,7 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
     return frame
 
 
-def read_by_suffix(path: Path, reading: Reading) -> pd.DataFrame:
+def read_by_suffix(path: Path, reading: FileOptions) -> pd.DataFrame:
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
     if path.stat().st_size > limit:
@@ -81,11 +81,11 @@ def read_by_suffix(path: Path, reading: Reading) -> pd.DataFrame:
     return _grid_frame(read_delimited(path, reading), reading)
 
 
-def _with_options(frame: pd.DataFrame, file: str, reading: Reading) -> pd.DataFrame:
+def _with_options(frame: pd.DataFrame, file: str, reading: FileOptions) -> pd.DataFrame:
     """A column keeps its declared type, unless it is text in doubt or an option speaks of it."""
     frame = frame[are_chosen(frame.index.to_numpy(), reading)]
     frame = frame.set_axis(_distinct(dict(enumerate(frame.columns))), axis=1)
-    grid = Grid(file, [], [], frame.index.to_numpy(), ",", literal_na=True)
+    grid = CellGrid(file, [], [], frame.index.to_numpy(), ",", literal_na=True)
     for name, series in list(frame.items()):
         is_text = pd.api.types.infer_dtype(series) == "string"
         if isinstance(series.dtype, pd.CategoricalDtype) and name not in reading.number:
@@ -115,7 +115,7 @@ def _distinct(names: dict[int, str]) -> list[str]:
     return distinct
 
 
-def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
+def _grid_frame(grid: CellGrid, reading: FileOptions) -> pd.DataFrame:
     codes = [name for name in grid.codes if name not in reading.number]
     grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *codes))
     columns = zip(grid.names, grid.columns, strict=True)
@@ -128,7 +128,7 @@ def _grid_frame(grid: Grid, reading: Reading) -> pd.DataFrame:
     return frame
 
 
-def _trimmed(grid: Grid, reading: Reading) -> Grid:
+def _trimmed(grid: CellGrid, reading: FileOptions) -> CellGrid:
     """Without blank rows, notes below the table, and columns with neither name nor values."""
     is_blank = [pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)) for column in grid.columns]
     has_text = ~np.array([np.asarray(blank.fill_null(False)) for blank in is_blank])
