@@ -18,10 +18,10 @@ from olssim.study.config import Config, Source, read_source, unused_names
 from olssim.study.files.data_frames import TableLike, as_frame
 from olssim.study.plugins.distribution import distribution
 from olssim.study.plugins.estimator import estimator
-from olssim.tools.audit.audit import Audit, Request, audit_frame
-from olssim.tools.fit.model import FittedModel, fit_frame
-from olssim.tools.solve.series import Series
-from olssim.tools.solve.solution import Solution
+from olssim.tools.audit.audit import Audit, AuditRequest, audit_frame
+from olssim.tools.fit.fitted_model import FittedModel, fit_frame
+from olssim.tools.solve.followed_measure import FollowedMeasure
+from olssim.tools.solve.solution import SolvedParameter
 from olssim.tools.solve.solve import solve_source
 from olssim.tools.summarize.columns import Options
 from olssim.tools.summarize.results import import_estimates
@@ -98,14 +98,14 @@ def solve(
     parameters: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     progress: bool = False,
-) -> Solution:
+) -> SolvedParameter:
     """Find the value of `parameter`, `between` two ends, at which `measure` reaches `target`.
 
     `estimator` and `inference` are needed where several have the measure, and `term` is by default the first
     slope. The rest are as in `run`. A range that brackets the target in no scenario raises `InputError`.
     """
     source = with_warnings(read_source(config, replications, seed, parameters))
-    asked = Series(measure, estimator, inference, term)
+    asked = FollowedMeasure(measure, estimator, inference, term)
     return solve_source(source, parameter, between, asked, target, jobs, progress)
 
 
@@ -124,12 +124,14 @@ def figure(
 
     It is also written to `out`, a PNG, SVG, PDF or GIF file.
     """
-    from olssim.tools.lecture.catalogue import lecture_named  # matplotlib is slow to import
-    from olssim.tools.lecture.files import write
+    from olssim.tools.lecture.lecture_figure import (
+        lecture_named,  # matplotlib is slow to import
+        write,
+    )
 
     lecture = lecture_named(name)
-    lesson = lecture.lesson(config, scenario, replication, seed, parameters)
-    return lecture.figure(lesson, theme) if out is None else write(lecture, lesson, theme, user_path(out))
+    taught = lecture.taught_scenario(config, scenario, replication, seed, parameters)
+    return lecture.figure(taught, theme) if out is None else write(lecture, taught, theme, user_path(out))
 
 
 def summarize(frame: TableLike, **options: Any) -> pd.DataFrame:
@@ -217,7 +219,7 @@ def audit(
     for name in reading:
         raise TypeError(f"audit() got an unexpected keyword argument '{name}'")
     asked = [terms] if isinstance(terms, str) else list(terms)
-    request = Request(formula, cluster_by, time, asked, level, seed, replications)
+    request = AuditRequest(formula, cluster_by, time, asked, level, seed, replications)
     with TemporaryDirectory() as scratch:
         folder = user_path(scratch if out is None else out)
         settings = Settings(jobs, quiet=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from olssim.cli.stopping import resumable
+from olssim.cli.study_commands import resumable
 from olssim.core.caches import private_folder
 from olssim.core.errors import InputError
 from olssim.results.writing import replacing

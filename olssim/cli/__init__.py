@@ -1,37 +1,43 @@
-"""The command line."""
+"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
 import gc
 import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from olssim.cli.audit import audit
-from olssim.cli.commands import app
-from olssim.cli.explore import explore
-from olssim.cli.export import export
-from olssim.cli.figure import figure
-from olssim.cli.fit import OptionalPlotFile, fit
-from olssim.cli.repeats import NoRepeats
-from olssim.cli.schema import schema
-from olssim.cli.solve import solve
-from olssim.cli.summarize import summarize
+import typer
+
+from olssim import __version__
+from olssim.cli.arguments import NoRepeats
+from olssim.cli.data_commands import OptionalPlotFile, audit, fit, summarize
+from olssim.cli.study_commands import check, explore, export, figure, init, report, run, sample, schema, solve
 from olssim.core.caches import house_matplotlib
 from olssim.core.errors import InputError, enough_memory
 from olssim.core.paths import user_path
 
-app.command()(audit)
-app.command()(explore)
-app.command()(export)
-app.command()(figure)
-app.command(cls=OptionalPlotFile)(fit)
-app.command()(schema)
-app.command()(solve)
-app.command()(summarize)
-for command in app.registered_commands:
-    if command.cls is not OptionalPlotFile:
-        command.cls = NoRepeats
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"olssim {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def olssim(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Monte Carlo studies of regression estimators, with exact theory beside every simulation.
+
+    Start with `olssim init gauss_markov`, then `olssim run gauss_markov.yaml`.
+    """
 
 
 def _home_expanded(value: Any) -> Any:
@@ -50,9 +56,23 @@ def _expanding_home(command: Callable[..., Any]) -> Callable[..., Any]:
     return expanding
 
 
-for _command in app.registered_commands:
-    assert _command.callback is not None
-    _command.callback = _expanding_home(_command.callback)
+# In the order of --help.
+for command in (
+    run,
+    report,
+    check,
+    init,
+    sample,
+    audit,
+    explore,
+    export,
+    figure,
+    fit,
+    schema,
+    solve,
+    summarize,
+):
+    app.command(cls=OptionalPlotFile if command is fit else NoRepeats)(_expanding_home(command))
 
 
 def program() -> None:

@@ -19,7 +19,7 @@ from olssim.report.spreadsheets import spreadsheets
 from olssim.report.terminal import print_results
 from olssim.report.verdicts import verdict_counts
 from olssim.report.view import View
-from olssim.tools.explore.tables import sampling_tables
+from olssim.tools.explore.html_tables import sampling_tables
 
 CONFOUNDED = {"u": "normal()", "x": "u + normal()", "y": "1 + 2.5*x + u + normal()"}
 

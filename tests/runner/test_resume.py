@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.cli.commands import show
-from olssim.cli.stopping import resumable
+from olssim.cli.arguments import show
+from olssim.cli.study_commands import resumable
 from olssim.report.html import write_report
 from olssim.results.folder import Folder
 from olssim.results.store import Store

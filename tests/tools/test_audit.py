@@ -13,8 +13,8 @@ from scipy.signal import lfilter
 import olssim
 from olssim import InputError
 from olssim.tools.audit.advice import on_data
-from olssim.tools.audit.errors import Errors
-from olssim.tools.audit.observed import observe
+from olssim.tools.audit.error_processes import ErrorProcesses
+from olssim.tools.audit.observed_fit import observe
 from olssim.tools.audit.ranking import lowest_kept
 
 
@@ -68,12 +68,16 @@ def test_clusters_need_a_clustered_standard_error():
 def test_correlations_are_estimated_without_the_bias_of_residuals():
     def estimate(name, formula, **truth):
         frames = (panel(seed, 150, 5, **truth) for seed in range(4))
-        return np.mean([Errors(observe(formula, f, "g", "t"), ["x"]).parameters[name] for f in frames])
+        return np.mean(
+            [ErrorProcesses(observe(formula, f, "g", "t"), ["x"]).parameters[name] for f in frames]
+        )
 
     assert estimate("icc", "y ~ x", icc=0.3) == pytest.approx(0.3, abs=0.05)
     # With fixed effects and five periods, the residuals' own autocorrelation is about 0.1.
     assert estimate("rho", "y ~ x | g", rho=0.6) == pytest.approx(0.6, abs=0.08)
-    assert "clustered" not in Errors(observe("y ~ x | g", panel(0, 9, 5), "g", None), ["x"]).expressions
+    assert (
+        "clustered" not in ErrorProcesses(observe("y ~ x | g", panel(0, 9, 5), "g", None), ["x"]).expressions
+    )
 
 
 def test_the_fitted_variance_follows_the_real_one():

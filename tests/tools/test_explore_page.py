@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import olssim
-from olssim.cli.explore import explore
+from olssim.cli.study_commands import explore
 from olssim.core.errors import InputError
 from olssim.report.rounding import trimmed
 

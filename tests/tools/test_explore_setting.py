@@ -9,15 +9,14 @@ from olssim.core.errors import InputError
 from olssim.report.figures.style import THEMES
 from olssim.runner.records import manifest_of
 from olssim.study.config import read_study
-from olssim.tools.explore.sample import Line, fit_sample
+from olssim.tools.explore.control_values import ControlValues, open_study, simulated
+from olssim.tools.explore.fitted_sample import Line, fit_sample
 from olssim.tools.explore.sample_figure import sample_figure
-from olssim.tools.explore.sampling import simulated
-from olssim.tools.explore.setting import Setting, open_study
 
 
 def setting_of(name, case=None, **changes):
     opened = open_study(study_files()[name])
-    return Setting(opened, case or next(iter(opened.cases)), "0", "20", **changes)
+    return ControlValues(opened, case or next(iter(opened.cases)), "0", "20", **changes)
 
 
 @pytest.mark.parametrize("name", study_files())
@@ -82,7 +81,7 @@ def test_names_that_only_another_case_has_are_left_out(tmp_path):
     """)
     opened = open_study(tmp_path / "study.yaml")
     for case, terms in {"short": ("x",), "long": ("x", "z", "both")}.items():
-        assert Setting(opened, case, "0", "20").study().scenarios[0].estimators[0].layout.terms == terms
+        assert ControlValues(opened, case, "0", "20").study().scenarios[0].estimators[0].layout.terms == terms
 
 
 def test_a_sample_too_large_to_square_gets_a_message():

@@ -13,7 +13,7 @@ from olssim import InputError
 from olssim.cli import app, main
 from olssim.report.findings import findings
 from olssim.report.view import View
-from olssim.tools.fit.printed import print_fit
+from olssim.tools.fit.fit_tables import print_fit
 
 X, Z, E = np.random.default_rng(0).normal(size=(3, 40))
 FRAME = pd.DataFrame({"x": X + Z, "z": Z, "y": X + E, "g": np.arange(40) % 8})

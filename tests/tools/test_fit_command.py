@@ -11,7 +11,7 @@ import statsmodels.formula.api as smf
 import olssim
 from olssim.cli import main
 from olssim.regression.estimators import METHODS
-from olssim.tools.fit.printed import print_fit
+from olssim.tools.fit.fit_tables import print_fit
 
 ORANGE = Path(__file__).parents[3] / "shared" / "data" / "Orange.csv"
 

@@ -12,7 +12,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import olssim
 from olssim.regression.diagnostics import STATISTICS
-from olssim.tools.fit.diagnostics import MEANINGS
+from olssim.tools.fit.residual_tests import MEANINGS
 
 
 def assert_sequential(table, terms, data, weights):

@@ -12,9 +12,9 @@ import olssim
 from olssim.cli import main
 from olssim.runner.preview import one_sample
 from olssim.study.config import read_study
-from olssim.tools.lecture import sampling
+from olssim.tools.lecture import repeated_samples
 from olssim.tools.lecture.board import number
-from olssim.tools.lecture.catalogue import lectures, line_study
+from olssim.tools.lecture.lecture_figure import lectures, line_study
 from olssim.tools.lecture.lines import draw_squares
 
 STUDY = line_study(12, "i", "1 + 0.5*x + normal(0, 2)", seed=7) | {"replications": 200}
@@ -124,7 +124,7 @@ def test_command_lists_writes_and_refuses(monkeypatch, tmp_path, capsys):
         assert (tmp_path / f"a.{ending}").read_bytes().startswith(start)
     assert command(monkeypatch, "squares", "--out", tmp_path / "a.gif") == 2
     assert len(list(tmp_path.iterdir())) == 3
-    monkeypatch.setattr(sampling, "FRAME_COUNTS", (1, 5))
+    monkeypatch.setattr(repeated_samples, "FRAME_COUNTS", (1, 5))
     assert command(monkeypatch, "sampling", "--out", tmp_path / "a.gif") == 0
     with Image.open(tmp_path / "a.gif") as animation:
         assert animation.n_frames == 3

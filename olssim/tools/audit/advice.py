@@ -6,8 +6,8 @@ from olssim.core.errors import listing
 from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.report.rounding import level_text
 from olssim.results.results import Results
-from olssim.tools.audit.errors import FROM_DATA
-from olssim.tools.audit.observed import Observed
+from olssim.tools.audit.error_processes import FROM_DATA
+from olssim.tools.audit.observed_fit import ObservedFit
 from olssim.tools.audit.ranking import TOLERATED, hardly_rejects, lowest_kept, names_clusters
 
 USUAL = ("cr1", "newey_west", "hc1", "classical")
@@ -15,7 +15,7 @@ USUAL = ("cr1", "newey_west", "hc1", "classical")
 GAIN = 0.1
 
 
-def design(observed: Observed, rows: int) -> str:
+def design(observed: ObservedFit, rows: int) -> str:
     counts = {"incomplete": rows - observed.n - observed.lone, "alone in an absorbed group": observed.lone}
     dropped = ", ".join(f"{count:,} dropped as {why}" for why, count in counts.items() if count)
     text = f"{observed.n:,} rows" + (f" ({dropped})" if dropped else "")
@@ -91,7 +91,7 @@ def on_replications(results: Results) -> list[str]:
     ]
 
 
-def on_ranking(observed: Observed, ranking: pd.DataFrame, terms: list[str]) -> list[str]:
+def on_ranking(observed: ObservedFit, ranking: pd.DataFrame, terms: list[str]) -> list[str]:
     found = []
     if failing := list(ranking.index[ranking["failed"] > 0.01]):
         text = f"In some samples {listing(failing)} gave no interval, which counts as a miss."
@@ -109,7 +109,7 @@ def on_ranking(observed: Observed, ranking: pd.DataFrame, terms: list[str]) -> l
     return found
 
 
-def on_data(observed: Observed, best: str) -> list[str]:
+def on_data(observed: ObservedFit, best: str) -> list[str]:
     found = []
     if observed.cluster and not names_clusters(best):
         found.append(
@@ -119,7 +119,7 @@ def on_data(observed: Observed, best: str) -> list[str]:
     return found
 
 
-def limits(observed: Observed) -> str:
+def limits(observed: ObservedFit) -> str:
     asked = {"within clusters (--cluster-by)": observed.cluster, "over time (--time)": observed.time}
     untried = [text for text, column in asked.items() if not column]
     return (

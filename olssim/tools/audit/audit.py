@@ -15,17 +15,17 @@ from olssim.study.config import read_level, read_replications, read_seed, read_s
 from olssim.study.document import from_python
 from olssim.study.yaml_text import to_yaml
 from olssim.tools.audit import advice
-from olssim.tools.audit.errors import Errors
-from olssim.tools.audit.observed import Observed, column_name, observe
+from olssim.tools.audit.audit_config import audit_config, chosen_terms, default_replications
+from olssim.tools.audit.error_processes import ErrorProcesses
+from olssim.tools.audit.observed_fit import ObservedFit, column_name, observe
 from olssim.tools.audit.ranking import compared_estimators, ranked_kinds
-from olssim.tools.audit.study import audit_config, chosen_terms, default_replications
 from olssim.tools.audit.unit_root import unit_root_warning
-from olssim.tools.fit.model import fit_frame
-from olssim.tools.fit.notes import formula_notes
+from olssim.tools.fit.data_notes import formula_notes
+from olssim.tools.fit.fitted_model import fit_frame
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
     formula: str
     cluster_by: str | None
     time: str | None
@@ -62,7 +62,7 @@ class Audit:
 
 
 def audit_frame(
-    request: Request, frame: pd.DataFrame, folder: Path, name: str, settings: Settings, keep: bool = True
+    request: AuditRequest, frame: pd.DataFrame, folder: Path, name: str, settings: Settings, keep: bool = True
 ) -> Audit:
     """The study and its data are written to the folder, and if they are to `keep`, its results too."""
     observed = observe(request.formula, frame, request.cluster_by, request.time)
@@ -73,7 +73,7 @@ def audit_frame(
         "seed": read_seed(from_python(request.seed, Place("--seed"))),
         "level": read_level(from_python(request.level, Place("--level"))),
     }
-    errors, warning = Errors(observed, terms), unit_root_warning(observed)
+    errors, warning = ErrorProcesses(observed, terms), unit_root_warning(observed)
     config = write_study(observed, errors, terms, run, folder, name, warning)
     results = run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
     labels = list(errors.expressions)
@@ -105,13 +105,13 @@ def audit_frame(
         results,
         config if keep else None,
         warning,
-        describe_columns([fitted.problem.estimator]),
+        describe_columns([fitted.estimation.estimator]),
     )
 
 
 def write_study(
-    observed: Observed,
-    errors: Errors,
+    observed: ObservedFit,
+    errors: ErrorProcesses,
     terms: list[str],
     run: dict[str, Any],
     folder: Path,

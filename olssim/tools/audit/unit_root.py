@@ -3,7 +3,7 @@
 import numpy as np
 
 from olssim.core.kernels import Floats
-from olssim.tools.audit.observed import Observed
+from olssim.tools.audit.observed_fit import ObservedFit
 
 WALKS = 499
 # Low, since a spurious regression that passes costs more than a warning too many.
@@ -16,7 +16,7 @@ def _durbin_watson(residuals: Floats) -> float:
     return float((np.diff(residuals) ** 2).sum() / (residuals**2).sum())
 
 
-def may_have_unit_root(observed: Observed) -> bool:
+def may_have_unit_root(observed: ObservedFit) -> bool:
     """Sargan and Bhargava's test, with its null distribution simulated on this design. Clustered standard
     errors allow for any correlation within a panel's units, so only a single series is tested."""
     if observed.cluster:
@@ -30,7 +30,7 @@ def may_have_unit_root(observed: Observed) -> bool:
     return (1 + as_large) / (1 + WALKS) > ALPHA
 
 
-def unit_root_warning(observed: Observed) -> str:
+def unit_root_warning(observed: ObservedFit) -> str:
     if not may_have_unit_root(observed):
         return ""
     start = "The errors" if observed.time else "If the rows are in order of time (give --time), the errors"

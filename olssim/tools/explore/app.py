@@ -21,11 +21,10 @@ from olssim.report.view import View
 from olssim.study.config import read_source
 from olssim.study.specification import Study
 from olssim.tools.explore import controls as widgets
-from olssim.tools.explore.sample import LARGEST, FittedSample, Line, fit_sample, models
+from olssim.tools.explore.control_values import ControlValues, OpenedStudy, open_study, open_upload, simulated
+from olssim.tools.explore.fitted_sample import LARGEST, FittedSample, Line, fit_sample, models
+from olssim.tools.explore.html_tables import sample_tables, sampling_tables
 from olssim.tools.explore.sample_figure import sample_figure
-from olssim.tools.explore.sampling import sampling_figure, simulated
-from olssim.tools.explore.setting import Opened, Setting, open_study, open_upload
-from olssim.tools.explore.tables import sample_tables, sampling_tables
 
 FIRST_STUDY = "heteroscedastic"
 SCREEN_DPI = 110
@@ -33,16 +32,16 @@ DISPLAY = {"marks": "", "own_line": False, "model": "", "regressor": "", "term":
 DOWNLOAD = {"theme": "slides", "format": "png"}
 
 
-def explorer(bundled: dict[str, Path], own: Opened | None = None) -> App:
+def explorer(bundled: dict[str, Path], own: OpenedStudy | None = None) -> App:
     studies = {f"{own.name} (yours)": own} if own else {}
     studies |= {name: open_study(path) for name, path in bundled.items()}
     first = next(iter(studies)) if own else FIRST_STUDY
-    warm_up(Setting.of(studies[first]))
+    warm_up(ControlValues.of(studies[first]))
     static = Path(__file__).parent / "static"
     return App(widgets.page(), partial(server, studies, first), static_assets=static)
 
 
-def warm_up(setting: Setting) -> None:
+def warm_up(setting: ControlValues) -> None:
     """Load the kernels and fonts now, so that the first change is as quick as the rest."""
     with suppress(InputError):
         view = simulated(replace(setting, replications="50"))
@@ -82,9 +81,11 @@ def line_number(name: str, text: str) -> float:
     raise InputError(f"found '{text}' as your {name}; expected a number, of a size up to {LARGEST:g}")
 
 
-def server(given: dict[str, Opened], first: str, input: Inputs, output: Outputs, session: Session) -> None:
+def server(
+    given: dict[str, OpenedStudy], first: str, input: Inputs, output: Outputs, session: Session
+) -> None:
     offered, picked = reactive.value(given), reactive.value(first)
-    setting = reactive.value(Setting.of(given[first]))
+    setting = reactive.value(ControlValues.of(given[first]))
     # Controls are built anew only when this rises, so that none is replaced while it is in use.
     layout = reactive.value(0)
     display: dict[str, reactive.Value[Any]] = {k: reactive.value(v) for k, v in (DISPLAY | DOWNLOAD).items()}
@@ -94,7 +95,7 @@ def server(given: dict[str, Opened], first: str, input: Inputs, output: Outputs,
 
     def pick(name: str) -> None:
         picked.set(name)
-        setting.set(Setting.of(offered()[name]))
+        setting.set(ControlValues.of(offered()[name]))
         replication.set(1)
         for choice in ("model", "regressor", "term"):
             display[choice].set("")
@@ -229,3 +230,8 @@ def server(given: dict[str, Opened], first: str, input: Inputs, output: Outputs,
     def config() -> Iterator[str]:
         yield f"# The sample shown: olssim sample THIS_FILE --replication {replication()}\n"
         yield read_source(setting().config()).text
+
+
+def sampling_figure(view: View, term: str, theme: str) -> Figure:
+    chosen = {} if term == view.term else {"term": term}
+    return view.results.plot("distribution", theme=theme, **chosen)

@@ -12,8 +12,8 @@ from shiny import ui
 
 from olssim.report.figures.style import FORMATS
 from olssim.report.rounding import place_of
-from olssim.tools.explore.sample import Line, Scatter
-from olssim.tools.explore.setting import Setting
+from olssim.tools.explore.control_values import ControlValues
+from olssim.tools.explore.fitted_sample import Line, Scatter
 
 Span = tuple[float, float, float]
 
@@ -62,7 +62,7 @@ def parameter_span(name: str, listed: list[float]) -> Span | None:
     return span_over(low, high, least_step=is_count)
 
 
-def setting_controls(setting: Setting) -> TagList:
+def setting_controls(setting: ControlValues) -> TagList:
     cases = setting.opened.cases
     return TagList(
         select("setting", "case", "Case", cases, setting.case) if setting.case else None,
@@ -74,7 +74,7 @@ def setting_controls(setting: Setting) -> TagList:
     )
 
 
-def about(setting: Setting) -> TagList:
+def about(setting: ControlValues) -> TagList:
     equations = [tags.code(f"{name}: {text}") for name, text in setting.equations().items()]
     opened = setting.opened
     return TagList(tags.h1(opened.title), tags.p(opened.description), tags.div(equations, class_="equations"))

@@ -9,7 +9,7 @@ from olssim.core.kernels import Floats
 from olssim.report.figures.style import COLOURS, INK, MUTED, Theme, house_style, looks, new_figure
 from olssim.report.rounding import trimmed
 from olssim.report.wording import counted
-from olssim.tools.explore.sample import FittedSample, Line, Scatter
+from olssim.tools.explore.fitted_sample import FittedSample, Line, Scatter
 from olssim.tools.lecture.lines import draw_residuals, draw_squares
 
 OLS_COLOUR = looks({"ols": "ols"})["ols"].colour

@@ -7,28 +7,28 @@ from olssim.core.errors import InputError, listing
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.diagnostics.anova import f_table, term_positions
 from olssim.regression.diagnostics.residuals import about_mean, roots_of
-from olssim.tools.fit.problem import LEAST_SQUARES, Problem
+from olssim.tools.fit.estimation import LEAST_SQUARES, Estimation
 
 MODEL = "Model"
 TOTAL = "Total"
 Line = tuple[str, int, float]
 
 
-def anova_table(problem: Problem) -> pd.DataFrame:
+def anova_table(estimation: Estimation) -> pd.DataFrame:
     """Each term gets what it explains beyond those before it. One that adds no dimension has no row."""
-    solution = problem.context.fit.solution
-    if not problem.is_least_squares:
+    solution = estimation.context.fit.solution
+    if not estimation.is_least_squares:
         raise InputError(
-            f"{problem.method.name} does not split the outcome's sum of squares, so it has no ANOVA table; "
-            f"expected {listing(LEAST_SQUARES, 'or')}"
+            f"{estimation.method.name} does not split the outcome's sum of squares, so it has no ANOVA "
+            f"table; expected {listing(LEAST_SQUARES, 'or')}"
         )
-    if solution is None or problem.failure:
-        raise InputError(f"there is no ANOVA table, since {problem.failure}")
+    if solution is None or estimation.failure:
+        raise InputError(f"there is no ANOVA table, since {estimation.failure}")
     coordinates, _, rss, rounding = (values[0] for values in solution.projection)
     independent = solution.qr.norm_ratio[0] > 0
-    lines = absorbed_lines(problem) + [
+    lines = absorbed_lines(estimation) + [
         (name, int(independent[own].sum()), float(np.sum(coordinates[own] ** 2)))
-        for name, own in term_positions(problem.model).items()
+        for name, own in term_positions(estimation.model).items()
     ]
     # Of an outcome that does not vary, the terms explain only rounding.
     lines = [(name, df, squares if squares > rounding**2 else 0.0) for name, df, squares in lines if df]
@@ -39,8 +39,8 @@ def anova_table(problem: Problem) -> pd.DataFrame:
     return pd.concat([table, total])
 
 
-def absorbed_lines(problem: Problem) -> list[Line]:
-    design, roots, nodes = problem.design, roots_of(problem.context), problem.model.absorbed
+def absorbed_lines(estimation: Estimation) -> list[Line]:
+    design, roots, nodes = estimation.design, roots_of(estimation.context), estimation.model.absorbed
     if not nodes:
         return []
     weighted = None if roots is None else lambda columns: columns * roots[:, None]

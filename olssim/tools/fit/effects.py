@@ -11,8 +11,8 @@ from olssim.core.errors import InputError, listing
 from olssim.core.kernels import Flags, Floats, Ints
 from olssim.dgp.language.graph import Node, unwrapped
 from olssim.regression.diagnostics.residuals import roots_of
-from olssim.tools.fit.columns import in_new_rows
-from olssim.tools.fit.problem import Problem
+from olssim.tools.fit.estimation import Estimation
+from olssim.tools.fit.new_rows import in_new_rows
 
 # Below this share of its size, what is left of a dummy or a column is rounding.
 NEGLIGIBLE = 1e-9
@@ -28,10 +28,10 @@ class InNewRows(NamedTuple):
     unit_variance: Floats
 
 
-def effects_in(problem: Problem, rows: pd.DataFrame, x: Floats) -> InNewRows:
-    model, design = problem.model, problem.design
-    columns = in_fitted_rows(problem, (model.outcome, *model.columns))
-    predicted, variance = predicted_by_effects(problem, rows, columns)
+def effects_in(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> InNewRows:
+    model, design = estimation.model, estimation.design
+    columns = in_fitted_rows(estimation, (model.outcome, *model.columns))
+    predicted, variance = predicted_by_effects(estimation, rows, columns)
     within = x - predicted[:, 1:]
     # A column that the effects swallow has no coefficient, which is harmless only where they predict it.
     for j in np.flatnonzero(design.swallowed()):
@@ -44,29 +44,31 @@ def effects_in(problem: Problem, rows: pd.DataFrame, x: Floats) -> InNewRows:
     return InNewRows(predicted[:, 0], within, variance)
 
 
-def _fitted_rows(problem: Problem) -> Flags:
+def _fitted_rows(estimation: Estimation) -> Flags:
     """Lone rows count here: each gives its group's effect, unless it has a level that the fit lacks."""
-    kept: Flags = problem.sample[problem.design.layout.kept][0] == 1
-    for category, levels in problem.model.categories:
-        kept = kept & levels.holds(problem.sample[category][0])
+    kept: Flags = estimation.sample[estimation.design.layout.kept][0] == 1
+    for category, levels in estimation.model.categories:
+        kept = kept & levels.holds(estimation.sample[category][0])
     return kept
 
 
-def in_fitted_rows(problem: Problem, nodes: Sequence[Node]) -> Floats:
+def in_fitted_rows(estimation: Estimation, nodes: Sequence[Node]) -> Floats:
     """(rows, nodes)."""
-    kept = _fitted_rows(problem)
-    return np.column_stack([problem.sample[node][0, kept] for node in nodes])
+    kept = _fitted_rows(estimation)
+    return np.column_stack([estimation.sample[node][0, kept] for node in nodes])
 
 
-def predicted_by_effects(problem: Problem, rows: pd.DataFrame, columns: Floats) -> tuple[Floats, Floats]:
+def predicted_by_effects(
+    estimation: Estimation, rows: pd.DataFrame, columns: Floats
+) -> tuple[Floats, Floats]:
     """What the effects alone predict of these fitted columns, and its variance over sigma^2."""
-    absorbed, kept = problem.model.absorbed, _fitted_rows(problem)
-    labels = np.column_stack([_labels(problem, rows, node, node.data) for node in absorbed])
+    absorbed, kept = estimation.model.absorbed, _fitted_rows(estimation)
+    labels = np.column_stack([_labels(estimation, rows, node, node.data) for node in absorbed])
     old, new = np.split(labels, [len(columns)])
     known = ~np.isnan(new).any(axis=1)
     codes = [_codes(node, old[:, j], new[known, j], rows.index[known]) for j, node in enumerate(absorbed)]
     predicted, variance = np.full((len(rows), columns.shape[1]), np.nan), np.full(len(rows), np.nan)
-    predicted[known], variance[known], unlinked = _by_dummies(codes, columns, _weights(problem)[kept])
+    predicted[known], variance[known], unlinked = _by_dummies(codes, columns, _weights(estimation)[kept])
     if unlinked.any():
         raise InputError(
             f"no chain of fitted rows links the groups of new row {rows.index[known][unlinked][0]}, so the "
@@ -75,23 +77,23 @@ def predicted_by_effects(problem: Problem, rows: pd.DataFrame, columns: Floats) 
     return predicted, variance
 
 
-def _labels(problem: Problem, rows: pd.DataFrame, node: Node, name: str) -> Floats:
+def _labels(estimation: Estimation, rows: pd.DataFrame, node: Node, name: str) -> Floats:
     """In the fitted rows and then the new ones. The combinations of a^b are numbered over both."""
     if (inner := unwrapped(node)).op != "cells":
-        return np.append(in_fitted_rows(problem, [node]), in_new_rows(problem, rows, [name], [node]))
-    pairs = np.column_stack([_labels(problem, rows, part, name) for part in inner.args])
+        return np.append(in_fitted_rows(estimation, [node]), in_new_rows(estimation, rows, [name], [node]))
+    pairs = np.column_stack([_labels(estimation, rows, part, name) for part in inner.args])
     return np.where(
         np.isnan(pairs).any(axis=1), np.nan, np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
     )
 
 
-def _weights(problem: Problem) -> Floats:
+def _weights(estimation: Estimation) -> Floats:
     """For each row of the data. Where the method estimates weights a lone row has none, and any will do."""
-    if (given := dict(problem.estimator.options).get("weights")) is not None:
-        return np.asarray(problem.sample[given][0])
-    if (roots := roots_of(problem.context)) is None:
-        return np.ones(problem.sample.n)
-    rows = problem.design.rows
+    if (given := dict(estimation.estimator.options).get("weights")) is not None:
+        return np.asarray(estimation.sample[given][0])
+    if (roots := roots_of(estimation.context)) is None:
+        return np.ones(estimation.sample.n)
+    rows = estimation.design.rows
     return np.asarray(np.where(rows.kept, rows.restore(roots**2), np.mean(roots**2))[0])
 
 

@@ -15,9 +15,9 @@ from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
 from olssim.regression.inference.covariance_types import variance_of
 from olssim.results.long import completed
 from olssim.study.levels import ABSORBED
-from olssim.tools.fit.columns import in_new_rows
 from olssim.tools.fit.effects import effects_in, in_fitted_rows, predicted_by_effects
-from olssim.tools.fit.problem import Problem, coefficient_table
+from olssim.tools.fit.estimation import Estimation, coefficient_table
+from olssim.tools.fit.new_rows import in_new_rows
 
 INTERVALS = ("confidence", "prediction")
 # New rows times fitted rows, where each new row needs inference of its own: at a time, and in all.
@@ -28,21 +28,21 @@ ESTIMABLE = 1e-6
 
 
 def predictions(
-    problem: Problem, table: pd.DataFrame, rows: pd.DataFrame, interval: str | None, level: float
+    estimation: Estimation, table: pd.DataFrame, rows: pd.DataFrame, interval: str | None, level: float
 ) -> pd.DataFrame:
-    model = problem.model
+    model = estimation.model
     if interval not in (None, *INTERVALS):
         raise unknown("interval", str(interval), INTERVALS)
-    if why := obstacle(problem, table, interval):
+    if why := obstacle(estimation, table, interval):
         raise InputError(why)
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
-    x = in_new_rows(problem, rows, model.names, model.columns)
+    x = in_new_rows(estimation, rows, model.names, model.columns)
     if model.redundant:
-        _refuse_empty_cells(problem, rows, x)
+        _refuse_empty_cells(estimation, rows, x)
     coefficients = table["estimate"].to_numpy()[: len(model.names)]
     if model.absorbed:
-        effects, free = effects_in(problem, rows, x), ~problem.design.swallowed()
+        effects, free = effects_in(estimation, rows, x), ~estimation.design.swallowed()
         estimate = effects.level + effects.within @ np.where(free, coefficients, 0)
     else:
         estimate = x @ coefficients
@@ -52,32 +52,32 @@ def predictions(
     found = pd.DataFrame(np.nan, range(len(rows)), ["se", "df", "low", "high"])
     if model.absorbed:
         # The level and the slopes are uncorrelated under the classical model.
-        spread = effects.within[:, free] @ regressor_qr(problem.context).directions[0][free]
+        spread = effects.within[:, free] @ regressor_qr(estimation.context).directions[0][free]
         unit_variance = effects.unit_variance + (spread**2).sum(axis=1)
-        se = np.sqrt(sigma2(problem.context).value * unit_variance)
+        se = np.sqrt(sigma2(estimation.context).value * unit_variance)
         df = np.where(known, table["df"].max(), np.nan)
         found = pd.DataFrame(completed(estimate, {"se": se, "df": df}, level))
     elif known.any():
-        own = by_covariance(problem, x[known], level)
-        found.loc[known] = (as_contrasts(problem, x[known], level) if own is None else own)[
+        own = by_covariance(estimation, x[known], level)
+        found.loc[known] = (as_contrasts(estimation, x[known], level) if own is None else own)[
             found.columns
         ].values
     if interval == "prediction":
-        se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(problem, rows))
+        se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(estimation, rows))
         found = pd.DataFrame(completed(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
     return found.assign(estimate=estimate)[["estimate", "se", "df", "low", "high"]].set_axis(rows.index)
 
 
-def _refuse_empty_cells(problem: Problem, rows: pd.DataFrame, x: Floats) -> None:
+def _refuse_empty_cells(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> None:
     """A dropped column must follow from the others and any effects in a new row as it does in the data."""
-    names, nodes = zip(*problem.model.redundant, strict=True)
-    old = in_fitted_rows(problem, (*problem.model.columns, *nodes))
-    new, k = np.hstack([x, in_new_rows(problem, rows, names, nodes)]), x.shape[1]
+    names, nodes = zip(*estimation.model.redundant, strict=True)
+    old = in_fitted_rows(estimation, (*estimation.model.columns, *nodes))
+    new, k = np.hstack([x, in_new_rows(estimation, rows, names, nodes)]), x.shape[1]
     sizes = np.abs(old).max(axis=0)
     sizes[sizes == 0] = 1
-    if absorber := problem.design.absorber():
-        new = new - predicted_by_effects(problem, rows, old)[0]
-        columns = [problem.design.column(node) for node in (*problem.model.columns, *nodes)]
+    if absorber := estimation.design.absorber():
+        new = new - predicted_by_effects(estimation, rows, old)[0]
+        columns = [estimation.design.column(node) for node in (*estimation.model.columns, *nodes)]
         old = absorber(side_by_side(columns), ABSORBED)[0].T
     old, new = old / sizes, new / sizes
     weights = np.linalg.lstsq(old[:, :k], old[:, k:])[0]
@@ -91,26 +91,26 @@ def _refuse_empty_cells(problem: Problem, rows: pd.DataFrame, x: Floats) -> None
         )
 
 
-def obstacle(problem: Problem, table: pd.DataFrame, interval: str | None) -> str:
+def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) -> str:
     """Why there are no such predictions, or nothing."""
-    name, table = problem.method.name, table.iloc[: len(problem.model.names)]
-    if problem.model.absorbed:
-        if problem.method.resists_outliers or name == "minimax":
+    name, table = estimation.method.name, table.iloc[: len(estimation.model.names)]
+    if estimation.model.absorbed:
+        if estimation.method.resists_outliers or name == "minimax":
             return f"{name} does not keep its absorbed effects for predictions; expected C() in place of |"
-        kinds = [request.kind for request in problem.estimator.inference]
+        kinds = [request.kind for request in estimation.estimator.inference]
         if interval and (name not in ("ols", "wls") or kinds != ["classical"]):
             return (
                 "with absorbed effects, an interval needs ols or wls with classical inference; "
                 "expected those, or C() in place of |"
             )
-        table = table[~problem.design.swallowed()]
+        table = table[~estimation.design.swallowed()]
     if len(absent := table.index[table["estimate"].isna()]):
         return f"predictions need every coefficient, and there is no estimate for {listing(absent)}"
     if interval is None:
         return ""
-    if not problem.estimator.inference:
+    if not estimation.estimator.inference:
         return f"{name} has no standard error, so no interval; expected inference such as pairs()"
-    [request] = problem.estimator.inference
+    [request] = estimation.estimator.inference
     if request.kind == "wild":
         return "the wild bootstrap gives tests but no interval; expected another inference, such as hc3"
     if len(absent := table.index[table["low"].isna()]):
@@ -120,24 +120,24 @@ def obstacle(problem: Problem, table: pd.DataFrame, interval: str | None) -> str
             f"a prediction interval needs the distribution of a new row's error, which {name} does not give; "
             "expected ols or wls, or a confidence interval"
         )
-    if interval == "prediction" and not problem.covariance:
+    if interval == "prediction" and not estimation.covariance:
         return f"a prediction interval needs a covariance, which {request.label} lacks; expected classical"
     return ""
 
 
-def by_covariance(problem: Problem, x: Floats, level: float) -> pd.DataFrame | None:
+def by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame | None:
     """None unless one covariance matrix and one df serve every row. The covariance is taken in an orthonormal
     basis of the regressors, since that of the coefficients cancels where they are far from zero."""
-    request = problem.covariance
-    if request is None or problem.has_df_by_term or problem.design.qr.rank[0] < x.shape[1]:
+    request = estimation.covariance
+    if request is None or estimation.has_df_by_term or estimation.design.qr.rank[0] < x.shape[1]:
         return None
-    upper = np.asarray(np.linalg.qr(problem.design.x()[0].T, mode="r"))
-    design = Design(problem.sample, problem.reporting(upper))
-    refit = partial(problem.method.fit, **dict(problem.estimator.options))
+    upper = np.asarray(np.linalg.qr(estimation.design.x()[0].T, mode="r"))
+    design = Design(estimation.sample, estimation.reporting(upper))
+    refit = partial(estimation.method.fit, **dict(estimation.estimator.options))
     fit = refit(design)
     variance = variance_of(request, design, fit, refit)
     if variance.matrix is None or not np.isfinite(matrix := variance.matrix()[0]).all():
-        raise InputError(f"{problem.method.name} gave no covariance matrix, which an interval needs")
+        raise InputError(f"{estimation.method.name} gave no covariance matrix, which an interval needs")
     coordinates = solve_triangular(upper, x.T, trans="T").T
     se = np.sqrt(np.maximum(((coordinates @ matrix) * coordinates).sum(axis=1), 0))
     rounding = np.abs(coordinates) @ np.broadcast_to(fit.rounding, fit.estimate.shape)[0]
@@ -145,31 +145,31 @@ def by_covariance(problem: Problem, x: Floats, level: float) -> pd.DataFrame | N
     return pd.DataFrame(completed(coordinates @ fit.estimate[0], stored, level))
 
 
-def as_contrasts(problem: Problem, x: Floats, level: float) -> pd.DataFrame:
+def as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:
     """A bootstrap, or Satterthwaite's df, treats each row as a term of its own."""
-    n, label = len(problem.index), problem.estimator.inference[0].label
+    n, label = len(estimation.index), estimation.estimator.inference[0].label
     if len(x) * n > MOST_CELLS:
         most = MOST_CELLS // n
         raise InputError(f"found {len(x):,} new rows; with {label} on {n:,} rows the limit is {most:,}")
     step = max(CELLS_AT_ONCE // n, 1)
     # Each part gets a new sample, whose cache of factorisations goes with it.
     parts = (
-        replace(problem, level=level).layers(problem.reporting(x[first : first + step]))
+        replace(estimation, level=level).layers(estimation.reporting(x[first : first + step]))
         for first in range(0, len(x), step)
     )
     return pd.concat([coefficient_table(layers, level) for layers in parts])
 
 
-def error_variance(problem: Problem, rows: pd.DataFrame) -> Floats:
-    [request] = problem.estimator.inference
+def error_variance(estimation: Estimation, rows: pd.DataFrame) -> Floats:
+    [request] = estimation.estimator.inference
     if request.kind != "classical":
         warnings.warn(
             f"{request.label} covers only the uncertainty of the fitted mean. A prediction interval still "
             "takes the new row's error to be normal, with the variance that the classical model gives it.",
             stacklevel=4,
         )
-    variance = sigma2(problem.context).value
-    if weights := dict(problem.estimator.options).get("weights"):
-        values = in_new_rows(problem, rows, [weights.data], [weights])[:, 0]
+    variance = sigma2(estimation.context).value
+    if weights := dict(estimation.estimator.options).get("weights"):
+        values = in_new_rows(estimation, rows, [weights.data], [weights])[:, 0]
         return variance / np.where(values > 0, values, np.nan)
     return variance

@@ -8,7 +8,7 @@ from olssim.core.kernels import Floats
 from olssim.report.figures.sheet import fitted, with_room
 from olssim.report.figures.style import COLOURS, INK, MUTED, Theme, looks, new_figure
 from olssim.report.rounding import with_minus
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 OLS = looks({"ols": "ols"})["ols"].colour
 CONTRAST = COLOURS[4]
@@ -47,18 +47,18 @@ def short(name: str, width: float = 1.6) -> str:
     return fitted(name, width, 1)
 
 
-def equation(lesson: Lesson, coefficients: Floats, width: float = 0.6) -> str:
-    text = f"{short(lesson.outcome, width)} = {number(coefficients[0])}"
-    for name, value in zip(lesson.terms[1:], coefficients[1:], strict=True):
+def equation(taught: TaughtScenario, coefficients: Floats, width: float = 0.6) -> str:
+    text = f"{short(taught.outcome, width)} = {number(coefficients[0])}"
+    for name, value in zip(taught.terms[1:], coefficients[1:], strict=True):
         sign = "\N{MINUS SIGN}" if value < 0 else "+"
         text += f" {sign} {number(abs(value))} {short(name, width)}"
     return text
 
 
-def scatter(axes: Axes, lesson: Lesson) -> None:
-    x, y = lesson.points()
+def scatter(axes: Axes, taught: TaughtScenario) -> None:
+    x, y = taught.points()
     axes.plot(x, y, "o", color=INK, ms=4 if len(x) <= 40 else 2.5 if len(x) <= 400 else 1, zorder=3)
-    axes.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.outcome))
+    axes.set(xlabel=short(taught.terms[1]), ylabel=short(taught.outcome))
 
 
 def central(values: Floats, reach: float = 2.5) -> tuple[float, float]:

@@ -7,25 +7,25 @@ from matplotlib.figure import Figure
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import Theme, looks
 from olssim.tools.lecture.board import OLS, board, number, scatter
-from olssim.tools.lecture.catalogue import Lecture, line_study, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register
 from olssim.tools.lecture.lines import residual_segments
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 STUDY = line_study(11, "10*i/n", "1 + 0.8*x + normal(0, 0.8) + 10*(i == 2)", seed=1)
 NAMES = {"ols": "Least squares", "lad": "Least absolute", "minimax": "Minimax", "tls": "Perpendicular"}
 
 
-def criteria(lesson: Lesson, theme: Theme) -> Figure:
-    x, y = lesson.points()
-    lesson.residuals()
-    lines = {method: lesson.coefficients(method) for method in NAMES}
+def criteria(taught: TaughtScenario, theme: Theme) -> Figure:
+    x, y = taught.points()
+    taught.residuals()
+    lines = {method: taught.coefficients(method) for method in NAMES}
     figure = board(
         theme,
         "Four criteria, four closest lines",
         "From the left, the lines minimise the sum of squared residuals, the sum of absolute residuals,",
         "the largest residual (thick), and the sum of squared perpendicular distances.",
         "Dotted: least squares. Both axes have one scale.",
-        lesson.setting,
+        taught.setting,
     )
     distances = {method: residual_segments(x, y, *line) for method, line in lines.items()}
     intercept, slope = lines["tls"]
@@ -47,7 +47,7 @@ def criteria(lesson: Lesson, theme: Theme) -> Figure:
         axes.plot(ends, line[0] + line[1] * ends, color=colour, lw=1.7 * theme.line)
         if method != "ols":
             axes.plot(ends, lines["ols"][0] + lines["ols"][1] * ends, ":", color=OLS, lw=theme.line)
-        scatter(axes, lesson)
+        scatter(axes, taught)
         xlim, ylim = np.column_stack([centre - half, centre + half])
         axes.set(xlim=xlim, ylim=ylim, aspect="equal")
         axes.set_title(f"{NAMES[method]}\nslope {number(line[1])}", size=11)
@@ -55,4 +55,6 @@ def criteria(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-register(Lecture("criteria", "Least squares, absolute, minimax and perpendicular lines", criteria, STUDY, 3))
+register(
+    LectureFigure("criteria", "Least squares, absolute, minimax and perpendicular lines", criteria, STUDY, 3)
+)

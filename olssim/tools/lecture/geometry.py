@@ -8,8 +8,8 @@ from matplotlib.patches import FancyArrowPatch
 
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.tools.lecture.board import CONTRAST, OLS, board, equation, number, short, sum_parts
-from olssim.tools.lecture.catalogue import Lecture, line_study, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 PLANE_STUDY = {
     "seed": 2,
@@ -22,15 +22,15 @@ PROJECTION_STUDY = line_study(12, "normal()", "1 + x + normal(0, 0.9)", seed=1)
 FLOOR = np.array([[1, 0], [0.25, 0.3]])
 
 
-def plane(lesson: Lesson, theme: Theme) -> Figure:
-    lesson.require_slopes(2)
-    ((_, x, z), y), best, residuals = lesson.sample, lesson.coefficients(), lesson.residuals()
+def plane(taught: TaughtScenario, theme: Theme) -> Figure:
+    taught.require_slopes(2)
+    ((_, x, z), y), best, residuals = taught.sample, taught.coefficients(), taught.residuals()
     figure = board(
         theme,
         "With two regressors, OLS fits a plane",
-        f"The plane is {equation(lesson, best, 1.2)}. Each stem is a residual, and no plane has a lower sum",
+        f"The plane is {equation(taught, best, 1.2)}. Each stem is a residual, and no plane has a lower sum",
         f"of their squares than this one's {number(np.sum(residuals**2))}.",
-        lesson.setting,
+        taught.setting,
     )
     figure.set_layout_engine("none")  # it cannot measure 3-D axes
     axes: Any = figure.add_axes((0.05, 0.21, 0.75, 0.76), projection="3d", computed_zorder=False)
@@ -45,7 +45,7 @@ def plane(lesson: Lesson, theme: Theme) -> Figure:
         axes.plot(*stems, color=colour, lw=0.8 * theme.line, zorder=layer)
         style = {"color": colour, "mfc": fill, "ms": 4.5 if len(y) <= 60 else 2.5, "zorder": layer}
         axes.plot(x[rows], z[rows], y[rows], "o", label=f"{name} the plane", **style)
-    axes.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.terms[2]), zlabel=short(lesson.outcome))
+    axes.set(xlabel=short(taught.terms[1]), ylabel=short(taught.terms[2]), zlabel=short(taught.outcome))
     # From the low corner, so that the plane rises away from the eye and shows its face.
     axes.view_init(16, np.degrees(np.arctan2(-np.copysign(1.5, best[2]), -np.copysign(1, best[1]))))
     axes.set_box_aspect((1.5, 1.5, 1), zoom=1.25)
@@ -58,11 +58,11 @@ def plane(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-def projection(lesson: Lesson, theme: Theme) -> Figure:
-    model = lesson.estimator.layout.model
+def projection(taught: TaughtScenario, theme: Theme) -> Figure:
+    model = taught.estimator.layout.model
     if model.absorbed:
-        raise lesson.needs("a model without absorbed effects", model.text)
-    (columns, y), residuals = lesson.sample, lesson.residuals()
+        raise taught.needs("a model without absorbed effects", model.text)
+    (columns, y), residuals = taught.sample, taught.residuals()
     fit = y - residuals
     lengths = np.array([np.linalg.norm(vector) for vector in (y, fit, residuals)])
     along, up = lengths[1:] / lengths[0]
@@ -74,7 +74,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
         f"The triangle is to scale. Its squared sides add up: {squares[0]} = {squares[1]} + {squares[2]}.",
         "Grey arrows give the columns' directions." if k == 2 else "",
         "" if k == 2 else f"The floor stands for a space of dimension {k}.",
-        lesson.setting,
+        taught.setting,
     )
     axes = figure.add_subplot(aspect="equal")
     floor = np.array([[-0.15, -0.75], [1.4, -0.75], [1.4, 0.75], [-0.15, 0.75]]) @ FLOOR
@@ -91,7 +91,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
     if k == 2 and along > 1e-9:
         basis = np.linalg.qr(np.column_stack([fit, *columns]))[1]
         directions = (basis[:2, 1:] * [[np.sign(basis[0, 0])], [1]]).T
-        for name, direction in zip(lesson.terms, directions, strict=True):
+        for name, direction in zip(taught.terms, directions, strict=True):
             tip = 0.55 * direction / np.linalg.norm(direction) @ FLOOR
             arrow((0, 0), tip, MUTED, 0.8)
             offset = (np.copysign(3, tip[0]), 1 if tip[1] > 0 else -6)
@@ -112,5 +112,7 @@ def projection(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-register(Lecture("plane", "The fitted plane of two regressors, in 3-D", plane, PLANE_STUDY, 4))
-register(Lecture("projection", "y, its fit and its residual, as vectors", projection, PROJECTION_STUDY, 5))
+register(LectureFigure("plane", "The fitted plane of two regressors, in 3-D", plane, PLANE_STUDY, 4))
+register(
+    LectureFigure("projection", "y, its fit and its residual, as vectors", projection, PROJECTION_STUDY, 5)
+)

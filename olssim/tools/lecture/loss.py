@@ -9,14 +9,14 @@ from olssim.core.kernels import Floats
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.rounding import with_minus
 from olssim.tools.lecture.board import CONTRAST, OLS, board, number
-from olssim.tools.lecture.catalogue import Lecture, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, register
 from olssim.tools.lecture.squares import STUDY
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 
-def loss(lesson: Lesson, theme: Theme) -> Figure:
-    (x, _), (intercept, slope) = lesson.points(), lesson.coefficients()
-    least, curvature = np.sum(lesson.residuals() ** 2), len(x) * x.var()
+def loss(taught: TaughtScenario, theme: Theme) -> Figure:
+    (x, _), (intercept, slope) = taught.points(), taught.coefficients()
+    least, curvature = np.sum(taught.residuals() ** 2), len(x) * x.var()
     reach = 2 * np.sqrt(least / curvature)
 
     def parabola(slopes: Floats) -> Floats:
@@ -29,7 +29,7 @@ def loss(lesson: Lesson, theme: Theme) -> Figure:
         "On the parabola each slope has its best intercept, so the line passes through the means.",
         "Tangents are labelled with the derivative.",
         "Each contour joins lines with one sum of squares.",
-        lesson.setting,
+        taught.setting,
     )
     trial, derivative, bowl = figure.subplots(1, 3)
     slopes = slope + reach * np.linspace(-1, 1, 201)
@@ -82,4 +82,4 @@ def below(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.08, text, transform=axes.transAxes, ha="center")
 
 
-register(Lecture("loss", "The sum of squares as a parabola and as a bowl", loss, STUDY, 2))
+register(LectureFigure("loss", "The sum of squares as a parabola and as a bowl", loss, STUDY, 2))

@@ -11,8 +11,8 @@ from olssim.core.kernels import Floats
 from olssim.report.figures.sheet import fitted, with_room
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.tools.lecture.board import OLS, board, central, number, short
-from olssim.tools.lecture.catalogue import Lecture, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, register
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 STUDY = {
     "parameters": {"n": 80},
@@ -48,10 +48,10 @@ def cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
     return list(found.values())
 
 
-def slices(lesson: Lesson, theme: Theme) -> Figure:
-    numbers = [lesson.number] if lesson.number is not None else sorted({1, len(lesson.study.scenarios)})
+def slices(taught: TaughtScenario, theme: Theme) -> Figure:
+    numbers = [taught.number] if taught.number is not None else sorted({1, len(taught.study.scenarios)})
     panels = []
-    for part in (replace(lesson, number=chosen) for chosen in numbers):
+    for part in (replace(taught, number=chosen) for chosen in numbers):
         part.points()
         view = part.run([part.fitted_by("ols")], 2)
         scenario, fit = view.scenarios[0], view.scenarios[0].fits[0]
@@ -103,4 +103,6 @@ def slices(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-register(Lecture("slices", "The error's distribution along the line, constant and not", slices, STUDY, 7))
+register(
+    LectureFigure("slices", "The error's distribution along the line, constant and not", slices, STUDY, 7)
+)

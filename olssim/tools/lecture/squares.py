@@ -6,26 +6,26 @@ from matplotlib.figure import Figure
 from olssim.report.figures.sheet import with_room
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.tools.lecture.board import CONTRAST, OLS, board, equation, number, scatter, sum_parts
-from olssim.tools.lecture.catalogue import Lecture, line_study, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register
 from olssim.tools.lecture.lines import draw_residuals, draw_squares
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.4)", seed=8)
 PANEL_SHAPE = 0.8
 
 
-def squares(lesson: Lesson, theme: Theme) -> Figure:
-    (x, y), best = lesson.points(), lesson.coefficients()
-    slope = best[1] - np.copysign(1.2, best[1]) * lesson.residuals().std() / x.std()
+def squares(taught: TaughtScenario, theme: Theme) -> Figure:
+    (x, y), best = taught.points(), taught.coefficients()
+    slope = best[1] - np.copysign(1.2, best[1]) * taught.residuals().std() / x.std()
     guess = np.array([y.mean() - slope * x.mean(), slope])
-    fits = np.array([guess, best]) @ lesson.sample[0]
+    fits = np.array([guess, best]) @ taught.sample[0]
     sums = ((y - fits) ** 2).sum(axis=1)
     figure = board(
         theme,
         "OLS gives the squares their least total area",
         "Each square's side is a residual, the vertical distance from a point to the line.",
         f"The guess has {sums[0] / sums[1]:.1f} times the area of OLS.",
-        lesson.setting,
+        taught.setting,
     )
     low, high = with_room(min(y.min(), fits.min()), max(y.max(), fits.max()), 0.06)
     # A square under half as wide as its panel has room on one side of its point.
@@ -36,23 +36,23 @@ def squares(lesson: Lesson, theme: Theme) -> Figure:
         ends = np.array(with_room(x.min(), x.max(), 0.14))
         draw_squares(axes, x, y, line[0], line[1], colour)
         axes.plot(ends, line[0] + line[1] * ends, dashes, color=colour, lw=1.6 * theme.line)
-        scatter(axes, lesson)
+        scatter(axes, taught)
         axes.set(xlim=ends, ylim=(low - extra, high + extra), box_aspect=PANEL_SHAPE)
-        axes.set_title(f"{name}: {equation(lesson, line)}\nSum of squares {number(total)}", size=11)
+        axes.set_title(f"{name}: {equation(taught, line)}\nSum of squares {number(total)}", size=11)
         axes.label_outer()
     return figure
 
 
-def anova(lesson: Lesson, theme: Theme) -> Figure:
-    (x, y), (intercept, slope) = lesson.points(), lesson.coefficients()
-    fit, mean = y - lesson.residuals(), y.mean()
+def anova(taught: TaughtScenario, theme: Theme) -> Figure:
+    (x, y), (intercept, slope) = taught.points(), taught.coefficients()
+    fit, mean = y - taught.residuals(), y.mean()
     total, explained, residual = (np.sum(part**2) for part in (y - mean, fit - mean, y - fit))
     figure = board(
         theme,
         "Total variation = explained + residual",
         "Each sum is of the squared lengths of the vertical segments. The solid line is OLS, and the dashed",
         f"one the mean. R² = explained / total = {explained / total:.3f}.",
-        lesson.setting,
+        taught.setting,
     )
     grid = figure.add_gridspec(2, 3, height_ratios=[9, 1])
     sums = sum_parts(explained, residual)
@@ -69,7 +69,7 @@ def anova(lesson: Lesson, theme: Theme) -> Figure:
         segments.set_linewidth((1.8 if len(x) <= 40 else 0.6) * theme.line)
         axes.axhline(mean, color=MUTED, ls="--", lw=theme.line)
         axes.plot(ends, intercept + slope * ends, color=OLS, lw=1.2 * theme.line)
-        scatter(axes, lesson)
+        scatter(axes, taught)
         axes.set_title(title, size=11)
         axes.tick_params(labelleft=not place)
         axes.yaxis.label.set_visible(not place)
@@ -82,5 +82,7 @@ def anova(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-register(Lecture("squares", "Residuals as true squares, for a guessed line and for OLS", squares, STUDY, 1))
-register(Lecture("anova", "Total, explained and residual variation", anova, STUDY, 6))
+register(
+    LectureFigure("squares", "Residuals as true squares, for a guessed line and for OLS", squares, STUDY, 1)
+)
+register(LectureFigure("anova", "Total, explained and residual variation", anova, STUDY, 6))

@@ -30,7 +30,7 @@ class Answer:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class SolvedParameter:
     """`value`, `interval` and `points` are those of the only answer, where the config has no other axis."""
 
     answers: tuple[Answer, ...]

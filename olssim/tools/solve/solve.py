@@ -16,9 +16,9 @@ from olssim.runner.workers import Workers, worker_count
 from olssim.study.config import Source
 from olssim.study.specification import Scenario, Study, describe
 from olssim.tools.solve.families import BETWEEN, Family, read_families, where
+from olssim.tools.solve.followed_measure import TRIAL_REPLICATIONS, FollowedMeasure, choose, simulated
 from olssim.tools.solve.search import Crossing, Gap, Search
-from olssim.tools.solve.series import TRIAL_REPLICATIONS, Series, choose, simulated
-from olssim.tools.solve.solution import Answer, Solution, answer_text
+from olssim.tools.solve.solution import Answer, SolvedParameter, answer_text
 
 # With fewer, a Monte Carlo SE is too rough to give an interval.
 LEAST_REPLICATIONS = 100
@@ -30,11 +30,11 @@ def solve_source(
     source: Source,
     parameter: str,
     between: Sequence[float],
-    asked: Series,
+    asked: FollowedMeasure,
     target: float,
     jobs: int | None = None,
     progress: bool = False,
-) -> Solution:
+) -> SolvedParameter:
     worker_count(jobs)
     first, last = read_range(between)
     check_target(asked.measure, target)
@@ -53,7 +53,7 @@ def solve_source(
                 shown.update(1)
     if not any(isfinite(answer.value) for answer in answers):
         raise InputError("\n".join(answer.sentence for answer in answers))
-    return Solution(tuple(answers))
+    return SolvedParameter(tuple(answers))
 
 
 def is_number(value: object) -> bool:
@@ -81,7 +81,7 @@ class Curve:
 
     study: Study
     family: Family
-    series: Series
+    followed: FollowedMeasure
     target: float
     whole: bool
     workers: Workers
@@ -90,15 +90,15 @@ class Curve:
 
     def gap_at(self, value: float) -> Gap:
         with where(self.family.values | {self.family.parameter: value}):
-            rows = simulated(self.study, self.family.at(value), self.series, self.workers)
-            if (found := self.series.measured(rows)) is None:
+            rows = simulated(self.study, self.family.at(value), self.followed, self.workers)
+            if (found := self.followed.measured(rows)) is None:
                 why = "".join(f": {reason}" for _, _, _, _, reason, *_ in rows.failures[:1])
-                raise InputError(f"found no {self.series}{why}; expected a range in which it exists")
+                raise InputError(f"found no {self.followed}{why}; expected a range in which it exists")
         measured, mcse, count = self.points[value] = float(found[0]), float(found[1]), int(found[2])
         self.notes[value] = rows.notes
-        if 0 < count < self.study.replications and not self.series.measure.startswith("exact_"):
-            self.notes[value].append(f"Near the answer, {self.series} leaves out replications that failed.")
-        if self.series.measure in RATES:
+        if 0 < count < self.study.replications and not self.followed.measure.startswith("exact_"):
+            self.notes[value].append(f"Near the answer, {self.followed} leaves out replications that failed.")
+        if self.followed.measure in RATES:
             # A score test: a rate's own SE is too low near 0 and 1.
             own, wanted = measured * (1 - measured), self.target * (1 - self.target)
             mcse = mcse * sqrt(wanted / own) if own else sqrt(wanted / count)
@@ -109,7 +109,12 @@ class Curve:
 
 
 def curve_of(
-    study: Study, family: Family, ends: tuple[float, float], asked: Series, target: float, workers: Workers
+    study: Study,
+    family: Family,
+    ends: tuple[float, float],
+    asked: FollowedMeasure,
+    target: float,
+    workers: Workers,
 ) -> Curve:
     scenarios = []
     for end in ends:
@@ -144,14 +149,14 @@ def must_be_whole(study: Study, family: Family, first: float, last: float) -> bo
 
 
 def answer_of(curve: Curve, first: float, last: float) -> Answer:
-    search, family, series = Search(curve.gap_at, first, last, curve.whole), curve.family, curve.series
+    search, family, followed = Search(curve.gap_at, first, last, curve.whole), curve.family, curve.followed
     notes: list[str] = []
     if search.is_bracketed:
         crossing = search.crossing()
         text = answer_text(family.parameter, curve.target, crossing, search)
         notes = [note for near in search.around(crossing.value) for note in curve.notes[near]]
         if search.turns_back:
-            notes.append(f"The {series} crosses the target more than once; narrow the range to choose.")
+            notes.append(f"The {followed} crosses the target more than once; narrow the range to choose.")
     else:
         crossing, text = Crossing(nan, nan, nan), unbracketed_text(curve, search)
     value, low, high = (int(x) if curve.whole and isfinite(x) else x for x in crossing)
@@ -160,8 +165,8 @@ def answer_of(curve: Curve, first: float, last: float) -> Answer:
         columns=["at", "value", "mcse", "count"],
     )
     opening = f"Where {describe(family.values)}, the" if family.values else "The"
-    chosen = str(series.estimator), str(series.inference), str(series.term)
-    sentence = f"{opening} {series} {text}"
+    chosen = str(followed.estimator), str(followed.inference), str(followed.term)
+    sentence = f"{opening} {followed} {text}"
     return Answer(family.values, *chosen, value, (low, high), points, sentence, tuple(dict.fromkeys(notes)))
 
 

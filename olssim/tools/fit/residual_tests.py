@@ -6,7 +6,7 @@ import pandas as pd
 from olssim.core.errors import InputError
 from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.base import Statistic, Wanted
-from olssim.tools.fit.problem import Problem, failures_in, value_and_p
+from olssim.tools.fit.estimation import Estimation, failures_in, value_and_p
 
 MEANINGS = {
     "breusch_pagan": "variance that changes with the regressors",
@@ -21,51 +21,51 @@ MOST_OPERATIONS = 3e9
 MOST_CELLS = 2e7
 
 
-def applies(statistic: Statistic, problem: Problem) -> bool:
+def applies(statistic: Statistic, estimation: Estimation) -> bool:
     try:
         if statistic.check:
-            statistic.check(problem.method, problem.model)
+            statistic.check(estimation.method, estimation.model)
     except InputError:
         return False
     return True
 
 
-def residual_tests(problem: Problem) -> list[Wanted]:
+def residual_tests(estimation: Estimation) -> list[Wanted]:
     return [
         Wanted(name, name, tuple((key, option.default) for key, option in statistic.options.items()))
         for name, statistic in STATISTICS.items()
-        if statistic.is_test and not statistic.joint and applies(statistic, problem)
+        if statistic.is_test and not statistic.joint and applies(statistic, estimation)
     ]
 
 
-def is_too_costly(wanted: Wanted, problem: Problem) -> bool:
+def is_too_costly(wanted: Wanted, estimation: Estimation) -> bool:
     """White's test, and a joint test with Satterthwaite's df, work on every pair of columns."""
-    n, k = len(problem.index), len(problem.model.names)
+    n, k = len(estimation.index), len(estimation.model.names)
     pairs = k * (k - 1) // 2
     if wanted.statistic == "white":
         return n * pairs**2 > MOST_OPERATIONS or n * pairs > MOST_CELLS
-    return bool(wanted.request) and problem.has_df_by_term and n * pairs * k > MOST_OPERATIONS
+    return bool(wanted.request) and estimation.has_df_by_term and n * pairs * k > MOST_OPERATIONS
 
 
-def outcome_of(wanted: Wanted, problem: Problem) -> tuple[float, float, str]:
+def outcome_of(wanted: Wanted, estimation: Estimation) -> tuple[float, float, str]:
     """The value, its p, and why they are absent."""
-    if problem.time.fault and STATISTICS[wanted.statistic].in_time_order:
-        return np.nan, np.nan, f"left out, since {problem.time.fault}"
-    if is_too_costly(wanted, problem):
+    if estimation.time.fault and STATISTICS[wanted.statistic].in_time_order:
+        return np.nan, np.nan, f"left out, since {estimation.time.fault}"
+    if is_too_costly(wanted, estimation):
         return (
             np.nan,
             np.nan,
             f"left out as too costly at this size; to insist, ask for the statistic {wanted.label}",
         )
-    layer = problem.statistic(wanted)
+    layer = estimation.statistic(wanted)
     value, p = value_and_p(layer)
     return value, p, failures_in([layer]).get(wanted.label, "")
 
 
-def diagnostic_table(problem: Problem) -> pd.DataFrame:
+def diagnostic_table(estimation: Estimation) -> pd.DataFrame:
     rows = {
-        wanted.label: (*outcome_of(wanted, problem), MEANINGS.get(wanted.statistic, ""))
-        for wanted in residual_tests(problem)
+        wanted.label: (*outcome_of(wanted, estimation), MEANINGS.get(wanted.statistic, ""))
+        for wanted in residual_tests(estimation)
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "p", "note", "tests"])
     return table[["value", "p", "tests", "note"]].rename_axis("test")

@@ -29,7 +29,7 @@ LARGEST_SIZE = 1e50
 
 
 @dataclass(frozen=True)
-class Observed:
+class ObservedFit:
     """`frame` is the data as given. `columns` has the regressors, absorbed effects and clusters in the rows
     that the fit uses, in order of time, and `periods` their times. `cluster` and `time` are the data's names,
     and `order` is the `time` that a fit of the frame takes.
@@ -102,7 +102,7 @@ def column_name(term: str) -> str:
     return term.replace("`", "")
 
 
-def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> Observed:
+def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> ObservedFit:
     frame = frame.rename(columns=str)
     cluster = own_name(frame, cluster_by)
     order: Time = time
@@ -160,7 +160,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         periods = design.column(layout.timeline.period)[0, :n]
     else:
         periods = design.groups(nodes[cluster] if cluster else ONE).position[0, :n].astype(float) + 1
-    observed = Observed(
+    observed = ObservedFit(
         frame,
         model,
         columns,

@@ -14,7 +14,7 @@ from olssim.report.view import first_slope
 from olssim.runner.preview import one_sample
 from olssim.study.specification import Estimator, Study
 from olssim.theory.estimands import truths
-from olssim.tools.fit.model import fit_frame
+from olssim.tools.fit.fitted_model import fit_frame
 
 MOST_DUMMY_CELLS = 5_000_000
 LARGEST = 1e100

@@ -21,8 +21,8 @@ from olssim.tools.lecture.board import (
     short,
     spread,
 )
-from olssim.tools.lecture.catalogue import Lecture, line_study, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 RIVALS = {"ols": ("OLS", "-"), "split_means": ("Split means", "--"), "endpoints": ("Endpoints", "-.")}
 RIVALS_STUDY = line_study(20, "10*i/n", "2 + 0.6*x + normal(0, 1.5)", seed=3)
@@ -45,12 +45,12 @@ def theory_text(sd: Value | None) -> str:
     return f" (theory {rounded(*sd)} ± {significant(sd.mcse, 1)})"
 
 
-def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
-    x, _ = lesson.points()
-    view = lesson.run([lesson.fitted_by(method) for method in RIVALS])
+def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
+    x, _ = taught.points()
+    view = taught.run([taught.fitted_by(method) for method in RIVALS])
     estimates = view.focal(view.scenarios)
-    truth, heavy = lesson.truth(estimates[0]), estimates[0].fit.lacks_variance
-    draws = np.array([lesson.draws(view, estimate) for estimate in estimates])
+    truth, heavy = taught.truth(estimates[0]), estimates[0].fit.lacks_variance
+    draws = np.array([taught.draws(view, estimate) for estimate in estimates])
     bounds = [truth, *(end for values in draws for end in central(values, 1.5))]
     limits = min(bounds), max(bounds)
     verdict = next(verdict for verdict in view.verdicts[1] if verdict.term == view.term)
@@ -66,11 +66,11 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
         "Theory averages over draws of x; ± is its Monte Carlo SE." * ("±" in "".join(theory)),
         NO_VARIANCE if heavy else "" if blue else verdict.reason,
         left_out(draws, limits, "slopes"),
-        lesson.setting,
+        taught.setting,
     )
     grid = figure.add_gridspec(3, 2, width_ratios=[2, 3])
     sample, ends = figure.add_subplot(grid[:, 0]), np.array([x.min(), x.max()])
-    scatter(sample, lesson)
+    scatter(sample, taught)
     # A wide rival must not leave the narrowest with a handful of bars.
     narrowest = min(np.ptp(central(values, 1.5)) for values in draws)
     bins = int(np.clip(20 * np.ptp(limits) / narrowest, 70, 300)) if narrowest else 70
@@ -79,7 +79,7 @@ def gauss_markov(lesson: Lesson, theme: Theme) -> Figure:
     for row, (estimate, values) in enumerate(zip(estimates, draws, strict=True)):
         method = estimate.fit.method
         (name, dashes), colour = RIVALS[method], looks(view.methods)[method].colour
-        line = lesson.coefficients(method)
+        line = taught.coefficients(method)
         sample.plot(ends, line[0] + line[1] * ends, dashes, color=colour, lw=1.4 * theme.line, label=name)
         axes = figure.add_subplot(grid[row, 1], xlim=limits, ylim=(0, 1.05 * tallest), yticks=[])
         axes.stairs(*histograms[row], fill=True, color=colour, alpha=0.8)
@@ -100,17 +100,17 @@ def measured(estimates: list[Estimate], measure: str) -> Floats:
     return np.array([found.value if (found := e.get(measure)) else np.nan for e in estimates])
 
 
-def tradeoff(lesson: Lesson, theme: Theme) -> Figure:
-    if lesson.terms == (INTERCEPT,):
-        raise lesson.needs("a slope to shrink", "only an intercept")
-    penalties = lesson.scenario.n * PENALTIES
-    ridges = [lesson.fitted_by("ridge", f"ridge {i}", penalty=float(p)) for i, p in enumerate(penalties)]
-    view = lesson.run([lesson.fitted_by("ols"), *ridges], RIDGE_REPLICATIONS)
+def tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
+    if taught.terms == (INTERCEPT,):
+        raise taught.needs("a slope to shrink", "only an intercept")
+    penalties = taught.scenario.n * PENALTIES
+    ridges = [taught.fitted_by("ridge", f"ridge {i}", penalty=float(p)) for i, p in enumerate(penalties)]
+    view = taught.run([taught.fitted_by("ols"), *ridges], RIDGE_REPLICATIONS)
     estimates = view.focal(view.scenarios)
-    lesson.truth(estimates[0])
-    lesson.draws(view, estimates[0])
+    taught.truth(estimates[0])
+    taught.draws(view, estimates[0])
     if estimates[0].fit.lacks_variance:
-        raise lesson.needs("estimates with a finite variance", "errors whose tails are too heavy for one")
+        raise taught.needs("estimates with a finite variance", "errors whose tails are too heavy for one")
     bias, variance = measured(estimates, "exact_bias"), measured(estimates, "exact_variance")
     source = "Values are exact given the regressors, averaged over any draws of them."
     if not np.isfinite(bias + variance).all():
@@ -119,7 +119,7 @@ def tradeoff(lesson: Lesson, theme: Theme) -> Figure:
     ols, mse = bias[0] ** 2 + variance[0], (bias**2 + variance)[1:]
     best, top = mse.argmin(), min(1.1 * max(mse.max(), ols), 3 * ols)
     if not ols > 0:
-        raise lesson.needs("an outcome with some error", "a perfect fit")
+        raise taught.needs("an outcome with some error", "a perfect fit")
     gain = 1 - mse[best] / ols
     figure = board(
         theme,
@@ -130,7 +130,7 @@ def tradeoff(lesson: Lesson, theme: Theme) -> Figure:
         else "No penalty drawn lowers the MSE of OLS by as much as 0.5%.",
         source,
         "Curves are cut at the top." if mse.max() > top else "",
-        lesson.setting,
+        taught.setting,
     )
     axes = figure.add_subplot(xscale="log", xlim=penalties[[0, -1]], ylim=(0, top))
     axes.plot(penalties, mse, color=INK, lw=2 * theme.line, label="MSE", zorder=3)
@@ -146,6 +146,6 @@ def tradeoff(lesson: Lesson, theme: Theme) -> Figure:
     return figure
 
 
-register(Lecture("gauss_markov", "OLS against linear unbiased rivals", gauss_markov, RIVALS_STUDY, 10))
+register(LectureFigure("gauss_markov", "OLS against linear unbiased rivals", gauss_markov, RIVALS_STUDY, 10))
 ABOUT = "Bias, variance and MSE along the ridge penalty"
-register(Lecture("tradeoff", ABOUT, tradeoff, RIDGE_STUDY, 11, one_sample=False))
+register(LectureFigure("tradeoff", ABOUT, tradeoff, RIDGE_STUDY, 11, one_sample=False))

@@ -8,8 +8,8 @@ from olssim.dgp.language.syntax import NAME, quoted
 from olssim.study.scenario_grid import RESERVED
 from olssim.study.term_names import matching
 from olssim.study.time import FILE_ORDER
-from olssim.tools.audit.errors import Errors
-from olssim.tools.audit.observed import Observed, column_name
+from olssim.tools.audit.error_processes import ErrorProcesses
+from olssim.tools.audit.observed_fit import ObservedFit, column_name
 
 MOST_REPLICATIONS = 5000
 FEWEST_REPLICATIONS = 1000
@@ -22,7 +22,7 @@ FEWEST_FOR_RADEMACHER = 12
 HUBER_COLUMNS = 50
 
 
-def chosen_terms(observed: Observed, typed: list[str]) -> list[str]:
+def chosen_terms(observed: ObservedFit, typed: list[str]) -> list[str]:
     names = tuple(observed.coefficients)
     found = {text: matching(column_name(text), names, {}) for text in typed}
     for text, own in found.items():
@@ -33,7 +33,7 @@ def chosen_terms(observed: Observed, typed: list[str]) -> list[str]:
     return list(dict.fromkeys(n for own in found.values() for n in own)) or observed.slopes or [INTERCEPT]
 
 
-def inference_kinds(observed: Observed, terms: list[str]) -> list[str]:
+def inference_kinds(observed: ObservedFit, terms: list[str]) -> list[str]:
     """In the order of how familiar they are, which settles exact ties."""
     kinds = ["classical", "hc1", "hc2", "hc3", "hc4", "hc2(df=satterthwaite)"]
     g = quoted(observed.cluster) if observed.cluster else ""
@@ -50,7 +50,7 @@ def inference_kinds(observed: Observed, terms: list[str]) -> list[str]:
     return kinds
 
 
-def rivals(observed: Observed) -> dict[str, Any]:
+def rivals(observed: ObservedFit) -> dict[str, Any]:
     """Each with the standard error that is usual for it, and then any that is more cautious."""
     robust = {"inference": ["hc3", "hc4"]}
     if observed.cluster:
@@ -65,13 +65,13 @@ def rivals(observed: Observed) -> dict[str, Any]:
     return found
 
 
-def default_replications(observed: Observed) -> int:
+def default_replications(observed: ObservedFit) -> int:
     affordable = CELLS_IN_ALL // (observed.n * len(observed.coefficients)) // 1000 * 1000
     return min(max(affordable, FEWEST_REPLICATIONS), MOST_REPLICATIONS)
 
 
 def audit_config(
-    observed: Observed, errors: Errors, terms: list[str], data_file: str, warning: str
+    observed: ObservedFit, errors: ErrorProcesses, terms: list[str], data_file: str, warning: str
 ) -> dict[str, Any]:
     written = observed.model.outcome_name
     y = errors.free_name(written if NAME.fullmatch(written) and written not in RESERVED else "outcome")

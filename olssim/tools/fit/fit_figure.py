@@ -17,10 +17,10 @@ from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
 from olssim.report.rounding import level_text
-from olssim.tools.fit.columns import data_behind
+from olssim.tools.fit.new_rows import data_behind
 
 if TYPE_CHECKING:
-    from olssim.tools.fit.model import FittedModel
+    from olssim.tools.fit.fitted_model import FittedModel
 
 FEW_POINTS = 500
 NAMED_ROWS = 3
@@ -29,18 +29,18 @@ MILLISECONDS_A_DAY = 86_400_000
 
 
 def fit_figure(fit: "FittedModel") -> Figure:
-    problem = fit.problem
-    if problem.failure or fit.residuals.isna().all():
-        raise InputError(f"there are no residuals to plot: {problem.failure or 'a term has no estimate'}")
-    used = problem.used
+    estimation = fit.estimation
+    if estimation.failure or fit.residuals.isna().all():
+        raise InputError(f"there are no residuals to plot: {estimation.failure or 'a term has no estimate'}")
+    used = estimation.used
     fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
-    scores, rows = standardised(fit, leverage), problem.index[used]
+    scores, rows = standardised(fit, leverage), estimation.index[used]
     line = fitted_line(fit)
     layout: Any = [["residuals", "normal"], ["spread", "leverage"]]
     with house_style():
         figure = new_figure(THEMES["report"], 7.0 if line is None else 10.0)
         axes = figure.subplot_mosaic(layout if line is None else [["line", "line"], *layout])
-        score = "Standardised residual" if problem.is_least_squares else "Residual / residual SE"
+        score = "Standardised residual" if estimation.is_least_squares else "Residual / residual SE"
         ranks = pd.Series(scores).rank(method="first").to_numpy()
         quantiles = ndtri((ranks - 0.5) / np.isfinite(scores).sum())
         panels = {
@@ -67,16 +67,16 @@ def fit_figure(fit: "FittedModel") -> Figure:
         )
         if line is not None:
             draw_line(axes["line"], fit, line)
-        figure.suptitle(f"{shorten(problem.model.text, 70)}, by {problem.method.name}")
+        figure.suptitle(f"{shorten(estimation.model.text, 70)}, by {estimation.method.name}")
     return figure
 
 
 def standardised(fit: "FittedModel", leverage: Floats) -> Floats:
     """As R's rstandard for least squares. A row of leverage 1, and an exact fit, have none."""
-    residuals = outcome_residuals(fit.problem.context)
+    residuals = outcome_residuals(fit.estimation.context)
     with np.errstate(all="ignore"):
         scores = residuals.scaled[0, : len(leverage)] * np.sqrt(max(residuals.df[0], 0))
-    if fit.problem.is_least_squares:
+    if fit.estimation.is_least_squares:
         scores = scores / np.sqrt(np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage))
     return np.asarray(scores)
 
@@ -95,11 +95,11 @@ def name_rows(axes: Axes, rows: pd.Index, x: Floats, y: Floats, importance: Floa
 
 def fitted_line(fit: "FittedModel") -> pd.Series | None:
     """Along the one column of numbers behind the regressors, if the model predicts from it alone."""
-    problem = fit.problem
-    columns = data_behind(problem.model.columns)
-    if len(columns) != 1 or labels_of(columns[0]) or problem.model.categories:
+    estimation = fit.estimation
+    columns = data_behind(estimation.model.columns)
+    if len(columns) != 1 or labels_of(columns[0]) or estimation.model.categories:
         return None
-    values = problem.design.column(columns[0])[0, : fit.rows_used]
+    values = estimation.design.column(columns[0])[0, : fit.rows_used]
     grid = pd.Index(np.linspace(values.min(), values.max(), LINE_POINTS), name=columns[0].data)
     try:
         return fit.predict(grid.to_frame())["estimate"]
@@ -109,15 +109,15 @@ def fitted_line(fit: "FittedModel") -> pd.Series | None:
 
 def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
     """With the data, and the bands that the inference supports."""
-    problem, grid = fit.problem, line.index
-    [regressor] = data_behind(problem.model.columns)
-    x, across = problem.design.column(regressor)[0, : fit.rows_used], grid.to_numpy()
-    if regressor.data in problem.dates:
+    estimation, grid = fit.estimation, line.index
+    [regressor] = data_behind(estimation.model.columns)
+    x, across = estimation.design.column(regressor)[0, : fit.rows_used], grid.to_numpy()
+    if regressor.data in estimation.dates:
         x, across = ((days * MILLISECONDS_A_DAY).astype("datetime64[ms]") for days in (x, across))
         axes.xaxis.set_major_locator(ticks := AutoDateLocator())
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
-    points(axes, x, problem.design.y[0, : fit.rows_used])
-    inference = problem.inference_name
+    points(axes, x, estimation.design.y[0, : fit.rows_used])
+    inference = estimation.inference_name
     axes.plot(across, line, color=INK, label="Fitted")
     bands = {"confidence": (f"confidence band for the line ({inference})", 0.35)}
     if inference == "classical":
@@ -127,9 +127,9 @@ def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
             band = fit.predict(grid.to_frame(), interval)
         except InputError:
             continue
-        label = f"{level_text(problem.level)} pointwise {words}"
+        label = f"{level_text(estimation.level)} pointwise {words}"
         axes.fill_between(
             across, band["low"], band["high"], color=COLOURS[1], alpha=alpha, lw=0, label=label, zorder=0
         )
-    axes.set(xlabel=grid.name, ylabel=problem.model.outcome_name)
+    axes.set(xlabel=grid.name, ylabel=estimation.model.outcome_name)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)

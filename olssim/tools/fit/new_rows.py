@@ -16,7 +16,7 @@ from olssim.dgp.language.gaps import any_gap
 from olssim.dgp.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
 from olssim.dgp.sampling.sample import Sample, require_defined
 from olssim.study.dataset import column_of
-from olssim.tools.fit.problem import Problem
+from olssim.tools.fit.estimation import Estimation
 
 ROW_BY_ROW = (*ELEMENTWISE, *WRAPPERS, "constant", "missing", "sum")
 
@@ -39,7 +39,9 @@ def rows_named_by(index: pd.Index) -> Iterator[None]:
         raise InputError(message, error.place, error.variable) from None
 
 
-def in_new_rows(problem: Problem, rows: pd.DataFrame, names: Sequence[str], nodes: Sequence[Node]) -> Floats:
+def in_new_rows(
+    estimation: Estimation, rows: pd.DataFrame, names: Sequence[str], nodes: Sequence[Node]
+) -> Floats:
     """(rows, nodes), with NaN in a row that lacks a value. An aggregate keeps the value that it had."""
     rows = rows.rename(columns=str)
 
@@ -50,7 +52,7 @@ def in_new_rows(problem: Problem, rows: pd.DataFrame, names: Sequence[str], node
         if is_keep(node):  # it chose the rows to fit, and must not blank the weights of new ones
             return ONE
         if node.op == "total" and node.args[1] == ONE:
-            return constant(problem.sample[node][0, 0])
+            return constant(estimation.sample[node][0, 0])
         if node.op not in ROW_BY_ROW:
             name = next(name for name, root in zip(names, nodes, strict=True) if node in walk([root]))
             raise InputError(
@@ -59,8 +61,8 @@ def in_new_rows(problem: Problem, rows: pd.DataFrame, names: Sequence[str], node
             )
         return rebuilt(node, tuple(map(moved, node.args)))
 
-    sample, columns = Sample(problem.seed, len(rows), 0, 1), tuple(map(moved, nodes))
-    for category, levels in problem.model.categories:
+    sample, columns = Sample(estimation.seed, len(rows), 0, 1), tuple(map(moved, nodes))
+    for category, levels in estimation.model.categories:
         values, labels = sample[moved(category)][0], labels_of(category)
         if len(unseen := values[~np.isnan(values) & ~levels.holds(values)]):
             texts = [labels[int(v) - 1] if labels else f"{v:.12g}" for v in (unseen[0], *levels.values)]

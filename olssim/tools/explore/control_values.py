@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from olssim.core.errors import InputError, Place
 from olssim.dgp.language.budget import budget
 from olssim.dgp.language.formula import INTERCEPT
+from olssim.report.view import View
+from olssim.runner.run import Settings, run_source
 from olssim.study.builders import ScenarioBuilder
 from olssim.study.config import read_replications, read_seed, read_source, read_study, study_of, text_setting
 from olssim.study.document import Entry, from_python
@@ -30,7 +32,7 @@ MOST_ROWS_IN_ALL = 50_000_000
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedStudy:
     """A config as written, with the points of its grid by case. Without cases, the only label is empty."""
 
     name: str
@@ -42,7 +44,7 @@ class Opened:
     replications: int
 
 
-def open_upload(stored: Path, name: str) -> Opened:
+def open_upload(stored: Path, name: str) -> OpenedStudy:
     """Under the name that the user knows, which messages and the default title use."""
     with TemporaryDirectory() as folder:
         path = Path(folder, re.sub(r"[^\w .-]", "_", name).lstrip(".")[:60] or "study")
@@ -55,7 +57,7 @@ def open_upload(stored: Path, name: str) -> Opened:
             raise InputError(str(error).replace(str(path), name)) from None
 
 
-def open_study(path: Path) -> Opened:
+def open_study(path: Path) -> OpenedStudy:
     source = read_source(path)
     study_of(source)  # a misspelt term shows only in the whole grid
     settings = source.top.map("a study")
@@ -66,7 +68,7 @@ def open_study(path: Path) -> Opened:
     affordable = MOST_ROWS_IN_ALL // min(int(largest), MOST_ROWS)
     replications = min(read_replications(settings["replications"]), REPLICATIONS, affordable)
     title, description = settings["title"].text(), text_setting(settings.get("description"))
-    return Opened(
+    return OpenedStudy(
         source.name, title, description, source.top, cases, read_seed(settings["seed"]), replications
     )
 
@@ -79,10 +81,10 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setting:
+class ControlValues:
     """`typed` and `chosen` have the parameters and the labels that the user changed, in any case."""
 
-    opened: Opened
+    opened: OpenedStudy
     case: str
     seed: str
     replications: str
@@ -91,10 +93,10 @@ class Setting:
     drop_intercept: bool = False
 
     @staticmethod
-    def of(opened: Opened) -> "Setting":
-        return Setting(opened, next(iter(opened.cases)), str(opened.seed), str(opened.replications))
+    def of(opened: OpenedStudy) -> "ControlValues":
+        return ControlValues(opened, next(iter(opened.cases)), str(opened.seed), str(opened.replications))
 
-    def changed(self, kind: str, name: str, value: Any) -> "Setting":
+    def changed(self, kind: str, name: str, value: Any) -> "ControlValues":
         if kind in ("typed", "chosen"):
             name, value = kind, getattr(self, kind) | {name: value}
         return replace(self, **{name: value})
@@ -200,3 +202,8 @@ def remove_intercept(layer: Any) -> None:
     if isinstance(terms := layer.pop("terms", None), list | str):
         others = [term for term in ([terms] if isinstance(terms, str) else terms) if term != INTERCEPT]
         layer |= {"terms": others} if others else {}
+
+
+def simulated(setting: ControlValues) -> View:
+    check_affordable(setting.study())
+    return View(run_source(read_source(setting.config()), None, Settings(jobs=1)))

@@ -17,14 +17,14 @@ from olssim.runner.preview import sample_numbered, scenario_numbered
 from olssim.runner.run import Run, Settings
 from olssim.runner.simulate import blaming
 from olssim.study.specification import Estimator, Scenario, Study
-from olssim.tools.fit.model import fit_frame
+from olssim.tools.fit.fitted_model import fit_frame
 
 MOST_REPLICATIONS = 10_000
 MOST_POINTS = 5_000
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TaughtScenario:
     """`name` is the figure's, and `number` the scenario that was asked for, if any."""
 
     name: str

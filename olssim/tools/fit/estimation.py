@@ -26,7 +26,7 @@ LEAST_SQUARES = ("ols", "wls", "fgls")
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Estimation:
     """`index` labels the data's rows, and `dates` names its columns of dates."""
 
     estimator: Estimator
@@ -38,7 +38,7 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is cached holds closures, and can be computed again.
-        return Problem, (self.estimator, self.index, self.level, self.seed, self.dates, self.time)
+        return Estimation, (self.estimator, self.index, self.level, self.seed, self.dates, self.time)
 
     @property
     def model(self) -> Model:

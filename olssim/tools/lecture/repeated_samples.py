@@ -20,8 +20,8 @@ from olssim.tools.lecture.board import (
     short,
     spread,
 )
-from olssim.tools.lecture.catalogue import Lecture, line_study, register
-from olssim.tools.lecture.lesson import Lesson
+from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register
+from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 STUDY = line_study(20, "uniform(0, 10)", "2 + 0.6*x + normal(0, 2)", seed=4)
 MOST_LINES = 200
@@ -30,15 +30,15 @@ FRAME_COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 200, 500, 1000, 2000, 500
 INTERVALS = 100
 
 
-def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
+def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
     """The number of samples, and a function that draws the first so many."""
-    lesson.points()
-    (_, x), y = lesson.pooled(POOLED_ROWS)
-    view = lesson.run([lesson.fitted_by("ols")])
+    taught.points()
+    (_, x), y = taught.pooled(POOLED_ROWS)
+    view = taught.run([taught.fitted_by("ols")])
     [slope] = view.focal(view.scenarios)
-    intercept = view.estimate(slope.scenario, slope.fit, lesson.terms[0])
-    intercepts, slopes = lesson.draws(view, intercept), lesson.draws(view, slope)
-    truth, level = lesson.truth(slope), slope.fit.truth.get(intercept.term)
+    intercept = view.estimate(slope.scenario, slope.fit, taught.terms[0])
+    intercepts, slopes = taught.draws(view, intercept), taught.draws(view, slope)
+    truth, level = taught.truth(slope), slope.fit.truth.get(intercept.term)
     ends = np.array(central(x, 1.5))
     heights = intercepts[:, None] + slopes[:, None] * ends
     ranges = [central(values, 1.5) for values in (y, *heights.T)]
@@ -48,7 +48,7 @@ def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
     def draw(count: int) -> Figure:
         shown = slopes[:count]
         drawn = min(count, MOST_LINES)
-        (_, dots), outcome = lesson.rows(drawn)
+        (_, dots), outcome = taught.rows(drawn)
         bottom, top = np.min(ranges), np.max(ranges)
         hidden = np.sum((dots < ends[0]) | (dots > ends[1]) | (outcome < bottom) | (outcome > top))
         figure = board(
@@ -59,7 +59,7 @@ def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
             f"Dots beyond the axes: {hidden}." if hidden else "",
             NO_VARIANCE if slope.fit.lacks_variance else "",
             left_out(shown, limits, "slopes"),
-            lesson.setting,
+            taught.setting,
         )
         # Fixed places keep the frames of an animation still.
         figure.set_layout_engine("none")
@@ -71,7 +71,7 @@ def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
         if level is not None:
             left.plot(ends, level + truth * ends, "--", color=CONTRAST, lw=1.6 * theme.line)
         left.set(xlim=ends, ylim=(bottom, top))
-        left.set(xlabel=short(lesson.terms[1]), ylabel=short(lesson.outcome))
+        left.set(xlabel=short(taught.terms[1]), ylabel=short(taught.outcome))
         left.set_title(f"{'The first ' * (drawn < count)}{drawn} fitted line{'s' * (drawn > 1)}", size=11)
         counts, edges = np.histogram(shown[np.isfinite(shown)], 45, limits)
         right.stairs(counts, edges, fill=True, color=OLS, alpha=0.7)
@@ -86,23 +86,23 @@ def pile(lesson: Lesson, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
     return len(slopes), draw
 
 
-def sampling(lesson: Lesson, theme: Theme) -> Figure:
-    total, draw = pile(lesson, theme)
+def sampling(taught: TaughtScenario, theme: Theme) -> Figure:
+    total, draw = pile(taught, theme)
     return draw(total)
 
 
-def frames(lesson: Lesson, theme: Theme) -> Iterator[Figure]:
-    total, draw = pile(lesson, theme)
+def frames(taught: TaughtScenario, theme: Theme) -> Iterator[Figure]:
+    total, draw = pile(taught, theme)
     return map(draw, [*(count for count in FRAME_COUNTS if count < total), total])
 
 
-def intervals(lesson: Lesson, theme: Theme) -> Figure:
-    candidates = [e for e in (lesson.estimator, *lesson.scenario.estimators) if e.inference]
+def intervals(taught: TaughtScenario, theme: Theme) -> Figure:
+    candidates = [e for e in (taught.estimator, *taught.scenario.estimators) if e.inference]
     if not candidates:
-        raise lesson.needs("an estimator with intervals", "none with `inference`")
-    view = lesson.run(candidates[:1])
+        raise taught.needs("an estimator with intervals", "none with `inference`")
+    view = taught.run(candidates[:1])
     [estimate] = view.focal(view.scenarios)
-    truth, fit, kind = lesson.truth(estimate), estimate.fit, estimate.fit.inference[0]
+    truth, fit, kind = taught.truth(estimate), estimate.fit, estimate.fit.inference[0]
     rows = view.results.estimates(term=estimate.term, inference=kind).head(INTERVALS)
     place, centre, low, high = (
         rows[name].to_numpy(float) for name in ("replication", "estimate", "low", "high")
@@ -110,19 +110,19 @@ def intervals(lesson: Lesson, theme: Theme) -> Figure:
     hit, miss = (low <= truth) & (truth <= high), (low > truth) | (high < truth)
     coverage = estimate.get("coverage", kind)
     if coverage is None or not (made := int(hit.sum() + miss.sum())):
-        raise lesson.needs("an estimator with intervals", f"that those of {fit.label} fail")
+        raise taught.needs("an estimator with intervals", f"that those of {fit.label} fail")
     bounds = [*central(np.append(low, truth)), *central(np.append(high, truth)), truth]
     bottom, top = with_room(min(bounds), max(bounds), 0.02)
     cut = np.sum((low < bottom) | (high > top))
     figure = board(
         theme,
         f"{miss.sum()} of {made} intervals {'misses' if miss.sum() == 1 else 'miss'} the truth",
-        f"Each is one sample's {level_text(lesson.study.level)} interval ({fit.label}, {kind}). Over",
+        f"Each is one sample's {level_text(taught.study.level)} interval ({fit.label}, {kind}). Over",
         f"{estimate.scenario.replications:,} samples, {coverage.value:.1%} cover the truth",
         f"(Monte Carlo SE {100 * coverage.mcse:.1f} points).",
         f"Cut at the edge: {cut}." if cut else "",
         f"Samples here without an interval: {len(rows) - made}." if made < len(rows) else "",
-        lesson.setting,
+        taught.setting,
     )
     axes = figure.add_subplot(xlim=(0, len(rows) + 1), ylim=(bottom, top), xlabel="Sample")
     colour = looks(view.methods)[fit.label].colour
@@ -141,5 +141,7 @@ def intervals(lesson: Lesson, theme: Theme) -> Figure:
 
 
 ABOUT = "Fitted lines piling up into a sampling distribution; also as a GIF"
-register(Lecture("sampling", ABOUT, sampling, STUDY, 8, one_sample=False, frames=frames))
-register(Lecture("intervals", "A hundred intervals, misses marked", intervals, STUDY, 9, one_sample=False))
+register(LectureFigure("sampling", ABOUT, sampling, STUDY, 8, one_sample=False, frames=frames))
+register(
+    LectureFigure("intervals", "A hundred intervals, misses marked", intervals, STUDY, 9, one_sample=False)
+)

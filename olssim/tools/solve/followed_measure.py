@@ -21,7 +21,7 @@ PAIRED = ("efficiency", "relative_mse")
 TRIAL_REPLICATIONS = 40
 
 
-class Series(NamedTuple):
+class FollowedMeasure(NamedTuple):
     """One row of the summary. None is a choice that is not made yet."""
 
     measure: str
@@ -39,26 +39,28 @@ class Series(NamedTuple):
         return f"{self.measure} for {self.term} ({self.estimator}{inference})"
 
 
-def simulated(study: Study, scenario: Scenario, series: Series, workers: Workers) -> Rows:
-    estimators = [trimmed(e, series) for e in scenario.estimators if series.estimator in (None, e.label)]
+def simulated(study: Study, scenario: Scenario, followed: FollowedMeasure, workers: Workers) -> Rows:
+    estimators = [trimmed(e, followed) for e in scenario.estimators if followed.estimator in (None, e.label)]
     first = scenario.estimators[0]
-    if series.measure in PAIRED and estimators[0].label != first.label:
+    if followed.measure in PAIRED and estimators[0].label != first.label:
         estimators.insert(0, replace(first, inference=(), statistics=()))
     alone = replace(study, scenarios=(replace(scenario, estimators=tuple(estimators)),))
     return Run(alone, Store(None), None, Settings()).round(alone.scenarios, workers)[scenario.number]
 
 
-def trimmed(estimator: Estimator, series: Series) -> Estimator:
-    if series.inference is None or series.term is None:
+def trimmed(estimator: Estimator, followed: FollowedMeasure) -> Estimator:
+    if followed.inference is None or followed.term is None:
         return estimator
-    statistics = tuple(wanted for wanted in estimator.statistics if wanted.label == series.term)
+    statistics = tuple(wanted for wanted in estimator.statistics if wanted.label == followed.term)
     if statistics:
         return replace(estimator, statistics=statistics)
-    inference = tuple(request for request in estimator.inference if request.label == series.inference)
+    inference = tuple(request for request in estimator.inference if request.label == followed.inference)
     return replace(estimator, inference=inference, statistics=())
 
 
-def choose(study: Study, ends: Sequence[Scenario], asked: Series, workers: Workers) -> Series:
+def choose(
+    study: Study, ends: Sequence[Scenario], asked: FollowedMeasure, workers: Workers
+) -> FollowedMeasure:
     """Fill in what was left open, from a short trial at each end of the range."""
     estimators = {estimator.label: estimator for estimator in ends[0].estimators}
     if asked.estimator is not None and asked.estimator not in estimators:
@@ -86,7 +88,7 @@ def choose(study: Study, ends: Sequence[Scenario], asked: Series, workers: Worke
     slope = next((name for name in names if name != INTERCEPT and name in terms), None)
     term = slope or only("term", rows["term"], asked.measure)
     inference = only("inference", rows[rows["term"] == term]["inference"], asked.measure)
-    return Series(asked.measure, estimator, inference, term)
+    return FollowedMeasure(asked.measure, estimator, inference, term)
 
 
 def matching(rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from olssim.dgp.language.syntax import parse, quoted
 from olssim.dgp.sampling.sample import Sample
 from olssim.study.dataset import timed_data
 from olssim.study.time import FILE_ORDER
-from olssim.tools.audit.observed import Observed, unit_mean_square
+from olssim.tools.audit.observed_fit import ObservedFit, unit_mean_square
 
 # The share of the error variance that comes from slopes which differ between clusters.
 SLOPE_SHARE = 0.1
@@ -34,12 +34,12 @@ def _correlation(value: float, where: str, lowest: float = -STRONGEST) -> str:
     return f"a correlation of {value:g} {where}, {source}"
 
 
-class Errors:
+class ErrorProcesses:
     """`expressions` have variance 1 on average over the rows, and `meanings` say each in words. They use the
     `parameters`, and the `columns`, which are the design's own and some more. `time` names those
     that order the rows, if any do."""
 
-    def __init__(self, observed: Observed, terms: list[str]) -> None:
+    def __init__(self, observed: ObservedFit, terms: list[str]) -> None:
         self.observed = observed
         self.columns = dict(observed.columns)
         self.parameters: dict[str, float] = {}

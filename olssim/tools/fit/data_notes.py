@@ -4,39 +4,41 @@ import numpy as np
 
 from olssim.core.errors import listing
 from olssim.core.failures import REASONS, Failure
-from olssim.dgp.language.data import DAYS, calendar_of, labels_of
+from olssim.dgp.language.data import DAYS, calendar_of, data_behind, labels_of
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node, walk
 from olssim.dgp.language.syntax import quoted
 from olssim.study.columns_read import used_columns
 from olssim.study.levels import redundancy_notes
-from olssim.tools.fit.columns import data_behind, is_keep
-from olssim.tools.fit.problem import Problem
+from olssim.tools.fit.estimation import Estimation
+from olssim.tools.fit.new_rows import is_keep
 
 
-def drop_reasons(problem: Problem) -> dict[str, int]:
-    sample, dropped = problem.sample, ~problem.design.rows.kept
-    reasons = {f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(problem.estimator)}
-    for node in walk([problem.estimator.layout.kept]):
+def drop_reasons(estimation: Estimation) -> dict[str, int]:
+    sample, dropped = estimation.sample, ~estimation.design.rows.kept
+    reasons = {
+        f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(estimation.estimator)
+    }
+    for node in walk([estimation.estimator.layout.kept]):
         if is_keep(node):
             reasons[f"{node.data} is false"] = sample[node] == 0
-    for name, value in problem.estimator.options:
-        if problem.method.options[name].kind == "weights" and value is not None:
+    for name, value in estimation.estimator.options:
+        if estimation.method.options[name].kind == "weights" and value is not None:
             reasons["the weight is 0"] = sample[value] == 0
-    reasons["the row is alone in an absorbed group"] = problem.design.lone
+    reasons["the row is alone in an absorbed group"] = estimation.design.lone
     reasons["a term, such as a lag, has no value"] = ~np.any(list(reasons.values()), axis=0)
     counts = {why: int(np.count_nonzero(rows & dropped)) for why, rows in reasons.items()}
     return {why: count for why, count in counts.items() if count}
 
 
-def data_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
-    cases = [note for column in used_columns(problem.estimator) for note in case_notes(column)]
-    return [*collinear_notes(problem, failures), *cases]
+def data_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
+    cases = [note for column in used_columns(estimation.estimator) for note in case_notes(column)]
+    return [*collinear_notes(estimation, failures), *cases]
 
 
-def date_notes(problem: Problem) -> list[str]:
+def date_notes(estimation: Estimation) -> list[str]:
     """The unit of a slope, and the origin of the intercept."""
-    model = problem.model
+    model = estimation.model
     used = [node.data for node in data_behind([model.outcome, *model.columns]) if calendar_of(node) == DAYS]
     return [f"Dates in {listing(used)} count as days since 1970-01-01."] if used else []
 
@@ -52,26 +54,26 @@ def formula_notes(model: Model) -> list[str]:
     return notes
 
 
-def selection_notes(problem: Problem) -> list[str]:
+def selection_notes(estimation: Estimation) -> list[str]:
     note = (
-        f"{problem.method.name} chose the terms from these data. Standard errors from a formula take that "
+        f"{estimation.method.name} chose the terms from these data. Standard errors from a formula take that "
         "choice as given, so they overstate precision; the 0 of a dropped term is no finding."
     )
-    return [note] * ("candidates" in problem.method.options)
+    return [note] * ("candidates" in estimation.method.options)
 
 
-def collinear_notes(problem: Problem, failures: dict[str, str]) -> list[str]:
-    names = problem.model.names
+def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
+    names = estimation.model.names
     if not any(failures.get(name) == REASONS[Failure.UNIDENTIFIED] for name in names):
         return []
-    variances = problem.design.qr.unit_variance[0]
+    variances = estimation.design.qr.unit_variance[0]
     collinear = [name for name, variance in zip(names, variances, strict=False) if np.isnan(variance)]
-    if problem.design.count[0] < len(names):
-        return [f"The model has {len(names):,} columns, but only {problem.design.count[0]:,} rows to fit."]
+    if estimation.design.count[0] < len(names):
+        return [f"The model has {len(names):,} columns, but only {estimation.design.count[0]:,} rows to fit."]
     if not collinear:
         return []
     why = "these columns are collinear" if len(collinear) > 1 else "this column is zero"
-    absorbed = ", once the absorbed effects are removed" * bool(problem.model.absorbed)
+    absorbed = ", once the absorbed effects are removed" * bool(estimation.model.absorbed)
     return [f"No estimates for {listing(collinear, most=24)}: in the rows used, {why}{absorbed}."]
 
 

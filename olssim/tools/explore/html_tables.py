@@ -12,7 +12,7 @@ from olssim.report.table import ABSENT
 from olssim.report.truths import truth_text
 from olssim.report.verdicts import TITLE, efficiency_text, se_text, verdict_name, why_no_verdict
 from olssim.report.view import Verdict, View
-from olssim.tools.explore.sample import FittedSample
+from olssim.tools.explore.fitted_sample import FittedSample
 
 
 def table(

@@ -22,11 +22,11 @@ from olssim.study.dataset import timed_data
 from olssim.study.files.data_frames import TableLike, as_frame
 from olssim.study.time import Time, TimeOrder, ordering_of
 from olssim.tools.fit.anova import anova_table
-from olssim.tools.fit.columns import rows_named_by
-from olssim.tools.fit.diagnostics import diagnostic_table
-from olssim.tools.fit.notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
+from olssim.tools.fit.data_notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
+from olssim.tools.fit.estimation import Estimation, coefficient_table, failures_in, first_row, value_and_p
+from olssim.tools.fit.new_rows import rows_named_by
 from olssim.tools.fit.prediction import predictions
-from olssim.tools.fit.problem import Problem, coefficient_table, failures_in, first_row, value_and_p
+from olssim.tools.fit.residual_tests import diagnostic_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,23 +44,23 @@ class FittedModel:
     rows_used: int
     rows_dropped: int
     notes: list[str]
-    problem: Problem = field(compare=False)
+    estimation: Estimation = field(compare=False)
 
     def __repr__(self) -> str:
         lines = [self.table.to_string(), *([self.statistics.to_string()] if len(self.statistics) else [])]
         lines += [f"{name}: {why}" for name, why in self.failures.items()]
         counts = f"{self.rows_used:,} rows used, {self.rows_dropped:,} dropped"
-        return "\n".join([*lines, *self.notes, describe_columns([self.problem.estimator]), counts])
+        return "\n".join([*lines, *self.notes, describe_columns([self.estimation.estimator]), counts])
 
     @cached_property
     def dropped(self) -> dict[str, int]:
         """How many rows were dropped for each reason. A row may have several."""
-        return drop_reasons(self.problem)
+        return drop_reasons(self.estimation)
 
     @cached_property
     def anova(self) -> pd.DataFrame:
         """df, sum_sq, mean_sq and the classical f and p: each term in turn, Model, Residuals and Total."""
-        return anova_table(self.problem)
+        return anova_table(self.estimation)
 
     @cached_property
     def r2(self) -> float:
@@ -77,50 +77,50 @@ class FittedModel:
     @cached_property
     def residuals(self) -> pd.Series:
         """The outcome less the fitted value, without any weighting."""
-        context = self.problem.context
+        context = self.estimation.context
         values, roots = outcome_residuals(context).values, roots_of(context)
         if roots is not None:
             values = values / np.where(roots > 0, roots, np.nan)
-        return self.problem.by_row(values, "residual")
+        return self.estimation.by_row(values, "residual")
 
     @cached_property
     def fitted(self) -> pd.Series:
-        return self.problem.by_row(self.problem.design.y, "fitted") - self.residuals.to_numpy()
+        return self.estimation.by_row(self.estimation.design.y, "fitted") - self.residuals.to_numpy()
 
     @cached_property
     def leverage(self) -> pd.Series:
         """The diagonal of the least-squares hat matrix, with any weights and absorbed effects."""
-        return self.problem.by_row(regressor_qr(self.problem.context).leverage[0], "leverage")
+        return self.estimation.by_row(regressor_qr(self.estimation.context).leverage[0], "leverage")
 
     @cached_property
     def vif(self) -> pd.Series:
         """For each column but the intercept; infinite for one that is collinear."""
         with np.errstate(all="ignore"):
-            model, values = self.problem.model, vifs(self.problem.context)[0]
+            model, values = self.estimation.model, vifs(self.estimation.context)[0]
         names = pd.Index(model.names[model.has_intercept :], name="term")
         return pd.Series(np.where(np.isnan(values), np.inf, values), names, name="vif")
 
     @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """For each test that applies: value, p, what it `tests`, and a `note` on why it has no value."""
-        return diagnostic_table(self.problem)
+        return diagnostic_table(self.estimation)
 
     def predict(
         self, rows: TableLike, interval: str | None = None, level: float | None = None
     ) -> pd.DataFrame:
         """The `estimate` for each new row. With an `interval`, "confidence" for the mean or "prediction" for
         one new outcome, also its se, df, low and high. `level` is by default the fit's."""
-        chosen = self.problem.level if level is None else checked_level(level)
-        return predictions(self.problem, self.table, as_frame(rows), interval, chosen)
+        chosen = self.estimation.level if level is None else checked_level(level)
+        return predictions(self.estimation, self.table, as_frame(rows), interval, chosen)
 
     def plot(self) -> "Figure":
         """The residual diagnostics and, where there is one regressor, the fitted line with its bands."""
-        from olssim.tools.fit.figure import fit_figure  # matplotlib is slow to import
+        from olssim.tools.fit.fit_figure import fit_figure  # matplotlib is slow to import
 
         return fit_figure(self)
 
     def _statistic(self, name: str) -> float:
-        return value_and_p(self.problem.statistic(Wanted(name, name)))[0]
+        return value_and_p(self.estimation.statistic(Wanted(name, name)))[0]
 
 
 def checked_level(level: float) -> float:
@@ -146,21 +146,23 @@ def fitted_model(
     if len(estimator.inference) > 1:
         raise InputError("found several inference kinds; expected one, since the table has one row a term")
     dates = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind == "M")
-    problem = Problem(estimator, frame.index, level, seed, dates, ordering_of(data, estimator.layout))
-    used = int(problem.design.count[0])
-    layers = fit_batch(estimator, problem.sample, level)
+    estimation = Estimation(estimator, frame.index, level, seed, dates, ordering_of(data, estimator.layout))
+    used = int(estimation.design.count[0])
+    layers = fit_batch(estimator, estimation.sample, level)
     split = 1 + len(estimator.inference)
     statistics = {layer.terms[0]: value_and_p(layer) for layer in layers[split:]}
     failures, last = failures_in(layers), layers[split - 1]
     notes = unreachable_level_notes(last.inference, first_row(last).get("least_p", np.zeros(1)), level)
-    notes += instrument_notes(problem.design) + instrumented_notes(estimator)
-    notes += date_notes(problem) + formula_notes(problem.model) + selection_notes(problem)
+    notes += instrument_notes(estimation.design) + instrumented_notes(estimator)
+    notes += date_notes(estimation) + formula_notes(estimation.model) + selection_notes(estimation)
     return FittedModel(
         coefficient_table(layers[:split], level),
         pd.DataFrame.from_dict(statistics, orient="index", columns=["value", "p"]),
         failures,
         used,
         len(frame) - used,
-        data_notes(problem, failures) + notes + caveats(problem.method, estimator.statistics, problem.model),
-        problem,
+        data_notes(estimation, failures)
+        + notes
+        + caveats(estimation.method, estimator.statistics, estimation.model),
+        estimation,
     )

@@ -17,9 +17,9 @@ from olssim.report.screen import Screen
 from olssim.report.table import ABSENT, Row, Table
 from olssim.study.columns_read import describe_columns
 from olssim.tools.fit.anova import MODEL, TOTAL
-from olssim.tools.fit.diagnostics import applies, outcome_of, residual_tests
-from olssim.tools.fit.model import FittedModel
-from olssim.tools.fit.problem import Problem
+from olssim.tools.fit.estimation import Estimation
+from olssim.tools.fit.fitted_model import FittedModel
+from olssim.tools.fit.residual_tests import applies, outcome_of, residual_tests
 
 DIGITS = 7
 SHOWN_LEVERAGES = 5
@@ -38,7 +38,7 @@ def print_fit(*fits: FittedModel) -> None:
     """The fits differ only in their inference. A missing cluster drops a row, and so makes another fit."""
     by_rows: dict[bytes, list[FittedModel]] = {}
     for fit in fits:
-        by_rows.setdefault(fit.problem.design.rows.kept.tobytes(), []).append(fit)
+        by_rows.setdefault(fit.estimation.design.rows.kept.tobytes(), []).append(fit)
     screen = Screen()
     for position, alike in enumerate(by_rows.values()):
         if position:
@@ -47,18 +47,18 @@ def print_fit(*fits: FittedModel) -> None:
 
 
 def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
-    fit, problem = fits[0], fits[0].problem
-    inference = listing((own.problem.inference_name for own in fits), most=len(fits))
-    screen.paragraph(problem.model.text, "bold")
-    screen.paragraph(f"Method: {problem.method.name}. Inference: {inference}.")
+    fit, estimation = fits[0], fits[0].estimation
+    inference = listing((own.estimation.inference_name for own in fits), most=len(fits))
+    screen.paragraph(estimation.model.text, "bold")
+    screen.paragraph(f"Method: {estimation.method.name}. Inference: {inference}.")
     reasons = "; ".join(f"{count:,} where {why}" for why, count in fit.dropped.items())
     screen.paragraph(
         f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."
     )
-    screen.paragraph(describe_columns([own.problem.estimator for own in fits]))
+    screen.paragraph(describe_columns([own.estimation.estimator for own in fits]))
     tables = _for_each(coefficients, fits)
-    if fit.rows_used and not problem.failure:
-        tables += [anova(fits)] if problem.is_least_squares else []
+    if fit.rows_used and not estimation.failure:
+        tables += [anova(fits)] if estimation.is_least_squares else []
         tables += [goodness(fits), leverage(fit), inflation(fit), diagnostics(fit)]
     for table in [*tables, *_for_each(requested, fits)]:
         if table.rows:
@@ -72,14 +72,14 @@ def _for_each(table_of: Callable[[FittedModel], Table], fits: list[FittedModel])
     if len(fits) == 1:
         return tables
     return [
-        replace(table, title=f"{table.title}, with {fit.problem.inference_name}")
+        replace(table, title=f"{table.title}, with {fit.estimation.inference_name}")
         for table, fit in zip(tables, fits, strict=True)
     ]
 
 
 def coefficients(fit: FittedModel) -> Table:
     """A bootstrap's p does not come from a t distribution, so it is shown without t."""
-    table, percent = fit.table, level_text(fit.problem.level)
+    table, percent = fit.table, level_text(fit.estimation.level)
     t = (table["estimate"] / table["se"]).where(table["df"].notna())
     columns = {"Estimate": table["estimate"], "SE": table["se"], "t": t, "df": table["df"], "p": table["p"]}
     columns |= {f"{percent} low": table["low"], f"{percent} high": table["high"]}
@@ -92,7 +92,7 @@ def coefficients(fit: FittedModel) -> Table:
 
 
 def anova(fits: list[FittedModel]) -> Table:
-    problem, table = fits[0].problem, fits[0].anova
+    estimation, table = fits[0].estimation, fits[0].anova
     # By position, since a column of the data may itself be called Model or Total.
     names = {MODEL: "Model (explained)", RESIDUALS: "Residual (unexplained)", TOTAL: TOTAL}
     labels = [*table.index[:-3], *(names[name] for name in table.index[-3:])]
@@ -103,15 +103,15 @@ def anova(fits: list[FittedModel]) -> Table:
         )
         for label, (df, squares, mean, f, p) in zip(labels, table.to_numpy(), strict=True)
     ]
-    centre = "its mean" if has_constant(problem.model) else "zero"
+    centre = "its mean" if has_constant(estimation.model) else "zero"
     notes = [
-        f"Total is the sum of squares of {problem.model.outcome_name} about {centre}: model plus residual. "
-        "Each term has what it adds to the terms above it."
+        f"Total is the sum of squares of {estimation.model.outcome_name} about {centre}: model plus "
+        "residual. Each term has what it adds to the terms above it."
     ]
-    if problem.method.name != "ols":
-        estimated = " F treats the estimated weights as known." * (problem.method.name == "fgls")
+    if estimation.method.name != "ols":
+        estimated = " F treats the estimated weights as known." if estimation.method.name == "fgls" else ""
         notes.append(f"All sums of squares, and the mean, are weighted.{estimated}")
-    if any(request.kind != "classical" for fit in fits for request in fit.problem.estimator.inference):
+    if any(request.kind != "classical" for fit in fits for request in fit.estimation.estimator.inference):
         notes.append("These F tests are classical: they assume independent errors of constant variance.")
     return Table(
         "Analysis of variance", ["Source", "df", "Sum of squares", "Mean square", "F", "p"], rows, 0, notes
@@ -120,38 +120,40 @@ def anova(fits: list[FittedModel]) -> Table:
 
 def goodness(fits: list[FittedModel]) -> Table:
     fit = fits[0]
-    problem, name = fit.problem, fit.problem.method.name
-    kind = "" if has_constant(problem.model) else " (uncentred)"
+    estimation, name = fit.estimation, fit.estimation.method.name
+    kind = "" if has_constant(estimation.model) else " (uncentred)"
     values = {f"R-squared{kind}": fit.r2}
-    if problem.is_least_squares:
+    if estimation.is_least_squares:
         values[f"Adjusted R-squared{kind}"] = fit.adj_r2
-    if problem.is_least_squares or "instruments" in problem.method.options:
-        values["Residual SE" + " (at weight 1)" * (roots_of(problem.context) is not None)] = fit.residual_se
+    if estimation.is_least_squares or "instruments" in estimation.method.options:
+        values["Residual SE" + " (at weight 1)" * (roots_of(estimation.context) is not None)] = (
+            fit.residual_se
+        )
     rows = [Row(label, [number(value), ""]) for label, value in values.items()]
-    notes = ["R-squared includes what the absorbed effects explain."] * bool(problem.model.absorbed)
-    if not problem.is_least_squares:
+    notes = ["R-squared includes what the absorbed effects explain."] * bool(estimation.model.absorbed)
+    if not estimation.is_least_squares:
         notes.append(
             f"{name} does not minimise the residual sum of squares, so it has no ANOVA table, and its "
             "R-squared, 1 - RSS / TSS, can be negative."
         )
-    rows += {row.group: row for own in fits for row in model_tests(own.problem)}.values()
+    rows += {row.group: row for own in fits for row in model_tests(own.estimation)}.values()
     return Table("Fit", ["", "Value", "p" * any(row.cells[1] for row in rows)], rows, 0, notes)
 
 
-def model_tests(problem: Problem) -> list[Row]:
+def model_tests(estimation: Estimation) -> list[Row]:
     """The test of all slopes, unless the ANOVA table has it, and the strength of any instruments."""
-    wanted, request = {}, problem.covariance
+    wanted, request = {}, estimation.covariance
     if request and not (
-        problem.is_least_squares and request.label == "classical" and not problem.model.absorbed
+        estimation.is_least_squares and request.label == "classical" and not estimation.model.absorbed
     ):
-        wanted[f"Wald F, all slopes zero ({problem.inference_name})"] = Wanted(
+        wanted[f"Wald F, all slopes zero ({estimation.inference_name})"] = Wanted(
             "f_test", "f_test", request=request
         )
     wanted["First-stage F (classical)"] = Wanted("first_stage_f", "first_stage_f")
     outcomes = {
-        label: outcome_of(test, problem)
+        label: outcome_of(test, estimation)
         for label, test in wanted.items()
-        if applies(STATISTICS[test.statistic], problem)
+        if applies(STATISTICS[test.statistic], estimation)
     }
     return [test_row(label, *outcome) for label, outcome in outcomes.items()]
 
@@ -160,9 +162,9 @@ def test_row(label: str, value: float, p: float, why: str, words: Iterable[str] 
     return Row(label, [*words, number(value), "" if isnan(p) else p_value(p)], why)
 
 
-def as_for_ols(problem: Problem) -> list[str]:
-    note = f"These describe the regressors as ols would use them, not as {problem.method.name} does."
-    return [] if problem.is_least_squares else [note]
+def as_for_ols(estimation: Estimation) -> list[str]:
+    note = f"These describe the regressors as ols would use them, not as {estimation.method.name} does."
+    return [] if estimation.is_least_squares else [note]
 
 
 def leverage(fit: FittedModel) -> Table:
@@ -172,32 +174,32 @@ def leverage(fit: FittedModel) -> Table:
     mean = rows["leverage"].mean()
     high = int((rows["leverage"] > 2 * mean * (1 + 1e-9)).sum())
     note = f"The mean is {number(mean, 4)}. Rows above twice that: {high:,}."
-    if fit.problem.index[0] != 1:
-        note += f" Rows are numbered as in the file, where the data starts in row {fit.problem.index[0]}."
+    if fit.estimation.index[0] != 1:
+        note += f" Rows are numbered as in the file, where the data starts in row {fit.estimation.index[0]}."
     lines = [Row(str(row), [number(h, 4), number(e)]) for row, h, e in highest.itertuples()]
     return Table(
-        "Highest leverage", ["Row", "Leverage", "Residual"], lines, 0, [note, *as_for_ols(fit.problem)]
+        "Highest leverage", ["Row", "Leverage", "Residual"], lines, 0, [note, *as_for_ols(fit.estimation)]
     )
 
 
 def inflation(fit: FittedModel) -> Table:
-    kind = "" if has_constant(fit.problem.model) else " (uncentred)"
+    kind = "" if has_constant(fit.estimation.model) else " (uncentred)"
     rows = [Row(str(term), [number(value, 4)]) for term, value in fit.vif.items()]
     note = "How many times the other columns multiply a coefficient's classical variance."
-    return Table(f"Variance inflation{kind}", ["Term", "VIF"], rows, 0, [note, *as_for_ols(fit.problem)])
+    return Table(f"Variance inflation{kind}", ["Term", "VIF"], rows, 0, [note, *as_for_ols(fit.estimation)])
 
 
 def diagnostics(fit: FittedModel) -> Table:
-    problem = fit.problem
+    estimation = fit.estimation
     rows = [
         test_row(name, value, p, note, [tests])
         for name, value, p, tests, note in fit.diagnostics.itertuples()
     ]
     notes = ["A small p is evidence of the fault; a large one does not rule it out."]
-    in_file_order = not problem.estimator.layout.timeline and not problem.time.fault
+    in_file_order = not estimation.estimator.layout.timeline and not estimation.time.fault
     if "breusch_godfrey" in fit.diagnostics.index and in_file_order:
         notes.append("Tests of neighbouring rows mean something only if the rows are in order of time.")
-    notes += caveats(problem.method, residual_tests(problem), problem.model)
+    notes += caveats(estimation.method, residual_tests(estimation), estimation.model)
     return Table("Diagnostic tests", ["Test", "Looks for", "Value", "p"], rows, 1, notes)
 
 

@@ -1,0 +1,221 @@
+"""The commands that take a data file."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from olssim.cli.arguments import (
+    DataFile,
+    Formula,
+    Jobs,
+    NoRepeats,
+    Plugins,
+    Quiet,
+    load_plugins,
+    parameter_changes,
+    reads_a_file,
+    show,
+)
+from olssim.core.errors import InputError, Place, listing, located
+from olssim.core.paths import user_path
+
+OWN_FLAGS = ("method", "inference", "level", "seed", "time")
+
+
+class OptionalPlotFile(NoRepeats):
+    """typer has no option whose value may be left out, so a bare --plot is given an empty one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        following = [*args[1:], "--"]
+        filled = [
+            "--plot=" if word == "--plot" and after.startswith("--") else word
+            for word, after in zip(args, following, strict=False)
+        ]
+        return super().parse_args(ctx, filled)
+
+
+@reads_a_file
+def fit(
+    data: DataFile,
+    formula: Formula,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="The estimator, such as huber or 2sls.")
+    ] = "ols",
+    inference: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND", help="Such as hc3 or 'cr2(firm)'. Repeatable. [default: the method's own]"
+        ),
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--option", metavar="NAME=VALUE", help="The method's own, as in k=1.5. Repeatable."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="What orders the rows: year, or firm,year for a panel, or row."),
+    ] = None,
+    level: Annotated[float, typer.Option(metavar="L", help="The confidence level.")] = 0.95,
+    seed: Annotated[int, typer.Option(metavar="S", min=0, help="For bootstraps and random methods.")] = 0,
+    plot: Annotated[
+        str | None,
+        typer.Option(metavar="[FILE]", help="Draw the fit, to a .png, .svg or .pdf file or to DATA-fit.png."),
+    ] = None,
+    plugins: Plugins = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Fit a model to a data file: coefficients, ANOVA table and diagnostics."""
+    from olssim.study.files.data_frames import read_table
+    from olssim.tools.fit.fit_tables import print_fit
+    from olssim.tools.fit.fitted_model import fit_frame
+
+    out = None if plot is None else plot_file(plot, data)
+    load_plugins(plugins)
+    settings = method_options(options) | {"method": method}
+    kinds = [{"inference": kind} if kind else {} for kind in dict.fromkeys(inference or [""])]
+    frame = read_table(data, **reading)
+    try:
+        fits = [fit_frame(formula, frame, settings | kind, level, seed, time) for kind in kinds]
+    except InputError as error:
+        raise InputError(error.message, as_typed(error.place)) from None
+    print_fit(*fits)
+    if out:
+        from olssim.results.writing import destination, replacing
+
+        with replacing(destination(out)) as path:
+            fits[0].plot().savefig(path, format=out.suffix[1:].lower())
+        print(f"\nWrote {out}" + (f", with {fits[0].estimation.inference_name}" if len(fits) > 1 else ""))
+
+
+def method_options(options: list[str] | None) -> dict[str, Any]:
+    """A list or a map is written as in a config."""
+    from olssim.study.yaml_text import from_text
+
+    settings: dict[str, Any] = {}
+    for name, value in parameter_changes(options, "--option").items():
+        if name in OWN_FLAGS:
+            raise InputError(f"found --option {name}={value}; expected --{name} {value}")
+        settings[name] = from_text(value, Place(f"--option {name}")) if value[0] in "[{" else value
+    return settings
+
+
+def as_typed(place: Place | None) -> Place | None:
+    """The flag behind a place in the settings. Any other place stays as it is."""
+    if place is None or place.file != "olssim.fit":
+        return place
+    name = place.key.removeprefix("estimators.fit").removeprefix(".")
+    return Place(f"--{name}" if name in OWN_FLAGS else f"--option {name}") if name else None
+
+
+def plot_file(name: str, data: Path) -> Path:
+    """A file that the user did not name never replaces another."""
+    from olssim.report.figures.style import FORMATS
+    from olssim.results.writing import destination
+
+    if not name:
+        names = (Path(f"{data.stem}-fit{f'-{number}' * (number > 1)}.png") for number in count(1))
+        return next(path for path in names if not (path.exists() or path.is_symlink()))
+    out = user_path(name)
+    if out.suffix[1:].lower() not in FORMATS:
+        endings = listing((f".{ending}" for ending in FORMATS), "or")
+        raise InputError(f"found --plot {name}; expected a file ending in {endings}")
+    destination(out)
+    return out
+
+
+@reads_a_file
+def audit(
+    data: DataFile,
+    formula: Formula,
+    cluster_by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also try errors that its groups share.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also try errors that are correlated along it.")
+    ] = None,
+    terms: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--term", metavar="NAME", help="Judge this term alone. Repeatable. [default: all slopes]"
+        ),
+    ] = None,
+    level: Annotated[float, typer.Option(metavar="P", help="The confidence level.")] = 0.95,
+    replications: Annotated[
+        str | None, typer.Option(metavar="N", help="Replications. [default: 5000, or fewer for large data]")
+    ] = None,
+    seed: Annotated[str, typer.Option(metavar="S", help="The seed.")] = "0",
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the study and its results/ folder go.")
+    ] = Path(),
+    jobs: Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Learn which standard error and estimator to trust on your own design."""
+    from olssim.runner.run import Settings
+    from olssim.study.files.data_frames import read_table
+    from olssim.tools.audit.audit import AuditRequest, audit_frame
+    from olssim.tools.audit.audit_tables import print_audit
+
+    request = AuditRequest(formula, cluster_by, time, terms or [], level, seed, replications)
+    frame = read_table(data, **reading)
+    print_audit(audit_frame(request, frame, out, f"{data.stem}-audit", Settings(jobs, progress=True)))
+
+
+def column(about: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(metavar=metavar, help=about)
+
+
+@reads_a_file
+def summarize(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A row for each estimator and replication.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write. [default: results/NAME]")
+    ] = None,
+    estimate: Annotated[str | None, column("The estimates.")] = None,
+    se: Annotated[str | None, column("Their standard errors.")] = None,
+    truth: Annotated[str | None, column("The true value.", "COLUMN|NUMBER")] = None,
+    df: Annotated[str | None, column("Without it, critical values are normal.", "COLUMN|NUMBER")] = None,
+    low: Annotated[str | None, column("The lower end of the table's own intervals.")] = None,
+    high: Annotated[str | None, column("Their upper end.")] = None,
+    estimator: Annotated[str | None, column("The estimator's name.")] = None,
+    inference: Annotated[str | None, column("The kind of SE, where an estimate has several.")] = None,
+    term: Annotated[str | None, column("What is estimated, where there are several things.")] = None,
+    replication: Annotated[str | None, column("The sample, which pairs the estimators.")] = None,
+    by: Annotated[list[str] | None, column("A factor that sets scenarios apart. Repeatable.")] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The estimator to compare with. [default: the first]")
+    ] = None,
+    level: Annotated[float | None, typer.Option(metavar="P", help="Of intervals. [default: 0.95]")] = None,
+    quantiles: Annotated[
+        list[float] | None, typer.Option("--quantile", metavar="P", help="A quantile to add. Repeatable.")
+    ] = None,
+    pool: Annotated[
+        bool, typer.Option("--pool", help="Summarise together rows that look like several scenarios.")
+    ] = False,
+    quiet: Quiet = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Measures and figures for estimates simulated elsewhere.
+
+    A column that has its option's name, in any letter case, need not be named.
+    """
+    from olssim.report.summary_folder import check_folder, write_summary
+    from olssim.study.files.data_frames import read_table
+    from olssim.tools.summarize.columns import Options
+    from olssim.tools.summarize.results import import_estimates
+
+    numbers = estimate, se, df, truth, low, high
+    labels = estimator, inference, term, replication
+    options = Options(*numbers, *labels, by, reference, level, quantiles or (), pool)
+    out = out or Path("results") / file.stem
+    check_folder(out, file)
+    frame = read_table(file, **reading)
+    with located(Place(str(file))):
+        results = import_estimates(frame, options, file.name).results
+    write_summary(results, out, file)
+    show(results, False, quiet)

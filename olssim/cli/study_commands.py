@@ -1,0 +1,318 @@
+"""The commands that take a study or its results."""
+
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from olssim.cli.arguments import (
+    Changes,
+    ConfigFile,
+    Jobs,
+    Plugins,
+    Quiet,
+    Replications,
+    Seed,
+    load_plugins,
+    parameter_changes,
+    print_notes,
+    read,
+    show,
+)
+from olssim.core.errors import InputError, Place
+from olssim.study.files.spelling import shortest
+
+GO_ON = "Run the same command again to go on"
+OUT_OF_SPACE = ("ENOSPC", "EDQUOT", "EFBIG")  # by name, since not every system has all three
+WHERE = (
+    "Keep only these rows: NAME is scenario, replication, estimator, inference, term, or a parameter or "
+    "axis. Repeat it for more names or more values. Scenarios and replications take ranges, as in 1-100."
+)
+
+
+def run(
+    config: ConfigFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")
+    ] = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+    jobs: Jobs = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Simulate on this dask scheduler's workers.")
+    ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the stored parts that this study does not use.")
+    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Compute every replication again.")] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html and its figures.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run a study. Running it again computes only what is new."""
+    from olssim.runner.run import Settings, run_source
+
+    source = read(config, replications, seed, changes, plugins)
+    out = out or Path("results") / source.name
+    with resumable(out):
+        show(
+            run_source(
+                source, out, Settings(jobs, cluster, prune, progress=not quiet, fresh=fresh, quiet=quiet)
+            ),
+            not no_report,
+            quiet,
+        )
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    plugins: Plugins = None,
+    quiet: Quiet = False,
+) -> None:
+    """Write the report again from stored results, finished or not."""
+    from olssim.runner.opening import open_results
+
+    load_plugins(plugins)
+    show(open_results(folder), True, quiet)
+
+
+def check(
+    config: ConfigFile,
+    replications: Replications = None,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+) -> None:
+    """Validate a study, list its scenarios and their truth, and estimate its time and disk."""
+    from olssim.report.plan import truth_notes
+    from olssim.report.terminal import print_plan
+    from olssim.runner.needs import needs_text
+    from olssim.runner.preview import try_drawing
+    from olssim.runner.records import manifest_of
+    from olssim.study.columns_read import describe_columns
+    from olssim.study.config import study_of
+
+    study = study_of(read(config, replications, seed, changes, plugins))
+    try_drawing(study)
+    manifest = manifest_of(study)
+    manifest.notes = truth_notes(study)
+    print_plan(manifest)
+    if read_as := describe_columns(
+        [estimator for scenario in study.scenarios for estimator in scenario.estimators]
+    ):
+        print(f"\n{read_as}")
+    print(f"\n{needs_text(study, manifest)}")
+
+
+def init(name: Annotated[str | None, typer.Argument(help="A bundled study.")] = None) -> None:
+    """List the bundled studies, or copy one here."""
+    from olssim.cli.bundled import DATA, TRY_DATA, copy_example, leave_schema, study_titles
+
+    if name is not None:
+        path = copy_example(name)
+        advice = f"Try: {TRY_DATA}" if path.name == DATA else f"Run it with: olssim run {path}"
+        print("" if path.name == DATA else leave_schema(), end="")
+        print(f"Wrote {path}. {advice}")
+        return
+    titles = study_titles()
+    for study, title in titles.items():
+        print(f"{study:{max(map(len, titles))}}  {title}")
+    print("\nCopy one here with: olssim init NAME")
+    print(f"For simulated example data: olssim init {DATA}")
+
+
+def sample(
+    config: ConfigFile,
+    scenario: Annotated[int, typer.Option(metavar="K", help="The scenario, from 1.")] = 1,
+    replication: Annotated[int, typer.Option(metavar="R", help="The replication, from 1.")] = 1,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+) -> None:
+    """Print one replication's sample as CSV."""
+    from olssim.results.tables import inert
+    from olssim.runner.preview import one_sample
+    from olssim.study.config import study_of
+
+    frame = one_sample(
+        study_of(read(config, None, seed, changes, plugins), samples_only=True), scenario, replication
+    )
+    for name, labels in frame.select_dtypes("category").items():
+        frame[name] = labels.cat.rename_categories(inert(labels.cat.categories))
+    # Windows would write a redirected file in its own code page, and lose other letters.
+    sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
+    frame.to_csv(
+        sys.stdout, index=False, header=inert(frame.columns), lineterminator="\n", float_format=shortest
+    )
+
+
+def solve(
+    config: ConfigFile,
+    parameter: Annotated[str, typer.Option("--for", metavar="PARAMETER", help="The parameter to find.")],
+    between: Annotated[tuple[float, float], typer.Option(metavar="A B", help="The range to search.")],
+    measure: Annotated[str, typer.Option(metavar="M", help="A measure, such as power or coverage.")],
+    target: Annotated[float, typer.Option(metavar="V", help="The value that the measure should reach.")],
+    estimator: Annotated[str | None, typer.Option(metavar="LABEL", help="Needed if several fit.")] = None,
+    inference: Annotated[str | None, typer.Option(metavar="KIND", help="Needed if several fit.")] = None,
+    term: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The term to follow. [default: the first slope]")
+    ] = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+    jobs: Jobs = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only the answer, errors and notes.")] = False,
+) -> None:
+    """Find the value of a parameter at which a measure reaches a target."""
+    from olssim.report.rounding import with_mcse
+    from olssim.tools.solve.followed_measure import FollowedMeasure
+    from olssim.tools.solve.solve import solve_source
+
+    source = read(config, replications, seed, changes, plugins)
+    asked = FollowedMeasure(measure, estimator, inference, term)
+    solution = solve_source(source, parameter, between, asked, target, jobs, progress=not quiet)
+    if len(solution.answers) == 1 and not quiet:
+        print(f"{parameter:>14}  {measure} (Monte Carlo SE)")
+        for at, value, mcse, _ in solution.points.itertuples(index=False):
+            print(f"{at:>14.8g}  {with_mcse(value, mcse)}")
+        print()
+    print_notes(dict.fromkeys(note for answer in solution.answers for note in answer.notes))
+    print(solution)
+
+
+def filters_of(conditions: list[str] | None) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for condition in conditions or ():
+        name, equals, value = (part.strip() for part in condition.partition("="))
+        if not (name and equals):
+            raise InputError(f"found --where {condition}; expected NAME=VALUE, as in term=x")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write. [default: NAME-estimates.csv]")
+    ] = None,
+    file_format: Annotated[
+        str | None,
+        typer.Option(
+            "--format", metavar="csv|parquet", help="The kind of file. [default: by its ending, or csv]"
+        ),
+    ] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help=WHERE)] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    plugins: Plugins = None,
+) -> None:
+    """Write every replication's results as one CSV or Parquet file."""
+    from olssim.report.wording import counted
+    from olssim.results import export as files
+    from olssim.results.estimates import LongTable
+    from olssim.results.folder import Folder
+    from olssim.runner.opening import latest
+
+    filters, file_format = filters_of(where), files.format_of(out, file_format)
+    load_plugins(plugins)
+    results = latest(Folder(folder))
+    if isinstance(results, tuple):
+        _, manifest, store = results
+    else:
+        if Folder(folder).pending():
+            print_notes(results.notes[:1])  # it says that these are an earlier run's
+        manifest, store = results.manifest, results.store
+    table = LongTable(manifest, store, filters)
+    out = out or Path(f"{folder.resolve().name}-estimates.{file_format}")
+    files.check_target(out, force)
+    rows = files.export(table, out, file_format, force)
+    print(f"Wrote {counted(rows, 'row')} to {out}")
+    if manifest.partial:
+        print_notes([manifest.partial_note])
+
+
+def figure(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Leave it out for a list.")] = None,
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG]", help="A study, in place of the figure's own.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .png, .svg, .pdf or .gif file. [default: NAME.png]")
+    ] = None,
+    theme: Annotated[str, typer.Option(metavar="slides|paper", help="The size and line widths.")] = "slides",
+    scenario: Annotated[int | None, typer.Option(metavar="K", help="The scenario, from 1.")] = None,
+    replication: Annotated[int, typer.Option(metavar="R", help="The sample to draw, from 1.")] = 1,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+) -> None:
+    """Draw a lecture figure, or list them."""
+    from olssim.tools.lecture.lecture_figure import lecture_named, lectures, write
+
+    if name is None:
+        for lecture in lectures().values():
+            print(f"{lecture.name:<14}{lecture.about}")
+        return
+    lecture, out = lecture_named(name), out or Path(f"{name}.png")
+    load_plugins(plugins)
+    taught = lecture.taught_scenario(config, scenario, replication, seed, parameter_changes(changes))
+    print_notes(taught.study.notes)
+    write(lecture, taught, theme, out)
+    print(f"Wrote {out}")
+
+
+def explore(
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG]", help="Your own study. [default: a bundled one]")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="The port on 127.0.0.1. [default: a free one]")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    plugins: Plugins = None,
+) -> None:
+    """Change a study's settings in the browser, and watch the results."""
+    if find_spec("shiny") is None:
+        raise InputError('the explorer needs Shiny; in olssim\'s checkout, run pip install ".[explore]"')
+    from olssim.cli.bundled import study_files
+    from olssim.tools.explore.app import explorer
+    from olssim.tools.explore.control_values import open_study
+    from olssim.tools.explore.serve import reserve, serve
+
+    load_plugins(plugins)
+    own = open_study(config) if config else None
+    with reserve(port) as listener:
+        serve(explorer(study_files(), own), listener, browser=not no_browser)
+
+
+def schema(plugins: Plugins = None) -> None:
+    """Print the JSON Schema of configs, which gives editors completion."""
+    from olssim.tools.schema import schema_text
+
+    load_plugins(plugins)
+    print(schema_text(), end="")
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        message = f"Stopped. What is finished is stored in {out}. {GO_ON}"
+        print(f"\n{message}, or see it now with: olssim report {out}", file=sys.stderr, flush=True)
+        # Python's own exit would wait for each worker's kernel to return.
+        os._exit(130)
+    except OSError as error:
+        if error.errno is None or errno.errorcode.get(error.errno) not in OUT_OF_SPACE:
+            raise
+        message = (
+            f"cannot be written: {os.strerror(error.errno)}. What is finished is stored. Free some space"
+        )
+        raise InputError(f"{message}. {GO_ON}", Place(str(out))) from None
