@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from scipy.special import bdtr, bdtrc
 
+from olssim.core.monte_carlo import Measured
 from olssim.report.view import Estimate, View, leads_with_median
-from olssim.results.chance import critical, rounding_of
 from olssim.results.manifest import FitRecord, ScenarioRecord
-from olssim.results.measures import Measured
-from olssim.results.rivals import FALSE_CALL
+from olssim.theory.paired_comparison import FALSE_CALL
+from olssim.theory.significance import critical_t, rounding_errors
 
 # As for a verdict. It leaves room for skewed estimates, whose Monte Carlo SE can be too low.
 FEWEST_MCSES = 4
@@ -33,7 +33,9 @@ class Rounding:
         scenario, fit = estimate.scenario, estimate.fit
         key = scenario.number, fit.label
         if key not in self._by_fit:
-            self._by_fit[key] = rounding_of({term: self._measures(scenario, fit, term) for term in fit.terms})
+            self._by_fit[key] = rounding_errors(
+                {term: self._measures(scenario, fit, term) for term in fit.terms}
+            )
         return self._by_fit[key].get(estimate.term, 0.0)
 
     def _measures(self, scenario: ScenarioRecord, fit: FitRecord, term: str) -> dict[str, float]:
@@ -97,4 +99,4 @@ class Evidence:
 
 
 def mcses_needed(count: int, tests: int) -> float:
-    return max(critical(FALSE_CALL / tests, count), FEWEST_MCSES)
+    return max(critical_t(FALSE_CALL / tests, count), FEWEST_MCSES)

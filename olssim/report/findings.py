@@ -17,7 +17,7 @@ from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, w
 from olssim.report.view import Estimate, Verdict, View
 from olssim.report.wording import counted, where_in_grid
 from olssim.results.manifest import UNNAMED_INFERENCE
-from olssim.results.rivals import FALSE_CALL
+from olssim.theory.paired_comparison import FALSE_CALL
 
 MOST_SENTENCES = 8
 # The worst first, here and in the remarks.

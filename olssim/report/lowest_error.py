@@ -7,9 +7,9 @@ from typing import NamedTuple
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.evidence import Rounding
 from olssim.report.view import Estimate, View, leads_with_median
-from olssim.results.chance import critical
 from olssim.results.manifest import FitRecord, ScenarioRecord
-from olssim.results.rivals import CLOSE, FALSE_CALL, NEGLIGIBLE, SAME
+from olssim.theory.paired_comparison import CLOSE, FALSE_CALL, NEGLIGIBLE, SAME
+from olssim.theory.significance import critical_t
 
 
 class Loss(NamedTuple):
@@ -100,7 +100,7 @@ class Contests:
         """By a paired comparison where the tables have one, and else by the two Monte Carlo SEs."""
         number, pair = scenario.number, frozenset((best, other))
         low, high = (self.losses[number, label, term, measure] for label in (best, other))
-        limit = critical(self.chance, min(low.replications, high.replications))
+        limit = critical_t(self.chance, min(low.replications, high.replications))
         if measure == "mse":
             if result := self.rivals.get((number, term, pair)):
                 if result in (SAME, CLOSE):

@@ -8,7 +8,7 @@ from olssim.report.table import ABSENT, Row, Table
 from olssim.report.view import View
 from olssim.report.wording import which_scenarios
 from olssim.results.manifest import ScenarioRecord
-from olssim.results.rivals import CLOSE, LOSES, Rival
+from olssim.theory.paired_comparison import CLOSE, LOSES, Rival
 from olssim.theory.verdict import percent
 
 LOSS_NAMES = {"mse": "MSE", "mean_abs_error": "mean absolute error"}

@@ -9,7 +9,7 @@ from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.wording import scenario_label
 from olssim.results.manifest import UNNAMED_TERM, FitRecord, ScenarioRecord
 from olssim.results.results import Results
-from olssim.results.rivals import SAME_TRUTH, Rival
+from olssim.theory.paired_comparison import SAME_TRUTH, Rival
 
 HEADINGS = {
     "truth": "Truth",

@@ -5,6 +5,8 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Sequence
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,7 @@ from olssim.results.measures.resampled import rejects
 from olssim.study.specification import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned
+from olssim.theory.self_check import Check
 
 MOSTLY_DISTINCT = 0.75
 YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
@@ -171,3 +174,18 @@ def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n:
     if covariance.usable_whitener is None:
         return [f"{start}: the errors are correlated across the absorbed groups, and these are too many."]
     return []
+
+
+def check_notes(checks: Sequence[Check]) -> list[Note]:
+    if not (flagged := [check for check in checks if check.flagged]):
+        return []
+    worst = max(flagged, key=lambda check: abs(check.gap))
+    apart = f", {abs(worst.gap):,.1f} Monte Carlo SEs apart" if isfinite(worst.gap) else ""
+    text = (
+        f"The self-check flags {len(flagged):,} of {len(checks):,} simulated values as too far from the "
+        f"exact one for chance. The furthest is the {worst.measure} of {worst.term} for {worst.estimator} in "
+        f"scenario {worst.scenario}: {worst.simulated:.4g} simulated and {worst.exact:.4g} exact{apart}. "
+        "Either the run missed rare events that matter, which more replications would show, or olssim has a "
+        "fault. Do not rely on the flagged values, which the checks table lists."
+    )
+    return [Note(text, sorted({check.scenario for check in flagged}))]

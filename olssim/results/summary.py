@@ -15,18 +15,18 @@ from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results import notes
-from olssim.results.chance import rounding_of
-from olssim.results.checks import Comparison, Errors, comparisons
 from olssim.results.columns import Replications
-from olssim.results.loopholes import loophole
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
-from olssim.results.rivals import Contest, are_different_truths, paired_losses, same_truth
 from olssim.results.store import Store
 from olssim.study.specification import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
+from olssim.theory.gauss_markov import unmet_condition
+from olssim.theory.paired_comparison import PairedComparison, are_different_truths, paired_losses, same_truth
+from olssim.theory.self_check import ExactComparison, SimulatedErrors, compare_with_exact
+from olssim.theory.significance import rounding_errors
 from olssim.theory.verdict import Judge, Simulated
 
 Row = tuple[Any, ...]
@@ -39,8 +39,8 @@ class Rows:
     summary: list[Row] = field(default_factory=list)
     verdicts: list[Row] = field(default_factory=list)
     failures: list[Row] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
-    contests: list[Contest] = field(default_factory=list)
+    comparisons: list[ExactComparison] = field(default_factory=list)
+    contests: list[PairedComparison] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     without_se: list[str] = field(default_factory=list)
 
@@ -83,7 +83,7 @@ class Summariser:
                 rounding = self.rounding(fit, errors)
                 for term, exact in theory.terms.items():
                     where = self.scenario.number, fit.label, term
-                    self.rows.comparisons += comparisons(where, errors[term], exact, rounding[term])
+                    self.rows.comparisons += compare_with_exact(where, errors[term], exact, rounding[term])
                 if fit.method == "ols":
                     self.add_verdicts(estimator, fit, errors, rounding)
             for inference, name in fit.statistics:
@@ -111,12 +111,12 @@ class Summariser:
         theory = self.theories.get(fit.label)
         return theory.terms.get(term) if theory else None
 
-    def rounding(self, fit: FitRecord, errors: dict[str, Errors]) -> dict[str, float]:
+    def rounding(self, fit: FitRecord, errors: dict[str, SimulatedErrors]) -> dict[str, float]:
         terms = {}
         for term, found in errors.items():
             measures = [*found.measures.values(), *exact_measures(self.exact(fit, term))]
             terms[term] = {measured.measure: measured.value for measured in measures}
-        return rounding_of(terms)
+        return rounding_errors(terms)
 
     def add(self, fit: FitRecord, inference: str, term: str, measures: list[Measured]) -> None:
         self.rows.summary += [(self.scenario.number, fit.label, inference, term, *row) for row in measures]
@@ -125,7 +125,7 @@ class Summariser:
         for reason, found in self.stored[fit.label].failures(inference, term).items():
             self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, *found))
 
-    def add_terms(self, fit: FitRecord, threads: int) -> dict[str, Errors]:
+    def add_terms(self, fit: FitRecord, threads: int) -> dict[str, SimulatedErrors]:
         """Long columns are worth a thread each. Every term collects its own rows, to keep their order."""
         if threads == 1 or self.stored[fit.label].whole:
             return {term: self.add_term(fit, term) for term in fit.terms}
@@ -140,7 +140,7 @@ class Summariser:
             self.rows.notes += worker.rows.notes
         return dict(zip(fit.terms, errors, strict=True))
 
-    def add_term(self, fit: FitRecord, term: str) -> Errors:
+    def add_term(self, fit: FitRecord, term: str) -> SimulatedErrors:
         stored = self.stored[fit.label]
         estimate, truth = stored.estimate(term), stored.truth(term)
         measures = estimate_measures(estimate, truth, quantiles=self.manifest.quantiles, tail=fit.tail or inf)
@@ -157,11 +157,11 @@ class Summariser:
             if any(measured.measure == "se_failure_rate" and measured.value for measured in measures):
                 self.count_failures(fit, inference, term)
         if (centre := by_name.get("mean" if truth is None else "bias")) is None:
-            return Errors(by_name, 0.0, 0.0)
+            return SimulatedErrors(by_name, 0.0, 0.0)
         if truth is not None:
             estimate -= truth
         lowest, highest = float(np.fmin.reduce(estimate)), float(np.fmax.reduce(estimate))
-        return Errors(by_name, centre.value - lowest, highest - centre.value)
+        return SimulatedErrors(by_name, centre.value - lowest, highest - centre.value)
 
     def of_inference(
         self, fit: FitRecord, inference: str, term: str, estimate: Floats, truth: Floats | float | None
@@ -197,7 +197,7 @@ class Summariser:
         return paired_measures(estimate, truth, *first, tail=lower_tail(fit, self.first))
 
     def add_verdicts(
-        self, ols: Estimator, fit: FitRecord, errors: dict[str, Errors], rounding: dict[str, float]
+        self, ols: Estimator, fit: FitRecord, errors: dict[str, SimulatedErrors], rounding: dict[str, float]
     ) -> None:
         theory = self.theories[fit.label]
         biases = {term: errors[term].measures.get("bias") for term in fit.terms if term in fit.truth}
@@ -219,8 +219,10 @@ class Summariser:
             ):
                 where = self.scenario.number, fit.label, rival_fit.label, term
                 exact = self.exact(rival_fit, term)
-                why = loophole(ols, rival, term, bool(exact and exact.bias and hypot(*exact.bias) > rounding))
-                self.rows.contests.append(Contest(where, losses, why))
+                why = unmet_condition(
+                    ols, rival, term, bool(exact and exact.bias and hypot(*exact.bias) > rounding)
+                )
+                self.rows.contests.append(PairedComparison(where, losses, why))
 
     def _first_design(self, estimator: Estimator) -> Design:
         return Design(Sample(self.manifest.seed, self.scenario.n, 0, 1), estimator.layout)

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from olssim.core.errors import InputError
-from olssim.results.checks import check_notes, judge_checks
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
-from olssim.results.notes import exception_notes
+from olssim.results.notes import check_notes, exception_notes
 from olssim.results.results import Results
-from olssim.results.rivals import judge_rivals
 from olssim.results.store import Store
 from olssim.results.summary import Row, Rows, Summariser
 from olssim.results.tables import table
@@ -20,6 +18,8 @@ from olssim.runner.simulate import blaming
 from olssim.runner.workers import Workers
 from olssim.study.specification import Scenario, Study
 from olssim.theory.exact import theories
+from olssim.theory.paired_comparison import judge_rivals
+from olssim.theory.self_check import judge_checks
 
 # Summarising holds a few whole columns in memory, so long studies do less of it at once.
 REPLICATIONS_AT_ONCE = 8_000_000

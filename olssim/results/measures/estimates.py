@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from olssim.core import monte_carlo
 from olssim.core.kernels import Flags, Floats
-from olssim.results.measures import moments, order
+from olssim.core.monte_carlo import Measured
+from olssim.results.measures import order
 from olssim.results.measures.columns import column, scratch, take, truth_column, with_truth
-from olssim.results.measures.registry import Measured, reported
+from olssim.results.measures.registry import reported
 
 
 @np.errstate(all="ignore")
@@ -27,7 +29,7 @@ def estimate_measures(
     truths = truth_column(truth, len(estimate))
     succeeded = np.isfinite(estimate)
     count = int(np.count_nonzero(succeeded))
-    measures = [moments.rate("failure_rate", len(estimate) - count, len(estimate))]
+    measures = [monte_carlo.rate("failure_rate", len(estimate) - count, len(estimate))]
     if not count:
         return reported(measures, tail)
 
@@ -36,7 +38,7 @@ def estimate_measures(
     ordered.sort()
     measures += [order.quantile("median", ordered, 0.5), *order.named_quantiles("q", ordered, quantiles)]
     if truths is not None and not np.isscalar(truth):
-        measures.append(moments.mean("mean", ordered))
+        measures.append(monte_carlo.mean("mean", ordered))
         measures += _against_varying_truth(estimate, truths, with_truth(succeeded, truths), one, other)
     else:
         if truths is not None:
@@ -46,11 +48,13 @@ def estimate_measures(
 
 
 def _against_constant_truth(ordered: Floats, truth: float, spare: Floats) -> list[Measured]:
-    _, bias, mcse, count = moments.mean("bias", np.subtract(ordered, truth, out=spare))
+    _, bias, mcse, count = monte_carlo.mean("bias", np.subtract(ordered, truth, out=spare))
     return [
         Measured("truth", truth, 0.0, count),
         Measured("bias", bias, mcse, count),
-        Measured("relative_bias", moments.divide(bias, truth), moments.divide(mcse, abs(truth)), count),
+        Measured(
+            "relative_bias", monte_carlo.divide(bias, truth), monte_carlo.divide(mcse, abs(truth)), count
+        ),
         *_error_sizes(np.subtract(ordered, truth, out=spare), spare),
     ]
 
@@ -61,7 +65,10 @@ def _against_varying_truth(
     if not keep.any():
         return []
     errors, truths = take(estimate, keep, one, minus=truths), take(truths, keep, other)
-    measures = [moments.ratio_of_means("relative_bias", errors, truths), moments.mean("truth", truths)]
+    measures = [
+        monte_carlo.ratio_of_means("relative_bias", errors, truths),
+        monte_carlo.mean("truth", truths),
+    ]
     errors.sort()
     return [*measures, *_error_sizes(errors, other), *_mean_and_spread("bias", errors)]
 
@@ -69,9 +76,9 @@ def _against_varying_truth(
 def _mean_and_spread(mean_name: str, ordered: Floats) -> list[Measured]:
     """Overwrites `ordered`."""
     iqr = order.interquartile_range("iqr", ordered)
-    mean = moments.mean(mean_name, ordered)
-    variance = moments.variance("variance", ordered)
-    return [mean, variance, moments.square_root("sd", variance), iqr]
+    mean = monte_carlo.mean(mean_name, ordered)
+    variance = monte_carlo.variance("variance", ordered)
+    return [mean, variance, monte_carlo.square_root("sd", variance), iqr]
 
 
 def _error_sizes(ordered_errors: Floats, spare: Floats) -> list[Measured]:
@@ -79,5 +86,5 @@ def _error_sizes(ordered_errors: Floats, spare: Floats) -> list[Measured]:
     sizes = np.abs(ordered_errors, out=spare[: len(ordered_errors)])
     order.sort_near(sizes, 0.5)
     median_size = order.quantile("median_abs_error", sizes, 0.5)
-    mse = moments.mean_square("mse", sizes)
-    return [median_bias, median_size, mse, moments.square_root("rmse", mse)]
+    mse = monte_carlo.mean_square("mse", sizes)
+    return [median_bias, median_size, mse, monte_carlo.square_root("rmse", mse)]

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from olssim.core import monte_carlo
 from olssim.core.kernels import Floats, kernel
-from olssim.results.measures import moments, order
+from olssim.core.monte_carlo import Measured
+from olssim.results.measures import order
 from olssim.results.measures.columns import (
     ZERO,
     column,
@@ -17,7 +19,7 @@ from olssim.results.measures.columns import (
     with_truth,
 )
 from olssim.results.measures.critical import half_widths
-from olssim.results.measures.registry import Measured, reported
+from olssim.results.measures.registry import reported
 
 
 @np.errstate(all="ignore")
@@ -46,7 +48,7 @@ def inference_measures(
     if not (df > 0).all():
         usable &= df > 0
     count = int(np.count_nonzero(usable))
-    measures = [moments.rate("se_failure_rate", estimated - count, estimated)]
+    measures = [monte_carlo.rate("se_failure_rate", estimated - count, estimated)]
     if not count:
         return reported(measures, tail)
 
@@ -54,8 +56,8 @@ def inference_measures(
     measures += _standard_errors(take(se, usable, one), other)
     halves = half_widths(se, df, usable, level, one, other)
     below, above, _ = _misses(take(estimate, usable, other), halves, 0.0)
-    measures.append(moments.rate("power", below + above, count))
-    measures.append(moments.mean("width", np.multiply(halves, 2, out=other)))
+    measures.append(monte_carlo.rate("power", below + above, count))
+    measures.append(monte_carlo.mean("width", np.multiply(halves, 2, out=other)))
 
     keep = with_truth(usable, truths)
     if not keep.any():
@@ -79,17 +81,17 @@ def inference_measures(
 
 def _standard_errors(se: Floats, spare: Floats) -> list[Measured]:
     """Overwrites both."""
-    model_se = moments.square_root("model_se", moments.mean("model_se", np.square(se, out=spare)))
-    mean_se = moments.mean("mean_se", se)
-    return [mean_se, moments.square_root("sd_se", moments.variance("sd_se", se)), model_se]
+    model_se = monte_carlo.square_root("model_se", monte_carlo.mean("model_se", np.square(se, out=spare)))
+    mean_se = monte_carlo.mean("mean_se", se)
+    return [mean_se, monte_carlo.square_root("sd_se", monte_carlo.variance("sd_se", se)), model_se]
 
 
 def _se_ratio(se: Floats, estimates: Floats) -> Measured:
     """Overwrites both."""
     se *= se
     se *= (len(se) - 1) / len(se)  # the variance below has divisor count - 1
-    squared = moments.ratio_of_means("se_ratio", se, moments.squared_deviations(estimates))
-    return moments.square_root("se_ratio", moments.allow_for_centring(squared))
+    squared = monte_carlo.ratio_of_means("se_ratio", se, monte_carlo.squared_deviations(estimates))
+    return monte_carlo.square_root("se_ratio", monte_carlo.allow_for_centring(squared))
 
 
 def _coverages(errors: Floats, halves: Floats) -> list[Measured]:
@@ -97,10 +99,10 @@ def _coverages(errors: Floats, halves: Floats) -> list[Measured]:
     count = len(errors)
     below, above, _ = _misses(errors, halves, 0.0)
     return [
-        moments.rate("coverage", count - below - above, count),
-        moments.rate("miss_below", below, count),
-        moments.rate("miss_above", above, count),
-        moments.rate("size", below + above, count),
+        monte_carlo.rate("coverage", count - below - above, count),
+        monte_carlo.rate("miss_below", below, count),
+        monte_carlo.rate("miss_above", above, count),
+        monte_carlo.rate("size", below + above, count),
         _debiased_coverage(errors, halves),
     ]
 
@@ -108,15 +110,15 @@ def _coverages(errors: Floats, halves: Floats) -> list[Measured]:
 def _debiased_coverage(errors: Floats, halves: Floats) -> Measured:
     """A replication's influence is `covered + slope * deviation`, since it also moves the mean."""
     count = len(errors)
-    _, squares = moments.centre(errors)
+    _, squares = monte_carlo.centre(errors)
     below, above, missed_total = _misses(errors, halves, 0.0)
     coverage = (count - below - above) / count
 
-    step = order.WINDOW * moments.mcse_of_mean(squares, count)
+    step = order.WINDOW * monte_carlo.mcse_of_mean(squares, count)
     gained = sum(_misses(errors, halves, -step)[:2]) - sum(_misses(errors, halves, step)[:2])
     slope = gained / (2 * step * count) if step > 0 else 0.0
     influence = count * coverage * (1 - coverage) - 2 * slope * missed_total + slope * slope * squares
-    return Measured("debiased_coverage", coverage, moments.mcse_of_mean(influence, count), count)
+    return Measured("debiased_coverage", coverage, monte_carlo.mcse_of_mean(influence, count), count)
 
 
 def _adjusted_power(
@@ -143,7 +145,7 @@ def _adjusted_power(
     both = int(np.count_nonzero(np.logical_and(rejects_zero, rejects_truth, out=rejects_zero)))
     # Sums of whole numbers, so that the MCSE is exactly 0 where the two tests are one, at a truth of zero.
     total, squares = zero - slope * truth, zero - 2 * slope * both + slope * slope * truth
-    mcse = moments.mcse_of_mean(squares - total * total / count, count)
+    mcse = monte_carlo.mcse_of_mean(squares - total * total / count, count)
     return Measured("adjusted_power", zero / count, mcse, count)
 
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 
 from olssim.core.kernels import Floats
-from olssim.results.measures.registry import Measured, quantile_name
+from olssim.core.monte_carlo import Measured
+from olssim.results.measures.registry import quantile_name
 
 # Slopes are measured across this many SEs on either side: fewer is noisy, and more picks up curvature.
 WINDOW = 1.5

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from olssim.core import monte_carlo
 from olssim.core.kernels import Floats
-from olssim.results.measures import moments
+from olssim.core.monte_carlo import Measured
 from olssim.results.measures.columns import column, scratch, spread_origin, take, truth_column, with_truth
-from olssim.results.measures.registry import Measured, reported
+from olssim.results.measures.registry import reported
 
 
 @np.errstate(all="ignore")
@@ -28,18 +29,18 @@ def paired_measures(
         return []
 
     one, other = scratch(len(estimate))
-    efficiency = moments.ratio_of_means(
+    efficiency = monte_carlo.ratio_of_means(
         "efficiency",
-        moments.squared_deviations(take(first_estimate, keep, other, minus=spread_origin(first_truths))),
-        moments.squared_deviations(take(estimate, keep, one, minus=spread_origin(truths))),
+        monte_carlo.squared_deviations(take(first_estimate, keep, other, minus=spread_origin(first_truths))),
+        monte_carlo.squared_deviations(take(estimate, keep, one, minus=spread_origin(truths))),
     )
-    measures = [moments.allow_for_centring(efficiency)]
+    measures = [monte_carlo.allow_for_centring(efficiency)]
     if truths is not None and first_truths is not None:
         errors = take(estimate, keep, one, minus=truths)
         first_errors = take(first_estimate, keep, other, minus=first_truths)
         errors *= errors
         first_errors *= first_errors
-        measures.append(moments.ratio_of_means("relative_mse", errors, first_errors))
+        measures.append(monte_carlo.ratio_of_means("relative_mse", errors, first_errors))
 
     measures = reported(measures, tail)
     is_one = all(measured.value == 1 for measured in measures)

@@ -2,15 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
-
-class Measured(NamedTuple):
-    measure: str
-    value: float
-    mcse: float  # NaN where there is none
-    count: int  # type: ignore[assignment]  # hides tuple.count, to match the summary's column
-
+from olssim.core.monte_carlo import Measured
 
 # In reporting order. `q` and `t_q` are prefixes, completed by a probability: q0.05.
 MEASURES = {

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from olssim.core import monte_carlo
 from olssim.core.kernels import Floats
-from olssim.results.measures import moments
+from olssim.core.monte_carlo import Measured
 from olssim.results.measures.estimates import estimate_measures
 from olssim.results.measures.intervals import inference_measures
-from olssim.results.measures.registry import Measured, reported
+from olssim.results.measures.registry import reported
 
 OF_STATISTICS = ("mean", "sd", "median", "iqr", "failure_rate")
 OF_BOOTSTRAP_SES = ("mean_se", "sd_se", "model_se", "se_ratio")
 
 
 def share(name: str, events: np.ndarray, among: np.ndarray) -> Measured:
-    return moments.rate(name, int(np.count_nonzero(events & among)), int(np.count_nonzero(among)))
+    return monte_carlo.rate(name, int(np.count_nonzero(events & among)), int(np.count_nonzero(among)))
 
 
 def rejects(p: Floats, level: float) -> np.ndarray:
@@ -50,7 +51,7 @@ def interval_measures(
         share("power", (low > 0) | (high < 0), usable),
     ]
     if usable.any():
-        measures.append(moments.mean("width", (high - low)[usable]))
+        measures.append(monte_carlo.mean("width", (high - low)[usable]))
     if truth is not None:
         below, above, known = high < truth, low > truth, usable & np.isfinite(truth)
         events = {

@@ -12,9 +12,9 @@ from olssim.results.columns import OK, column_name
 from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
-from olssim.results.rivals import are_different_truths
 from olssim.results.store import Columns, Part, Status, Store
 from olssim.results.summary import Rows
+from olssim.theory.paired_comparison import are_different_truths
 from olssim.tools.summarize.columns import Table
 from olssim.tools.summarize.intervals import follow_from_se
 from olssim.tools.summarize.layout import Group, Series

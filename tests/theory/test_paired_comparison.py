@@ -3,9 +3,9 @@ import pytest
 from helpers import config, pick, run
 from ruamel.yaml import YAML
 
-from olssim.results.loopholes import loophole
-from olssim.results.rivals import Contest, judge_rivals, paired_losses
 from olssim.study.config import read_study
+from olssim.theory.gauss_markov import unmet_condition
+from olssim.theory.paired_comparison import PairedComparison, judge_rivals, paired_losses
 
 
 def against(rival, ols=None, **settings):
@@ -83,10 +83,13 @@ def test_a_linear_unbiased_rival_never_wins(rival):
     estimators = {"ols": None, "other": {"method": "ols"} | rival}
     study = config(estimators=estimators, top={"keep": "x > -1"}, x="normal()", y="x + normal()")
     study = study if "keep" not in rival else {key: study[key] for key in study if key != "keep"}
-    why = loophole(*read_study(study).scenarios[0].estimators, "x", False)
+    why = unmet_condition(*read_study(study).scenarios[0].estimators, "x", False)
     errors = np.random.default_rng(0).normal(size=1000)
     lucky = paired_losses(errors, errors / 2, np.inf, 0.0)
-    assert judge_rivals([Contest((1, "ols", "other", "x"), lucky, why)])[0].result == "too close to call"
+    assert (
+        judge_rivals([PairedComparison((1, "ols", "other", "x"), lucky, why)])[0].result
+        == "too close to call"
+    )
 
 
 def test_failed_samples_leave_the_pair():

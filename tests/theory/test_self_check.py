@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from helpers import pick, run
 
-from olssim.results.checks import FALSE_ALARM, Errors, comparisons, judge_checks
 from olssim.results.measures import estimate_measures
 from olssim.theory.exact import Average, Collector, Exact
+from olssim.theory.self_check import FALSE_ALARM, SimulatedErrors, compare_with_exact, judge_checks
 
 
 def compared(errors, bias, variance):
     measures = {measured.measure: measured for measured in estimate_measures(errors, 0.0)}
     reach = errors.mean() - errors.min(), errors.max() - errors.mean()
     exact = Exact(1, Average(bias, 0.0), Average(variance, 0.0))
-    return comparisons((1, "ols", "x"), Errors(measures, *reach), exact, 0.0)
+    return compare_with_exact((1, "ols", "x"), SimulatedErrors(measures, *reach), exact, 0.0)
 
 
 def test_the_gap_uses_both_mcses():

@@ -16,7 +16,7 @@ BIASED = "is biased given the regressors"
 SHRINKS = "shrinks the coefficients, so it is unbiased only for some of their values"
 
 
-def loophole(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> str:
+def unmet_condition(ols: Estimator, rival: Estimator, term: str, is_biased: bool) -> str:
     """Words that follow the rival's label. Empty if it is linear and unbiased on what OLS sees."""
     own, other = ols.layout, rival.layout
     method, options = METHODS[rival.method], dict(rival.options)

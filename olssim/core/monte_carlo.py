@@ -4,11 +4,18 @@ To bound memory these work in place: each takes a scratch array that is not empt
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from olssim.core.kernels import Floats, kernel
-from olssim.results.measures.registry import Measured
+
+
+class Measured(NamedTuple):
+    measure: str
+    value: float
+    mcse: float  # NaN where there is none
+    count: int  # type: ignore[assignment]  # hides tuple.count, to match the summary's column
 
 
 def divide(top: float, bottom: float) -> float:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from math import hypot, inf, isfinite, sqrt
 from typing import NamedTuple
 
-from olssim.results.chance import critical, margin
-from olssim.results.manifest import Note
-from olssim.results.measures import Measured
+from olssim.core.monte_carlo import Measured
 from olssim.theory.exact import Average, Exact
+from olssim.theory.significance import critical_t, margin_of_error
 
 # The chance that a correct run has any flag.
 FALSE_ALARM = 0.001
 
 
-class Errors(NamedTuple):
+class SimulatedErrors(NamedTuple):
     """One term's simulated errors: their measures by name, and how far they reach from their mean."""
 
     measures: dict[str, Measured]
@@ -39,7 +38,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ExactComparison:
     """`where` is the scenario, estimator and term. `mcses` are those of the simulated and the exact value,
     raised where they are likely to be too low. `extreme` is the largest deviation towards the exact value."""
 
@@ -51,29 +50,42 @@ class Comparison:
     extreme: float
     rounding: float
 
-    def judged(self, chance: float) -> Check:
+    def test(self, alpha: float) -> Check:
+        """t test of simulated = exact, at the significance level alpha, allowing for rounding."""
         simulated, exact = self.simulated, self.exact
         allowed = hypot(
-            margin(self.mcses[0], simulated.count, self.extreme, chance),
-            critical(chance, self.samples) * self.mcses[1],
+            margin_of_error(self.mcses[0], simulated.count, self.extreme, alpha),
+            critical_t(alpha, self.samples) * self.mcses[1],
             self.rounding,
         )
         difference = simulated.value - exact.value
         difference = difference if abs(difference) > self.rounding else 0.0
         mcse = hypot(simulated.mcse, exact.mcse)
-        gap, limit = (difference / mcse, allowed / mcse) if mcse else (difference and difference * inf, 0.0)
-        return Check(*self.where, *simulated[:3], *exact, gap, limit, abs(difference) > allowed)
+        if mcse:
+            gap, limit = difference / mcse, allowed / mcse
+        else:
+            gap, limit = (difference * inf if difference else 0.0), 0.0
+        return Check(
+            *self.where,
+            simulated.measure,
+            simulated.value,
+            simulated.mcse,
+            *exact,
+            gap,
+            limit,
+            abs(difference) > allowed,
+        )
 
 
-def comparisons(
-    where: tuple[int, str, str], errors: Errors, exact: Exact, rounding: float
-) -> list[Comparison]:
+def compare_with_exact(
+    where: tuple[int, str, str], errors: SimulatedErrors, exact: Exact, rounding: float
+) -> list[ExactComparison]:
     found = []
     if (bias := errors.measures.get("bias")) and exact.bias and have_mcses(bias, exact.bias):
         floor = sqrt(exact.variance.value / bias.count) if exact.variance else 0.0
         mcses = max(bias.mcse, floor), exact.bias.mcse
         extreme = errors.above if exact.bias.value > bias.value else errors.below
-        found.append(Comparison(where, bias, exact.bias, exact.count, mcses, extreme, rounding))
+        found.append(ExactComparison(where, bias, exact.bias, exact.count, mcses, extreme, rounding))
     if (
         (variance := errors.measures.get("variance"))
         and exact.variance
@@ -81,7 +93,7 @@ def comparisons(
     ):
         mcses, extreme = variance_allowance(variance, exact.variance, exact.count, errors)
         rounding *= rounding + 2 * sqrt(exact.variance.value)
-        found.append(Comparison(where, variance, exact.variance, exact.count, mcses, extreme, rounding))
+        found.append(ExactComparison(where, variance, exact.variance, exact.count, mcses, extreme, rounding))
     return found
 
 
@@ -90,7 +102,7 @@ def have_mcses(simulated: Measured, exact: Average) -> bool:
 
 
 def variance_allowance(
-    simulated: Measured, exact: Average, samples: int, errors: Errors
+    simulated: Measured, exact: Average, samples: int, errors: SimulatedErrors
 ) -> tuple[tuple[float, float], float]:
     """Whichever variance is the lower may have missed a tail, and then its MCSE is too low as well."""
     _, value, mcse, count = simulated
@@ -103,21 +115,6 @@ def variance_allowance(
     return (max(mcse, normal), max(exact.mcse, spread / sqrt(samples))), 0.0
 
 
-def judge_checks(found: Sequence[Comparison]) -> list[Check]:
-    """`found` is the whole run's, so that the chance of a false alarm is shared among them."""
-    return [comparison.judged(FALSE_ALARM / len(found)) for comparison in found]
-
-
-def check_notes(checks: Sequence[Check]) -> list[Note]:
-    if not (flagged := [check for check in checks if check.flagged]):
-        return []
-    worst = max(flagged, key=lambda check: abs(check.gap))
-    apart = f", {abs(worst.gap):,.1f} Monte Carlo SEs apart" if isfinite(worst.gap) else ""
-    text = (
-        f"The self-check flags {len(flagged):,} of {len(checks):,} simulated values as too far from the "
-        f"exact one for chance. The furthest is the {worst.measure} of {worst.term} for {worst.estimator} in "
-        f"scenario {worst.scenario}: {worst.simulated:.4g} simulated and {worst.exact:.4g} exact{apart}. "
-        "Either the run missed rare events that matter, which more replications would show, or olssim has a "
-        "fault. Do not rely on the flagged values, which the checks table lists."
-    )
-    return [Note(text, sorted({check.scenario for check in flagged}))]
+def judge_checks(found: Sequence[ExactComparison]) -> list[Check]:
+    """Bonferroni's correction: each of the whole run's m tests is at the level FALSE_ALARM / m."""
+    return [comparison.test(FALSE_ALARM / len(found)) for comparison in found]

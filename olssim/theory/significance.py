@@ -14,22 +14,22 @@ NOISELESS = 1e-12
 NOISELESS_ROUNDING = 1e-7
 
 
-def critical(chance: float, count: int) -> float:
-    """The number of Monte Carlo SEs, estimated from `count` values, that a mean strays beyond this often."""
-    return float(-stdtrit(max(count - 1, 1), chance / 2))
+def critical_t(alpha: float, count: int) -> float:
+    """Two-sided critical value of Student's t for a mean of `count` values: t(1 - alpha / 2; count - 1)."""
+    return float(-stdtrit(max(count - 1, 1), alpha / 2))
 
 
-def margin(mcse: float, count: int, extreme: float, chance: float) -> float:
-    """How far the expectation may lie to one side of a mean of `count` values.
+def margin_of_error(mcse: float, count: int, extreme: float, alpha: float) -> float:
+    """Margin of error of a mean of `count` values, to one side: t sqrt(MCSE^2 + (t extreme / count)^2).
 
     A run that misses a long tail has a mean that is off and an MCSE that is too low, both at once. So the
     MCSE is taken as if there were t^2 more values like the `extreme` deviation seen on that side.
     """
-    t = critical(chance, count)
+    t = critical_t(alpha, count)
     return t * hypot(mcse, t * extreme / count)
 
 
-def rounding_of(terms: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+def rounding_errors(terms: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
     """The error in each term of a fit that is only rounding, from each term's measures by name.
 
     Terms have units of their own, so one's size says nothing of another's error unless there is no noise.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from olssim.core import monte_carlo
 from olssim.core.kernels import Floats
-from olssim.results.chance import margin
-from olssim.results.measures import Measured, moments
+from olssim.core.monte_carlo import Measured
+from olssim.theory.significance import margin_of_error
 
 LOSES, WINS, SAME, CLOSE = "OLS loses", "OLS wins", "the same", "too close to call"
 # The chance that a run names any winner wrongly.
@@ -35,7 +36,7 @@ class Rival(NamedTuple):
     reason: str
 
 
-class Losses(NamedTuple):
+class PairedLosses(NamedTuple):
     """`excess` is the rival's loss less that of OLS, or None for the same estimates. `extreme` is its
     largest deviation in favour of the one that is behind."""
 
@@ -45,21 +46,22 @@ class Losses(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contest:
-    """`where` is the scenario, estimator, rival and term. Only a rival with a `loophole` can win."""
+class PairedComparison:
+    """`where` is the scenario, estimator, rival and term. Only a rival with an `unmet_condition` can win."""
 
     where: tuple[int, str, str, str]
-    losses: Losses
-    loophole: str
+    losses: PairedLosses
+    unmet_condition: str
 
-    def judged(self, chance: float) -> Rival:
+    def test(self, alpha: float) -> Rival:
+        """Paired t test of E[loss of the rival - loss of OLS] = 0, at the significance level alpha."""
         ratio, excess, extreme = self.losses
         result = SAME if excess is None else CLOSE
-        if excess and abs(excess.value) > margin(excess.mcse, excess.count, extreme, chance):
-            result = WINS if excess.value > 0 else LOSES if self.loophole else CLOSE
-        return Rival(
-            *self.where, *ratio, result, f"{self.where[2]} {self.loophole}" if result == LOSES else ""
-        )
+        if excess and abs(excess.value) > margin_of_error(excess.mcse, excess.count, extreme, alpha):
+            result = WINS if excess.value > 0 else LOSES if self.unmet_condition else CLOSE
+        _, _, rival, _ = self.where
+        reason = f"{rival} {self.unmet_condition}" if result == LOSES else ""
+        return Rival(*self.where, *ratio, result, reason)
 
 
 def same_truth(one: Floats | float | None, other: Floats | float | None) -> bool:
@@ -76,7 +78,7 @@ def are_different_truths(one: Floats | float | None, other: Floats | float | Non
 
 
 @np.errstate(all="ignore")
-def paired_losses(own: Floats, other: Floats, tail: float, rounding: float) -> Losses | None:
+def paired_losses(own: Floats, other: Floats, tail: float, rounding: float) -> PairedLosses | None:
     """From the errors of OLS and of its rival, which it overwrites. None if no sample has both."""
     both = np.isfinite(own) & np.isfinite(other)
     if not (count := int(both.sum())):
@@ -89,17 +91,19 @@ def paired_losses(own: Floats, other: Floats, tail: float, rounding: float) -> L
     excess = other - own
     own, other = np.abs(own, out=own), np.abs(other, out=other)
     if max(excess.max(), -excess.min()) <= rounding + NEGLIGIBLE * own.mean():
-        return Losses(Measured(measure, 1.0, 0.0, count), None)
+        return PairedLosses(Measured(measure, 1.0, 0.0, count), None)
     is_perfect = own.max() <= rounding
     if measure == "mse":
         own *= own
         other *= other
-    ratio = Measured(measure, nan, nan, count) if is_perfect else moments.ratio_of_means(measure, other, own)
-    mean = moments.mean(measure, np.subtract(other, own, out=excess))
-    return Losses(ratio, mean, float(excess.max() if mean.value < 0 else -excess.min()))
+    ratio = (
+        Measured(measure, nan, nan, count) if is_perfect else monte_carlo.ratio_of_means(measure, other, own)
+    )
+    mean = monte_carlo.mean(measure, np.subtract(other, own, out=excess))
+    return PairedLosses(ratio, mean, float(excess.max() if mean.value < 0 else -excess.min()))
 
 
-def judge_rivals(contests: Sequence[Contest]) -> list[Rival]:
-    """`contests` is the whole run's. Identical estimates cannot be called wrongly, so they do not count."""
-    open_contests = sum(contest.losses.excess is not None for contest in contests)
-    return [contest.judged(FALSE_CALL / max(open_contests, 1)) for contest in contests]
+def judge_rivals(comparisons: Sequence[PairedComparison]) -> list[Rival]:
+    """Bonferroni's correction over the whole run's tests. Identical estimates need no test."""
+    tests = sum(comparison.losses.excess is not None for comparison in comparisons)
+    return [comparison.test(FALSE_CALL / max(tests, 1)) for comparison in comparisons]
