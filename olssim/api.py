@@ -77,7 +77,7 @@ def run(
         Settings(jobs, cluster, prune, progress, fresh, quiet),
     )
     if report and out is not None:
-        from olssim.report.html import write_report  # matplotlib is slow to import
+        from olssim.report.html.report_page import write_report  # matplotlib is slow to import
 
         write_report(results)
     return results
@@ -149,7 +149,10 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
     """As `summarize`, but with `plot`, `notes` and the rest. `out` gets summary.csv and the report."""
     results = imported(frame, options)
     if out is not None:
-        from olssim.report.summary_folder import check_folder, write_summary  # matplotlib is slow to import
+        from olssim.report.html.summary_folder import (  # matplotlib is slow to import
+            check_folder,
+            write_summary,
+        )
 
         file = user_path(frame) if isinstance(frame, str | os.PathLike) else None
         check_folder(user_path(out), file)

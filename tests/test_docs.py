@@ -92,7 +92,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     # A report's figures take seconds, and tests/report draws them.
-    monkeypatch.setattr("olssim.report.html.draw_figures", lambda view: {})
+    monkeypatch.setattr("olssim.report.html.report_page.draw_figures", lambda view: {})
     shutil.copytree(CHECKOUT / "configs", "configs")
     return tmp_path
 

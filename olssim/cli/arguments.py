@@ -111,13 +111,13 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
 
 def show(results: "Results", with_report: bool, quiet: bool) -> None:
     if with_report:
-        from olssim.report.html import write_report
+        from olssim.report.html.report_page import write_report
 
         write_report(results)
     if quiet:
         print_notes(results.notes)
     else:
-        from olssim.report.terminal import print_results
+        from olssim.report.text.terminal import print_results
 
         print_results(results)
 

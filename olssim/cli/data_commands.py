@@ -204,7 +204,7 @@ def summarize(
 
     A column that has its option's name, in any letter case, need not be named.
     """
-    from olssim.report.summary_folder import check_folder, write_summary
+    from olssim.report.html.summary_folder import check_folder, write_summary
     from olssim.study.files.data_frames import read_table
     from olssim.tools.summarize.columns import Options
     from olssim.tools.summarize.results import import_estimates

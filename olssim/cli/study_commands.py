@@ -91,8 +91,7 @@ def check(
     plugins: Plugins = None,
 ) -> None:
     """Validate a study, list its scenarios and their truth, and estimate its time and disk."""
-    from olssim.report.plan import truth_notes
-    from olssim.report.terminal import print_plan
+    from olssim.report.text.terminal import print_plan, truth_notes
     from olssim.runner.needs import needs_text
     from olssim.runner.preview import try_drawing
     from olssim.runner.records import manifest_of

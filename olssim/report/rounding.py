@@ -2,8 +2,7 @@
 
 from math import floor, isfinite, isnan, log10
 
-from olssim.report.table import ABSENT
-
+ABSENT = "-"
 # Marks a simulated value whose Monte Carlo SE does not exist.
 ROUGH = "~"
 # Marks a value from theory that is an average over samples, and so has Monte Carlo error.

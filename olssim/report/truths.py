@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from math import isnan
 
 from olssim.core.errors import listing
-from olssim.report.rounding import rounded, trimmed
-from olssim.report.table import ABSENT
+from olssim.report.rounding import ABSENT, rounded, trimmed
 from olssim.report.view import Estimate, TrueValue, View
 
 TRUTH_DIGITS = 6

@@ -48,7 +48,7 @@ class TrueValue(NamedTuple):
     varies: bool = False
 
 
-class Verdict(NamedTuple):
+class VerdictRow(NamedTuple):
     """A row of the verdicts table, and the truth that it was judged against."""
 
     estimator: str
@@ -147,12 +147,12 @@ class View:
             self.flagged.setdefault(row[:3], []).append(row[3])
         self.rivals = [Rival(*row) for row in results.rivals[list(Rival._fields)].itertuples(index=False)]
 
-        self.verdicts: dict[int, list[Verdict]] = {scenario.number: [] for scenario in self.scenarios}
+        self.verdicts: dict[int, list[VerdictRow]] = {scenario.number: [] for scenario in self.scenarios}
         records = {(s.number, fit.label): (s, fit) for s in self.scenarios for fit in s.fits}
-        for row in results.verdicts[["scenario", *Verdict._fields[:-1]]].itertuples(index=False):
+        for row in results.verdicts[["scenario", *VerdictRow._fields[:-1]]].itertuples(index=False):
             number, label, term = row[:3]
             truth = self.estimate(*records[number, label], term).truth
-            self.verdicts[number].append(Verdict._make([*row[1:], truth]))
+            self.verdicts[number].append(VerdictRow._make([*row[1:], truth]))
 
     @property
     def subject(self) -> str:
@@ -176,7 +176,7 @@ class View:
         key = scenario.number, fit.label, term
         return Estimate(scenario, fit, term, self.values.get(key, {}), tuple(self.flagged.get(key, ())))
 
-    def verdict(self, estimate: Estimate) -> Verdict | None:
+    def verdict(self, estimate: Estimate) -> VerdictRow | None:
         verdicts = self.verdicts[estimate.scenario.number]
         return next(
             (v for v in verdicts if (v.estimator, v.term) == (estimate.fit.label, estimate.term)), None

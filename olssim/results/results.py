@@ -15,7 +15,7 @@ from olssim.results.tables import PARTIAL_COLUMN
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from olssim.report.paper_table import PaperTable
+    from olssim.report.tables.paper_table import PaperTable
 
 
 class Results:
@@ -53,7 +53,7 @@ class Results:
         return f"<Results of {manifest.title!r}: {size}>"
 
     def _repr_html_(self) -> str:
-        from olssim.report.notebook import notebook_html  # the report is built on this class
+        from olssim.report.html.templates import notebook_html  # the report is built on this class
 
         return notebook_html(self)
 
@@ -76,7 +76,7 @@ class Results:
 
     def table(self, /, *names: str, **where: Any) -> "PaperTable":
         """Those measures side by side and rounded, to print or to turn into `.latex()` or `.markdown()`."""
-        from olssim.report.paper_table import paper_table  # the report is built on this class
+        from olssim.report.tables.paper_table import paper_table  # the report is built on this class
 
         return paper_table(self, names, where)
 

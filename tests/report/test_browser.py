@@ -5,8 +5,8 @@ from unicodedata import normalize
 
 import pytest
 
-from olssim.report import html
-from olssim.report.table import Row, Table
+from olssim.report.html import report_page
+from olssim.report.tables.table import Row, Table
 
 ROWS = [
     Row(" 2. b", ["p", "10.5 (0.2)"], values={1: 10.5}),
@@ -20,7 +20,7 @@ ROWS = [
 
 def visit(page, results):
     """The errors and requests that the page goes on to make."""
-    html.write_report(results)
+    report_page.write_report(results)
     address = (results.folder / "report.html").as_uri()
     trouble = []
     page.on("console", lambda message: trouble.append(message.text))
@@ -47,7 +47,7 @@ def test_the_page_is_offline_and_labels_stay_text(page, labelled, labels):
 @pytest.mark.usefixtures("plain_figures")
 def test_sorting_by_mouse_and_keyboard(page, mixed, monkeypatch):
     shown = Table("Sorted", ["Scenario", "Name", "Amount"], ROWS, 1)
-    monkeypatch.setattr(html, "statistics_tables", lambda *_, **__: [shown])
+    monkeypatch.setattr(report_page, "statistics_tables", lambda *_, **__: [shown])
     trouble = visit(page, mixed)
     table = page.locator("table", has_text="Amount")
 
@@ -118,7 +118,7 @@ def tab(request):
 
 
 def report_of(results):
-    html.write_report(results)
+    report_page.write_report(results)
     return results.folder / "report.html"
 
 

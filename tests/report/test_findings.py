@@ -3,8 +3,8 @@ from html import unescape
 
 import pytest
 
-from olssim.report.findings import findings
-from olssim.report.methods import methods_section
+from olssim.report.text.findings import findings
+from olssim.report.text.methods import methods_section
 from olssim.report.view import View
 
 

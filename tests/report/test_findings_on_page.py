@@ -6,10 +6,10 @@ import pytest
 from helpers import CONFIGS, bundled
 
 from olssim.report.figures.distributions import subtitle
-from olssim.report.findings import findings
-from olssim.report.html import render_page
-from olssim.report.performance import performance_tables, theory_tables
-from olssim.report.verdicts import all_verdicts
+from olssim.report.html.report_page import render_page
+from olssim.report.tables.performance import performance_tables, theory_tables
+from olssim.report.tables.verdict_tables import all_verdicts
+from olssim.report.text.findings import findings
 from olssim.report.view import View
 
 NUMBER = r"-?\d+(?:\.\d+)?(?:e-?\d+)?%?"

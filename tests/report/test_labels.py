@@ -4,7 +4,7 @@ import pytest
 from matplotlib.text import Text
 
 from olssim.report.figures.catalogue import plots
-from olssim.report.figures.sheet import fitted_apart, text_width
+from olssim.report.figures.labels import fitted_apart, text_width
 
 SHARED = "a long stretch of words that every label has in common " * 2
 

@@ -14,10 +14,9 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS
 from olssim.regression.inference import COVARIANCE_TYPES
-from olssim.report import methods_notation
-from olssim.report.methods import methods_section
-from olssim.report.methods_estimators import OWN_SYMBOLS, SHARED_SYMBOLS
-from olssim.report.methods_prose import code, spans
+from olssim.report.text import methods_process
+from olssim.report.text.methods import OWN_SYMBOLS, SHARED_SYMBOLS, methods_section
+from olssim.report.text.methods_prose import code, spans
 from olssim.report.view import View
 from olssim.study import config, dataset, scenario_grid
 from olssim.study.files.file_options import OPTIONS
@@ -228,7 +227,7 @@ def test_every_symbol_in_the_registries_can_be_renamed():
 def test_every_function_of_the_language_is_explained():
     plain = {"exp", "log", "sqrt", "abs", "sign", "sin", "cos", "floor"}
     built_in = {name for name, function in FUNCTIONS.items() if not getattr(function, "version", "")}
-    assert built_in - plain <= set(methods_notation.FUNCTIONS)
+    assert built_in - plain <= set(methods_process.FUNCTIONS)
 
 
 def test_a_plug_ins_standard_error_is_its_own(run):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.report import html
-from olssim.report.html import write_report
+from olssim.report.html import report_page
+from olssim.report.html.report_page import write_report
 from olssim.results.folder import Folder
 
 
@@ -60,7 +60,7 @@ def test_labels_stay_text(labelled, labels, plain_figures):
 
 
 def test_a_table_that_is_cut_says_so_and_keeps_its_extremes(sixty, plain_figures, monkeypatch):
-    monkeypatch.setattr(html, "MOST_ROWS", 20)
+    monkeypatch.setattr(report_page, "MOST_ROWS", 20)
     table = page_of(sixty).split("<h3>Estimates of the coefficient of x;")[1].split("</table>")[0]
     assert "Only 20 of 60 rows are here" in table.split("<table>")[0]
     kept = {float(value) for value in re.findall('data-value="(.*?)"', table)}

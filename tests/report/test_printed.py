@@ -3,11 +3,9 @@ import subprocess
 
 import pytest
 
-from olssim.report.latex import escaped, latex
-from olssim.report.markdown import markdown
-from olssim.report.printed import printed_table
-from olssim.report.spreadsheets import spreadsheets
-from olssim.report.table import Row, Table
+from olssim.report.tables.latex import escaped, latex
+from olssim.report.tables.spreadsheets import printed_table, spreadsheets
+from olssim.report.tables.table import Row, Table, markdown
 from olssim.report.view import View
 
 ALPHABETS = "".join(map(chr, [*range(33, 127), *range(0xA1, 0x180), *range(0x391, 0x3CF), 0x4E2D]))

@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from olssim.core.errors import InputError
 from olssim.report.figures.catalogue import NothingToDraw, plots
-from olssim.report.figures.verdict_rows import BROKEN, HOLDS, UNKNOWN, states, verdict_rows
+from olssim.report.figures.verdict_chart import BROKEN, HOLDS, UNKNOWN, chart_rows, states
 from olssim.report.view import View
 
 KINDS = ["verdicts", "curve", "lollipop", "nested_loop", "heatmap"]
@@ -28,7 +28,7 @@ def line(axes, label):
 
 
 def rows_of(results, **options):
-    return verdict_rows(
+    return chart_rows(
         View(results), **{"term": None, "estimator": None, "scenario": None, "most": 12} | options
     )[0]
 

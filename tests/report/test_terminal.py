@@ -7,7 +7,7 @@ import pytest
 
 import olssim
 from olssim.report.rounding import percent, rounded
-from olssim.report.terminal import print_plan, print_results
+from olssim.report.text.terminal import print_plan, print_results
 from olssim.report.wording import numbered, where_in_grid
 
 
@@ -149,5 +149,5 @@ def test_a_truth_that_varies(varying, printed):
 
 
 def test_the_terminal_does_without_matplotlib():
-    code = "import sys, olssim.report.terminal; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, olssim.report.text.terminal; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

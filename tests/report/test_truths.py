@@ -7,17 +7,15 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.report.figures.verdict_chart import BADGES
-from olssim.report.figures.verdict_rows import ASSUMPTIONS, HOLDS, states
-from olssim.report.findings import findings
-from olssim.report.html import render_page
-from olssim.report.latex import latex
-from olssim.report.markdown import markdown
-from olssim.report.performance import range_tables
-from olssim.report.printed import printed_table
-from olssim.report.spreadsheets import spreadsheets
-from olssim.report.terminal import print_results
-from olssim.report.verdicts import verdict_counts
+from olssim.report.figures.verdict_chart import ASSUMPTIONS, BADGES, HOLDS, states
+from olssim.report.html.report_page import render_page
+from olssim.report.tables.latex import latex
+from olssim.report.tables.performance import range_tables
+from olssim.report.tables.spreadsheets import printed_table, spreadsheets
+from olssim.report.tables.table import markdown
+from olssim.report.tables.verdict_tables import verdict_counts
+from olssim.report.text.findings import findings
+from olssim.report.text.terminal import print_results
 from olssim.report.view import View
 from olssim.tools.explore.html_tables import sampling_tables
 

@@ -18,7 +18,7 @@ TRIALS = [{"seed": 1, "replications": 10}, {"seed": 1}, {"replications": 10}, {"
 @pytest.fixture(autouse=True)
 def first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("olssim.report.html.draw_figures", lambda view: {})
+    monkeypatch.setattr("olssim.report.html.report_page.draw_figures", lambda view: {})
     return run(saved("a/study.yaml", STUDY))
 
 

@@ -16,7 +16,7 @@ import pytest
 import olssim
 from olssim.cli.arguments import show
 from olssim.cli.study_commands import resumable
-from olssim.report.html import write_report
+from olssim.report.html.report_page import write_report
 from olssim.results.folder import Folder
 from olssim.results.store import Store
 from olssim.runner import needs, plan, records
@@ -195,7 +195,7 @@ def test_a_partial_result_is_marked_wherever_it_goes(study, interrupted, capsys)
 
 
 def test_a_partial_report_leaves_the_finished_one_whole(study, interrupted, monkeypatch, capsys):
-    monkeypatch.setattr("olssim.report.html.draw_figures", lambda view: {})
+    monkeypatch.setattr("olssim.report.html.report_page.draw_figures", lambda view: {})
     olssim.run(study, "out", replications=50)
     interrupted(20, seed=1)
     before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}

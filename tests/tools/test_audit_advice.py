@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import olssim
-from olssim.report.findings import findings
+from olssim.report.text.findings import findings
 from olssim.report.view import View
 from olssim.tools.audit.advice import on_rivals
 from olssim.tools.audit.audit_tables import print_audit

@@ -11,7 +11,7 @@ import typer
 import olssim
 from olssim import InputError
 from olssim.cli import app, main
-from olssim.report.findings import findings
+from olssim.report.text.findings import findings
 from olssim.report.view import View
 from olssim.tools.fit.fit_tables import print_fit
 

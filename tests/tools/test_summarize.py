@@ -11,7 +11,7 @@ from scipy import stats
 
 import olssim
 from olssim.cli import main
-from olssim.report import html
+from olssim.report.html import report_page
 
 MISIM = Path(__file__).parents[3] / "shared" / "data" / "MIsim.csv"
 # From rsimsum, for CC, MI_LOGT and MI_T.
@@ -57,7 +57,7 @@ def command(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["olssim", "summarize", *map(str, arguments)])
         with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
             if not figures:
-                patch.setattr(html, "draw_figures", lambda view: {})
+                patch.setattr(report_page, "draw_figures", lambda view: {})
             main()
         return stop.value.code, " ".join("".join(capsys.readouterr()).split())
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
-from olssim.report.figures.sheet import fitted, fitted_apart, text_width
+from olssim.report.figures.labels import fitted, fitted_apart, text_width
 from olssim.report.figures.style import MUTED, Theme, new_figure
 
 EDGE = 0.2

@@ -9,22 +9,13 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from olssim.core.errors import listing
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, register
 from olssim.report.figures.choice import Choice, choose
-from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.sheet import (
-    MARGIN,
-    Key,
-    Sheet,
-    fitted_apart,
-    set_scale,
-    text_height,
-    text_width,
-    with_room,
-)
+from olssim.report.figures.labels import fitted_apart, set_scale, text_height, text_width, with_room
+from olssim.report.figures.sheet import MARGIN, Key, Sheet
 from olssim.report.figures.style import FAINT, INK, MUTED, Look, Theme
-from olssim.report.performance import VARYING_TRUTH
 from olssim.report.rounding import ROUGH, is_exact, rounded
+from olssim.report.tables.performance import VARYING_TRUTH
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Z_95, Estimate, Value, View, leads_with_median
 
 MOST_SCENARIOS = 24

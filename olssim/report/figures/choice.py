@@ -5,14 +5,20 @@ from copy import copy
 from typing import NamedTuple
 
 from olssim.core.errors import listing
-from olssim.report.figures.catalogue import NothingToDraw
-from olssim.report.figures.options import Names, Numbers, named, one_named, scenarios_numbered
+from olssim.report.figures.catalogue import (
+    Names,
+    NothingToDraw,
+    Numbers,
+    named,
+    one_named,
+    scenarios_numbered,
+)
 from olssim.report.figures.style import MOST_ESTIMATORS, Look, estimator_looks
 from olssim.report.truths import different_truths
 from olssim.report.view import Estimate, View
 
 
-class Series(NamedTuple):
+class EstimateAndInference(NamedTuple):
     """An estimate under one inference kind, or under none."""
 
     estimate: Estimate
@@ -88,22 +94,22 @@ def inference_kinds(view: View, inference: Names) -> list[str]:
     return named("inference", inference, kinds)
 
 
-def series_of(group: list[Estimate], kinds: list[str], most: int) -> list[Series]:
+def series_of(group: list[Estimate], kinds: list[str], most: int) -> list[EstimateAndInference]:
     """Where there are too many, each estimator's first kind comes before any second one."""
     ranked = [
-        (rank, position, Series(estimate, kind))
+        (rank, position, EstimateAndInference(estimate, kind))
         for position, estimate in enumerate(group)
         for rank, kind in enumerate(kind for kind in kinds if kind in estimate.fit.inference)
     ]
     return [series for _, _, series in sorted(sorted(ranked)[:most], key=lambda entry: entry[1])]
 
 
-def without_series(choice: Choice, drawn: Iterable[Series], what: str) -> list[str]:
+def without_series(choice: Choice, drawn: Iterable[EstimateAndInference], what: str) -> list[str]:
     """The caption's sentence on the estimators that appear nowhere."""
     present = {series.estimate.fit.label for series in drawn}
     absent = dict.fromkeys(e.fit.label for e in choice.estimates if e.fit.label not in present)
     return [f"No {what} are drawn for {listing(absent, 'or')}."] * bool(absent)
 
 
-def series_name(view: View, series: Series) -> str:
+def series_name(view: View, series: EstimateAndInference) -> str:
     return ", ".join(filter(None, [view.name(series.estimate), series.inference]))

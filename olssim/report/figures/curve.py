@@ -9,12 +9,26 @@ from matplotlib.figure import Figure
 
 from olssim.core.kernels import Floats
 from olssim.report.figures.board import EDGE, Board, columns_for
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import (
+    Names,
+    NothingToDraw,
+    Numbers,
+    Plot,
+    one_named,
+    register,
+    scenarios_numbered,
+)
 from olssim.report.figures.grid import free_axes, moving_too, shown_of, slice_name, slices, spread
-from olssim.report.figures.measure_scale import EXACT, REFERENCE, Scale, reference_key, scale_for
-from olssim.report.figures.measure_series import Reading, read_measure
-from olssim.report.figures.options import Names, Numbers, one_named, scenarios_numbered
-from olssim.report.figures.sheet import fitted
+from olssim.report.figures.labels import fitted
+from olssim.report.figures.measure_series import (
+    EXACT,
+    REFERENCE,
+    MeasureByScenario,
+    Scale,
+    read_measure,
+    reference_key,
+    scale_for,
+)
 from olssim.report.figures.style import Theme
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord
@@ -52,7 +66,9 @@ def unevenness(places: Floats) -> float:
     return float(np.diff(places).max() / np.ptp(places))
 
 
-def draw_lines(axes: Axes, reading: Reading, scale: Scale, run: list[ScenarioRecord], x: str) -> None:
+def draw_lines(
+    axes: Axes, reading: MeasureByScenario, scale: Scale, run: list[ScenarioRecord], x: str
+) -> None:
     places = np.array([scenario.values[x] for scenario in run], dtype=float)
     if reading.reference is not None:
         axes.axhline(reading.reference, **REFERENCE)

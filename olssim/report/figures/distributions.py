@@ -1,18 +1,23 @@
 """Sampling distributions: a panel for each scenario, and in it a histogram for each estimator."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import compress
-from math import ceil, sqrt
+from math import ceil, pi, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
+from scipy.special import betaln
 
 from olssim.core.errors import InputError, listing, unknown
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.core.kernels import Floats
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, register
 from olssim.report.figures.choice import (
     Choice,
-    Series,
+    EstimateAndInference,
     choose,
     has_estimates,
     inference_kinds,
@@ -20,26 +25,16 @@ from olssim.report.figures.choice import (
     series_of,
     without_series,
 )
-from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.quantities import QUANTITIES, Quantity, Row
-from olssim.report.figures.replicated import bulk, first_part
-from olssim.report.figures.sheet import (
-    MARGIN,
-    Key,
-    Sheet,
-    Style,
-    fitted,
-    fitted_apart,
-    set_scale,
-    text_height,
-    text_width,
-    with_room,
-)
+from olssim.report.figures.labels import fitted, fitted_apart, set_scale, text_height, text_width, with_room
+from olssim.report.figures.replicated import against_truth, bulk, finite, first_part, simulated
+from olssim.report.figures.sheet import MARGIN, Key, Sheet, Style
 from olssim.report.figures.style import FAINT, INK, MUTED, Theme
+from olssim.report.tables.verdict_tables import BIASED, verdict_name
 from olssim.report.truths import truth_text
-from olssim.report.verdicts import BIASED, verdict_name
-from olssim.report.view import Estimate, Verdict, View
+from olssim.report.view import Estimate, VerdictRow, View
 
+# From an axis's limits to points on it and the density there.
+Curve = Callable[[float, float], tuple[Floats, Floats]]
 MOST_PANELS = 12
 MOST_ROWS = 60
 MOST_IN_PANEL = 12
@@ -52,6 +47,109 @@ PEAK = 0.86
 
 CURVE: Style = {"color": INK, "linewidth": 1.1}
 MARK: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": (0, (3, 2))}
+
+
+class Histogram(NamedTuple):
+    series: EstimateAndInference
+    values: Floats
+    mark: float | None = None
+    curve: Curve | None = None
+
+
+class Quantity(NamedTuple):
+    """`mark` and `curve` name a row's in the legend."""
+
+    title: str
+    plural: str
+    needs: str
+    row: Callable[[View, EstimateAndInference], Histogram]
+    mark: str = ""
+    curve: str = ""
+    remarks: tuple[str, ...] = ()
+    curve_remarks: tuple[str, ...] = ()
+    limits: tuple[float, float] | None = None
+
+
+def normal_curve(mean: float, sd: float, low: float, high: float) -> tuple[Floats, Floats]:
+    z = np.linspace(max(-4, (low - mean) / sd), min(4, (high - mean) / sd), 120)
+    return mean + sd * z, np.exp(-z * z / 2) / (sd * sqrt(2 * pi))
+
+
+def t_curve(df: float, low: float, high: float) -> tuple[Floats, Floats]:
+    if np.isinf(df):
+        return normal_curve(0, 1, low, high)
+    t = np.linspace(max(low, -12), min(high, 12), 200)
+    return t, np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - betaln(0.5, df / 2)) / sqrt(df)
+
+
+def uniform_curve(low: float, high: float) -> tuple[Floats, Floats]:
+    return np.array([low, high]), np.ones(2)
+
+
+def estimates(view: View, series: EstimateAndInference) -> Histogram:
+    estimate = series.estimate
+    truth, bias, sd = estimate.mean_truth, estimate.get("exact_bias"), estimate.get("exact_sd")
+    row = Histogram(series, finite(simulated(view, estimate)), truth)
+    if truth is None or bias is None or sd is None or sd.value <= 0:
+        return row
+    return row._replace(curve=partial(normal_curve, truth + bias.value, sd.value))
+
+
+def standard_errors(view: View, series: EstimateAndInference) -> Histogram:
+    sd = None if series.estimate.fit.lacks_variance else series.estimate.get("sd")
+    return Histogram(series, finite(against_truth(view, series)["se"]), sd.value if sd else None)
+
+
+def t_statistics(view: View, series: EstimateAndInference) -> Histogram:
+    found = against_truth(view, series)
+    usable = np.isfinite(found["t"])
+    if not usable.any():
+        return Histogram(series, np.empty(0))
+    df = float(np.quantile(found["df"][usable], 0.5, method="lower"))
+    return Histogram(series, found["t"][usable], 0.0, partial(t_curve, df))
+
+
+def p_values(view: View, series: EstimateAndInference) -> Histogram:
+    return Histogram(series, finite(against_truth(view, series)["p"]), curve=uniform_curve)
+
+
+QUANTITIES = {
+    "estimate": Quantity(
+        "Sampling distributions",
+        "estimates",
+        "an estimator that gave some",
+        estimates,
+        mark="truth",
+        curve="normal with the exact mean and variance",
+        curve_remarks=("The estimates need not be normal.",),
+    ),
+    "se": Quantity(
+        "Standard errors",
+        "standard errors",
+        "an `inference` that gives them",
+        standard_errors,
+        mark="SD of the estimates, which they should match",
+    ),
+    "t": Quantity(
+        "t statistics",
+        "t statistics",
+        "a term with a truth, and an `inference` that is not a bootstrap",
+        t_statistics,
+        mark="zero",
+        curve="the t distribution that the test assumes",
+        remarks=("t is (estimate - truth) / SE.",),
+        curve_remarks=("The curve has the median degrees of freedom.",),
+    ),
+    "p": Quantity(
+        "P-values",
+        "p-values",
+        "a term with a truth, and an `inference` that tests it",
+        p_values,
+        curve="uniform, as for a valid test",
+        remarks=("Each p-value tests the true value, not zero. A bar is 0.05 wide.",),
+        limits=(0.0, 1.0),
+    ),
+}
 
 
 def distribution(
@@ -113,12 +211,12 @@ def distribution(
 
 def chosen_rows(
     choice: Choice, quantity: Quantity, inference: Names, roomy: bool
-) -> tuple[Choice, list[list[Row]]]:
+) -> tuple[Choice, list[list[Histogram]]]:
     kinds = inference_kinds(choice.view, inference)
 
-    def series(group: list[Estimate], most: int = MOST_IN_PANEL) -> list[Series]:
+    def series(group: list[Estimate], most: int = MOST_IN_PANEL) -> list[EstimateAndInference]:
         if quantity is QUANTITIES["estimate"]:
-            return [Series(estimate, "") for estimate in group]
+            return [EstimateAndInference(estimate, "") for estimate in group]
         return series_of(group, kinds, most)
 
     nothing = NothingToDraw(f"found no {quantity.plural} for {choice.view.term}; expected {quantity.needs}")
@@ -139,7 +237,7 @@ def chosen_rows(
     return choice._replace(groups=list(compress(choice.groups, filled))), list(compress(panels, filled))
 
 
-def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], list[str]]:
+def legend_and_caption(quantity: Quantity, rows: list[Histogram]) -> tuple[list[Key], list[str]]:
     keys = [
         Key(f"simulated {quantity.plural}", {"color": "#b0b0b0", "linewidth": 8, "solid_capstyle": "butt"})
     ]
@@ -168,7 +266,7 @@ def legend_and_caption(quantity: Quantity, rows: list[Row]) -> tuple[list[Key], 
     return keys, caption + first_part(estimates)
 
 
-def _verdict_label(verdict: Verdict) -> str:
+def _verdict_label(verdict: VerdictRow) -> str:
     label = f"{verdict.estimator}: {verdict_name(verdict)}"
     return f"{label} (truth {truth_text(verdict.truth)})" if verdict.verdict in BIASED else label
 
@@ -183,13 +281,13 @@ def subtitle(view: View, group: list[Estimate]) -> str:
     return "; ".join(parts + [f"{listing(heavy)}: no finite variance"] * bool(heavy))
 
 
-def limits(rows: list[Row]) -> tuple[float, float]:
+def limits(rows: list[Histogram]) -> tuple[float, float]:
     ends = [end for row in rows if len(row.values) for end in bulk(row.values)]
     ends += [row.mark for row in rows if row.mark is not None]
     return with_room(min(ends), max(ends), 0.04)
 
 
-def draw_panel(axes: Axes, choice: Choice, rows: list[Row], bounded: bool) -> None:
+def draw_panel(axes: Axes, choice: Choice, rows: list[Histogram], bounded: bool) -> None:
     low, high = axes.get_xlim()
     axes.set_ylim(0, len(rows))
     axes.hlines(range(len(rows)), low, high, color=FAINT, linewidth=0.8, zorder=0)
@@ -209,7 +307,7 @@ def draw_panel(axes: Axes, choice: Choice, rows: list[Row], bounded: bool) -> No
             axes.plot([row.mark] * 2, [base, base + 1], **MARK)
 
 
-def draw_histogram(axes: Axes, row: Row, base: int, colour: str, bounded: bool) -> None:
+def draw_histogram(axes: Axes, row: Histogram, base: int, colour: str, bounded: bool) -> None:
     low, high = axes.get_xlim()
     values = row.values
     first, last = bulk(values)

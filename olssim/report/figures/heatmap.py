@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from olssim.core.errors import InputError
 from olssim.report.figures.board import EDGE, Board, columns_for
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, one_named, register
 from olssim.report.figures.grid import (
     free_axes,
     moving_too,
@@ -22,10 +22,8 @@ from olssim.report.figures.grid import (
     spread,
     varying_axes,
 )
-from olssim.report.figures.measure_scale import Scale, scale_for
-from olssim.report.figures.measure_series import Reading, read_measure
-from olssim.report.figures.options import Names, Numbers, one_named
-from olssim.report.figures.sheet import fitted, fitted_apart, text_width
+from olssim.report.figures.labels import fitted, fitted_apart, text_width
+from olssim.report.figures.measure_series import MeasureByScenario, Scale, read_measure, scale_for
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.rounding import percent, rounded, significant, with_minus
 from olssim.report.view import Value, View
@@ -55,7 +53,7 @@ def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: 
     return chosen
 
 
-def colouring(reading: Reading, scale: Scale, noise: float) -> Colours:
+def colouring(reading: MeasureByScenario, scale: Scale, noise: float) -> Colours:
     """White is the value that the measure should have, if it has one. Noise alone stays pale."""
     centre = reading.reference
     if centre is None:

@@ -5,12 +5,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olssim.report.figures.board import EDGE, Board
-from olssim.report.figures.catalogue import Plot, register
+from olssim.report.figures.catalogue import Names, Numbers, Plot, register
 from olssim.report.figures.grid import scenario_name, shown_of
-from olssim.report.figures.measure_scale import REFERENCE, Scale, reference_key, scale_for
-from olssim.report.figures.measure_series import Reading, Series, read_measure
-from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.sheet import fitted_apart, text_width
+from olssim.report.figures.labels import fitted_apart, text_width
+from olssim.report.figures.measure_series import (
+    REFERENCE,
+    MeasureByScenario,
+    MeasureSeries,
+    Scale,
+    read_measure,
+    reference_key,
+    scale_for,
+)
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord
@@ -20,7 +26,12 @@ MOST_ROWS = 14
 
 
 def draw_stems(
-    axes: Axes, reading: Reading, scale: Scale, series: Series, scenarios: list[ScenarioRecord], first: int
+    axes: Axes,
+    reading: MeasureByScenario,
+    scale: Scale,
+    series: MeasureSeries,
+    scenarios: list[ScenarioRecord],
+    first: int,
 ) -> None:
     values, low, high = scale.columns(series, scenarios)
     rows = first + np.arange(len(scenarios), dtype=float)

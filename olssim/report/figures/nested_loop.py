@@ -6,12 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from olssim.report.figures.board import EDGE, Board
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, register, scenarios_numbered
 from olssim.report.figures.grid import free_axes, varying_axes
-from olssim.report.figures.measure_scale import REFERENCE, reference_key, scale_for
-from olssim.report.figures.measure_series import read_measure
-from olssim.report.figures.options import Names, Numbers, scenarios_numbered
-from olssim.report.figures.sheet import fitted, fitted_apart, text_width
+from olssim.report.figures.labels import fitted, fitted_apart, text_width
+from olssim.report.figures.measure_series import REFERENCE, read_measure, reference_key, scale_for
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text

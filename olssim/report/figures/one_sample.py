@@ -9,13 +9,12 @@ from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.dgp.language.graph import ONE, Node
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, is_count, register
 from olssim.report.figures.choice import choose
-from olssim.report.figures.options import Names, Numbers, is_count
-from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
+from olssim.report.figures.labels import with_room
 from olssim.report.figures.redrawn import Refit, follows, redraw, refit
 from olssim.report.figures.replicated import bulk
-from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.sheet import Key, Limits, PanelFrame, Style, off_axes, outside, panel_sheet
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.view import Estimate, View
 
@@ -29,7 +28,7 @@ TRUE: Style = {"color": INK, "linewidth": 1.5, "linestyle": (0, (4, 2)), "zorder
 class Scene(NamedTuple):
     """Points in the order of x, with lines through the same x."""
 
-    panels: list[Panel]
+    panels: list[PanelFrame]
     x: Floats
     y: Floats
     residuals: Floats
@@ -180,8 +179,8 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     y_label = model.outcome_name + ", adjusted" * adjusted
     off = [off_axes(outside(x, v, across, own), len(x)) for v, own in ((y, up), (residuals, around))]
     panels = [
-        Panel(view.label(lead.scenario), off[0], x_label, y_label, across, up),
-        Panel(f"Residuals of {name}", off[1], x_label, "residual", across, around),
+        PanelFrame(view.label(lead.scenario), off[0], x_label, y_label, across, up),
+        PanelFrame(f"Residuals of {name}", off[1], x_label, "residual", across, around),
     ]
     lines = {label: line[rows] for label, line in lines.items()}
     return Scene(panels, x, y, residuals, lines, truth[rows] if has_truth else None, caption)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from olssim.core.kernels import Floats
-from olssim.report.figures.choice import Series
+from olssim.report.figures.choice import EstimateAndInference
 from olssim.report.view import Estimate, View
 from olssim.results.columns import Replications
 from olssim.results.long import completed
@@ -31,7 +31,7 @@ def simulated(view: View, estimate: Estimate) -> Floats:
     return stored(view, estimate).estimate(estimate.term)
 
 
-def against_truth(view: View, series: Series) -> dict[str, Floats]:
+def against_truth(view: View, series: EstimateAndInference) -> dict[str, Floats]:
     """se, df, t and p for a test of the truth, and low and high less the truth."""
     estimate, inference = series
     own, term = stored(view, estimate), estimate.term

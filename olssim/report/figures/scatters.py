@@ -7,12 +7,11 @@ from matplotlib.figure import Figure
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, named, register
 from olssim.report.figures.choice import choose, has_estimates
-from olssim.report.figures.options import Names, Numbers, named
-from olssim.report.figures.panels import Limits, Panel, off_axes, outside, panel_sheet
+from olssim.report.figures.labels import fitted_apart, with_room
 from olssim.report.figures.replicated import bulk, complete_pairs, first_part, simulated, stored
-from olssim.report.figures.sheet import Key, Style, fitted_apart, with_room
+from olssim.report.figures.sheet import Key, Limits, PanelFrame, Style, off_axes, outside, panel_sheet
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.rounding import level_text, trimmed
 from olssim.report.view import Estimate, View
@@ -112,7 +111,7 @@ def joint(
             remark = f"{lead.fit.label}: correlation {np.corrcoef(x, y)[0, 1]:.2f}"
         remark += "\n" + off_axes(off, sum(len(x[:shown]) for _, x, _ in own))
         labels = [n if n == INTERCEPT else view.subject_of(n).removeprefix("the ") for n in (first, second)]
-        panels.append(Panel(view.label(lead.scenario), remark, labels[0], labels[1], across, up))
+        panels.append(PanelFrame(view.label(lead.scenario), remark, labels[0], labels[1], across, up))
         clouds.append(list(zip(own, outlines, strict=True)))
 
     styles, estimates = choice.looks, choice.estimates
@@ -192,11 +191,13 @@ def paired(
             "The estimates are the same" if same else f"{centre_name} {centre}; 95% from {lower} to {upper}"
         )
         off = off_axes(outside(x, y, both, both), len(x))
-        panels.append(Panel(view.label(one.scenario), off, a, b, both, both))
+        panels.append(PanelFrame(view.label(one.scenario), off, a, b, both, both))
         remark += "\n" + off_axes(outside(mean, gap, across, up), len(x))
         # A long name must not hide which is taken from which.
         difference = " - ".join(fitted_apart([other.fit.label, one.fit.label], 1.0, 1, 9))
-        panels.append(Panel("Difference (Bland-Altman)", remark, "mean of the two", difference, across, up))
+        panels.append(
+            PanelFrame("Difference (Bland-Altman)", remark, "mean of the two", difference, across, up)
+        )
         clouds.append((one, other, x, y, mean, gap, lines))
 
     keys = [Key("equal", EQUAL), Key(f"{centre_name} difference", CENTRE), Key("middle 95%", RANGE)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from math import isnan
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
@@ -10,27 +10,51 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
+from olssim.report.evidence import Contests, Leaders
 from olssim.report.figures.board import EDGE, Board
-from olssim.report.figures.catalogue import Plot, register
-from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.sheet import fitted_apart, text_width
-from olssim.report.figures.style import INK, MUTED, Look, Theme, estimator_looks
-from olssim.report.figures.verdict_columns import GAP, LEVEL_CELL, SIZE, Stub, columns
-from olssim.report.figures.verdict_rows import (
-    ASSUMPTIONS,
-    BROKEN,
-    HOLDS,
-    UNKNOWN,
-    Row,
-    has_truth_column,
-    states,
-    verdict_rows,
+from olssim.report.figures.catalogue import (
+    Names,
+    NothingToDraw,
+    Numbers,
+    Plot,
+    named,
+    one_named,
+    register,
+    scenarios_numbered,
 )
-from olssim.report.lowest_error import Leaders
+from olssim.report.figures.grid import scenario_name, shown_of, spread, varying_axes
+from olssim.report.figures.labels import fitted_apart, text_width
+from olssim.report.figures.style import INK, MUTED, Look, Theme, estimator_looks
+from olssim.report.tables.verdict_tables import (
+    BIASED,
+    average_bias_text,
+    efficiency_text,
+    se_text,
+    verdict_name,
+)
 from olssim.report.truths import truth_text
-from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, se_text, verdict_name
-from olssim.report.view import Verdict, View
+from olssim.report.view import VerdictRow, View, first_slope
+from olssim.report.wording import value_text
+from olssim.results.manifest import ScenarioRecord
 
+ASSUMPTIONS = {
+    "linearity": "Linearity",
+    "exogeneity": "Exogeneity",
+    "full_rank": "Full rank",
+    "homoscedasticity": "Equal variance",
+    "no_correlation": "No correlation",
+    "finite_variance": "Finite variance",
+}
+HOLDS, BROKEN, UNKNOWN = "holds", "broken", "not known"
+SIMULATED = "the evidence is the simulation"
+SIZE = 8.5
+GAP = 0.12
+# In inches, before any share of the spare room.
+WIDTHS = {"assumptions": 1.5, "verdict": 1.08, "efficiency": 0.95, "se": 0.76, "lowest": 0.95}
+LONG_BADGE = 1.42
+# The width at which an assumption's heading need not slant.
+LEVEL_CELL = 0.7
+MOST_AXES = 4
 BLUE, AMBER, PURPLE, RED, PALE = "#0b5fa5", "#f3b63f", "#d3b5ea", "#b8390e", "#767676"
 # The background and the ink.
 BADGES = {
@@ -57,6 +81,134 @@ HEADINGS = {
 SMALL = 7
 
 
+class ChartRow(NamedTuple):
+    """`detail` is the estimator and the term, where the rows differ in them."""
+
+    scenario: ScenarioRecord
+    detail: str
+    verdict: VerdictRow
+    leaders: Leaders
+    truths_differ: bool
+
+
+def states(verdict: VerdictRow) -> list[str]:
+    """An assumption that is not listed as broken is known to hold only where the verdict was derived."""
+    derived = verdict.verdict not in ("undetermined", "undefined") and SIMULATED not in verdict.reason
+    broken = verdict.broken.split(";")
+    found = {name: BROKEN if name in broken else HOLDS if derived else UNKNOWN for name in ASSUMPTIONS}
+    # A curve that the model leaves out is part of its error, whose mean then depends on the regressors.
+    if found["linearity"] == BROKEN and found["exogeneity"] == HOLDS:
+        found["exogeneity"] = UNKNOWN
+    return list(found.values())
+
+
+def has_truth_column(rows: list[ChartRow]) -> bool:
+    """One truth for all rows goes in the caption instead."""
+    is_needed = any(row.verdict.verdict in BIASED or row.truths_differ for row in rows)
+    return is_needed and len({truth_text(row.verdict.truth) for row in rows}) > 1
+
+
+def chart_rows(
+    view: View, term: str | None, estimator: Names, scenario: Numbers, most: int
+) -> tuple[list[ChartRow], str, list[str]]:
+    """The rows, the term that they are about, and sentences that say what is left out."""
+    asked = scenarios_numbered(view, scenario)
+    labels = named("estimator", estimator, view.methods)
+    if term is not None:
+        term = one_named("term", term, view.terms)
+    found: dict[int, list[VerdictRow]] = {}
+    for one in asked:
+        for label in labels:
+            own = {v.term: v for v in view.verdicts[one.number] if v.estimator == label}
+            wanted = term or (view.term if view.term in own else first_slope(own))
+            if wanted in own:
+                found.setdefault(one.number, []).append(own[wanted])
+    if not found:
+        raise NothingToDraw("the verdicts need an `ols` estimator and a term that has a truth; found none.")
+    judged = list(dict.fromkeys(v.estimator for verdicts in found.values() for v in verdicts))
+    each = max(map(len, found.values()))
+    if scenario is not None:
+        most = max(most, min(len(found) * each, 40))
+    shown = view.selection([s for s in asked if s.number in found], max(most // each, 1))
+    pairs = spread([(s, verdict) for s in shown for verdict in found[s.number]], most)
+    terms = [verdict.term for _, verdict in pairs]
+    subject = view.term if view.term in terms else terms[0]
+
+    contests = Contests(view, shown, labels)
+    rows = []
+    for one, verdict in pairs:
+        fit = next(fit for fit in one.fits if fit.label == verdict.estimator)
+        detail = [verdict.estimator] * (len(judged) > 1) + [f"({verdict.term})"] * (verdict.term != subject)
+        leaders = contests.leaders(one, fit, verdict.term)
+        rows.append(ChartRow(one, " ".join(detail), verdict, leaders, view.truths_differ(one, verdict.term)))
+    caption = shown_of(len(shown), len(found), "scenarios, spread over the grid and verdicts")
+    caption += shown_of(len(pairs), sum(len(found[s.number]) for s in shown), "OLS estimators")
+    if len(found) < len(asked):
+        caption.append(f"Scenarios without a verdict ({len(asked) - len(found):,}) are left out.")
+    if len(set(terms)) > 1:
+        caption.append(f"A model without a verdict on {subject} is shown by the term in brackets.")
+    return rows, subject, caption
+
+
+class Stub(NamedTuple):
+    """A column that says what the rows are. It is blank where the scenario is that of the row above."""
+
+    heading: str
+    cells: list[str]
+    width: float
+
+
+def stubs(view: View, rows: list[ChartRow], room: float) -> list[Stub]:
+    """The scenario's number, its value on each axis, and the OLS estimator. The widest give way to fit."""
+    scenarios = [row.scenario for row in rows]
+    axes = varying_axes(view, view.scenarios)
+    texts = [("", [str(scenario.number) for scenario in scenarios])]
+    if 0 < len(axes) <= MOST_AXES:
+        for axis in axes:
+            cells = [value_text(scenario.values.get(axis, "")) for scenario in scenarios]
+            texts.append(("Scenario" if axis == "case" else axis, cells))
+    else:
+        texts.append(("Scenario", [scenario_name(view, scenario) for scenario in scenarios]))
+    is_new = [place == 0 or one is not scenarios[place - 1] for place, one in enumerate(scenarios)]
+    texts = [(name, [cell * new for cell, new in zip(cells, is_new, strict=True)]) for name, cells in texts]
+    if any(row.detail for row in rows):
+        texts.append(("Fit", [row.detail for row in rows]))
+    if has_truth_column(rows):
+        texts.append(("Truth", [truth_text(row.verdict.truth) for row in rows]))
+    widths = [
+        GAP + 0.01 + max(text_width(name, SIZE, "bold"), *(text_width(cell, SIZE) for cell in set(cells)))
+        for name, cells in texts
+    ]
+    limit = max(widths)
+    while sum(min(width, limit) for width in widths) > room:
+        limit *= 0.98
+    return [Stub(*text, min(width, limit)) for text, width in zip(texts, widths, strict=True)]
+
+
+def columns(view: View, rows: list[ChartRow], room: float) -> tuple[list[Stub], dict[str, float]]:
+    """A column with nothing to say is dropped. Spare room goes to names first, then to level headings."""
+    widths = dict(WIDTHS)
+    if any(row.verdict.verdict == "conditionally_biased" for row in rows):
+        widths["verdict"] = LONG_BADGE
+    if not any(row.leaders.labels for row in rows):
+        del widths["lowest"]
+    if all(isnan(row.verdict.efficiency) for row in rows):
+        del widths["efficiency"]
+    names = stubs(view, rows, min(room - sum(widths.values()), 0.4 * room))
+    room -= sum(stub.width for stub in names)
+    if "lowest" in widths:
+        longest = max(text_width(" = ".join(row.leaders.labels[:3]), SIZE, "bold") for row in rows) + 0.2
+        widths["lowest"] += min(max(longest - widths["lowest"], 0), 0.5 * (room - sum(widths.values())))
+    spare = room - sum(widths.values())
+    level = LEVEL_CELL * len(ASSUMPTIONS) - widths["assumptions"]
+    extra = level if spare >= level else 0.6 * spare
+    widths["assumptions"] += extra
+    growing = [name for name in ("efficiency", "verdict", "se") if name in widths]
+    for name in growing:
+        widths[name] += (spare - extra) / len(growing)
+    return names, widths
+
+
 def box(
     board: Board, left: float, middle: float, width: float, height: float, colour: str, radius: float
 ) -> None:
@@ -67,14 +219,14 @@ def box(
     )
 
 
-def short_efficiency(verdict: Verdict) -> str:
+def short_efficiency(verdict: VerdictRow) -> str:
     if verdict.verdict != "blue" and verdict.efficiency > 0.999:
         return ">99%"
     return efficiency_text(verdict).replace("under ", "<")
 
 
 def draw_verdict(
-    board: Board, verdict: Verdict, middle: float, at: dict[str, float], widths: dict[str, float]
+    board: Board, verdict: VerdictRow, middle: float, at: dict[str, float], widths: dict[str, float]
 ) -> None:
     word, (fill, ink) = verdict_name(verdict), BADGES[verdict.verdict]
     width = widths["verdict"] - 0.14
@@ -143,7 +295,7 @@ def draw_stubs(board: Board, stubs: list[Stub], top: float, middles: list[float]
         left += stub.width
 
 
-def explanations(rows: list[Row]) -> list[str]:
+def explanations(rows: list[ChartRow]) -> list[str]:
     has_models = len({row.verdict.estimator for row in rows}) > 1
     notes = [f"BLUE: best linear unbiased estimator{' of its own model' * has_models}."]
     if any(row.verdict.verdict == "blue" and row.verdict.broken for row in rows):
@@ -173,7 +325,7 @@ def explanations(rows: list[Row]) -> list[str]:
 def draw_verdicts(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
-    rows, term, left_out = verdict_rows(view, term, estimator, scenario, 24 if theme.name == "report" else 12)
+    rows, term, left_out = chart_rows(view, term, estimator, scenario, 24 if theme.name == "report" else 12)
     stubs, widths = columns(view, rows, theme.width - 2 * EDGE)
     start = EDGE + sum(stub.width for stub in stubs)
     at = {name: start + sum(list(widths.values())[:place]) for place, name in enumerate(widths)}

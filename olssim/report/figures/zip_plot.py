@@ -5,19 +5,18 @@ from matplotlib.figure import Figure
 
 from olssim.core.errors import listing
 from olssim.core.kernels import Floats
-from olssim.report.figures.catalogue import NothingToDraw, Plot, register
+from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, register
 from olssim.report.figures.choice import (
-    Series,
+    EstimateAndInference,
     choose,
     inference_kinds,
     series_name,
     series_of,
     without_series,
 )
-from olssim.report.figures.options import Names, Numbers
-from olssim.report.figures.panels import Panel, panel_sheet
+from olssim.report.figures.labels import with_room
 from olssim.report.figures.replicated import against_truth, bulk, complete_pairs, first_part
-from olssim.report.figures.sheet import Key, Style, with_room
+from olssim.report.figures.sheet import Key, PanelFrame, Style, panel_sheet
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.rounding import level_text, percent
 from olssim.report.view import Estimate, View
@@ -41,7 +40,7 @@ def zip_plot(
     view, kinds, level = choice.view, inference_kinds(view, inference), view.manifest.level
     across = 4 if theme.width > 7.5 else 3
 
-    def with_intervals(group: list[Estimate], most: int) -> list[Series]:
+    def with_intervals(group: list[Estimate], most: int) -> list[EstimateAndInference]:
         return [one for one in series_of(group, kinds, most) if one.estimate.get("coverage", one.inference)]
 
     most = across if estimator is None and inference is None else MOST_PANELS
@@ -73,7 +72,7 @@ def zip_plot(
             covers = percent(*one.estimate.values["coverage", one.inference])
             remark = f"{series_name(view, one)}\ncovers {covers}"
             label = view.label(one.estimate.scenario)
-            panels.append(Panel(label, remark, "interval - truth", "centile", limits, (0, 100)))
+            panels.append(PanelFrame(label, remark, "interval - truth", "centile", limits, (0, 100)))
             drawn.append((one, ends))
     if not panels:
         raise NothingToDraw("found no intervals in the first replications; expected some that did not fail")
@@ -115,11 +114,11 @@ def zip_plot(
     return sheet.figure
 
 
-def coverage(series: Series) -> float:
+def coverage(series: EstimateAndInference) -> float:
     return series.estimate.values["coverage", series.inference].value
 
 
-def ranked_intervals(view: View, series: Series) -> Floats:
+def ranked_intervals(view: View, series: EstimateAndInference) -> Floats:
     """The lower and the upper ends, less the truth, with the misses last."""
     found = against_truth(view, series)
     low, high = complete_pairs(found["low"], found["high"])

@@ -4,9 +4,9 @@ from math import isnan
 
 import pandas as pd
 
-from olssim.report.rounding import level_text, significant
-from olssim.report.screen import Screen
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.rounding import ABSENT, level_text, significant
+from olssim.report.tables.table import Row, Table
+from olssim.report.text.screen import Screen
 from olssim.tools.audit.audit import Audit
 from olssim.tools.audit.ranking import chance, lowest_kept
 

@@ -5,13 +5,12 @@ from math import isnan
 
 from htmltools import Tag, TagList, tags
 
-from olssim.report.performance import performance_tables
-from olssim.report.printed import brackets_note
-from olssim.report.rounding import cell_text, level_text, significant
-from olssim.report.table import ABSENT
+from olssim.report.rounding import ABSENT, cell_text, level_text, significant
+from olssim.report.tables.performance import performance_tables
+from olssim.report.tables.spreadsheets import brackets_note
+from olssim.report.tables.verdict_tables import TITLE, efficiency_text, se_text, verdict_name, why_no_verdict
 from olssim.report.truths import truth_text
-from olssim.report.verdicts import TITLE, efficiency_text, se_text, verdict_name, why_no_verdict
-from olssim.report.view import Verdict, View
+from olssim.report.view import VerdictRow, View
 from olssim.tools.explore.fitted_sample import FittedSample
 
 
@@ -63,7 +62,7 @@ def sample_tables(sample: FittedSample) -> Tag:
     )
 
 
-def verdict_text(verdict: Verdict) -> Tag:
+def verdict_text(verdict: VerdictRow) -> Tag:
     facts = [f"Truth: {truth_text(verdict.truth)}.", f"Classical SEs: {se_text(verdict)}."]
     if (efficiency := efficiency_text(verdict)) != ABSENT:
         facts.append(f"Efficiency: {efficiency}.")

@@ -12,9 +12,9 @@ from olssim.regression.diagnostics.anova import RESIDUALS
 from olssim.regression.diagnostics.base import Wanted, caveats
 from olssim.regression.diagnostics.goodness import has_constant
 from olssim.regression.diagnostics.residuals import roots_of
-from olssim.report.rounding import cell_text, level_text, significant
-from olssim.report.screen import Screen
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.rounding import ABSENT, cell_text, level_text, significant
+from olssim.report.tables.table import Row, Table
+from olssim.report.text.screen import Screen
 from olssim.study.columns_read import describe_columns
 from olssim.tools.fit.anova import MODEL, TOTAL
 from olssim.tools.fit.estimation import Estimation

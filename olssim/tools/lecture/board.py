@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olssim.core.kernels import Floats
-from olssim.report.figures.sheet import fitted, with_room
+from olssim.report.figures.labels import fitted, with_room
 from olssim.report.figures.style import COLOURS, INK, MUTED, Theme, looks, new_figure
 from olssim.report.rounding import with_minus
 from olssim.tools.lecture.taught_scenario import TaughtScenario

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from olssim.report.figures.sheet import with_room
+from olssim.report.figures.labels import with_room
 from olssim.report.figures.style import Theme, looks
 from olssim.tools.lecture.board import OLS, board, number, scatter
 from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register

@@ -7,7 +7,7 @@ from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import is_exact, rounded, significant
-from olssim.report.verdicts import verdict_name
+from olssim.report.tables.verdict_tables import verdict_name
 from olssim.report.view import Estimate, Value
 from olssim.tools.lecture.board import (
     CONTRAST,

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from olssim.report.figures.sheet import with_room
+from olssim.report.figures.labels import with_room
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import level_text
 from olssim.tools.lecture.board import (

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from olssim.core.kernels import Floats
-from olssim.report.figures.sheet import fitted, with_room
+from olssim.report.figures.labels import fitted, with_room
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.tools.lecture.board import OLS, board, central, number, short
 from olssim.tools.lecture.lecture_figure import LectureFigure, register

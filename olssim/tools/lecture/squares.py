@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.report.figures.sheet import with_room
+from olssim.report.figures.labels import with_room
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.tools.lecture.board import CONTRAST, OLS, board, equation, number, scatter, sum_parts
 from olssim.tools.lecture.lecture_figure import LectureFigure, line_study, register

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from math import isnan
 
 from olssim.core.errors import listing
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.rounding import ABSENT
+from olssim.report.tables.table import Row, Table
 from olssim.report.truths import truth_text
-from olssim.report.view import TrueValue, Verdict, View
+from olssim.report.view import TrueValue, VerdictRow, View
 from olssim.report.wording import where_in_grid
 from olssim.results.manifest import ScenarioRecord
 from olssim.theory.verdict import percent
@@ -20,17 +21,17 @@ WRONG_CENTRE = "right size, wrong centre"
 UNBIASED_ON_AVERAGE = "unbiased on average"
 
 
-def verdict_name(verdict: Verdict) -> str:
+def verdict_name(verdict: VerdictRow) -> str:
     return NAMES.get(verdict.verdict, verdict.verdict)
 
 
-def se_text(verdict: Verdict) -> str:
+def se_text(verdict: VerdictRow) -> str:
     """Standard errors that match the spread still give intervals that miss, around a biased estimate."""
     is_off_centre = verdict.verdict == "biased" and verdict.classical_se == "valid"
     return WRONG_CENTRE if is_off_centre else verdict.classical_se
 
 
-def average_bias_text(verdicts: Iterable[Verdict]) -> str:
+def average_bias_text(verdicts: Iterable[VerdictRow]) -> str:
     """What is known of the average of these conditional biases."""
     is_derived = all(UNBIASED_ON_AVERAGE in verdict.reason for verdict in verdicts)
     return UNBIASED_ON_AVERAGE if is_derived else "no average bias detected"
@@ -53,14 +54,14 @@ def why_no_verdict(view: View) -> str:
     return "No Gauss-Markov verdict: the study has no ols estimator."
 
 
-def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, list[Verdict]]]:
+def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, list[VerdictRow]]]:
     """For each OLS estimator, the focal term's verdict and any that differ, each after what it is about."""
     several = list(view.methods.values()).count("ols") > 1
     found = []
     for fit in scenario.fits:
         focal = view.focal_term(fit)
         own = [verdict for verdict in view.verdicts[scenario.number] if verdict.estimator == fit.label]
-        alike: dict[tuple[str, str], list[Verdict]] = {}
+        alike: dict[tuple[str, str], list[VerdictRow]] = {}
         for verdict in sorted(own, key=lambda verdict: verdict.term != focal):
             alike.setdefault((verdict.verdict, verdict.classical_se), []).append(verdict)
         for verdicts in alike.values():
@@ -70,7 +71,7 @@ def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, l
     return found
 
 
-def _truths_in_turn(by_scenario: Iterable[list[Verdict]]) -> str:
+def _truths_in_turn(by_scenario: Iterable[list[VerdictRow]]) -> str:
     """Each term's truth, or its range over the scenarios."""
     truths: dict[str, list[TrueValue]] = {}
     for verdicts in by_scenario:
@@ -102,7 +103,7 @@ def brief_verdicts(view: View) -> Table:
 
 def verdict_counts(view: View) -> Table:
     """How many scenarios have each verdict, where they are in the grid, and the first one's reason."""
-    found: dict[str, dict[tuple[str, str], dict[int, list[Verdict]]]] = {}
+    found: dict[str, dict[tuple[str, str], dict[int, list[VerdictRow]]]] = {}
     for scenario in view.scenarios:
         for subject, verdicts in distinct_verdicts(view, scenario):
             kind = verdict_name(verdicts[0]), se_text(verdicts[0])
@@ -142,7 +143,7 @@ def all_verdicts(view: View, scenarios: list[ScenarioRecord]) -> Table:
     return Table("The verdict for every term", [*headers, "Efficiency"], rows, 6, footnotes)
 
 
-def efficiency_text(verdict: Verdict) -> str:
+def efficiency_text(verdict: VerdictRow) -> str:
     if isnan(verdict.efficiency):
         return ABSENT
     # The rounding that the reason uses, so that the two agree.

@@ -1,13 +1,15 @@
-"""A table of plain text, which the terminal and the page each lay out in their own way."""
+"""A table of plain text, which the terminal and the page each lay out, and its form in Markdown."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from math import isnan
 
-ABSENT = "-"
 # Enough for the estimator, the term and the inference, which say what a row is about.
 _NAMING_CELLS = 3
+MARKUP = re.compile(r"[\\`*_\[\]|$~^@#]")
+ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,23 @@ def _with_cells(table: Table, positions: list[int]) -> Table:
     headers = [table.headers[0], *(table.headers[at + 1] for at in positions)]
     text_cells = sum(at < table.text_cells for at in positions)
     return replace(table, headers=headers, rows=rows, text_cells=text_cells)
+
+
+def markdown_escaped(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", " ".join(text.split())).translate(ENTITIES)
+
+
+def markdown(table: Table) -> str:
+    rule = ["---:" if at > table.text_cells else "---" for at in range(len(table.headers))]
+    body = (map(markdown_escaped, [row.group, *row.cells]) for row in table.rows)
+    lines = [f"| {' | '.join(cells)} |" for cells in (map(markdown_escaped, table.headers), rule, *body)]
+    return (
+        "\n\n".join(
+            [
+                f"**{markdown_escaped(table.title)}**",
+                "\n".join(lines),
+                *map(markdown_escaped, table.footnotes),
+            ]
+        )
+        + "\n"
+    )

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from textwrap import wrap
 from typing import NamedTuple
 
-from olssim.report.table import Row, Table, column_parts
+from olssim.report.tables.table import Row, Table, column_parts
 
 # What fits on a page of the article class: lines, and digits across in each size of type.
 MOST_LINES = 38

@@ -1,22 +1,98 @@
-"""What a study will do, as lines of text."""
+"""What `run` and `check` print: a study's results, and what it will do."""
 
 from olssim.core.errors import listing
 from olssim.report.rounding import trimmed
-from olssim.report.wording import axis_values, counted, numbered, scenario_label, values_text, where_in_grid
+from olssim.report.tables.performance import performance_tables, range_tables, statistics_tables
+from olssim.report.tables.rival_tables import rival_messages
+from olssim.report.tables.verdict_tables import brief_verdicts, verdict_counts, why_no_verdict
+from olssim.report.text.messages import at_most, check_messages, failure_messages, note_messages
+from olssim.report.text.screen import Screen
+from olssim.report.view import View
+from olssim.report.wording import (
+    axis_values,
+    counted,
+    numbered,
+    scenario_label,
+    study_size,
+    values_text,
+    where_in_grid,
+)
+from olssim.results.folder import Folder
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.notes import missing_truth_notes
+from olssim.results.results import Results
 from olssim.study.specification import Study
 
-MOST_SCENARIOS = 24
+MOST_SCENARIOS = 12
+MOST_ROWS = 60
+# Below this many scenarios, ranges take about as many lines as the values themselves.
+FEWEST_CONDENSED = 7
+MOST_MESSAGES = 10
+MOST_RIVALS = 5
+MOST_PLANNED = 24
 MOST_TRUTHS = 6
 
 # A number, or words for a truth that is not one number.
 Truth = float | str
 
 
+def print_results(results: Results) -> None:
+    view, screen, manifest = View(results), Screen(), results.manifest
+    estimates = view.focal(view.scenarios)
+    few_scenarios = len(view.scenarios) <= MOST_SCENARIOS
+    screen.paragraph(manifest.title, "bold")
+    screen.paragraph(study_size(manifest))
+
+    if not manifest.imported:
+        screen.line()
+        if results.verdicts.empty:
+            screen.paragraph(why_no_verdict(view))
+        else:
+            screen.table(brief_verdicts(view) if few_scenarios else verdict_counts(view))
+    if few_scenarios and (len(estimates) <= MOST_ROWS or len(view.scenarios) < FEWEST_CONDENSED):
+        tables = performance_tables(view, estimates, view.subject, with_mcse=bool(manifest.imported))
+    else:
+        tables = range_tables(view)
+    screen.line()
+    for table in tables:
+        screen.table(table)
+    shown = view.selection(view.scenarios, MOST_SCENARIOS if few_scenarios else FEWEST_CONDENSED // 2)
+    for table in statistics_tables(view, shown, with_mcse=False):
+        screen.line()
+        screen.table(table)
+        if not few_scenarios:
+            screen.paragraph("The summary table has the statistics of the other scenarios.")
+
+    rivals = at_most(rival_messages(view), MOST_RIVALS, "the rivals table")
+    failures = at_most(failure_messages(results), MOST_MESSAGES, "the failures table")
+    notes = at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, manifest.notes_place)
+    if messages := rivals + check_messages(results) + failures + notes:
+        screen.line()
+    for message in messages:
+        screen.paragraph(message, rest="  ")
+    if results.folder is not None:
+        screen.line()
+        # A path stays on one line, so that it can be copied.
+        if "report.html" in manifest.report_files:
+            page = Folder(results.folder).for_report(manifest.partial).path / "report.html"
+            screen.line(f"{'Partial report' if manifest.partial else 'Results and report'}: {page}")
+        else:
+            screen.line(f"Results: {results.folder}")
+
+
+def print_plan(manifest: Manifest) -> None:
+    screen = Screen()
+    screen.paragraph(manifest.title, "bold")
+    screen.paragraph(f"The study is valid: {study_size(manifest)}.")
+    screen.section("Scenarios", scenario_lines(manifest))
+    screen.section("Estimators", estimator_lines(manifest))
+    screen.section("Truth", truth_lines(manifest))
+    screen.section("Terms without a truth", note_messages(manifest, manifest.notes))
+
+
 def scenario_lines(manifest: Manifest) -> list[str]:
     """Each scenario or, for a big grid, each axis."""
-    if len(manifest.scenarios) <= MOST_SCENARIOS:
+    if len(manifest.scenarios) <= MOST_PLANNED:
         return [scenario_label(manifest, scenario) for scenario in manifest.scenarios]
     axes = {axis: axis_values(manifest.scenarios, axis) for axis in manifest.axes}
     return [
@@ -42,7 +118,7 @@ def estimator_lines(manifest: Manifest) -> list[str]:
 def unless_everywhere(manifest: Manifest, numbers: list[int]) -> str:
     if len(numbers) == len(manifest.scenarios):
         return ""
-    listed = len(manifest.scenarios) <= MOST_SCENARIOS
+    listed = len(manifest.scenarios) <= MOST_PLANNED
     return f" in {numbered(numbers)}" if listed else f" {where_in_grid(manifest, numbers)}"
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from olssim.core.errors import InputError
-from olssim.report.latex import latex
-from olssim.report.markdown import markdown
-from olssim.report.performance import FLAGGED, PARTIAL, Column, cell, footnotes
-from olssim.report.printed import HEADERS, brackets_note, measured_text
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.rounding import ABSENT
+from olssim.report.tables.latex import latex
+from olssim.report.tables.performance import FLAGGED, PARTIAL, Column, cell, footnotes
+from olssim.report.tables.spreadsheets import HEADERS, brackets_note, measured_text
+from olssim.report.tables.table import Row, Table, markdown
 from olssim.report.truths import any_truths_differ
 from olssim.report.view import WHY_MEDIANS, Estimate, Value, View
 from olssim.report.wording import study_size

@@ -1,21 +1,24 @@
-"""The spreadsheets as tables for a paper, rounded to the Monte Carlo error."""
+"""The report's files of tables: unrounded for other programs, and rounded to the MCSE for a paper."""
 
 from collections.abc import Iterable
-from math import isfinite, isnan
+from math import isfinite, isnan, nan
 from typing import Any
 
 import pandas as pd
 
-from olssim.report.performance import POSITIVE, mark_notes
-from olssim.report.rounding import exact_mark, level_text, percent, significant, trimmed, with_mcse
-from olssim.report.table import ABSENT, Row, Table
-from olssim.report.truths import OWN_TRUTHS, TRUTH_DIGITS
-from olssim.report.verdicts import se_text, verdict_name
-from olssim.report.view import FAILURE_RATES, HEADINGS, View
+from olssim.report.rounding import ABSENT, exact_mark, level_text, percent, significant, trimmed, with_mcse
+from olssim.report.tables.performance import POSITIVE, STATISTIC_MEASURES, mark_notes, statistics_in
+from olssim.report.tables.table import Row, Table
+from olssim.report.tables.verdict_tables import se_text, verdict_name
+from olssim.report.truths import OWN_TRUTHS, TRUTH_DIGITS, any_truths_differ
+from olssim.report.view import FAILURE_RATES, HEADINGS, Estimate, View, leads_with_median
 from olssim.report.wording import study_size
 from olssim.results.measures.registry import RATES
+from olssim.results.tables import PARTIAL_COLUMN, with_values
 from olssim.theory.verdict import percent as efficiency_percent
 
+BY_MEAN = ["mean", "bias", "exact_bias", "variance", "exact_variance", "sd", "rmse", "failure_rate"]
+BY_MEDIAN = ["median", "median_bias", "iqr", "failure_rate"]
 TITLES = {
     "verdicts": "Gauss-Markov verdicts",
     "bias_variance": "Bias and spread of the estimates",
@@ -34,6 +37,49 @@ HEADERS = HEADINGS | {
 }
 # With these the table is too wide for a page. The SD stands for the variance, and `checks` has the exact one.
 TOO_WIDE = {"verdicts": ["reason"], "bias_variance": ["variance", "exact_variance"]}
+
+
+def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
+    """By file name. A table without rows is left out."""
+    every = [view.estimate(s, fit, term) for s in view.scenarios for fit in s.fits for term in fit.terms]
+    by_inference = [(estimate, kind) for estimate in every for kind in estimate.fit.inference]
+    checks = view.results.checks
+    frames = {
+        "verdicts": _with_truth(view, view.results.verdicts),
+        "bias_variance": wide(view, [(e, "") for e in every if not leads_with_median(e.scenario)], BY_MEAN),
+        "median_iqr": wide(view, [(e, "") for e in every if leads_with_median(e.scenario)], BY_MEDIAN),
+        "coverage": wide(view, by_inference, ["coverage", "se_failure_rate"]),
+        "rivals": view.results.rivals,
+        "checks": _with_truth(view, checks) if any_truths_differ(view, every) else checks,
+        "statistics": wide(view, statistics_in(view, view.scenarios), [*STATISTIC_MEASURES, "failure_rate"]),
+        "failures": view.results.failures,
+    }
+    # Each form of a table has its own mark for a partial run.
+    unmarked = {name: frame.drop(columns=PARTIAL_COLUMN, errors="ignore") for name, frame in frames.items()}
+    return {name: frame for name, frame in unmarked.items() if not frame.empty}
+
+
+def _with_truth(view: View, frame: pd.DataFrame) -> pd.DataFrame:
+    """With a last column for the truth of each row's term."""
+    places = zip(*(frame[name].tolist() for name in ("scenario", "estimator", "term")), strict=True)
+    truths = [view.values[place].get(("truth", ""), (nan, nan))[0] for place in places]
+    return frame.assign(truth=truths)
+
+
+def wide(view: View, estimates: list[tuple[Estimate, str]], measures: list[str]) -> pd.DataFrame:
+    """A row for each estimate and inference, with a column for each measure and one for its MCSE."""
+    rows = [
+        [e.scenario.number, e.fit.label, inference, e.term, nan if e.mean_truth is None else e.mean_truth]
+        + [number for measure in measures for number in e.get(measure, inference) or (nan, nan)]
+        for e, inference in estimates
+    ]
+    if not rows:
+        return pd.DataFrame()
+    numbers = [name for measure in measures for name in (measure, f"{measure}_mcse")]
+    frame = pd.DataFrame(rows, columns=["scenario", "estimator", "inference", "term", "truth", *numbers])
+    if not any(inference for _, inference in estimates):
+        frame = frame.drop(columns="inference")
+    return with_values(frame, view.scenarios)
 
 
 def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:

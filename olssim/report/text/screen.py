@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from olssim.report.table import Table
+from olssim.report.tables.table import Table
 
 GAP = "  "
 INDENT = "    "

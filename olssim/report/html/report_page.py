@@ -10,20 +10,22 @@ from typing import NamedTuple
 from olssim.core.errors import InputError
 from olssim.report.figures.catalogue import NothingToDraw, draw_plot, plots
 from olssim.report.figures.style import saved
-from olssim.report.findings import CAUTION, findings
-from olssim.report.latex import latex
-from olssim.report.markdown import markdown
-from olssim.report.messages import at_most, check_messages, failure_messages, note_messages
-from olssim.report.methods import methods_section
-from olssim.report.methods_prose import spans
-from olssim.report.performance import performance_tables, range_tables, theory_tables
-from olssim.report.printed import printed_table
-from olssim.report.rivals import rival_messages, rival_tables
-from olssim.report.spreadsheets import spreadsheets
-from olssim.report.statistics import statistics_tables
-from olssim.report.table import Table, column_parts, extreme_rows
-from olssim.report.templates import render
-from olssim.report.verdicts import all_verdicts, verdict_counts, why_no_verdict
+from olssim.report.html.templates import render
+from olssim.report.tables.latex import latex
+from olssim.report.tables.performance import (
+    performance_tables,
+    range_tables,
+    statistics_tables,
+    theory_tables,
+)
+from olssim.report.tables.rival_tables import rival_messages, rival_tables
+from olssim.report.tables.spreadsheets import printed_table, spreadsheets
+from olssim.report.tables.table import Table, column_parts, extreme_rows, markdown
+from olssim.report.tables.verdict_tables import all_verdicts, verdict_counts, why_no_verdict
+from olssim.report.text.findings import CAUTION, findings
+from olssim.report.text.messages import at_most, check_messages, failure_messages, note_messages
+from olssim.report.text.methods import methods_section
+from olssim.report.text.methods_prose import spans
 from olssim.report.view import View
 from olssim.report.wording import study_size
 from olssim.results.folder import Folder

@@ -1,10 +1,11 @@
-"""Tables of the estimators' bias, spread and coverage."""
+"""Tables of the estimators' bias, spread and coverage, and of the statistics that they were asked for."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from olssim.report.lowest_error import needs_median_error
+from olssim.report.evidence import needs_median_error
 from olssim.report.rounding import (
+    ABSENT,
     AVERAGED,
     ROUGH,
     exact_mark,
@@ -14,11 +15,11 @@ from olssim.report.rounding import (
     rounded,
     significant,
 )
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.tables.table import Row, Table
 from olssim.report.truths import OWN_TRUTHS, any_truths_differ, truth_text
 from olssim.report.view import HEADINGS, WHY_MEDIANS, Estimate, View, leads_with_median
 from olssim.report.wording import counted
-from olssim.results.manifest import UNNAMED_INFERENCE
+from olssim.results.manifest import UNNAMED_INFERENCE, ScenarioRecord
 from olssim.results.measures.registry import RATES
 
 POSITIVE = {"variance", "exact_variance", "sd", "exact_sd", "rmse", "iqr", "median_abs_error"}
@@ -32,6 +33,7 @@ MARKS = {
     FLAGGED: "The self-check flags this value: it is too far from the exact one for chance.",
 }
 VARYING_TRUTH = "Where the truth varies by sample, spread is that of estimate - truth."
+STATISTIC_MEASURES = ("mean", "sd", "median", "rejection")
 
 
 class Column(NamedTuple):
@@ -196,3 +198,33 @@ def _range_row(view: View, group: str, estimates: list[Estimate], column: Column
         cells += [cell(estimate, column) + mark, *(cell(estimate, own) for own in exact)]
         cells.append(str(estimate.scenario.number))
     return Row(group, cells, values=values)
+
+
+def statistics_in(view: View, scenarios: list[ScenarioRecord]) -> list[tuple[Estimate, str]]:
+    fits = [(scenario, fit) for scenario in scenarios for fit in scenario.fits]
+    return [(view.estimate(s, fit, name), inference) for s, fit in fits for inference, name in fit.statistics]
+
+
+def statistics_tables(view: View, scenarios: list[ScenarioRecord], with_mcse: bool) -> list[Table]:
+    found = statistics_in(view, scenarios)
+    measures = [
+        name for name in STATISTIC_MEASURES if any(e.get(name, inference) for e, inference in found)
+    ] or ["mean"]
+    rows = []
+    for estimate, inference in found:
+        columns = [Column(name, inference) for name in measures]
+        cells = [cell(estimate, column, with_mcse) for column in columns]
+        failed = estimate.get("failure_rate", inference)
+        if failed and failed.value:
+            cells = [
+                FAILED if failed.value == 1 else text if text == ABSENT else text + PARTIAL for text in cells
+            ]
+        name = estimate.term + (f", {inference}" if inference else "")
+        values = sort_values(estimate, columns, 2)
+        rows.append(Row(view.label(estimate.scenario), [estimate.fit.label, name, *cells], values=values))
+    title = "Statistics"
+    if "rejection" in measures:
+        title += f", and how often tests reject at {100 * (1 - view.manifest.level):.6g}%"
+    headers = ["Scenario", "Estimator", "Statistic", *(HEADINGS[name] for name in measures)]
+    notes = mark_notes(text for row in rows for text in row.cells[2:])
+    return [Table(title, headers, rows, 2, notes)] if rows else []

@@ -8,13 +8,12 @@ from typing import NamedTuple, TypeVar
 
 from olssim.core.errors import listing
 from olssim.regression.estimators import METHODS
-from olssim.report.evidence import Evidence, Tested
-from olssim.report.lowest_error import Contests, Leaders, ranked_terms
-from olssim.report.messages import at_most, check_messages, failure_messages
+from olssim.report.evidence import Contests, Evidence, Leaders, Tested, ranked_terms
 from olssim.report.rounding import level_text, percent, rounded
+from olssim.report.tables.verdict_tables import BIASED, average_bias_text, efficiency_text, why_no_verdict
+from olssim.report.text.messages import at_most, check_messages, failure_messages
 from olssim.report.truths import different_truths, truth_text
-from olssim.report.verdicts import BIASED, average_bias_text, efficiency_text, why_no_verdict
-from olssim.report.view import Estimate, Verdict, View
+from olssim.report.view import Estimate, VerdictRow, View
 from olssim.report.wording import counted, where_in_grid
 from olssim.results.manifest import UNNAMED_INFERENCE
 from olssim.theory.paired_comparison import FALSE_CALL
@@ -127,18 +126,18 @@ def verdict_sentences(view: View) -> list[str]:
     return sentences
 
 
-def _judged_name(view: View, verdict: Verdict) -> str:
+def _judged_name(view: View, verdict: VerdictRow) -> str:
     name = "OLS" if verdict.estimator == "ols" else verdict.estimator
     return name if verdict.term == view.term else f"{name} (for {verdict.term})"
 
 
-def _rows_text(verdicts: Iterable[Verdict]) -> str:
+def _rows_text(verdicts: Iterable[VerdictRow]) -> str:
     """The theorem compares estimators on the same rows."""
     texts = {found[0] if (found := ROWS.search(verdict.reason)) else "" for verdict in verdicts}
     return texts.pop() if len(texts) == 1 else " among the rows that it keeps"
 
 
-def _verdict_claim(view: View, own: dict[int, Verdict]) -> str:
+def _verdict_claim(view: View, own: dict[int, VerdictRow]) -> str:
     """For one estimator, term and kind of verdict, by scenario."""
     first = next(iter(own.values()))
     kind, claim, detail = first.verdict, CLAIMS[first.verdict], ""
@@ -157,13 +156,13 @@ def _verdict_claim(view: View, own: dict[int, Verdict]) -> str:
     return f"{_judged_name(view, first)} {claim}{where(view, own)}{detail}."
 
 
-def _sometimes_fails(view: View, number: int, verdict: Verdict) -> bool:
+def _sometimes_fails(view: View, number: int, verdict: VerdictRow) -> bool:
     scenario = view.manifest.scenarios[number - 1]
     fit = next(fit for fit in scenario.fits if fit.label == verdict.estimator)
     return view.estimate(scenario, fit, verdict.term).is_partial("mean")
 
 
-def _wrong_se_claim(view: View, own: dict[int, Verdict]) -> str:
+def _wrong_se_claim(view: View, own: dict[int, VerdictRow]) -> str:
     sizes = grouped(own, lambda number: own[number].classical_se)
     wrong = [size + where(view, sizes[size]) for size in ("too small", "too large") if size in sizes]
     name = _judged_name(view, next(iter(own.values())))

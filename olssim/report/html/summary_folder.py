@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from olssim.core.errors import InputError
-from olssim.report.html import write_report
+from olssim.report.html.report_page import write_report
 from olssim.results.folder import LITTER, REPORT_LIST, Folder, is_reserved
 from olssim.results.origin import check_origin, origin_of, record_origin
 from olssim.results.results import Results

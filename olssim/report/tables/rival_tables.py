@@ -2,9 +2,9 @@
 
 from math import isnan
 
-from olssim.report.performance import PARTIAL, mark_notes
-from olssim.report.rounding import with_mcse
-from olssim.report.table import ABSENT, Row, Table
+from olssim.report.rounding import ABSENT, with_mcse
+from olssim.report.tables.performance import PARTIAL, mark_notes
+from olssim.report.tables.table import Row, Table
 from olssim.report.view import View
 from olssim.report.wording import which_scenarios
 from olssim.results.manifest import ScenarioRecord

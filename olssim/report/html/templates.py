@@ -1,0 +1,40 @@
+"""The HTML templates beside this file, filled in: for a page, or for a notebook."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from olssim.report.text.findings import findings
+from olssim.report.text.messages import at_most
+from olssim.report.view import View
+from olssim.report.wording import study_size
+from olssim.results.results import Results
+
+MOST_SENTENCES = 5
+
+
+@cache
+def environment() -> Environment:
+    return Environment(
+        loader=PackageLoader("olssim.report.html", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def render(name: str, **values: Any) -> str:
+    return environment().get_template(f"{name}.html.jinja").render(**values)
+
+
+def notebook_html(results: Results) -> str:
+    view = View(results)
+    return render(
+        "notebook",
+        title=results.manifest.title,
+        size=study_size(results.manifest),
+        subject=view.subject,
+        findings=[(topic, at_most(texts, MOST_SENTENCES, "the report")) for topic, texts in findings(view)],
+    )
