@@ -122,7 +122,7 @@ def options_text(options: dict[str, Option]) -> str:
 
 
 def inference_text(method: Method) -> str:
-    return "none" if method.inference == "none" else f"{method.inference}; df {method.df}"
+    return f"{method.standard_errors}; df {method.df}" if method.has_own_se else "none"
 
 
 def table(headers: list[str], rows: list[list[str]]) -> str:
@@ -134,8 +134,8 @@ def estimators_page() -> str:
     end = ["Source", "Agrees with"]
     methods = [
         [f"`{m.name}`", options_text(m.options), m.formula, inference_text(m), m.citation, m.reference]
-        for m in sorted(METHODS.values(), key=lambda m: (m.name != "ols", m.name))
-        if not m.version
+        for m in sorted(METHODS.values(), key=lambda m: (not m.is_ols, m.name))
+        if not m.is_plugin
     ]
     kinds = [
         [f"`{k.name}`", options_text(k.options), k.formula, k.df, k.citation, k.reference]

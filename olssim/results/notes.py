@@ -23,7 +23,6 @@ from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_L
 from olssim.regression.design.design import Design
 from olssim.regression.diagnostics.base import caveats
 from olssim.regression.estimators import METHODS
-from olssim.regression.estimators.first_stage import check_instruments
 from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
@@ -78,7 +77,7 @@ def different_truth_notes(terms: list[str]) -> list[str]:
 def unidentified_notes(fit: FitRecord, terms: list[str]) -> list[str]:
     if not terms:
         return []
-    if METHODS[fit.method].version:
+    if METHODS[fit.method].is_plugin:
         return [f"No estimates for {listing(terms)} in {fit.model}: {fit.label} gave NaN in every sample."]
     why = "these columns are collinear" if len(terms) > 1 else "this column is collinear with the rest"
     return [f"No estimates for {listing(terms)} in {fit.model}: in every sample {why}."]
@@ -101,7 +100,7 @@ def instrument_notes(design: Design) -> list[str]:
 
 def instrumented_notes(estimator: Estimator) -> list[str]:
     """The terms can be more than those that `endogenous` lists."""
-    if METHODS[estimator.method].check is not check_instruments:
+    if not METHODS[estimator.method].has_instruments:
         return []
     model, options = estimator.layout.model, dict(estimator.options)
     terms = [model.names[j] for j in options["endogenous"]]
@@ -112,7 +111,7 @@ def instrumented_notes(estimator: Estimator) -> list[str]:
 def own_se_notes(fit: FitRecord, stored: Replications) -> list[str]:
     labels = [label for label in fit.inference if label.startswith("classical")]
     ses = (stored.se(label, term) for label in labels for term in fit.terms)
-    if METHODS[fit.method].version and any(np.isfinite(se).any() for se in ses):
+    if METHODS[fit.method].is_plugin and any(np.isfinite(se).any() for se in ses):
         return [f"For {fit.label}, `classical` means the plug-in's own standard errors, robust or not."]
     return []
 
@@ -160,7 +159,7 @@ def exception_notes(failures: list[tuple[Any, ...]], manifest: Manifest, folder:
 
 
 def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n: int) -> list[str]:
-    exacts = theory.terms.values() if theory and estimator.method == "ols" else ()
+    exacts = theory.terms.values() if theory and METHODS[estimator.method].is_ols else ()
     if not any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):
         return []
     # A bound can be missing for other reasons, so the covariance of one sample is asked.

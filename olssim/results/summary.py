@@ -67,7 +67,7 @@ class Summariser:
     def without_absent_se(self, fit: FitRecord) -> FitRecord:
         """Whether a plug-in has standard errors shows only once it has run."""
         stored = self.stored[fit.label]
-        if not METHODS[fit.method].version or "classical" not in fit.inference:
+        if not METHODS[fit.method].is_plugin or "classical" not in fit.inference:
             return fit
         if any(np.isfinite(stored.se("classical", term)).any() for term in fit.terms) or not any(
             REASONS[Failure.NO_SE] in stored.failures("classical", term) for term in fit.terms
@@ -84,7 +84,7 @@ class Summariser:
                 for term, exact in theory.terms.items():
                     where = self.scenario.number, fit.label, term
                     self.rows.comparisons += compare_with_exact(where, errors[term], exact, rounding[term])
-                if fit.method == "ols":
+                if METHODS[fit.method].is_ols:
                     self.add_verdicts(estimator, fit, errors, rounding)
             for inference, name in fit.statistics:
                 self.add_statistic(fit, inference, name)

@@ -47,7 +47,9 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
 
     failure = failures_of(fit)
     layers = [Layer("", terms, blanked({"estimate": fit.estimate}, failure), failure, fit.messages)]
-    setting = BootstrapSetting(refit, lambda: truth_values(estimator, sample), level, method.by_products)
+    setting = BootstrapSetting(
+        refit, lambda: truth_values(estimator, sample), level, method.depends_only_on_cross_products
+    )
     for request in estimator.inference:
         values, why = infer(request, design, fit, setting)
         if any_of(failure):

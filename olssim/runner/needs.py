@@ -58,7 +58,7 @@ def measure_speeds(study: Study, plugins_only: bool = False) -> Speeds:
     """Each estimator's time over the guess at it, from a short trial in the scenario with the most rows."""
     scenario, speeds = max(study.scenarios, key=lambda scenario: scenario.n), {}
     for estimator in scenario.estimators:
-        if plugins_only and not METHODS[estimator.method].version:
+        if plugins_only and not METHODS[estimator.method].is_plugin:
             continue
         task = Task(study.seed, study.level, scenario.n, 0, 1, [Job("", scenario, estimator)])
         while True:

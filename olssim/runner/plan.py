@@ -78,11 +78,11 @@ def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds:
 
 
 def is_divisible(estimator: Estimator) -> bool:
-    """Whether it may be slow, and its work can start inside a block. Folds and the wild bootstrap use a
-    block's random numbers in order, so theirs cannot."""
+    """Whether it may be slow, and its work can start inside a block. The wild bootstrap uses a block's
+    random numbers in order, so its work cannot."""
     method, kinds = METHODS[estimator.method], {request.kind for request in estimator.inference}
-    slow = method.version or method.cost >= SLOW or "pairs" in kinds
-    return bool(slow) and "wild" not in kinds and "folds" not in method.options
+    slow = method.is_plugin or method.cost >= SLOW or "pairs" in kinds
+    return slow and method.can_start_mid_block and "wild" not in kinds
 
 
 def part_length(work: Missing, part_seconds: float) -> int:

@@ -100,7 +100,7 @@ def _statuses(job: Job, table: pa.Table) -> list[str]:
 
 
 def _is_plugin(method: str) -> bool:
-    return bool(METHODS[method].version)
+    return METHODS[method].is_plugin
 
 
 def _chosen(job: Job, store: Store, found: Recheck) -> Iterator[tuple[Part, int, int]]:

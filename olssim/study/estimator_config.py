@@ -20,7 +20,6 @@ from olssim.regression.inference.covariance_types import DF
 from olssim.study.document import FLAGS, Entry, refuse_repeats
 from olssim.study.term_names import matching
 
-APPLICABLE = {"robust": ("solution", "classical"), "classical": ("classical",), "none": ()}
 MAX_COUNT = 100_000
 EXPECTED = {"column": "a variable that labels the groups", "terms": "terms", "selection": "terms"}
 Values = tuple[tuple[str, Any], ...]
@@ -256,7 +255,7 @@ def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
     own = [key for key, option in method.options.items() if option.kind != "sample"]
     settings = entry.map("a map of options", [*own, *COMMON_KEYS], f"option of {name}")
     inference = calls(settings.get("inference"), "inference", COVARIANCE_TYPES)
-    if "inference" not in settings and method.inference != "none":
+    if "inference" not in settings and method.has_own_se:
         inference = [Entry("classical", entry.place)]
     usable = usable_kinds(method)
     for item in inference:
@@ -268,11 +267,8 @@ def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
 
 
 def usable_kinds(method: Method) -> list[str]:
-    return [
-        name
-        for name, kind in COVARIANCE_TYPES.items()
-        if kind.needs in ("estimates", *APPLICABLE[method.inference])
-    ]
+    offers = {"estimates": True, "classical": method.has_own_se, "solution": method.has_scores}
+    return [name for name, kind in COVARIANCE_TYPES.items() if offers[kind.needs]]
 
 
 def called(entry: Entry) -> str:

@@ -72,9 +72,9 @@ def tail_index(estimator: Estimator, n: int) -> float:
     """The estimates' moments of this order and above are known not to exist."""
     method = METHODS[estimator.method]
     own = method.tail(estimator.layout, **dict(estimator.options)) if method.tail else inf
-    if method.resists_outliers or method.version:
+    if method.resists_outliers or method.is_plugin:
         return own
-    if method.exact_variance and "penalty" not in method.options:
+    if method.exact_variance and not method.regularised:
         return estimate_tail(estimator.layout, n)
     return min(own, outcome_of(estimator.layout).tail)
 
@@ -134,7 +134,7 @@ class Collector:
     def add(self, sample: Sample) -> None:
         form, method = self.outcome.form, METHODS[self.estimator.method]
         design = Design(sample, self.layout, y=sample[ZERO])
-        is_ols = method.name == "ols"
+        is_ols = method.is_ols
         if is_ols:
             self.note("full_rank", np.asarray(design.qr.norm_ratio.all(axis=1)))
             self.rows.update(design.count.tolist())

@@ -20,11 +20,10 @@ def unmet_condition(ols: Estimator, rival: Estimator, term: str, is_biased: bool
     """Words that follow the rival's label. Empty if it is linear and unbiased on what OLS sees."""
     own, other = ols.layout, rival.layout
     method, options = METHODS[rival.method], dict(rival.options)
-    penalty = options.get("penalty")
     inputs = inputs_beyond(own, other)
-    if method.version:
+    if method.is_plugin:
         return PLUG_IN
-    if not (method.exact_variance or method.linear) or isinstance(penalty, str):
+    if not method.is_linear(options):
         return NONLINEAR
     if other.model.outcome != own.model.outcome:
         return ANOTHER_OUTCOME
@@ -38,7 +37,7 @@ def unmet_condition(ols: Estimator, rival: Estimator, term: str, is_biased: bool
         return ANOTHER_MODEL
     if contrast(own, term) != contrast(other, term):
         return ANOTHER_CONTRAST
-    if penalty or "components" in options:
+    if not method.is_unbiased(options):
         return BIASED if is_biased else SHRINKS
     return ""
 

@@ -103,8 +103,8 @@ def option_schema(option: Option) -> Schema:
 
 def method_schema(method: Method, shared: Schema) -> Schema:
     own = {name: option for name, option in method.options.items() if option.kind != "sample"}
-    default = None if method.inference == "none" else "classical"
-    inference = {"allOf": [ref(f"inference.{method.inference}")]}
+    default = "classical" if method.has_own_se else None
+    inference = {"allOf": [ref(f"inference.{method.standard_errors}")]}
     common = shared | {
         "method": ref("method"),
         "inference": about("Standard errors or bootstraps, such as [hc3, cr1(g)].", inference, default),
@@ -206,7 +206,7 @@ def config_schema() -> Schema:
     }
     for name, method in METHODS.items():
         definitions[f"method.{name}"] = method_schema(method, keys)
-        definitions[f"inference.{method.inference}"] = calls(
+        definitions[f"inference.{method.standard_errors}"] = calls(
             {k: COVARIANCE_TYPES[k] for k in usable_kinds(method)}
         )
     return {

@@ -15,7 +15,7 @@ from olssim.runner.preview import one_sample
 from olssim.study.config import read_study
 
 # gls needs equations, so tests/theory covers it.
-FITS = [(m.name, m.example, m.sensitive_to) for m in METHODS.values() if m.name != "gls" and not m.version]
+FITS = [(m.name, m.example, m.sensitive_to) for m in METHODS.values() if m.name != "gls" and not m.is_plugin]
 FITS += [
     ("ols", {"inference": [k.name + "(g)" * ("g" in k.options)]}, k.sensitive_to)
     for k in COVARIANCE_TYPES.values()

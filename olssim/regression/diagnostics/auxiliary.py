@@ -64,7 +64,7 @@ def chi_squared(value: Floats, df: Ints, spare: Ints, residuals: Residuals) -> C
 
 
 def require_exogenous(method: Method, model: Model, **options: float) -> None:
-    if "instruments" in method.options:
+    if method.has_instruments:
         raise InputError(
             f"this test needs exogenous regressors, and {method.name} has instruments; expected none"
         )

@@ -103,7 +103,7 @@ def caveats(method: Method, statistics: Sequence[Wanted], model: Model) -> list[
     found = [STATISTICS[wanted.statistic].caveat(model) for wanted in statistics]
     on_residuals = [w.label for w in statistics if STATISTICS[w.statistic].is_test and not w.request]
     on_residuals = [label for label in on_residuals if label != "first_stage_f"]
-    if on_residuals and method.name not in ("ols", "wls", "gls"):
+    if on_residuals and not method.has_known_weights:
         found.append(
             f"The p-values of {listing(on_residuals)} assume least-squares residuals with known weights, so "
             f"after {method.name} they need not have their nominal size."

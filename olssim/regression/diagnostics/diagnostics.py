@@ -19,7 +19,7 @@ from olssim.regression.diagnostics.residuals import (
     solved_residuals,
 )
 from olssim.regression.diagnostics.tails import f_tail
-from olssim.regression.estimators.base import Method, Option
+from olssim.regression.estimators.base import Method, Option, is_ols_or_wls, methods_that
 
 
 def breusch_godfrey(context: Context, order: float) -> Computed:
@@ -80,8 +80,8 @@ def jarque_bera(context: Context) -> Computed:
 
 def check_reset(method: Method, model: Model) -> None:
     require_slope(method, model)
-    if method.name not in ("ols", "wls"):
-        raise InputError(f"reset does not apply to {method.name}; expected ols or wls")
+    if not is_ols_or_wls(method):
+        raise InputError(f"reset does not apply to {method.name}; expected {methods_that(is_ols_or_wls)}")
 
 
 register(

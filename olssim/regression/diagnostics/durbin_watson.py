@@ -121,7 +121,7 @@ def durbin_watson(context: Context) -> Computed:
 
 
 def require_least_squares(method: Method, model: Model) -> None:
-    if method.inference != "robust" or "instruments" in method.options:
+    if not method.is_least_squares:
         raise InputError(f"durbin_watson does not apply to {method.name}; expected a least-squares method")
     if model.absorbed:
         raise InputError("durbin_watson does not take absorbed effects; expected C() for the groups, not |")

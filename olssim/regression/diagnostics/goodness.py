@@ -65,7 +65,7 @@ def sigma2(context: Context) -> Computed:
 def regressor_qr(context: Context) -> QR:
     """Of the regressors, with a weighted fit's weights but no other map of the rows."""
     solution = context.fit.solution
-    if solution and solution.roots is not None and "instruments" in context.options:
+    if solution and solution.roots is not None and context.method.has_instruments:
         return weighted(context.design, context.options["weights"])[0]  # its own factor is the second stage's
     return solution.qr if solution and solution.roots is not None else context.design.qr
 

@@ -5,8 +5,8 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import sum_of_squares
 from olssim.dgp.language.formula import Model
 from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
-from olssim.regression.estimators.base import Method, failing
-from olssim.regression.estimators.first_stage import check_instruments, first_stage
+from olssim.regression.estimators.base import Method, failing, methods_that
+from olssim.regression.estimators.first_stage import first_stage
 
 
 def first_stage_f(context: Context) -> Computed:
@@ -18,8 +18,9 @@ def first_stage_f(context: Context) -> Computed:
 
 
 def require_instruments(method: Method, model: Model) -> None:
-    if method.check is not check_instruments:
-        raise InputError(f"first_stage_f does not apply to {method.name}; expected 2sls or liml")
+    if not method.has_instruments:
+        expected = methods_that(lambda other: other.has_instruments)
+        raise InputError(f"first_stage_f does not apply to {method.name}; expected {expected}")
 
 
 register(

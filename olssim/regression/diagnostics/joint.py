@@ -42,7 +42,7 @@ def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) ->
         value = value * df / eta
 
     failure = np.where(singular, Failure.SINGULAR_TEST, ((df <= LEAST_DF) & (count > 0)) * Failure.NO_DF)
-    if context.method.version:
+    if context.method.is_plugin:
         failure = np.where(
             (np.isnan(matrix) & chosen & chosen.T).any(axis=(1, 2)), Failure.NO_COVARIANCE, failure
         )

@@ -131,7 +131,7 @@ def solved_residuals(context: Context) -> Residuals:
 def outcome_residuals(context: Context) -> Residuals:
     """y - X b, times the roots of any weights. A solution has them even where some term is not identified."""
     solution = context.fit.solution
-    if solution and (solution.roots is not None or context.method.name == "ols"):
+    if solution and (solution.roots is not None or context.method.is_ols):
         return solved_residuals(context)
     return from_coefficients(context)
 

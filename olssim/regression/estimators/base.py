@@ -1,12 +1,13 @@
 """What a method declares, and what its fit returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from olssim.core.errors import listing
 from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats, Ints
 from olssim.dgp.language.domains import Domain
@@ -110,27 +111,8 @@ class Fit:
 
 @dataclass(frozen=True)
 class Method:
-    """`fit(design, **options)` fits a batch.
-
-    formula, df, citation, reference, example: for the reference page. `example` holds options that suit
-        the model y ~ x + z, or y ~ x, with weights w, groups g and instruments u and v; tests use it too.
-    inference: "robust" if sandwich estimators apply, "classical" if only its own standard error does.
-    exact_variance(design, covariance, **options): for a method that is linear in the outcome, the estimates'
-        variances given the regressors; None for options that make it nonlinear.
-    check(model, **options): raises InputError for a model or options that it cannot fit.
-    tail(layout, **options): the order from which its estimates have no moments, whatever the errors.
-    quantile(**options): the conditional quantile that it estimates, or None for the equation's coefficients.
-    in_time_order: whether its rows are a series, which resampling single rows would destroy.
-    by_products: whether its estimates depend on the rows only through the cross-products of the model's
-        columns and outcome, if nothing is absorbed. It must not count the rows or look for the intercept.
-    linear: whether it is linear in the outcome, where that does not show from an `exact_variance`.
-    resists_outliers: whether its estimates have moments even when the errors do not.
-    regularised: whether it fits collinear columns, so that a formula's redundant ones stay.
-    absorbs: whether it takes absorbed effects.
-    sensitive_to: those of "units", "outcome units", "offsets" and "order" (of the rows) to which it is not
-        equivariant.
-    cost: its time against that of OLS, roughly, for dividing the work.
-    version: changes whenever a plug-in's code does.
+    """`fit(design, **options)` fits a batch. The rest of the package knows a method only by what it declares
+    here, never by its name or those of its options. tests/regression/test_capabilities.py holds it to that.
     """
 
     name: str
@@ -138,23 +120,69 @@ class Method:
     citation: str
     fit: Callable[..., Fit]
     options: dict[str, Option] = field(default_factory=dict)
-    inference: Literal["robust", "classical", "none"] = "classical"
+    # check(model, **options) raises InputError for a model or options that it cannot fit.
+    check: Callable[..., None] | None = None
+
+    # For the reference page. The example's options suit y ~ x + z, or y ~ x, with weights w, groups g and
+    # instruments u and v; tests use it too.
     df: str = "n - k"
     reference: str = ""
     example: dict[str, Any] = field(default_factory=dict)
+
+    # What its fit offers.
+    has_own_se: bool = True  # which a config calls `classical`
+    has_scores: bool = False  # and a bread, so that sandwich estimators apply
+    is_least_squares: bool = False  # its last step is OLS, after any weighting, whitening or selection
+    has_anova: bool = False  # least squares on all the columns, at most weighted: TSS = ESS + RSS
+    is_ols: bool = False  # the estimator that verdicts are about
+    has_instruments: bool = False  # it takes the options of `first_stage`
+    selects_terms: bool = False  # its standard errors take a choice of terms as given
+
+    # What theory may assume, given the regressors. A function of the options says where it depends on them.
+    linear: bool | Callable[..., bool] = False  # b = A y, for an A that does not depend on y
+    unbiased: bool | Callable[..., bool] = False  # linear with A X = I: it does not shrink
+    resists_outliers: bool = False  # its estimates have moments even when the errors do not
+    # exact_variance(design, covariance, **options) gives diag(A W A'), or None where it is not linear.
     exact_variance: Callable[..., Floats | None] | None = None
-    check: Callable[..., None] | None = None
+    # tail(layout, **options) is the order from which its estimates have no moments, whatever the errors.
     tail: Callable[..., float] | None = None
+    # quantile(**options) is the conditional quantile that it estimates, or None for the equation's own terms.
     quantile: Callable[..., float | None] | None = None
-    in_time_order: bool = False
-    by_products: bool = False
-    linear: bool = False
-    resists_outliers: bool = False
-    regularised: bool = False
-    absorbs: bool = True
+    # Those of "units", "outcome units", "offsets" and "order" (of the rows) to which it is not equivariant.
     sensitive_to: tuple[str, ...] = ()
-    cost: float = 1
-    version: str = ""
+
+    # What it can be given.
+    in_time_order: bool = False  # its rows are a series, which resampling single rows would destroy
+    regularised: bool = False  # it fits collinear columns, so a formula's redundant ones stay
+    absorbs: bool = True  # it takes absorbed effects
+    fits_own_effects: bool = False  # by its own loss, where others remove them by least squares
+
+    # How it may be run.
+    cost: float = 1  # its time against that of OLS, roughly
+    can_start_mid_block: bool = False  # it never calls `sample.rng`; `sample.seeds` does no harm
+    # If nothing is absorbed, its estimates follow from [X y]'[X y], without the count of rows or the
+    # intercept's place.
+    depends_only_on_cross_products: bool = False
+    is_plugin: bool = False
+    version: str = ""  # changes whenever a plug-in's code does
+
+    def is_linear(self, options: Mapping[str, Any]) -> bool:
+        return self.linear(**options) if callable(self.linear) else self.linear
+
+    def is_unbiased(self, options: Mapping[str, Any]) -> bool:
+        return self.unbiased(**options) if callable(self.unbiased) else self.unbiased
+
+    @property
+    def has_known_weights(self) -> bool:
+        """Least squares whose weights or whitening owe nothing to the outcome, as exact tests assume."""
+        return self.is_least_squares and self.linear is True
+
+    @property
+    def standard_errors(self) -> Literal["robust", "classical", "none"]:
+        """The manual's word for those that apply."""
+        if self.has_scores:
+            return "robust"
+        return "classical" if self.has_own_se else "none"
 
 
 METHODS: dict[str, Method] = {}
@@ -162,6 +190,15 @@ METHODS: dict[str, Method] = {}
 
 def register(method: Method) -> None:
     METHODS[method.name] = method
+
+
+def is_ols_or_wls(method: Method) -> bool:
+    return method.has_anova and method.has_known_weights
+
+
+def methods_that(qualifies: Callable[[Method], bool]) -> str:
+    """Their names, for an error message."""
+    return listing([name for name, method in METHODS.items() if qualifies(method)], "or")
 
 
 def failing(condition: Any, failure: Failure) -> Codes:

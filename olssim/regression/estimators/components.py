@@ -154,12 +154,13 @@ for name, fit, formula, citation, reference in [
             citation,
             fit,
             {"components": Option("number", domain=Domain.COUNT, required=True)},
-            inference="none",
+            has_own_se=False,
+            can_start_mid_block=True,
             regularised=True,
             reference=reference,
             example={"components": 1},
             check=check,
-            linear=True,
+            linear=fit is pcr,  # the components of pls depend on the outcome
             cost=2 if name == "pcr" else 1,
         )
     )

@@ -69,7 +69,10 @@ register(
         "Harvey 1976",
         fgls,
         {"variance": Option("terms")},
-        inference="robust",
+        has_scores=True,
+        is_least_squares=True,
+        has_anova=True,
+        can_start_mid_block=True,
         reference="R `lm`, step by step",
         cost=2.5,
     )

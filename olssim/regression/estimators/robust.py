@@ -84,6 +84,8 @@ register(
         reference="`MASS::rlm` and its `summary`",
         example={"k": 1.5},
         resists_outliers=True,
+        fits_own_effects=True,
+        can_start_mid_block=True,
         cost=4,
     )
 )
@@ -100,6 +102,8 @@ register(
         mm,
         reference="`robustbase::lmrob`",
         resists_outliers=True,
+        fits_own_effects=True,
+        can_start_mid_block=True,
         cost=500,
     )
 )
@@ -117,6 +121,8 @@ QUANTILE = Method(
     example={"tau": 0.3},
     quantile=lambda tau: tau,
     resists_outliers=True,
+    fits_own_effects=True,
+    can_start_mid_block=True,
     cost=15,
 )
 register(QUANTILE)

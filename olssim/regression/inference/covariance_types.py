@@ -22,7 +22,7 @@ class BootstrapSetting(NamedTuple):
     refit: Callable[[Design], Fit]
     truth: Callable[[], Floats]
     level: float
-    by_products: bool = False  # as in Method
+    depends_only_on_cross_products: bool = False  # as in Method
 
 
 class Uncertainty(NamedTuple):

@@ -44,7 +44,11 @@ def refitted(
     estimates, step = np.empty((len(layout.terms), draws)), block_size(len(pool.rows))
     nodes, clusters = (*layout.model.columns, layout.model.outcome), len(pool.sizes)
     condenser, stride = None, step
-    if setting.by_products and not layout.model.absorbed and clusters * len(nodes) ** 2 <= MOST_PRODUCTS:
+    if (
+        setting.depends_only_on_cross_products
+        and not layout.model.absorbed
+        and clusters * len(nodes) ** 2 <= MOST_PRODUCTS
+    ):
         condenser = Condenser(pool, nodes)
         stride *= max(1, AT_ONCE // (step * max(clusters, len(nodes) ** 2)))
     for start in range(0, draws, stride):

@@ -282,7 +282,7 @@ def _coverage_parts(view: View, misses: list[Tested]) -> list[list[Tested]]:
 def _kind_name(view: View, estimate: Estimate, kind: str) -> str:
     """A plug-in's standard errors have the label `classical`, whatever their formula."""
     method = METHODS.get(estimate.fit.method)
-    if view.manifest.imported or (method and not method.version) or not kind.startswith("classical"):
+    if view.manifest.imported or (method and not method.is_plugin) or not kind.startswith("classical"):
         return kind
     return f"self-reported (“{kind}”)"
 

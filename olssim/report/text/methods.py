@@ -201,7 +201,7 @@ def _name(label: str) -> str:
 def _built_in(name: str) -> Method | None:
     """A plug-in is not in the registry when only its results are at hand, so it is never read from there."""
     method = METHODS.get(name)
-    return None if method is None or method.version else method
+    return None if method is None or method.is_plugin else method
 
 
 def _estimator(label: str, name: str, settings: Settings, inference: list[str]) -> str:
@@ -296,9 +296,9 @@ def _classical(view: View) -> str:
         method = _built_in(name)
         if method is None:
             source = "the standard error that the function returns"
-        elif name == "ols":
+        elif method.is_ols:
             source = f"{LEAST_SQUARES} ({COVARIANCE_TYPES['classical'].citation})"
-        elif method.inference == "robust" and "classical covariance" not in method.formula:
+        elif method.is_least_squares:
             source = f"{LEAST_SQUARES} in its last regression, after any weighting or whitening"
         else:
             source = "the method's own standard error"

@@ -42,7 +42,9 @@ def estimator(function: Any = None, *, name: str | None = None, batch: bool = Fa
 
     about = (getdoc(function) or "A plug-in.").partition("\n")[0]
     fit, cost = partial(fit_with, call, name, supplied, batch), 3 if batch else 50
-    method = Method(name, about, "", fit, options, absorbs=False, cost=cost)
+    method = Method(
+        name, about, "", fit, options, absorbs=False, cost=cost, can_start_mid_block=True, is_plugin=True
+    )
     define(Plugin("estimator", name, (function, batch), partial(install, method)), METHODS)
     return function
 

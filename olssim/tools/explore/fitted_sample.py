@@ -10,6 +10,7 @@ from olssim.core.errors import InputError, listing
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.regression.diagnostics.anova import anova, model_terms
+from olssim.regression.estimators import METHODS
 from olssim.report.view import first_slope
 from olssim.runner.preview import one_sample
 from olssim.study.specification import Estimator, Study
@@ -85,11 +86,11 @@ class FittedSample:
 def models(study: Study) -> dict[str, Estimator]:
     """Each distinct model and choice of rows, by its text."""
     found: dict[str, Estimator] = {}
-    for estimator in sorted(study.scenarios[0].estimators, key=lambda estimator: estimator.method != "ols"):
+    for estimator in sorted(study.scenarios[0].estimators, key=lambda e: not METHODS[e.method].is_ols):
         text = estimator.layout.model.text
         if text not in found:
             found[text] = estimator
-        elif estimator.method == "ols" and estimator.layout.kept != found[text].layout.kept:
+        elif METHODS[estimator.method].is_ols and estimator.layout.kept != found[text].layout.kept:
             found[f"{text} ({estimator.label})"] = estimator
     return found
 

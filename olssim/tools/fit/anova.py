@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from olssim.core.errors import InputError, listing
+from olssim.core.errors import InputError
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.diagnostics.anova import f_table, term_positions
 from olssim.regression.diagnostics.residuals import about_mean, roots_of
-from olssim.tools.fit.estimation import LEAST_SQUARES, Estimation
+from olssim.regression.estimators.base import methods_that
+from olssim.tools.fit.estimation import Estimation
 
 MODEL = "Model"
 TOTAL = "Total"
@@ -17,10 +18,10 @@ Line = tuple[str, int, float]
 def anova_table(estimation: Estimation) -> pd.DataFrame:
     """Each term gets what it explains beyond those before it. One that adds no dimension has no row."""
     solution = estimation.context.fit.solution
-    if not estimation.is_least_squares:
+    if not estimation.method.has_anova:
         raise InputError(
             f"{estimation.method.name} does not split the outcome's sum of squares, so it has no ANOVA "
-            f"table; expected {listing(LEAST_SQUARES, 'or')}"
+            f"table; expected {methods_that(lambda method: method.has_anova)}"
         )
     if solution is None or estimation.failure:
         raise InputError(f"there is no ANOVA table, since {estimation.failure}")

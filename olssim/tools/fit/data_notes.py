@@ -59,7 +59,7 @@ def selection_notes(estimation: Estimation) -> list[str]:
         f"{estimation.method.name} chose the terms from these data. Standard errors from a formula take that "
         "choice as given, so they overstate precision; the 0 of a dropped term is no finding."
     )
-    return [note] * ("candidates" in estimation.method.options)
+    return [note] * (estimation.method.selects_terms)
 
 
 def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:

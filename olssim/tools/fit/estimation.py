@@ -21,9 +21,6 @@ from olssim.runner.fitting import Layer, fit_batch, statistic_layer
 from olssim.study.specification import Estimator
 from olssim.study.time import Ordering
 
-# These split a sum of squares of the outcome itself into parts that add up.
-LEAST_SQUARES = ("ols", "wls", "fgls")
-
 
 @dataclass(frozen=True, eq=False)
 class Estimation:
@@ -49,10 +46,6 @@ class Estimation:
         return METHODS[self.estimator.method]
 
     @property
-    def is_least_squares(self) -> bool:
-        return self.method.name in LEAST_SQUARES
-
-    @property
     def covariance(self) -> InferenceRequest | None:
         """The inference, if it is of a kind that has a covariance matrix."""
         return next((r for r in self.estimator.inference if not COVARIANCE_TYPES[r.kind].bootstrap), None)
@@ -63,7 +56,7 @@ class Estimation:
         if not self.estimator.inference:
             return "none"
         [request] = self.estimator.inference
-        if self.method.version and request.kind == "classical":
+        if self.method.is_plugin and request.kind == "classical":
             return f"{self.method.name}'s own{request.label.replace('classical', '').replace('(', ' (', 1)}"
         return request.label
 

@@ -40,7 +40,7 @@ def fit_figure(fit: "FittedModel") -> Figure:
     with house_style():
         figure = new_figure(THEMES["report"], 7.0 if line is None else 10.0)
         axes = figure.subplot_mosaic(layout if line is None else [["line", "line"], *layout])
-        score = "Standardised residual" if estimation.is_least_squares else "Residual / residual SE"
+        score = "Standardised residual" if estimation.method.has_anova else "Residual / residual SE"
         ranks = pd.Series(scores).rank(method="first").to_numpy()
         quantiles = ndtri((ranks - 0.5) / np.isfinite(scores).sum())
         panels = {
@@ -76,7 +76,7 @@ def standardised(fit: "FittedModel", leverage: Floats) -> Floats:
     residuals = outcome_residuals(fit.estimation.context)
     with np.errstate(all="ignore"):
         scores = residuals.scaled[0, : len(leverage)] * np.sqrt(max(residuals.df[0], 0))
-    if fit.estimation.is_least_squares:
+    if fit.estimation.method.has_anova:
         scores = scores / np.sqrt(np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage))
     return np.asarray(scores)
 

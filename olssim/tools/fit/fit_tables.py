@@ -58,7 +58,7 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     screen.paragraph(describe_columns([own.estimation.estimator for own in fits]))
     tables = _for_each(coefficients, fits)
     if fit.rows_used and not estimation.failure:
-        tables += [anova(fits)] if estimation.is_least_squares else []
+        tables += [anova(fits)] if estimation.method.has_anova else []
         tables += [goodness(fits), leverage(fit), inflation(fit), diagnostics(fit)]
     for table in [*tables, *_for_each(requested, fits)]:
         if table.rows:
@@ -108,8 +108,10 @@ def anova(fits: list[FittedModel]) -> Table:
         f"Total is the sum of squares of {estimation.model.outcome_name} about {centre}: model plus "
         "residual. Each term has what it adds to the terms above it."
     ]
-    if estimation.method.name != "ols":
-        estimated = " F treats the estimated weights as known." if estimation.method.name == "fgls" else ""
+    if not estimation.method.is_ols:
+        estimated = (
+            " F treats the estimated weights as known." if not estimation.method.has_known_weights else ""
+        )
         notes.append(f"All sums of squares, and the mean, are weighted.{estimated}")
     if any(request.kind != "classical" for fit in fits for request in fit.estimation.estimator.inference):
         notes.append("These F tests are classical: they assume independent errors of constant variance.")
@@ -123,15 +125,15 @@ def goodness(fits: list[FittedModel]) -> Table:
     estimation, name = fit.estimation, fit.estimation.method.name
     kind = "" if has_constant(estimation.model) else " (uncentred)"
     values = {f"R-squared{kind}": fit.r2}
-    if estimation.is_least_squares:
+    if estimation.method.has_anova:
         values[f"Adjusted R-squared{kind}"] = fit.adj_r2
-    if estimation.is_least_squares or "instruments" in estimation.method.options:
+    if estimation.method.has_anova or estimation.method.has_instruments:
         values["Residual SE" + " (at weight 1)" * (roots_of(estimation.context) is not None)] = (
             fit.residual_se
         )
     rows = [Row(label, [number(value), ""]) for label, value in values.items()]
     notes = ["R-squared includes what the absorbed effects explain."] * bool(estimation.model.absorbed)
-    if not estimation.is_least_squares:
+    if not estimation.method.has_anova:
         notes.append(
             f"{name} does not minimise the residual sum of squares, so it has no ANOVA table, and its "
             "R-squared, 1 - RSS / TSS, can be negative."
@@ -144,7 +146,7 @@ def model_tests(estimation: Estimation) -> list[Row]:
     """The test of all slopes, unless the ANOVA table has it, and the strength of any instruments."""
     wanted, request = {}, estimation.covariance
     if request and not (
-        estimation.is_least_squares and request.label == "classical" and not estimation.model.absorbed
+        estimation.method.has_anova and request.label == "classical" and not estimation.model.absorbed
     ):
         wanted[f"Wald F, all slopes zero ({estimation.inference_name})"] = Wanted(
             "f_test", "f_test", request=request
@@ -164,7 +166,7 @@ def test_row(label: str, value: float, p: float, why: str, words: Iterable[str] 
 
 def as_for_ols(estimation: Estimation) -> list[str]:
     note = f"These describe the regressors as ols would use them, not as {estimation.method.name} does."
-    return [] if estimation.is_least_squares else [note]
+    return [] if estimation.method.has_anova else [note]
 
 
 def leverage(fit: FittedModel) -> Table:

@@ -12,6 +12,7 @@ from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design, side_by_side
 from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
+from olssim.regression.estimators.base import is_ols_or_wls
 from olssim.regression.inference.covariance_types import variance_of
 from olssim.results.long import completed
 from olssim.study.levels import ABSORBED
@@ -95,10 +96,10 @@ def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) 
     """Why there are no such predictions, or nothing."""
     name, table = estimation.method.name, table.iloc[: len(estimation.model.names)]
     if estimation.model.absorbed:
-        if estimation.method.resists_outliers or name == "minimax":
+        if estimation.method.fits_own_effects:
             return f"{name} does not keep its absorbed effects for predictions; expected C() in place of |"
         kinds = [request.kind for request in estimation.estimator.inference]
-        if interval and (name not in ("ols", "wls") or kinds != ["classical"]):
+        if interval and (not is_ols_or_wls(estimation.method) or kinds != ["classical"]):
             return (
                 "with absorbed effects, an interval needs ols or wls with classical inference; "
                 "expected those, or C() in place of |"
@@ -115,7 +116,7 @@ def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) 
         return "the wild bootstrap gives tests but no interval; expected another inference, such as hc3"
     if len(absent := table.index[table["low"].isna()]):
         return f"intervals need every standard error, and {request.label} gives none for {listing(absent)}"
-    if interval == "prediction" and name not in ("ols", "wls"):
+    if interval == "prediction" and not is_ols_or_wls(estimation.method):
         return (
             f"a prediction interval needs the distribution of a new row's error, which {name} does not give; "
             "expected ols or wls, or a confidence interval"

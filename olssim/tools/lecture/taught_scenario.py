@@ -11,6 +11,7 @@ from olssim.core.errors import InputError, listing
 from olssim.core.kernels import Flags, Floats
 from olssim.dgp.sampling.sample import Sample, batches
 from olssim.regression.design.design import Design
+from olssim.regression.estimators import METHODS
 from olssim.report.view import Estimate, View
 from olssim.results.store import Store
 from olssim.runner.preview import sample_numbered, scenario_numbered
@@ -39,7 +40,7 @@ class TaughtScenario:
     @cached_property
     def estimator(self) -> Estimator:
         """The one whose model is drawn: the first OLS, or else the first of all."""
-        return min(self.scenario.estimators, key=lambda estimator: estimator.method != "ols")
+        return min(self.scenario.estimators, key=lambda estimator: not METHODS[estimator.method].is_ols)
 
     @property
     def outcome(self) -> str:
