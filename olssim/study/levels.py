@@ -79,7 +79,7 @@ def _redundant(model: Model, kept: Node, seed: int, n: int) -> frozenset[str]:
     upper, found = np.zeros((k, k)), model.products
     for rows in _trial_rows(Layout(model, (), (), kept), seed, n):
         upper = np.asarray(np.linalg.qr(np.vstack([upper, rows]), mode="r"))
-        is_new = QR.of(upper.T[None].copy(), np.eye(k)).norm_ratio[0] > 0
+        is_new = QR.of(upper.T[None].copy()).norm_ratio[0] > 0
         found = model.products - {name for name, new in zip(model.names, is_new, strict=True) if new}
         if not found:
             break

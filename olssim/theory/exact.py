@@ -168,7 +168,7 @@ class Collector:
             self.add_assumptions(design, covariance, fit.solution.projection)
 
     def add_bound(self, design: Design, covariance: Covariance, mean: Projection, variance: Floats) -> None:
-        factor = design.qr
+        qr = design.qr
         if (bound := gls_variance(design, covariance)) is not None:
             # For a singular W the computed bound is a little above its limit.
             self.keep("bound", np.where(variance == 0, 0, bound), design.sample)
@@ -179,9 +179,9 @@ class Collector:
             misfit = np.where(np.sqrt(mean.rss) > self.slack * mean.rounding, mean.rss, 0)
             whole = diagonal.sum(axis=1)
             rss = np.where(whole - fitted > CANCELLED * whole, whole - fitted, 0) + misfit
-            df = design.count - factor.rank
+            df = design.count - qr.rank
             sigma2 = np.where(df > 0, rss / np.maximum(df, 1), nan)
-            self.keep("classical", sigma2[:, None] * factor.unit_variance, design.sample)
+            self.keep("classical", sigma2[:, None] * qr.unit_variance, design.sample)
 
     def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
         rows, model = design.rows, self.layout.model

@@ -62,7 +62,7 @@ class Span:
 
     @cached_property
     def _qr(self) -> QR:
-        return QR.of(self._x[None].copy(), self.layout.targets)
+        return QR.of(self._x[None].copy()).solved_for(self.layout.targets)
 
     def is_constant(self, node: Node) -> bool:
         try:

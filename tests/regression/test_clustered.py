@@ -124,7 +124,7 @@ def test_drawn_groups_do_not_tie_a_replication_to_its_batch(model, x):
 def without_x3(design):
     x, targets = design.x(), design.layout.targets
     x[:, 3] = 0
-    result = least_squares(design, QR.of(x, targets), design.y)
+    result = least_squares(design, QR.of(x).solved_for(targets), design.y)
     dropped = targets[None, :, 3] != 0
     return replace(result, estimate=np.where(dropped, 0.0, result.estimate), dropped=dropped)
 

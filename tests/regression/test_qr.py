@@ -16,7 +16,7 @@ def test_the_factor_is_householders_for_any_number_of_columns(k, spare, decay, o
         x[:, j] = decay * x[:, j - 1] + np.sqrt(1 - decay**2) * x[:, j]
     x += offset
     y = rng.normal(size=(2, n))
-    qr = QR.of(x.copy(), np.eye(k))
+    qr = QR.of(x.copy()).solved_for(np.eye(k))
     assert np.abs(qr.q @ qr.q.mT - np.eye(k)).max() < 1e-11
     q, r = np.linalg.qr(x.mT)
     expected = np.linalg.solve(r, q.mT @ y[:, :, None])[:, :, 0]
@@ -28,7 +28,7 @@ def test_the_factor_is_householders_for_any_number_of_columns(k, spare, decay, o
 def test_a_collinear_column_is_found_wherever_it_stands(lost):
     x = np.random.default_rng(0).normal(size=(1, 13, 40))
     x[0, lost] = 2 * x[0, 0]
-    qr = QR.of(x, np.eye(13))
+    qr = QR.of(x).solved_for(np.eye(13))
     assert qr.rank[0] == 12 and np.flatnonzero(np.isnan(qr.unit_variance[0])).tolist() == [0, lost]
 
 
@@ -38,5 +38,5 @@ def test_results_do_not_depend_on_where_an_array_lies():
     for shift in range(8):
         moved = aligned(x.size + 8)[shift : shift + x.size].reshape(x.shape)
         moved[:] = x
-        found.append(QR.of(moved, np.eye(9)).project(x[:, 0] ** 2).coordinates)
+        found.append(QR.of(moved).project(x[:, 0] ** 2).coordinates)
     assert all((own == found[0]).all() for own in found)

@@ -23,7 +23,7 @@ def study(spread, x="normal(columns=3)"):
 @pytest.fixture
 def calls(monkeypatch):
     """Counts the factorisations and the streams drawn while simulating."""
-    counted = {"orthogonalise": 0, "generator": 0}
+    counted = {"gram_schmidt": 0, "generator": 0}
 
     def count(module, name):
         original = getattr(module, name)
@@ -34,7 +34,7 @@ def calls(monkeypatch):
 
         monkeypatch.setattr(module, name, counting)
 
-    count(qr, "orthogonalise")
+    count(qr, "gram_schmidt")
     count(sample, "generator")
     monkeypatch.setattr("olssim.runner.summarise.theories", lambda scenarios, seed: [{} for _ in scenarios])
     monkeypatch.setattr("olssim.results.summary.notes.dense_limit_notes", lambda *arguments: [])
@@ -45,14 +45,14 @@ def test_a_grid_draws_and_factorises_as_often_as_one_scenario(calls):
     olssim.run(study(0.5), replications=3000, jobs=1)
     alone = dict(calls)
     olssim.run(study(SPREADS), replications=3000, jobs=1)
-    assert alone == {"orthogonalise": 5, "generator": 20}
+    assert alone == {"gram_schmidt": 5, "generator": 20}
     assert calls == {name: 2 * count for name, count in alone.items()}
 
 
 def test_fixed_regressors_are_factorised_once_for_all_tasks(calls, monkeypatch):
     monkeypatch.setattr(plan, "PART_SECONDS", 1e-6)
     olssim.run(study(0.5, "fixed(normal(columns=3))"), replications=3000, jobs=1)
-    assert calls["orthogonalise"] == 1
+    assert calls["gram_schmidt"] == 1
 
 
 def test_a_scenario_has_the_same_results_in_a_grid_and_alone():

@@ -48,6 +48,7 @@ class Layout:
 
     @cached_property
     def targets(self) -> Floats:
+        """L, (t, k): see targets.py."""
         return np.array(self.weights, float)
 
     @cached_property
@@ -60,7 +61,7 @@ class Layout:
 
     @cached_property
     def regressors(self) -> Node:
-        """One node that stands for all that the factorisation depends on."""
+        """One node that stands for all that `Design.qr` depends on."""
         return Node("regressors", (*self.model.columns, self.kept, *self.model.absorbed), self.weights)
 
 
@@ -164,33 +165,37 @@ class Design:
         return np.asarray(~absorber(self.x()).any(axis=(0, 2)))
 
     @property
-    def qr(self) -> QR:
-        def decompose() -> QR:
-            return QR.of(self.x(), self.layout.targets, self.absorber())
+    def decomposition(self) -> QR:
+        """X = QR, which every estimator of these regressors shares, whatever it reports."""
+        model = self.layout.model
+        what, nodes = ("qr", len(model.columns)), (*model.columns, *model.absorbed)
+        return self.once(what, nodes, lambda: QR.of(self.x(), self.absorber()))
 
-        return self.once("factor", [self.layout.regressors], decompose)
+    @property
+    def qr(self) -> QR:
+        """The decomposition, solved for the layout's targets."""
+        layout = self.layout
+        return self.once("solved", [layout.regressors], lambda: self.decomposition.solved_for(layout.targets))
 
     @property
     def explicit_qr(self) -> QR:
         """With absorbed effects as columns, for the methods that cannot project them out."""
+        if not self.layout.model.absorbed:
+            return self.qr
 
         def decompose() -> QR:
             x = stacked([*(dummies(groups, self.rows) for groups in self.fixed_effects()), self.x()])
             targets = self.layout.targets
-            return QR.of(x, np.pad(targets, [(0, 0), (x.shape[1] - targets.shape[1], 0)]))
+            return QR.of(x).solved_for(np.pad(targets, [(0, 0), (x.shape[1] - targets.shape[1], 0)]))
 
-        return (
-            self.once("explicit", [self.layout.regressors], decompose)
-            if self.layout.model.absorbed
-            else self.qr
-        )
+        return self.once("explicit", [self.layout.regressors], decompose)
 
     def transformed_qr(self, key: Node, transform: Transform) -> QR:
-        """The factor after a linear map of the rows, which `key` identifies."""
+        """After a linear map of the rows, which `key` identifies."""
 
         def decompose() -> QR:
             # Weights can be applied as the columns are copied, which saves a pass.
             x = self.x(transform.roots) if isinstance(transform, Weighting) else transform(self.x())
-            return QR.of(x, self.layout.targets, self.absorber(key, transform))
+            return QR.of(x, self.absorber(key, transform)).solved_for(self.layout.targets)
 
         return self.once("transformed", [self.layout.regressors, key], decompose)

@@ -1,33 +1,34 @@
-"""The one orthogonal factorisation behind every least-squares fit.
+"""The QR decomposition X = QR, which is behind every least-squares fit.
 
 Modified Gram-Schmidt, applied to the outcome as to one more column, is as accurate as Householder's
-method and gives Q outright, which leverages and sandwiches need.
+method and gives Q outright, which leverages and sandwiches need. The loops take four columns at a time, since
+reading a column costs more than its arithmetic. They index whole arrays: a slice or a call for each short
+column would double their time.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, inlined, kernel, shared, squares
+from olssim.regression.design.targets import solve_targets, target_estimates
 
 # A column is collinear when this share of its length, or less, is left beside the earlier columns.
 COLLINEAR = 1e-11
-# A column with less than this share in a linear dependence takes no part in it.
-UNINVOLVED = 1e-7
 # As a share of the numbers that went into a residual.
 ROUNDING = 1e-14
 FULL_LEVERAGE = 1 - 1e-10
 # A column that shrinks below this share is orthogonalised a second time.
 REPEAT = 0.1
-# How many replications are projected together on a shared factor.
+# How many replications are projected together on a shared Q.
 TURNS = 8
 ROWS_IN_CACHE = 2048
 
 
 class Projection(NamedTuple):
-    """`coordinates` (B, k) in the basis, `residual` (B, n), its sum of squares (B,), and the length (B,)
+    """`coordinates` Q'y (B, k), `residual` (B, n), its sum of squares (B,), and the length (B,)
     below which a residual is only rounding."""
 
     coordinates: Floats
@@ -49,85 +50,78 @@ class Effects(Protocol):
 
 @dataclass(frozen=True)
 class QR:
-    """X = Q R, for t reported combinations T of the k coefficients. First axes have length B or 1.
+    """X = QR for a batch. First axes have length B or 1.
 
-    q              (B, k, n)  orthonormal rows, or zero for a column that earlier ones explain
-    directions     (B, t, k)  T inverse(R), which takes coordinates to estimates
-    unit_variance  (B, t)     the diagonal of T inverse(X'X) T', or NaN where T is not identified
-    norm_ratio     (B, k)     each column's length over the length that was left of it
+    q              (B, k, n)  Q', with orthonormal rows, or zero for a column that earlier ones explain
+    triangle       (B, k, k)  R', each column's coordinates
+    norm_ratio     (B, k)     each column's norm over that of its residual on the earlier ones; 0 if collinear
     rank           (B,)       with that of any absorbed `effects`, which are projected out of X and of y
-    triangle       (B, k, k)  R', each column's coordinates, if it was asked for
+
+    Once it is `solved_for` t targets Lb, it also has
+
+    directions     (B, t, k)  L inverse(R), which takes coordinates to estimates
+    unit_variance  (B, t)     the diagonal of L inverse(X'X) L', or NaN for a target that is not estimable
     """
 
     q: Floats
-    directions: Floats
-    unit_variance: Floats
+    triangle: Floats
     norm_ratio: Floats
     rank: Ints
-    effects: Effects | None = None
-    triangle: Floats = field(default_factory=lambda: np.empty((0, 0, 0)))
+    effects: Effects | None
+    directions: Floats
+    unit_variance: Floats
 
     @staticmethod
-    def of(
-        x: Floats, targets: Floats | None = None, effects: Effects | None = None, triangle: bool = False
-    ) -> "QR":
-        """x, of shape (B or 1, k, n), is overwritten. Without `targets`, only the basis is wanted."""
+    def of(x: Floats, effects: Effects | None = None) -> "QR":
+        """x, of shape (B or 1, k, n), is overwritten."""
         x = effects(x) if effects else x
         batch, k, _ = x.shape
-        targets = np.zeros((0, k)) if targets is None else targets
-        t = len(targets)
-        parts = np.zeros((batch, t, k)), np.empty((batch, t)), np.empty((batch, k)), np.empty(batch, np.int64)
-        lower = np.empty((batch, k, k * triangle))
-        orthogonalise(x, targets, lower, *parts)
-        return QR(x, *parts[:3], parts[3] + effects.rank if effects else parts[3], effects, lower)
+        triangle, norm_ratio, rank = np.empty((batch, k, k)), np.empty((batch, k)), np.empty(batch, np.int64)
+        gram_schmidt(x, triangle, norm_ratio, rank)
+        if effects:
+            rank = rank + effects.rank
+        return QR(x, triangle, norm_ratio, rank, effects, np.empty((batch, 0, k)), np.empty((batch, 0)))
+
+    def solved_for(self, targets: Floats) -> "QR":
+        """The same decomposition, ready to estimate each row of `targets` (t, k) times the coefficients."""
+        solution = solve_targets(self.triangle, self.norm_ratio, targets)
+        return QR(self.q, self.triangle, self.norm_ratio, self.rank, self.effects, *solution)
 
     def project(self, y: Floats) -> Projection:
         batch = max(len(y), len(self.q))
         k, n = self.q.shape[1:]
         result = Projection(np.zeros((batch, k)), aligned(batch, n), np.empty(batch), np.empty(batch))
         within = self.effects(y[:, None], ROUNDING)[:, 0] if self.effects else y
-        project(self.q, self.norm_ratio, within, result[0], result[1][None], *result[2:])
+        projection_loop(self.q, self.norm_ratio, within, result[0], result[1][None], *result[2:])
         if self.effects:
             result.rounding[:] += ROUNDING * np.sqrt(squares(y))
         return result
 
     def estimates(self, coordinates: Floats) -> Floats:
-        out = np.empty((len(coordinates), self.directions.shape[1]))
-        combine(out, self.directions, self.unit_variance, coordinates)
-        return out
+        """Lb = L inverse(R) Q'y, (B, t), or NaN where that is not estimable."""
+        return target_estimates(self.directions, self.unit_variance, coordinates)
 
     @cached_property
     def derived(self) -> dict[str, Floats]:
-        """For what depends on the factor alone, and is thereby shared wherever the factor is."""
+        """For what depends on the decomposition alone, and is thereby shared wherever that is."""
         return {}
 
     @cached_property
     def influence(self) -> Floats:
-        """(B, t, n): each estimate is these weights times the outcome."""
+        """L inverse(X'X) X', (B, t, n): each estimate is these weights times the outcome."""
         out = aligned(*self.directions.shape[:2], self.q.shape[2])
-        spread(out, self.directions, self.q)
+        influence_loop(out, self.directions, self.q)
         return out
 
     @cached_property
     def leverage(self) -> tuple[Floats, Flags]:
-        """Each row's leverage (B, n), and whether one of them is 1."""
+        """The hat values diag(QQ'), (B, n), and whether one of them is 1."""
         out, full = aligned(len(self.q), self.q.shape[2]), np.empty(len(self.q), bool)
-        row_squares(out, full, self.q)
+        leverage_loop(out, full, self.q)
         if self.effects:
             out += self.effects.leverage
             np.any(out > FULL_LEVERAGE, axis=1, out=full)
         return out, full
-
-
-@kernel
-def combine(out: Floats, directions: Floats, unit_variance: Floats, coordinates: Floats) -> None:
-    for b in range(len(out)):
-        f = shared(len(directions), b)
-        for t in range(out.shape[1]):
-            estimate = 0.0
-            for j in range(coordinates.shape[1]):
-                estimate += directions[f, t, j] * coordinates[b, j]
-            out[b, t] = np.nan if np.isnan(unit_variance[f, t]) else estimate
 
 
 @inlined
@@ -194,88 +188,44 @@ def squared_length(x: Floats, b: int, j: int) -> float:
 
 
 @kernel
-def orthogonalise(
-    x: Floats,
-    targets: Floats,
-    triangle: Floats,
-    directions: Floats,
-    unit_variance: Floats,
-    norm_ratio: Floats,
-    rank: Ints,
-) -> None:
+def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) -> None:
+    """Modified Gram-Schmidt with reorthogonalisation: r[m, j] = q[m]'x[j], and x[j] less r[m, j] q[m] for
+    each m < j, scaled to length 1, is q[j]. Leaves Q' in x, and R' in `triangle`."""
     batch, k, n = x.shape
-    # Row j of `upper` holds column j of R, and column j of `inverse` that of its inverse. For a collinear
-    # column, the inverse holds the linear dependence that it is part of.
-    upper, inverse, lengths = np.empty((k, k)), np.zeros((k, k)), np.empty(k)
-    starts, columns = nonzero_by_row(targets)
-    flat = upper.reshape(-1)
+    r = np.empty((k, k))
+    flat = r.reshape(-1)
     for b in range(batch):
-        rank[b], overflow = 0, False
+        rank[b] = 0
         for at in range(k * k):
             flat[at] = 0.0
         for j in range(k):
+            # A full panel of four columns loses the columns before it at once: those before `done`.
             panel = j - j % 4
             done = panel if panel + 4 <= k else 0
-            for m in range(0, done if j == panel else 0, 4):
-                remove_four_from_four(x[b], m, j, upper)
+            if j == panel:
+                for m in range(0, done, 4):
+                    remove_four_from_four(x[b], m, j, r)
             left = squared_length(x, b, j) if j == done else 0.0
             for again in range(2):
                 for m in range(0 if again else done, j, 4):
-                    left = remove_four(x, b, m, j, x, b, j, upper)
+                    left = remove_four(x, b, m, j, x, b, j, r)
                 whole = left
                 for m in range(j):
-                    whole += upper[j, m] * upper[j, m]
+                    whole += r[j, m] * r[j, m]
                 if not left < REPEAT**2 * whole:
                     break
-            overflow |= whole == np.inf
             independent = left > COLLINEAR**2 * whole
             scale = 1 / np.sqrt(left) if independent else 0.0
             for i in range(n):
                 x[b, j, i] *= scale
-            lengths[j] = np.sqrt(whole)
-            norm_ratio[b, j] = lengths[j] * scale
+            norm_ratio[b, j] = np.sqrt(whole) * scale
             rank[b] += independent
-            for m in range(triangle.shape[2]):
-                triangle[b, j, m] = left * scale if m == j else upper[j, m]
-            inverse[j, j] = scale if independent else 1.0
-            for m in range(j if len(targets) else 0):
-                entry = 0.0
-                for c in range(np.uint64(m), np.uint64(j)):
-                    entry -= inverse[m, c] * upper[j, c]
-                involved = independent or abs(entry) * lengths[m] > UNINVOLVED * lengths[j]
-                inverse[m, j] = entry * inverse[j, j] if involved else 0.0
-        for t in range(len(targets)):
-            for at in range(starts[t], starts[t + 1]):
-                m = columns[at]
-                for j in range(k):
-                    directions[b, t, j] += targets[t, m] * inverse[m, j]
-            variance = 0.0
-            for j in range(k if rank[b] < k else 0):
-                if norm_ratio[b, j] == 0:
-                    size = 0.0
-                    for m in range(j + 1):
-                        size += abs(targets[t, m] * inverse[m, j])
-                    variance += np.nan if abs(directions[b, t, j]) > UNINVOLVED * size else 0.0
-                    directions[b, t, j] = 0.0
-            for j in range(k):
-                variance += directions[b, t, j] * directions[b, t, j]
-            unit_variance[b, t] = np.nan if overflow else variance
-
-
-@inlined
-def nonzero_by_row(matrix: Floats) -> tuple[Ints, Ints]:
-    """Row t's entries are in columns[starts[t] : starts[t + 1]]."""
-    starts, columns = np.zeros(len(matrix) + 1, np.int64), np.empty(matrix.size + 1, np.int64)
-    for t in range(len(matrix)):
-        starts[t + 1] = starts[t]
-        for m in range(matrix.shape[1]):
-            columns[starts[t + 1]] = m
-            starts[t + 1] += matrix[t, m] != 0
-    return starts, columns
+            for m in range(k):
+                triangle[b, j, m] = left * scale if m == j else r[j, m]
 
 
 @kernel
-def project(
+def projection_loop(
     q: Floats,
     norm_ratio: Floats,
     y: Floats,
@@ -284,7 +234,8 @@ def project(
     rss: Floats,
     rounding: Floats,
 ) -> None:
-    """`residual` is (1, B, n). Several replications take each step in turn, while a shared q is in cache."""
+    """Q'y and e = y - QQ'y, with `residual` as (1, B, n). Several replications take each step in turn, while
+    a shared Q is in cache."""
     batch, k, n = len(rss), q.shape[1], q.shape[2]
     turns = TURNS if len(q) == 1 else 1
     for first in range(0, batch, turns):
@@ -311,7 +262,7 @@ def project(
 
 
 @kernel
-def spread(out: Floats, directions: Floats, q: Floats) -> None:
+def influence_loop(out: Floats, directions: Floats, q: Floats) -> None:
     """directions @ q. Without AVX-512, BLAS takes up to three times as long for a few columns."""
     k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
@@ -325,12 +276,13 @@ def spread(out: Floats, directions: Floats, q: Floats) -> None:
                 for j in range(k - 2, -1, -2):  # two columns a pass, of which the second may not exist
                     m = max(j - 1, 0)
                     one, other = directions[b, t, j], directions[b, t, m] if j else 0.0
-                    for i in range(first, stop if one or other else first):
-                        out[b, t, i] += one * q[b, j, i] + other * q[b, m, i]
+                    if one or other:
+                        for i in range(first, stop):
+                            out[b, t, i] += one * q[b, j, i] + other * q[b, m, i]
 
 
 @kernel
-def row_squares(out: Floats, full: Flags, q: Floats) -> None:
+def leverage_loop(out: Floats, full: Flags, q: Floats) -> None:
     k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
         for i in range(n):

@@ -1,5 +1,7 @@
 """Tests that a fit's residuals have constant variance."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from olssim.core.errors import InputError
@@ -74,9 +76,8 @@ def white(context: Context) -> Computed:
     step = max(1, MOST_CELLS // (k * k * n))
     for first in range(0, batch, step):
         some = slice(first, first + step) if batch > 1 else slice(None)
-        arrays = base.q, base.directions, base.unit_variance, base.norm_ratio
-        q, directions, unit_variance, norm_ratio = (array[some] for array in arrays)
-        added = quadratic_terms(QR(q, directions, unit_variance, norm_ratio, base.rank[some]))
+        part = replace(base, q=base.q[some], norm_ratio=base.norm_ratio[some], rank=base.rank[some])
+        added = quadratic_terms(part)
         explained[some] += squares(added.project(linear.residual[some]).coordinates)
         rank[some] += added.rank
     return chi_squared(design.count * explained, rank - 1, design.count - rank, residuals)

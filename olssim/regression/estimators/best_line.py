@@ -74,7 +74,7 @@ def tls(design: Design, ratio: float) -> Fit:
 
     def decompose() -> QR:
         slopes = np.eye(k)[int(model.has_intercept) :]
-        return QR.of(design.x(), np.vstack([targets, slopes]), design.absorber())
+        return design.decomposition.solved_for(np.vstack([targets, slopes]))
 
     qr = design.once("with slopes", [design.layout.regressors], decompose)
     coordinates, _, rss, rounding = qr.project(design.y)

@@ -41,7 +41,7 @@ def principal_components(x: Floats) -> Components:
     """With x = R'Q, the matrix [[0, R'], [R, 0]] has the singular values as eigenvalues, and (axis, score)
     as their eigenvectors. Those of the cross-products would lose a weak component to rounding."""
     k = x.shape[1]
-    basis = QR.of(x.copy(), triangle=True)
+    basis = QR.of(x.copy())
     paired = np.zeros((len(x), 2 * k, 2 * k))
     paired[:, :k, k:], paired[:, k:, :k] = basis.triangle, basis.triangle.mT
     values, vectors = eigen(paired)

@@ -55,7 +55,7 @@ def fgls(design: Design, variance: Columns | None) -> Fit:
         roots *= design.rows.present
     absorbed = design.layout.model.absorbed
     effects = Absorber(design.fixed_effects(), design.rows, Weighting(roots)) if absorbed else None
-    qr = QR.of(design.x(roots), design.layout.targets, effects)
+    qr = QR.of(design.x(roots), effects).solved_for(design.layout.targets)
     fit = least_squares(design, qr, design.y * roots, roots)
     return replace(fit, failure=failing(undefined, Failure.ZERO_RESIDUAL))
 

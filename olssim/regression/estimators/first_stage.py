@@ -122,7 +122,7 @@ class FirstStage:
 
         def decompose() -> QR:
             z = side_by_side([*columns[: self.p], *map(design.column, outside)], self.roots)
-            return QR.of(z, effects=design.absorber(key, weighting), triangle=True)
+            return QR.of(z, effects=design.absorber(key, weighting))
 
         nodes = [*(model.columns[j] for j in exogenous), *outside, *model.absorbed, key]
         self.qr = design.once(("instruments", len(model.absorbed)), nodes, decompose)
@@ -131,7 +131,7 @@ class FirstStage:
         self.fitted, residual = side_by_side(coordinates), side_by_side(residuals)
         self.rounding = side_by_side([each[:, None] for each in rounding])[:, :, 0]
         drop_rounding(self.fitted, residual, self.p, self.d)
-        self.noise = QR.of(residual, triangle=True)
+        self.noise = QR.of(residual)
 
     def project(self, column: Floats) -> Projection:
         """On all the instruments."""
@@ -146,7 +146,7 @@ class FirstStage:
         """Of the coordinates of the exogenous regressors and then the fitted endogenous ones. After the
         reported terms, its targets are the endogenous coefficients, which the structural residuals need."""
         targets = np.vstack([self.targets, np.eye(self.targets.shape[1])[self.p :]])
-        return QR.of(stacked([self.qr.triangle[:, : self.p], self.fitted]), targets)
+        return QR.of(stacked([self.qr.triangle[:, : self.p], self.fitted])).solved_for(targets)
 
 
 def first_stage(

@@ -112,7 +112,7 @@ def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats
 def prais_winsten(design: Design, iterate: bool) -> Fit:
     before = design.earlier()
     rhos, failure = autocorrelation(design, before, iterate)
-    qr = QR.of(quasi_differences(design.x(), rhos, before), design.layout.targets)
+    qr = QR.of(quasi_differences(design.x(), rhos, before)).solved_for(design.layout.targets)
     y = quasi_differences(design.y[:, None], rhos, before)[:, 0]
     return replace(least_squares(design, qr, y), failure=failure[:, None])
 

@@ -36,7 +36,7 @@ def panel_of(design: Design, group: Node) -> Panel:
     sizes = groups.sums(design.rows.present[:, None].astype(float))[:, 0]
     shares = (sizes > 0) / np.maximum(sizes, 1)
     sums = groups.sums(x)
-    within = QR.of(x, effects=demean, triangle=True)
+    within = QR.of(x, effects=demean)
     means = sums * shares[:, None]
     means[np.vecdot(means, sums) <= COLLINEAR**2 * sum_of_squares(within.triangle)] = 0
     return Panel(groups, sizes, shares, means, within, QR.of(means.copy()))
@@ -82,7 +82,7 @@ def random_effects(design: Design, group: Node) -> Fit:
         by_row = np.stack([groups.spread(level) for level in levels], axis=1)
         return columns[:, :, :k] @ within.q + by_row * design.rows.present[:, None]
 
-    qr = QR.of(transformed(within.triangle, panel.means, scales), design.layout.targets)
+    qr = QR.of(transformed(within.triangle, panel.means, scales)).solved_for(design.layout.targets)
     y = transformed(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
     reduction = Reduction(expand, lambda: outside.residual, outside.rss, outside.rounding)
     fit = reduced_fit(design, reduction, qr, qr.project(y[:, 0]))

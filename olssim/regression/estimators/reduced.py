@@ -30,14 +30,10 @@ class Reduction(NamedTuple):
     roots: Floats | None = None
 
 
-def triangular_qr(design: Design, inverted: bool) -> QR:
-    """The design's factor with its `triangle`. If `inverted`, its `directions` are the inverse of R."""
-    k = len(design.layout.model.names)
-
-    def decompose() -> QR:
-        return QR.of(design.x(), np.eye(k * inverted, k), design.absorber(), triangle=True)
-
-    return design.once(("triangular", inverted), [design.layout.regressors], decompose)
+def inverted_qr(design: Design) -> QR:
+    """The design's QR solved for every coefficient, so that its `directions` are the inverse of R."""
+    k, regressors = len(design.layout.model.names), [design.layout.regressors]
+    return design.once("inverted", regressors, lambda: design.decomposition.solved_for(np.eye(k)))
 
 
 def reduced_fit(

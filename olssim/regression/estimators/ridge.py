@@ -9,7 +9,6 @@ from olssim.regression.covariance.covariance import Covariance
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING, Projection
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.reduced import triangular_qr
 from olssim.regression.estimators.scaling import unpenalised_count
 
 GCV_PENALTIES = np.logspace(-6, 4, 101)
@@ -98,7 +97,7 @@ def penalised(design: Design, whole: QR, penalty: float | Projection) -> QR:
     lengths, products = design.once("correlations", regressors, lambda: correlations(whole.triangle, first))
 
     def decompose(penalties: Floats) -> QR:
-        return QR.of(lengthened(whole.triangle, lengths, penalties), design.layout.targets)
+        return QR.of(lengthened(whole.triangle, lengths, penalties)).solved_for(design.layout.targets)
 
     if isinstance(penalty, Projection):
         values, axes = design.once("ridge axes", regressors, lambda: eigen(products))
@@ -110,7 +109,7 @@ def penalised(design: Design, whole: QR, penalty: float | Projection) -> QR:
 
 
 def ridge(design: Design, penalty: float | str) -> Fit:
-    whole = triangular_qr(design, inverted=False)
+    whole = design.decomposition
     outside = whole.project(design.y)
     qr = penalised(design, whole, outside if isinstance(penalty, str) else penalty)
     y = np.zeros((len(outside.coordinates), qr.q.shape[2]))
@@ -123,7 +122,7 @@ def ridge(design: Design, penalty: float | str) -> Fit:
 def ridge_variance(design: Design, covariance: Covariance, penalty: float | str) -> Floats | None:
     if isinstance(penalty, str):
         return None
-    whole = triangular_qr(design, inverted=False)
+    whole = design.decomposition
     influence = penalised(design, whole, penalty).influence
     return covariance.variance(influence[:, :, : whole.q.shape[1]] @ whole.q)
 

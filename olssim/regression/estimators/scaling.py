@@ -6,7 +6,8 @@ import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING, combine
+from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING
+from olssim.regression.design.targets import target_estimates
 
 
 class Standardised(NamedTuple):
@@ -90,8 +91,8 @@ def reported(design: Design, slopes: Floats, tied: Flags | None = None) -> Float
     (_, scales, means), has_intercept = standardised(design), design.layout.model.has_intercept
     level = design.y.sum(axis=1) / np.maximum(design.count, 1)
     coefficients = in_own_units(np.ascontiguousarray(slopes), scales, means, level, has_intercept)
-    estimate = np.empty((len(slopes), len(design.layout.targets)))
-    combine(estimate, design.layout.targets[None], np.zeros((1, estimate.shape[1])), coefficients)
+    targets = design.layout.targets
+    estimate = target_estimates(targets[None], np.zeros((1, len(targets))), coefficients)
     free = np.broadcast_to(scales == 0, slopes.shape) | (False if tied is None else tied)
     doubtful = (free & (coefficients == 0))[:, int(has_intercept) :].any(axis=1) | (design.count == 0)
     if doubtful.any():
@@ -109,4 +110,4 @@ def left_open(design: Design, free: Flags, replications: Flags) -> Flags:
     # One more row for each coefficient pins it, unless it is free.
     pinned = np.concatenate([x[:, columns] * free, np.eye(len(columns)) * ~free], axis=2)
     targets = np.ascontiguousarray(design.layout.targets[:, columns])
-    return np.isnan(QR.of(np.ascontiguousarray(pinned), targets).unit_variance)
+    return np.isnan(QR.of(np.ascontiguousarray(pinned)).solved_for(targets).unit_variance)

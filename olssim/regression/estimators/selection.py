@@ -13,7 +13,7 @@ from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
-from olssim.regression.estimators.reduced import Reduction, reduced_fit, triangular_qr
+from olssim.regression.estimators.reduced import Reduction, inverted_qr, reduced_fit
 
 Candidates = tuple[int, ...] | None
 
@@ -106,7 +106,7 @@ def selected(
     removable = np.logical_and.reduceat(offered & ~np.isnan(whole.unit_variance), starts[:-1], axis=1)
     coordinates, residual, rss, rounding = whole.project(design.y)
     used = eliminate(whole.directions, coordinates, rss, rounding, removable, starts, inside, np.exp(-prices))
-    qr = QR.of(whole.triangle * used[:, :, None], targets)
+    qr = QR.of(whole.triangle * used[:, :, None]).solved_for(targets)
     # A column of zeros has a known coefficient here, so the final model identifies what the whole one does.
     variance = sum_of_squares(qr.directions)
     if not whole.norm_ratio.all():
@@ -122,7 +122,7 @@ def selected(
 
 
 def pretest(design: Design, candidates: Candidates, alpha: float) -> Fit:
-    whole, k = triangular_qr(design, inverted=True), len(design.layout.model.names)
+    whole, k = inverted_qr(design), len(design.layout.model.names)
     distinct, position = np.unique(np.maximum(design.count - whole.rank, 1), return_inverse=True)
     df = distinct[:, None] + np.arange(k)
     # Dropping a column multiplies the RSS by 1 + t^2 / df.
@@ -143,7 +143,7 @@ def stepwise(design: Design, candidates: Candidates, criterion: str) -> Fit:
     terms = [set(model.crossings[j]) for j in starts[:-1]]
     inside = np.array([[term < other for other in terms] for term in terms])
     prices = np.repeat((2 if criterion == "aic" else np.log(n)) / n, len(model.names), axis=1)
-    return selected(design, triangular_qr(design, inverted=True), candidates, starts, inside, prices)
+    return selected(design, inverted_qr(design), candidates, starts, inside, prices)
 
 
 def refuse_split_terms(model: Model, candidates: Candidates, criterion: str) -> None:

@@ -6,7 +6,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Flags, Floats
 from olssim.dgp.language.graph import Node
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import UNINVOLVED
+from olssim.regression.design.targets import UNINVOLVED
 from olssim.regression.estimators.base import Fit, LeastSquares, Variance
 from olssim.regression.inference.blocks import Blocks, Clusters, unweighted
 from olssim.regression.inference.cluster import CLUSTERS, cluster_count, from_sums

@@ -13,6 +13,7 @@ from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Floats
 from olssim.regression.design.design import Design
+from olssim.regression.design.targets import target_sums
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Columns, Fit, Method, Option, Variance, register
 from olssim.study.plugins.loading import Plugin, define, describe_error
@@ -113,14 +114,6 @@ def coefficients_of(regressor: Any, x: Floats, intercept: bool) -> Floats:
     if np.abs(intercept * constant + x @ slopes - fitted).max() > 1e-6 * np.abs(predicted).max():
         raise ValueError("its predictions are not linear in the model's terms, so it has no coefficients")
     return np.r_[[constant] * intercept, slopes]
-
-
-def target_sums(values: Floats, targets: Floats) -> Floats:
-    """Each target's weighted sum along the last axis. What has no weight may be undefined."""
-    out = np.zeros((*values.shape[:-1], len(targets)))
-    for term, j in zip(*np.nonzero(targets), strict=True):
-        out[..., term] += targets[term, j] * values[..., j]
-    return out
 
 
 class PluginCaller:

@@ -1,0 +1,98 @@
+"""From a fit to its targets Lb: the t linear combinations of the k coefficients that are asked of it.
+
+This step follows the decomposition, and takes R in place of the coefficients. Where X is collinear, b is not
+identified but a row of L may be. And influence, scores and sandwiches then take t columns, not k.
+"""
+
+import numpy as np
+
+from olssim.core.kernels import Floats, Ints, inlined, kernel, shared
+
+# A column with less than this share in a linear dependence takes no part in it.
+UNINVOLVED = 1e-7
+
+
+@kernel
+def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """L inverse(R), (B, t, k), and the diagonal of L inverse(X'X) L', (B, t). A row l of L is estimable if
+    l v = 0 for every v with Xv = 0. Its variance is NaN otherwise, and where X overflowed."""
+    batch, k = norm_ratio.shape
+    directions, unit_variance = np.zeros((batch, len(targets), k)), np.empty((batch, len(targets)))
+    inverse = np.zeros((k, k))
+    starts, columns = nonzero_by_row(targets)
+    for b in range(batch):
+        collinear = overflow = False
+        for j in range(k):
+            collinear |= norm_ratio[b, j] == 0
+            overflow |= np.isnan(norm_ratio[b, j])
+            inverse[j, j] = 1 / triangle[b, j, j] if norm_ratio[b, j] > 0 else 1.0
+            for m in range(j):
+                entry = 0.0
+                for c in range(np.uint64(m), np.uint64(j)):
+                    entry -= inverse[m, c] * triangle[b, j, c]
+                inverse[m, j] = entry * inverse[j, j]
+            if not norm_ratio[b, j] > 0:  # this column of the inverse is then a v with Xv = 0
+                least = UNINVOLVED * column_norm(triangle, b, j)
+                for m in range(j):
+                    if not abs(inverse[m, j]) * column_norm(triangle, b, m) > least:
+                        inverse[m, j] = 0.0
+        for t in range(len(targets)):
+            for at in range(starts[t], starts[t + 1]):
+                m = columns[at]
+                for j in range(k):
+                    directions[b, t, j] += targets[t, m] * inverse[m, j]
+            estimable, variance = not overflow, 0.0
+            if collinear:
+                for j in range(k):
+                    if norm_ratio[b, j] == 0:
+                        size = 0.0
+                        for m in range(j + 1):
+                            size += abs(targets[t, m] * inverse[m, j])
+                        estimable &= not abs(directions[b, t, j]) > UNINVOLVED * size
+                        directions[b, t, j] = 0.0
+            for j in range(k):
+                variance += directions[b, t, j] * directions[b, t, j]
+            unit_variance[b, t] = variance if estimable else np.nan
+    return directions, unit_variance
+
+
+@inlined
+def column_norm(triangle: Floats, b: int, j: int) -> float:
+    squares = 0.0
+    for m in range(j + 1):
+        squares += triangle[b, j, m] * triangle[b, j, m]
+    return float(np.sqrt(squares))
+
+
+@inlined
+def nonzero_by_row(matrix: Floats) -> tuple[Ints, Ints]:
+    """Row t's entries are in columns[starts[t] : starts[t + 1]]."""
+    starts, columns = np.zeros(len(matrix) + 1, np.int64), np.empty(matrix.size + 1, np.int64)
+    for t in range(len(matrix)):
+        starts[t + 1] = starts[t]
+        for m in range(matrix.shape[1]):
+            columns[starts[t + 1]] = m
+            starts[t + 1] += matrix[t, m] != 0
+    return starts, columns
+
+
+@kernel
+def target_estimates(directions: Floats, unit_variance: Floats, coordinates: Floats) -> Floats:
+    """directions @ coordinates, (B, t), or NaN for a target whose `unit_variance` is."""
+    out = np.empty((len(coordinates), directions.shape[1]))
+    for b in range(len(out)):
+        f = shared(len(directions), b)
+        for t in range(out.shape[1]):
+            estimate = 0.0
+            for j in range(coordinates.shape[1]):
+                estimate += directions[f, t, j] * coordinates[b, j]
+            out[b, t] = np.nan if np.isnan(unit_variance[f, t]) else estimate
+    return out
+
+
+def target_sums(values: Floats, targets: Floats) -> Floats:
+    """Each target's weighted sum along the last axis. What has no weight may be undefined."""
+    out = np.zeros((*values.shape[:-1], len(targets)))
+    for term, j in zip(*np.nonzero(targets), strict=True):
+        out[..., term] += targets[term, j] * values[..., j]
+    return out
