@@ -9,7 +9,7 @@ from matrix.processes import study
 from tables import header, microseconds, row
 from timing import ROUNDS, cpu_seconds
 
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import block_size
 
 COLUMNS = 5
 CELLS = 100_000_000

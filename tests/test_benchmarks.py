@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from olssim.dgp.language.calls import FUNCTIONS
-from olssim.dgp.language.elementwise import UNARY
+from olssim.dgp.language.operations import UNARY
 from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.study.config import read_study

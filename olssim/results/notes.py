@@ -91,7 +91,7 @@ def instrument_notes(design: Design) -> list[str]:
         distinct = np.unique(values)
         if np.any(distinct != np.round(distinct)) or len(distinct) > MOSTLY_DISTINCT * len(values):
             notes.append(
-                f"After |, {node.data} labels groups, so each of its {len(distinct):,} values in "
+                f"After |, {node.name} labels groups, so each of its {len(distinct):,} values in "
                 f"{len(values):,} rows gets an effect of its own. If it is an instrument, remove it from the "
                 f"formula, and use the method 2sls with the options `endogenous` and `instruments`."
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from olssim.dgp.language.graph import walk
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import block_size
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import Manifest

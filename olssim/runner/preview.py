@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from olssim.core.errors import InputError
-from olssim.dgp.language.data import labels_of
+from olssim.dgp.language.data_columns import labels_of
 from olssim.dgp.language.graph import Node
-from olssim.dgp.sampling.sample import Sample, batches
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import Sample, batches, block_size
 from olssim.regression.design.design import Design
 from olssim.runner.simulate import blaming
 from olssim.study.specification import Scenario, Study

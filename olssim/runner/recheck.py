@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from olssim.core.errors import InputError
 from olssim.core.failures import OUT_OF_MEMORY, RAISED, REASONS, Failure, reason
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import block_size
 from olssim.regression.estimators import METHODS
 from olssim.results.columns import OK, column_name
 from olssim.results.manifest import Manifest

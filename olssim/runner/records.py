@@ -78,7 +78,7 @@ def fit_record(study: Study, scenario: Scenario, estimator: Estimator, versions:
         blake2b(repr(inputs).encode(), digest_size=16).hexdigest(),
         list(layout.terms),
         [request.label for request in estimator.inference],
-        {term: None if node.draws else node.data for term, node in truths.items()},
+        {term: None if node.draws else node.value for term, node in truths.items()},
         tail if isfinite(tail) else None,
         [[wanted.inference, wanted.label] for wanted in estimator.statistics],
     )

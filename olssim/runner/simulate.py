@@ -10,7 +10,7 @@ import numpy as np
 from olssim.core.errors import Halted, InputError
 from olssim.core.failures import OUT_OF_MEMORY, REASONS, Failure, any_of, reason
 from olssim.core.kernels import Codes, Floats
-from olssim.dgp.sampling.sample import Later, Sample, batches
+from olssim.dgp.sampling.sample import ResumedSample, Sample, batches
 from olssim.results.columns import column_name
 from olssim.results.store import Columns, Part, Status
 from olssim.runner.fitting import Layer, fit_batch
@@ -113,7 +113,7 @@ def simulate(task: Task) -> list[tuple[Part, Columns]]:
         skipped = max(task.start - first, 0)
         for job, buffer in zip(task.jobs, buffers, strict=True):
             with blaming(job.scenario):
-                own = Later(sample, skipped) if skipped and is_divisible(job.estimator) else sample
+                own = ResumedSample(sample, skipped) if skipped and is_divisible(job.estimator) else sample
                 layers = fit_batch(job.estimator, own, task.level)
                 buffer.add(layers, first + skipped - task.start, skipped if own is sample else 0, own)
     return [

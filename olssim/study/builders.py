@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from olssim.core.errors import InputError, Place, located
-from olssim.dgp.language.calls import Site, as_node, as_number
-from olssim.dgp.language.data import Data, has_data
+from olssim.dgp.language.calls import CallContext, as_node, as_number
+from olssim.dgp.language.data_columns import Data, has_data
 from olssim.dgp.language.formula import LevelFinder, Model, read_model
-from olssim.dgp.language.gaps import any_gap
 from olssim.dgp.language.graph import ONE, Node, apply, constant, indicator, unwrapped, walk
+from olssim.dgp.language.missing import any_missing
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Layout, Timeline
@@ -134,7 +134,7 @@ class EstimatorBuilder:
         return None
 
     def note_places(self, nodes: list[Node], place: Place) -> None:
-        self.places = dict.fromkeys((node.data for node in nodes), place) | self.places
+        self.places = dict.fromkeys((node.name for node in nodes), place) | self.places
 
     def level_finder(self, keep: Node) -> LevelFinder:
         return lambda node: levels_of(node, keep, self.builder.seed, self.scope.n, self.scope.data.empty())
@@ -144,7 +144,7 @@ class EstimatorBuilder:
             return ONE
         syntax = entry.syntax("a condition, such as x > 0")
         with located(entry.place):
-            site = Site("keep", self.scope.n, self.scope.salt)
+            site = CallContext("keep", self.scope.n, self.scope.salt)
             condition = indicator(as_node("keep", self.scope.value(syntax, site)))
             if condition.op == "constant" and condition != ONE:
                 raise InputError(f"'{syntax.source}' keeps no rows; expected a condition that some rows meet")
@@ -165,7 +165,7 @@ class EstimatorBuilder:
                     f"{model.outcome_name} under `variables`, or fit the data once with `olssim fit`",
                     entry.place,
                 )
-            names = [model.outcome_name, *model.names, *(node.data for node in model.absorbed)]
+            names = [model.outcome_name, *model.names, *(node.name for node in model.absorbed)]
             self.places = dict.fromkeys(names, entry.place) | self.places
             self.models[entry.place, keep] = model
         return self.models[entry.place, keep]
@@ -216,12 +216,12 @@ def is_one_number(node: Node) -> bool:
 
     parts = [part for part in walk([node], is_aggregate) if not is_aggregate(part)]
     return not any(
-        part.op in ("row", "groups", "draw", "data", "position", "lag", "filter") for part in parts
+        part.is_one_of("row", "groups", "draw", "data", "position", "lag", "filter") for part in parts
     )
 
 
 def kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Node:
-    conditions = [keep, apply("==", any_gap(columns), 0)]
+    conditions = [keep, apply("==", any_missing(columns), 0)]
     conditions += [apply(">", node, 0) for node in weights if unwrapped(node).op != "constant"]
     return reduce(lambda a, b: apply("&", a, b), [node for node in conditions if node != ONE] or [ONE])
 
@@ -248,7 +248,7 @@ def fit_width(layout: Layout, n: int, seed: int) -> int:
 def group_count(labels: Node, n: int, seed: int) -> int:
     inner = unwrapped(labels)
     if inner.op == "groups":
-        return int(inner.data) if isinstance(inner.data, int) else len(inner.data)
+        return inner.grouping if isinstance(inner.grouping, int) else len(inner.grouping)
     return len(np.unique(Sample(seed, n, 0, 1)[labels]))
 
 

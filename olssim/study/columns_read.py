@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 
 from olssim.core.errors import listing
-from olssim.dgp.language.data import Given, calendar_of, data_behind, labels_of, level_name
+from olssim.dgp.language.data_columns import (
+    ColumnValues,
+    calendar_of,
+    data_behind,
+    labels_of,
+    level_name,
+    values_of,
+)
 from olssim.dgp.language.formula import Model
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import Node, unwrapped, walk
+from olssim.dgp.language.missing import present
 from olssim.study.specification import Estimator
 
 
@@ -44,7 +51,7 @@ def describe_columns(estimators: Sequence[Estimator]) -> str:
         kind, detail = _kind_of(column, models)
         if kind == "Numbers" and column in groups:
             kind = "Groups"
-        kinds.setdefault(kind, []).append(f"{column.data} ({detail})" if detail else column.data)
+        kinds.setdefault(kind, []).append(f"{column.name} ({detail})" if detail else column.name)
     rows = _given(next(iter(columns))).values.size
     clauses = [f"Read {rows:,} rows"]
     clauses += [f"{kind}: {listing(dict.fromkeys(names), most=12)}" for kind, names in kinds.items() if names]
@@ -53,8 +60,8 @@ def describe_columns(estimators: Sequence[Estimator]) -> str:
     return ". ".join(clauses) + "."
 
 
-def _given(column: Node) -> Given:
-    given: Given = present(column.args[0]).data
+def _given(column: Node) -> ColumnValues:
+    given = values_of(present(column.args[0]))
     return given
 
 
@@ -75,7 +82,7 @@ def _kind_of(column: Node, models: Sequence[Model]) -> tuple[str, str]:
 def _levels_text(column: Node, levels: Sequence[float], model: Model) -> str:
     """The base is the level without a dummy."""
     dummies = [node.args for node in walk(model.columns) if node.op == "=="]
-    coded = {b.data for a, b in dummies if unwrapped(a) == unwrapped(column) and b.op == "constant"}
+    coded = {b.value for a, b in dummies if unwrapped(a) == unwrapped(column) and b.op == "constant"}
     bases = [level for level in levels if level not in coded]
     base = f", base {level_name(column, bases[0])}" if len(bases) == 1 else ""
     return f"{len(levels):,} levels{base}"

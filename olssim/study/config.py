@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from olssim.core.errors import InputError, Place, located, suggestion, unknown
 from olssim.core.paths import user_path
-from olssim.dgp.language.budget import budget
 from olssim.dgp.language.domains import Domain
+from olssim.dgp.language.graph import budget
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.language.syntax import NAME
 from olssim.study.builders import ScenarioBuilder

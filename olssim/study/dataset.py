@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from olssim.core.errors import InputError, Place, located
-from olssim.dgp.language.calls import Site
-from olssim.dgp.language.data import DAYS, STATA_ORIGIN, Calendar, Data, data_column
+from olssim.dgp.language.calls import CallContext
+from olssim.dgp.language.data_columns import DAYS, STATA_ORIGIN, Calendar, Data, data_column
 from olssim.dgp.language.graph import Node
 from olssim.study.document import Entry
 from olssim.study.files.cells import numbers_or_categories
@@ -152,7 +152,7 @@ class DataFile:
         salt = salt if self.resample else ""
         if salt not in self.by_salt:
             # No variable can have this name, so none shares its stream.
-            picks = Site("rows of the data", n, salt).draw("uniform")
+            picks = CallContext("rows of the data", n, salt).draw("uniform")
             self.by_salt[salt] = frame_data(self.frame, picks)
         return self.by_salt[salt]
 

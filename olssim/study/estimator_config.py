@@ -125,11 +125,13 @@ class OptionReader:
         read = self.scope.groups if option.kind == "column" else self.scope.column
         column = read(name, syntax)
         if option.kind == "column" and column.op == "constant":
-            raise InputError(f"{name} is the number {column.data:g}; expected a variable, such as groups(10)")
+            raise InputError(
+                f"{name} is the number {column.value:g}; expected a variable, such as groups(10)"
+            )
         if option.kind == "weights":
             refuse_text(syntax, [column])
         if option.kind == "weights" and column.op == "constant":
-            Domain.POSITIVE.check(name, column.data)
+            Domain.POSITIVE.check(name, column.value)
         return self.checked(f"{name}={syntax.source}", option.domain.guard(name, column))
 
     def checked(self, name: str, node: Node) -> Node:

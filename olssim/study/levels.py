@@ -13,8 +13,7 @@ from olssim.dgp.language.calls import MAX_COLUMNS
 from olssim.dgp.language.domains import Levels
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import ZERO, Node, variables_in
-from olssim.dgp.sampling.sample import Sample, batches
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import Sample, batches, block_size
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.design.qr import QR, ROUNDING
 
@@ -48,7 +47,7 @@ def levels_of(labels: Node, keep: Node, seed: int, n: int, empty: tuple[str, ...
 
 
 def described(labels: Node) -> str:
-    names = [f"'{node.data}'" for node in variables_in([labels])]
+    names = [f"'{node.name}'" for node in variables_in([labels])]
     return f"the category from {listing(names)}" if names else "C()"
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data import plain_name
+from olssim.dgp.language.data_columns import plain_name
 from olssim.study.files.cells import dates_of, numbers_or_categories
 
 _YEARS = ("year", "yr", "fyear", "jahr", "année", "annee", "año", "ano", "anno")

@@ -172,4 +172,4 @@ class Axes:
         value = Scope(dict.fromkeys(self.labels, math.nan) | numbers).column("exclude", syntax)
         if value.op != "constant":
             raise InputError(f"found '{syntax.source}'; expected a condition on the parameters and labels")
-        return bool(value.data) and not math.isnan(value.data)
+        return bool(value.value) and not math.isnan(value.value)

@@ -4,7 +4,7 @@ import math
 import re
 
 from olssim.core.errors import InputError, Place, located, unknown
-from olssim.dgp.language.calls import Site, as_node
+from olssim.dgp.language.calls import CallContext, as_node
 from olssim.dgp.language.formula import Model, spelling
 from olssim.dgp.language.graph import Node
 from olssim.dgp.language.scope import Scope
@@ -113,7 +113,9 @@ def read_contrast(text: str, model: Model, scope: Scope) -> Weights:
         syntax = parse(re.sub(pattern, swap, text.replace("**", "^")))
     except InputError:
         raise complaint from None
-    node = as_node("a contrast", Coefficients(scope, stand_ins, model).value(syntax, Site("", scope.n)))
+    node = as_node(
+        "a contrast", Coefficients(scope, stand_ins, model).value(syntax, CallContext("", scope.n))
+    )
     weights = [0.0] * len(model.names)
     if not add_weights(weights, node, 1.0) or not any(weights) or not all(map(math.isfinite, weights)):
         raise complaint
@@ -123,10 +125,12 @@ def read_contrast(text: str, model: Model, scope: Scope) -> Weights:
 def add_weights(weights: list[float], node: Node, scale: float) -> bool:
     """False if the node is not a sum of multiples of coefficients."""
     if node.op == "coefficient":
-        weights[node.data] += scale
+        weights[node.place] += scale
         return True
-    if node.op == "/" and node.args[1].op == "constant" and node.args[1].data:
-        return add_weights(weights, node.args[0], scale / node.args[1].data)
-    if node.op != "sum" or node.data[0]:
+    if node.op == "/" and node.args[1].op == "constant" and node.args[1].value:
+        return add_weights(weights, node.args[0], scale / node.args[1].value)
+    if node.op != "sum" or node.offset:
         return False
-    return all(add_weights(weights, arg, scale * c) for c, arg in zip(node.data[1], node.args, strict=True))
+    return all(
+        add_weights(weights, arg, scale * c) for c, arg in zip(node.coefficients, node.args, strict=True)
+    )

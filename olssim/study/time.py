@@ -13,10 +13,10 @@ import pandas as pd
 
 from olssim.core.errors import InputError, unknown
 from olssim.core.kernels import Floats, Ints
-from olssim.dgp.language.data import Data, Given
+from olssim.dgp.language.data_columns import ColumnValues, Data
 from olssim.dgp.language.formula import Model
-from olssim.dgp.language.gaps import gaps, with_gaps
 from olssim.dgp.language.graph import ONE, Node, apply, walk
+from olssim.dgp.language.missing import missing_mask, with_missing
 from olssim.dgp.sampling.groups import Groups
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Layout, Timeline
@@ -27,7 +27,7 @@ Time = str | Sequence[str] | None
 
 
 def _given(values: Floats) -> Node:
-    return Node("data", (), Given(values))
+    return Node("data", (), ColumnValues(values))
 
 
 def _is_drawn(node: Node) -> bool:
@@ -137,7 +137,7 @@ class TimeOrder:
                 f"{found}; expected one row for each time, or a panel's units, as in lag(x, within=UNIT), "
                 f"--time UNIT,{self.name} or an audit's --cluster-by"
             )
-        group = within.data if within.op == "variable" else "group"
+        group = within.name if within.op == "variable" else "group"
         return f"{found}; expected one row for each time, within each {group}"
 
     def series(self, within: Node) -> Node:
@@ -153,7 +153,7 @@ class TimeOrder:
             return within
         order, labels = self.earlier[within][0].order[0], np.empty(len(steps))
         labels[order] = np.cumsum(steps[order] != 1)
-        spells = with_gaps(gaps(within), _given(labels))
+        spells = with_missing(missing_mask(within), _given(labels))
         self.split[spells] = within
         return spells
 
@@ -170,7 +170,7 @@ class TimeOrder:
         """Where times repeat, a panel's units are the first of the model's groupings in which they do not."""
         for unit in (self.unit, *groupings):
             if not _is_drawn(unit) and not self.fault(unit) and np.isfinite(self.steps(unit)).any():
-                name = f"{self.name} within {unit.data}" if unit.op == "variable" else self.name
+                name = f"{self.name} within {unit.name}" if unit.op == "variable" else self.name
                 return Timeline(unit, _given(self.periods), name)
         return self.fault(self.unit) or "no row has an earlier one"
 
@@ -179,13 +179,13 @@ def timeline_of(data: Data, model: Model, groups: Sequence[Node], keep: Node) ->
     """None if the rows count as they come, and text that says why if they are no series. `groups` are
     those that the method and its inference read, such as clusters."""
     # The rows that `keep` picks from a panel may be one series.
-    kept = ONE if _is_drawn(keep) else with_gaps(apply("!=", keep, 1), ONE)
+    kept = ONE if _is_drawn(keep) else with_missing(apply("!=", keep, 1), ONE)
     if isinstance(data.clock, FileOrder):
         return (data.clock.fault(ONE) and data.clock.fault(kept)) or None
     if not isinstance(data.clock, TimeOrder):
         return None
     parts = walk([model.outcome, *model.columns])
-    lagged = [data.clock.split.get(n.args[1], n.args[1]) for n in parts if n.op in ("lag", "filter")]
+    lagged = [data.clock.split.get(n.args[1], n.args[1]) for n in parts if n.is_one_of("lag", "filter")]
     categories = [node for node, _ in model.categories]
     return data.clock.timeline([*lagged, *model.absorbed, *groups, *categories, kept])
 

@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.scanner import Scanner
 
 from olssim.core.errors import InputError, Place, located, suggestion
-from olssim.dgp.language.numerals import refuse_number_commas
+from olssim.dgp.language.syntax import refuse_number_commas
 from olssim.study.document import MAX_BYTES, MAX_NESTING, ConfigSize, Entry, child
 
 TAG = "tag:yaml.org,2002:"

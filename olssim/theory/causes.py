@@ -5,8 +5,8 @@ from functools import cached_property
 
 from olssim.core.errors import listing
 from olssim.dgp.language.folding import folded, summands
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import ONE, Node, is_variable, multiple, rewritten, sources, variables_in, walk
+from olssim.dgp.language.missing import present
 from olssim.regression.design.design import Layout
 from olssim.theory.proxies import Omitted, dates
 from olssim.theory.regressors import has_own_draw
@@ -37,7 +37,7 @@ class Causes:
         # What makes a value missing acts through the rows that are kept.
         self._columns = {name: folded(rewritten(node, present)) for name, node in pairs if node != ONE}
         self._regressors = {*map(folded, self._model.columns), *self._columns.values()}
-        self._outcomes = {variable.data for variable in equation.outcomes}
+        self._outcomes = {variable.name for variable in equation.outcomes}
         self._named = set(_names(self._model.columns)) - self._outcomes
 
     def of(self, term: str) -> list[str]:
@@ -57,7 +57,7 @@ class Causes:
     @property
     def constant(self) -> float:
         """The constant that the error holds."""
-        values = [part.node.data for part in self._omitted("mean") if part.node.op == "constant"]
+        values = [part.node.value for part in self._omitted("mean") if part.node.op == "constant"]
         return sum(values) if values and abs(sum(values)) > 1e-12 * max(map(abs, values)) else 0.0
 
     def _omitted(self, *kinds: str) -> list[Omitted]:
@@ -65,9 +65,9 @@ class Causes:
 
     def _regressors_in(self, parts: list[Omitted]) -> list[str]:
         def is_named(node: Node) -> bool:
-            return is_variable(node) and node.data in self._named
+            return is_variable(node) and node.name in self._named
 
-        return list(dict.fromkeys(x.data for x in walk((p.node for p in parts), is_named) if is_named(x)))
+        return list(dict.fromkeys(x.name for x in walk((p.node for p in parts), is_named) if is_named(x)))
 
     @cached_property
     def _error_draws(self) -> dict[Node, Omitted]:
@@ -82,22 +82,22 @@ class Causes:
 
     def _selection(self) -> Iterator[str]:
         variables = [variable for variable in variables_in([self._kept]) if self._shared(variable)]
-        keeps = [variable.args[0] for variable in variables if variable.data.startswith("keep: ")]
+        keeps = [variable.args[0] for variable in variables if variable.name.startswith("keep: ")]
         if keeps:
-            names = [variable.data for variable in variables_in(keeps) if self._shared(variable)]
+            names = [variable.name for variable in variables_in(keeps) if self._shared(variable)]
             why = (
                 "which is related to the error" if self._outcomes.isdisjoint(names) else "the outcome itself"
             )
             yield f"Which rows are kept depends on {listing(names, most=MOST_NAMES)}, {why}"
         elif variables:
-            yield f"Rows go missing according to {listing((x.data for x in variables), most=MOST_NAMES)}"
+            yield f"Rows go missing according to {listing((x.name for x in variables), most=MOST_NAMES)}"
 
     def _outcome_in(self, column: Node) -> str:
         """Whether a column is built from the "outcome" or the "lagged outcome"."""
         shared = self._shared(column)
-        rows_back = [first for draw, first in shared.items() if draw.data.variable in self._outcomes]
+        rows_back = [first for draw, first in shared.items() if draw.stream.variable in self._outcomes]
         for stop, found in ((_is_lag, "outcome"), (lambda node: False, "lagged outcome")):
-            if shared and any(is_variable(x) and x.data in self._outcomes for x in walk([column], stop)):
+            if shared and any(is_variable(x) and x.name in self._outcomes for x in walk([column], stop)):
                 return found
         if not rows_back:
             return ""
@@ -108,17 +108,17 @@ class Causes:
         if outcome := self._outcome_in(column):
             yield outcome, ""
             return
-        behind = {node.data for node in walk([column]) if is_variable(node)}
+        behind = {node.name for node in walk([column]) if is_variable(node)}
         for draw in self._shared(column):
             part = self._error_draws[draw]
             inside = [x for x in variables_in([part.node]) if draw in x.draws and x not in self._regressors]
-            holders = [x.data for x in (*inside, part.through) if x is not None and is_variable(x)]
+            holders = [x.name for x in (*inside, part.through) if x is not None and is_variable(x)]
             if _is_lag(part.through):
                 continue
-            if common := [name for name in (*holders, draw.data.variable) if name in behind]:
+            if common := [name for name in (*holders, draw.stream.variable) if name in behind]:
                 yield "confounder", common[0]
             else:
-                yield "correlated", [*holders, draw.data.variable][0]
+                yield "correlated", [*holders, draw.stream.variable][0]
 
     def _endogenous(self, terms: list[str]) -> Iterator[str]:
         found: dict[tuple[str, str], list[str]] = {}
@@ -153,11 +153,11 @@ class Causes:
         """The name of the left-out variable or lag that holds a part, if it has one."""
         through = part.through
         if through is not None and is_variable(through):
-            return str(through.data)
+            return str(through.name)
         if through is not None and _is_lag(through):
-            series, rows = through.args[0], "" if through.data == 1 else f", {through.data}"
+            series, rows = through.args[0], "" if through.rows_back == 1 else f", {through.rows_back}"
             # Inside its own equation, a series is known only by its draws.
-            owners = {draw.data.variable for draw in series.draws} if series.op == "filter" else set()
+            owners = {draw.stream.variable for draw in series.draws} if series.op == "filter" else set()
             names = list(owners) or _names([series])
             if owners & self._outcomes and set(summands(self._model.outcome)) - {ONE} != {series}:
                 return "the errors' own past"
@@ -166,7 +166,7 @@ class Causes:
         inside = [name for name in _names([part.node]) if name not in self._named]
         # A variable without a draw has been substituted, and is found by what it is made of.
         substituted = [
-            x.data
+            x.name
             for x in walk([self._model.outcome], self._regressors.__contains__)
             if is_variable(x) and not x.draws and not has_own_draw(x) and x not in self._regressors
             if multiple(part.node)[1] in walk([x])
@@ -177,7 +177,7 @@ class Causes:
         if names := self._regressors_in(self._omitted("slope")):
             yield f"The effect of {listing(names)} differs between rows, which OLS weights unequally"
         if curves := self._omitted("curve"):
-            names = self._regressors_in(curves) or [x.data for x in variables_in(p.node for p in curves)]
+            names = self._regressors_in(curves) or [x.name for x in variables_in(p.node for p in curves)]
             where = listing(names, most=MOST_NAMES) or "the row number"
             yield f"The equation has a part in {where} that the model's terms leave out"
         if self.is_nonlinear:
@@ -185,7 +185,7 @@ class Causes:
 
 
 def _names(nodes: Iterable[Node]) -> list[str]:
-    return sorted({x.data for node in nodes for x in sources(node) if is_variable(x)})
+    return sorted({x.name for node in nodes for x in sources(node) if is_variable(x)})
 
 
 def _is_lag(node: Node | None) -> bool:

@@ -76,14 +76,16 @@ def _quantile_coefficients(layout: Layout, tau: float, seed: int, n: int) -> dic
     held = frozenset().union(*(folded(node).draws for node in (*model.columns, *model.absorbed, layout.kept)))
     arguments = {e: [number(argument) for argument in e.args[:-1]] for e in outcome.draws - held}
     mixes_rows = any(node.op in OVER_ROWS and not node.draws <= held for node in walk([outcome]))
-    has_quantiles = all(e.data.distribution in QUANTILES and None not in own for e, own in arguments.items())
+    has_quantiles = all(
+        e.stream.distribution in QUANTILES and None not in own for e, own in arguments.items()
+    )
     if mixes_rows or not has_quantiles or not 0 < len(arguments) <= MOST_DRAWS:
         return {}
 
     def g(probabilities: dict[Node, float]) -> Node:
         values = {}
         for e, p in probabilities.items():
-            below, above = QUANTILES[e.data.distribution]
+            below, above = QUANTILES[e.stream.distribution]
             values[e] = constant(below(p, *arguments[e]) if p < 0.5 else above(1 - p, *arguments[e]))
         return rewritten(outcome, lambda node: values.get(node, node))
 

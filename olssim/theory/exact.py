@@ -10,7 +10,7 @@ import numpy as np
 
 from olssim.core.kernels import Flags, Floats, squares
 from olssim.dgp.language.graph import ZERO, Node, total, walk
-from olssim.dgp.language.linear import Form
+from olssim.dgp.language.linear import LinearForm
 from olssim.dgp.sampling.sample import Sample, batches
 from olssim.regression.covariance.covariance import CANCELLED, Covariance
 from olssim.regression.covariance.outcome import Outcome, estimate_tail, outcome_of
@@ -121,8 +121,8 @@ class Collector:
         self.random = any(node.draws for node in nodes)
         self.samples = min(affordable, MOST_SAMPLES) if self.random else 1
 
-    def expected(self, truth: Node) -> Form | None:
-        return self.outcome.truths.get(truth) if truth.draws else Form(truth)
+    def expected(self, truth: Node) -> LinearForm | None:
+        return self.outcome.truths.get(truth) if truth.draws else LinearForm(truth)
 
     def keep(self, name: str, values: Floats, sample: Sample) -> None:
         self.values[name].append(np.broadcast_to(values, (sample.size, len(self.layout.terms))))

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from operator import mul
 
-from olssim.dgp.language.budget import spend
+from olssim.dgp.language.filters import equation_of
 from olssim.dgp.language.folding import logarithm, number
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import (
     MISSING,
     ONE,
@@ -19,8 +18,9 @@ from olssim.dgp.language.graph import (
     indicator,
     is_binary,
     is_variable,
+    spend,
 )
-from olssim.dgp.language.recursion import equation_of
+from olssim.dgp.language.missing import present
 
 Monomial = frozenset[tuple[Node, float]]
 Polynomial = dict[Monomial, float]
@@ -70,7 +70,7 @@ def _times(left: Polynomial, right: Polynomial) -> Polynomial:
 
 def from_zero(lag: Node) -> Node:
     """A lag that starts at zero, as an equation's own lags do, and not with missing rows."""
-    return Node("lag", (*lag.args[:2], ZERO), lag.data) if lag.args[2] == MISSING else lag
+    return Node("lag", (*lag.args[:2], ZERO), lag.rows_back) if lag.args[2] == MISSING else lag
 
 
 @dataclass
@@ -99,8 +99,8 @@ class Expansion:
             return self.of(part, same_row)
 
         if op == "constant":
-            return {CONSTANT: node.data} if node.data else {}
-        if op in ("variable", "drawn") and self.opens(node):
+            return {CONSTANT: node.value} if node.value else {}
+        if node.is_one_of("variable", "drawn") and self.opens(node):
             inner, definition = self.inner or self, equation_of(node) if is_variable(node) else args[0]
             # Of a whole equation, only a draw less its mean is a bracket.
             polynomial = inner._by_rule(definition, same_row)
@@ -110,17 +110,17 @@ class Expansion:
         if self.is_whole(node):
             return atom(from_zero(node) if op == "lag" else node)
         if op == "sum":
-            offset, coefficients = node.data
+            offset, coefficients = node.offset, node.coefficients
             parts = zip(coefficients, map(of, args), strict=True)
             return plus(*parts, (offset, {CONSTANT: 1.0} if offset else {}))
-        if op in ("domain", "difference"):
+        if node.is_one_of("domain", "difference"):
             return of(args[0])
         if op == "where" and present(node) != node:
             return of(present(node))
         if op == "where" and node.draws:
             gain = {monomial: c for monomial, c in plus((1, of(args[1])), (-1, of(args[2]))).items() if c}
             return plus((1, of(args[2])), (1, _times(of(indicator(args[0])), gain)))
-        if op in ("*", "/"):
+        if node.is_one_of("*", "/"):
             left, right = of(args[0]), of(args[1]) if op == "*" else self._power(args[1], -1, same_row)
             if len(left) * len(right) <= MAX_MONOMIALS:
                 return _times(left, right)
@@ -130,7 +130,7 @@ class Expansion:
             return (self.inner or self).of(apply("log", args[0].args[0]), same_row)
         if op == "log" and (terms := logarithm(args[0], self._stays_in_logarithm)) != node:
             return (self.inner or self).of(terms, same_row)
-        if op in ("lag", "total"):
+        if node.is_one_of("lag", "total"):
             return self._in_other_rows(node)
         if op == "filter" and same_row:
             return self._in_own_lags(node)
@@ -139,7 +139,7 @@ class Expansion:
         return atom(node)
 
     def _stays_in_logarithm(self, node: Node) -> bool:
-        return not self.opens(node) if node.op in ("variable", "drawn") else self.is_whole(node)
+        return not self.opens(node) if node.is_one_of("variable", "drawn") else self.is_whole(node)
 
     def _power(self, node: Node, power: float, same_row: bool) -> Polynomial:
         base = self.of(node, same_row)
@@ -149,7 +149,7 @@ class Expansion:
             [(monomial, c)] = base.items()
             is_plain = c > 0 and [p for _, p in monomial] in ([], [1])
             if is_plain or (c and power == int(power)):
-                scale = (constant(c) ** power).data
+                scale = (constant(c) ** power).value
                 return _times({CONSTANT: scale}, {frozenset((x, p * power) for x, p in monomial): 1.0})
         elif power in range(1, 13) and len(base) ** power <= MAX_MONOMIALS:
             return reduce(_times, [base] * int(power))
@@ -168,7 +168,7 @@ class Expansion:
 
     def _in_own_lags(self, series: Node) -> Polynomial:
         """An autoregression or a running sum: y = sum of ar[k] lag(y, k) + sum of ma[k] lag(input, k)."""
-        (innovation, within), ar, ma = series.args, series.data.ar, series.data.ma
+        (innovation, within), ar, ma = series.args, series.filter.ar, series.filter.ma
         parts = [(ma[0], self.of(innovation))]
         for x, coefficients in ((series, ar), (innovation, ma[1:])):
             parts += [(c, self.of(Node("lag", (x, within, ZERO), k))) for k, c in enumerate(coefficients, 1)]

@@ -5,7 +5,7 @@ from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
-from olssim.dgp.language.data import has_data
+from olssim.dgp.language.data_columns import has_data
 from olssim.dgp.language.folding import folded
 from olssim.dgp.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, total, variables_in, walk
 from olssim.theory.regressors import has_own_draw
@@ -49,12 +49,12 @@ def roots(nodes: Iterable[Node]) -> set[Node]:
 
 
 def _is_root(node: Node) -> bool:
-    return node.op in ("drawn", "draw", "row", "groups") or (is_variable(node) and has_own_draw(node))
+    return node.is_one_of("drawn", "draw", "row", "groups") or (is_variable(node) and has_own_draw(node))
 
 
 def switches(term: Node) -> list[Node]:
     """The dummies that switch a term on and off, as one for missing values does a filled-in regressor."""
-    products = [node for node in walk([term], _is_root) if node.op in ("where", "*")]
+    products = [node for node in walk([term], _is_root) if node.is_one_of("where", "*")]
     factors = [x for node in products for x in (node.args if node.op == "*" else node.args[:1])]
     return list(filter(is_binary, variables_in(factors)))
 
@@ -80,7 +80,7 @@ def dates(node: Node, given: Collection[Node]) -> dict[Node, tuple[float, float]
 
 def _rows_back(node: Node) -> tuple[float, float]:
     if node.op == "lag":
-        return node.data, node.data
-    if node.op in ("filter", "recurrence"):
-        return 0, len(node.data.ma) - 1 if node.op == "filter" and not node.data.ar else inf
+        return node.rows_back, node.rows_back
+    if node.is_one_of("filter", "recurrence"):
+        return 0, len(node.filter.ma) - 1 if node.op == "filter" and not node.filter.ar else inf
     return (-inf, inf) if node.op in OVER_ROWS or (node.op == "draw" and node.args[-1] != ROWS) else (0, 0)

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-from olssim.dgp.language.elementwise import LOGICAL
 from olssim.dgp.language.folding import folded
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import (
     ONE,
     OVER_ROWS,
@@ -17,15 +15,17 @@ from olssim.dgp.language.graph import (
     variables_in,
     walk,
 )
-from olssim.dgp.language.linear import Form, NotLinear
+from olssim.dgp.language.linear import LinearForm, NotLinear
+from olssim.dgp.language.missing import present
 from olssim.dgp.language.moments import Moments
+from olssim.dgp.language.operations import LOGICAL, Op
 from olssim.regression.covariance.conditioning import is_invertible
 from olssim.regression.covariance.outcome import groupings
 from olssim.regression.design.design import Layout
 from olssim.theory.expansion import Expansion, Polynomial, as_node, from_zero
 from olssim.theory.span import Span
 
-BY_ROW = (*ROWWISE, "difference", "integral", "constant")
+BY_ROW: tuple[Op, ...] = (*ROWWISE, "difference", "integral", "constant")
 
 
 class Regressors:
@@ -41,7 +41,9 @@ class Regressors:
             nodes = [node for node in walk([outcome]) if is_variable(node) or node.op in LOGICAL]
             self.known |= {x for x in nodes if not chosen_by.isdisjoint(walk([x])) and span.is_constant(x)}
         self.held = self.known | (self.named - set(walk([outcome], _has_equation)))
-        self._moments = Moments(seeds={x: Form(x) for x in map(folded, [*self.held, *groupings(outcome)])})
+        self._moments = Moments(
+            seeds={x: LinearForm(x) for x in map(folded, [*self.held, *groupings(outcome)])}
+        )
         self.as_written = Expansion(self.is_whole)
         self.substituted = Expansion(self.is_whole, self._is_substituted, is_centred=self._is_centred)
 
@@ -71,14 +73,14 @@ class Regressors:
 
     def factors(self, node: Node) -> list[Node]:
         """Those of a monomial, inside its lags and totals too."""
-        if node in self.known or node.op not in ("*", "lag", "total"):
+        if node in self.known or not node.is_one_of("*", "lag", "total"):
             return [node]
         return [x for arg in (node.args if node.op == "*" else node.args[:1]) for x in self.factors(arg)]
 
     def left_out(self, node: Node) -> Node | None:
         """The left-out variable or draw that is a factor of this monomial, or whose logarithm is."""
         factors = [factor.args[0] if factor.op == "log" else factor for factor in self.factors(node)]
-        found = [x for x in factors if x.op in ("variable", "drawn") and x not in self.known]
+        found = [x for x in factors if x.is_one_of("variable", "drawn") and x not in self.known]
         return max(found, key=lambda x: (x not in self.held, bool(x.draws)), default=None)
 
     def opened(self, node: Node, source: Node, inner: Expansion | None = None) -> Polynomial:
@@ -98,7 +100,7 @@ def _written_out(column: Node) -> Node:
 
 def has_own_draw(variable: Node) -> bool:
     """A column of data counts as drawn, and a draw that only makes values missing does not."""
-    return any(part.op in ("draw", "data") for part in walk([present(variable.args[0])], is_variable))
+    return any(part.is_one_of("draw", "data") for part in walk([present(variable.args[0])], is_variable))
 
 
 def _has_equation(node: Node) -> bool:

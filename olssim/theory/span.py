@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -136,7 +136,7 @@ def _without_rounding(b: Floats, margins: Floats) -> Vector:
 
 
 def _evaluate_coefficient(sample: Sample, node: Node) -> Floats:
-    layout, j = node.data
+    layout, j = cast("tuple[Layout, int]", node.data)
     design = Design(sample, layout, y=sample[ZERO])
     projection = design.qr.project(_defined(design, node.args[0]))
     return np.repeat(design.qr.estimates(projection.coordinates)[:, j : j + 1], sample.n, axis=1)

@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from olssim.core.errors import Place, located
-from olssim.dgp.language.budget import MAX_OPERATIONS, budget
 from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN
 from olssim.dgp.language.folding import folded, number
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import (
+    MAX_OPERATIONS,
     ONE,
     ZERO,
     Node,
+    budget,
     constant,
     is_binary,
     is_variable,
@@ -23,6 +23,7 @@ from olssim.dgp.language.graph import (
     total,
     walk,
 )
+from olssim.dgp.language.missing import present
 from olssim.regression.design.design import Layout
 from olssim.theory.expansion import CONSTANT, Monomial, Polynomial, as_node, as_sum, atom, plus
 from olssim.theory.proxies import Omitted, dates, roots, stand_ins, switches
@@ -137,7 +138,7 @@ class _Solver:
         if len(nodes) == 1 or not inner:
             return bool(inner)
         definition = source.args[0]
-        has_own_constant = definition.op == "solved" or (definition.op == "sum" and definition.data[0])
+        has_own_constant = definition.op == "solved" or (definition.op == "sum" and definition.offset)
         if not is_variable(source) or has_own_draw(source) or has_own_constant:
             return False
         first = max(inner, key=lambda node: node.depth)
@@ -203,7 +204,7 @@ class _Solver:
         """Rule 2: a left-out variable stays error even where its correlation with a written term is 1."""
         node = as_node(next(iter(solved.part)))
         source = self.x.left_out(node) or node
-        is_left_out = source.op in ("variable", "drawn") and source not in self.x.named
+        is_left_out = source.is_one_of("variable", "drawn") and source not in self.x.named
         return is_left_out and not (node in self.x.known and self.span.is_constant(node))
 
     def _random_coefficient(self, monomial: Monomial, c: float, through: Node | None) -> Polynomial | None:
@@ -286,7 +287,7 @@ class _Solver:
         node, (first, c) = as_sum(error), next(iter(error.items()))
         for draw in (x for x, power in first if x.op == "draw" and x.draws and power == 1):
             others = as_node(first - {(draw, 1)})
-            mean = lift(DISTRIBUTIONS[draw.data.distribution].mean(*draw.args[:-1]))
+            mean = lift(DISTRIBUTIONS[draw.stream.distribution].mean(*draw.args[:-1]))
             if draw not in dates(others, self.x.known) and mean != UNKNOWN:
                 self.omitted.append(Omitted("noise", draw, through))
                 return plus((c, self.x.substituted.of(others * mean if number(mean) != 0 else mean)))
@@ -309,7 +310,7 @@ class _Solver:
     def _read_mixture(self, parts: Polynomial) -> bool:
         """Rule 4: if the whole outcome is a mixture, a term has the truth on which its components agree."""
         scale, mixture = multiple(as_sum(parts))
-        if (mixture.op, mixture.data) != ("drawn", "mixture") or mixture.args[0].op != "where":
+        if mixture.op != "drawn" or mixture.name != "mixture" or mixture.args[0].op != "where":
             return False
         choice, second, first = mixture.args[0].args
         share, before, readings = number(choice), len(self.accepted), []
@@ -351,7 +352,7 @@ class _Solver:
         """Rule 5: whether the intercept's truth would depend on that of these columns."""
         columns, unknown = self.model.columns, proxies + colliders
         definitions = [columns[j].args[0] for j in proxies if is_variable(columns[j])]
-        is_shifted = any(definition.op == "sum" and definition.data[0] for definition in definitions)
+        is_shifted = any(definition.op == "sum" and definition.offset for definition in definitions)
         curves = roots(part.node for part in self.omitted if part.kind in ("curve", "nonlinear"))
         is_curved = not curves.isdisjoint(roots(columns[j] for j in unknown))
         is_reversed = bool(colliders) and len(unknown) == len(columns) - 1

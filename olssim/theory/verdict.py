@@ -113,7 +113,7 @@ class Judge:
     def bias_reason(self, term: str) -> str:
         bias, truth = self.evidence(term), reported_truths(self.estimator)[term]
         size = f"about {short(bias.value)}" if bias.mcse else short(bias.value)
-        details = "its truth varies by sample" if truth.draws else f"truth {truth.data:.6g}"
+        details = "its truth varies by sample" if truth.draws else f"truth {truth.value:.6g}"
         if bias.mcse and not self.mean_is_known:
             details += "; the evidence is the simulation, beyond four Monte Carlo SEs"
         return f"{self.cause(term)}, so {self.subject(term)} is biased by {size} ({details})."
@@ -216,7 +216,7 @@ class Judge:
                 name in derived and not given.draws and not derived[name].draws and given != derived[name]
             )
             if is_other and (name == term or (of_any_term and not found)):
-                found.append(f"The equations imply {derived[name].data:.6g} for {name}, not the truth given")
+                found.append(f"The equations imply {derived[name].value:.6g} for {name}, not the truth given")
         first, *others = found[:MOST_CAUSES] or ["The error's mean is not zero given the regressors"]
         return ", and ".join(
             [first, *(re.sub("^(The|Which|Rows) ", lambda m: m[0].lower(), c) for c in others)]

@@ -5,7 +5,7 @@ import pytest
 from helpers import config
 from numpy.testing import assert_array_equal
 
-from olssim.dgp.sampling.sample import Later, Sample
+from olssim.dgp.sampling.sample import ResumedSample, Sample
 from olssim.runner.fitting import fit_batch
 from olssim.study.config import read_study
 
@@ -20,5 +20,5 @@ def test_with_a_drawn_number_of_absorbed_groups(method, effects):
     def estimates(sample):
         return fit_batch(study.scenarios[0].estimators[0], sample, 0.95)[0].values["estimate"]
 
-    alone = [estimates(Later(Sample(0, 60, 0, b + 1), b)) for b in range(20)]
+    alone = [estimates(ResumedSample(Sample(0, 60, 0, b + 1), b)) for b in range(20)]
     assert_array_equal(np.concatenate(alone), estimates(Sample(0, 60, 0, 20)))

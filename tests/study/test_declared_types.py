@@ -13,7 +13,7 @@ import statsmodels.formula.api as smf
 
 import olssim
 from olssim import InputError
-from olssim.dgp.language.data import calendar_of
+from olssim.dgp.language.data_columns import calendar_of
 from olssim.study.columns_read import describe_columns
 from olssim.study.dataset import column_of
 from olssim.study.files.data_frames import read_table

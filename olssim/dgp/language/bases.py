@@ -7,9 +7,10 @@ are totals, so each sample has a basis of its own, and a prediction keeps that o
 from functools import reduce
 
 from olssim.core.errors import InputError
-from olssim.dgp.language.calls import Block, Site, declared
+from olssim.dgp.language.calls import Block, CallContext, declared
+from olssim.dgp.language.functions import center, rows_with, sum_
 from olssim.dgp.language.graph import ONE, ZERO, Node, apply, total
-from olssim.dgp.language.grouping import center, rows_with, sum_
+from olssim.dgp.language.operations import Op
 
 MAX_DEGREE = 15
 MAX_DF = 50
@@ -17,7 +18,7 @@ MAX_DF = 50
 SPANNED = 1e-8
 
 
-def poly(site: Site, x: Node, degree: int = 1, *, raw: bool = False) -> Block:
+def poly(site: CallContext, x: Node, degree: int = 1, *, raw: bool = False) -> Block:
     """Orthonormal, by the three-term recurrence. A degree that x has too few values for is zero."""
     if degree > MAX_DEGREE:
         raise InputError(f"the degree in poly() is {degree}; expected at most {MAX_DEGREE}")
@@ -34,7 +35,7 @@ def poly(site: Site, x: Node, degree: int = 1, *, raw: bool = False) -> Block:
     return Block(columns[1:])
 
 
-def ns(site: Site, x: Node, df: int = 1) -> Block:
+def ns(site: CallContext, x: Node, df: int = 1) -> Block:
     """Cubic B-splines, rotated so that all but the first two have no curvature at the ends."""
     if df > MAX_DF:
         raise InputError(f"df in ns() is {df}; expected at most {MAX_DF}")
@@ -54,7 +55,7 @@ def ns(site: Site, x: Node, df: int = 1) -> Block:
     return Block(_reflected(_reflected(splines[1:], left), _reflected(right, left)))
 
 
-def _knots(site: Site, x: Node, df: int) -> list[Node]:
+def _knots(site: CallContext, x: Node, df: int) -> list[Node]:
     """The ends and df - 1 quantiles. One that ties with an end moves an eighth of the way to the next."""
     place, last = Node("order", (x,)), rows_with(site, x, ONE) - 1
 
@@ -65,7 +66,8 @@ def _knots(site: Site, x: Node, df: int) -> list[Node]:
         return a + (at - before) * (b - a)
 
     low, *inner, high = map(quantile, range(df + 1))
-    for end, other, nearest in ((low, high, "min"), (high, low, "max")):
+    ends: list[tuple[Node, Node, Op]] = [(low, high, "min"), (high, low, "max")]
+    for end, other, nearest in ends:
         apart = [apply("where", apply("==", knot, end), other, knot) for knot in inner]
         following = reduce(lambda a, b: apply(nearest, a, b), apart, other)
         inner = [apply("where", apply("==", knot, end), end + (following - end) / 8, knot) for knot in inner]

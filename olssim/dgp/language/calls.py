@@ -1,6 +1,6 @@
 """The registry of functions that an expression may call, and the matching of their arguments.
 
-A function is declared by its Python signature. Its first parameter is the `Site`; the others say by
+A function is declared by its Python signature. Its first parameter is the `CallContext`; the others say by
 their annotation what the user may pass.
 """
 
@@ -10,7 +10,7 @@ from inspect import Parameter, signature
 from typing import Any, TypeVar, get_args
 
 from olssim.core.errors import InputError, listing, unknown
-from olssim.dgp.language.data import Clock
+from olssim.dgp.language.data_columns import Clock
 from olssim.dgp.language.distributions import DISTRIBUTIONS
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.folding import number
@@ -30,7 +30,7 @@ Nodes = tuple[Node, ...]
 
 
 @dataclass
-class Site:
+class CallContext:
     """The variable that is being defined. Its draws are numbered in the order in which they are written."""
 
     variable: str
@@ -68,7 +68,7 @@ class Function:
     parameters: dict[str, Parameter]
     random: bool
 
-    def __call__(self, site: Site, positional: list[Value], named: dict[str, Value]) -> Value:
+    def __call__(self, site: CallContext, positional: list[Value], named: dict[str, Value]) -> Value:
         given = self.match(positional, named)
         blocks = {
             name: value
@@ -110,7 +110,7 @@ class Function:
         if name in ("per", "within") and isinstance(value, Node) and value.op == "constant":
             # per=G, with G the number of groups, would make all rows one group.
             raise InputError(
-                f"{name} in {self.name}() is the number {value.data:g}; "
+                f"{name} in {self.name}() is the number {value.value:g}; "
                 "expected a variable that labels the groups, such as groups(10)"
             )
         converter = CONVERTERS[options(self.parameters[name].annotation)[0]]

@@ -142,4 +142,4 @@ RANGES: dict[str, tuple[float, float]] = {
 
 
 def is_draw(node: Node, distribution: str) -> bool:
-    return node.op == "draw" and node.data.distribution == distribution
+    return node.op == "draw" and node.stream.distribution == distribution

@@ -1,7 +1,7 @@
 """The values that an argument or an option may take."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -31,8 +31,10 @@ class Domain(Enum):
                 inside = (x >= 0) & (x <= 1)
             case Domain.SHARE:
                 inside = (x > 0) & (x < 1)
-            case Domain.WHOLE | Domain.COUNT:
-                inside = (x >= (self is Domain.COUNT)) & (x == np.floor(x))
+            case Domain.WHOLE:
+                inside = (x >= 0) & (x == np.floor(x))
+            case Domain.COUNT:
+                inside = (x >= 1) & (x == np.floor(x))
             case Domain.ONE:
                 inside = np.abs(x - 1) < 1e-6
         return inside & np.isfinite(x)
@@ -51,7 +53,7 @@ class Domain(Enum):
     def guard(self, what: str, node: Node) -> Node:
         """Check a constant now, and anything else when it is drawn."""
         if node.op == "constant":
-            return Node("constant", data=float(self.check(what, node.data)))
+            return Node("constant", data=float(self.check(what, node.value)))
         return Node("domain", (node,), (what, self))
 
 
@@ -67,3 +69,8 @@ class Levels(NamedTuple):
         return (
             f"{what} meets the rare level {found:.10g}; expected a fixed set of levels, so cap it with min()"
         )
+
+
+def restriction_of(node: Node) -> tuple[str, Domain | Levels]:
+    """What a "domain" node restricts, in words, and to which values."""
+    return cast("tuple[str, Domain | Levels]", node.data)

@@ -6,15 +6,14 @@ from inspect import Parameter
 import numpy as np
 
 from olssim.core.errors import InputError
-from olssim.dgp.language.budget import spend
 from olssim.dgp.language.calls import (
     FUNCTIONS,
     MAX_COLUMNS,
     Block,
+    CallContext,
     Function,
     Matrix,
     Nodes,
-    Site,
     function,
     random_function,
 )
@@ -32,12 +31,13 @@ from olssim.dgp.language.graph import (
     constant,
     is_variable,
     rewritten,
+    spend,
     total,
     unwrapped,
     variables_in,
     walk,
 )
-from olssim.dgp.language.linear import Form, NotLinear
+from olssim.dgp.language.linear import LinearForm, NotLinear
 from olssim.dgp.language.moments import Moments
 
 MAX_CORRELATED = 1000
@@ -51,7 +51,7 @@ def drawn(name: str, value: Node) -> Node:
 
 @random_function
 def normal(
-    site: Site, mean: Node = ZERO, sd: Node | None = None, *, var: Node | None = None, per: Node = ROWS
+    site: CallContext, mean: Node = ZERO, sd: Node | None = None, *, var: Node | None = None, per: Node = ROWS
 ) -> Node:
     if var is None:
         sd = Domain.NON_NEGATIVE.guard("sd in normal()", sd or ONE)
@@ -63,19 +63,19 @@ def normal(
 
 
 @random_function
-def uniform(site: Site, low: Node = ZERO, high: Node = ONE, *, per: Node = ROWS) -> Node:
+def uniform(site: CallContext, low: Node = ZERO, high: Node = ONE, *, per: Node = ROWS) -> Node:
     width = Domain.NON_NEGATIVE.guard("high - low in uniform()", high - low)
     return drawn("uniform", low + width * site.draw("uniform", per=per))
 
 
 @random_function
-def lognormal(site: Site, meanlog: Node = ZERO, sdlog: Node = ONE, *, per: Node = ROWS) -> Node:
+def lognormal(site: CallContext, meanlog: Node = ZERO, sdlog: Node = ONE, *, per: Node = ROWS) -> Node:
     sdlog = Domain.NON_NEGATIVE.guard("sdlog in lognormal()", sdlog)
     return drawn("lognormal", apply("exp", normal(site, meanlog, sdlog, per=per)))
 
 
 @random_function
-def choice(site: Site, values: Nodes, p: Nodes | None = None, *, per: Node = ROWS) -> Node:
+def choice(site: CallContext, values: Nodes, p: Nodes | None = None, *, per: Node = ROWS) -> Node:
     if not values:
         raise InputError("choice() has no values; expected a list such as [1, 2, 3]")
     p = (constant(1 / len(values)),) * len(values) if p is None else p
@@ -90,7 +90,7 @@ def standard(name: str, defaults: Mapping[str, float] = {}) -> Function:
     """The function for a distribution that has no location or scale of its own."""
     domains = DISTRIBUTIONS[name].arguments
 
-    def build(site: Site, per: Node = ROWS, **given: Node) -> Node:
+    def build(site: CallContext, per: Node = ROWS, **given: Node) -> Node:
         given = {key: constant(value) for key, value in defaults.items()} | given
         guarded = [domain.guard(f"{key} in {name}()", given[key]) for key, domain in domains.items()]
         return drawn(name, site.draw(name, *guarded, per=per))
@@ -110,7 +110,7 @@ FUNCTIONS.update({name: standard(name) for name in DISTRIBUTIONS if name not in 
 
 @function
 def mvnormal(
-    site: Site,
+    site: CallContext,
     k: int | None = None,
     corr: float | None = None,
     *,
@@ -188,21 +188,21 @@ def cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
 
 
 @function
-def mixture(site: Site, a: Node, b: Node, p: Node, *, per: Node = ROWS) -> Node:
+def mixture(site: CallContext, a: Node, b: Node, p: Node, *, per: Node = ROWS) -> Node:
     second = site.draw("bernoulli", Domain.PROBABILITY.guard("p in mixture()", p), per=per)
     return drawn("mixture", apply("where", second, b, a))
 
 
 @function
-def fixed(site: Site, x: Node) -> Node:
+def fixed(site: CallContext, x: Node) -> Node:
     def freeze(node: Node) -> Node:
-        return Node("draw", node.args, node.data._replace(fixed=True)) if node.op == "draw" else node
+        return Node("draw", node.args, node.stream._replace(fixed=True)) if node.op == "draw" else node
 
     return rewritten(x, freeze)
 
 
 @function
-def standardize(site: Site, x: Node) -> Node:
+def standardize(site: CallContext, x: Node) -> Node:
     # A variable in a draw's arguments, as in chisq(1 + z), is held at its value in each row.
     calls = [node for node in walk([x], is_variable) if node.op == "drawn" and node.data != "mixture"]
     held = frozenset().union(*(folded(variable).draws for variable in variables_in(calls)))
@@ -221,7 +221,7 @@ def standardize(site: Site, x: Node) -> Node:
     return drawn("standardize", (x - form.known) / apply("sqrt", variance))
 
 
-def stationary_variance(form: Form, x: Node) -> Node:
+def stationary_variance(form: LinearForm, x: Node) -> Node:
     parts = []
     for (noise, steps), loading in form.loadings.items():
         parts.append(loading**2 * noise.variance)
@@ -230,7 +230,7 @@ def stationary_variance(form: Form, x: Node) -> Node:
         operator = steps[0].operator
         alone = sum(path.noise == noise for path in form.loadings) == len(steps) == 1
         white = steps[0].scale == ONE and unwrapped(noise.per) == ROWS and noise.variance.op == "constant"
-        if not (alone and white and operator.op == "filter" and operator.data.stationary):
+        if not (alone and white and operator.op == "filter" and operator.filter.stationary):
             raise NotLinear(x)
-        parts[-1] *= state_space(operator.data, 1)[1][0, 0] ** 2
+        parts[-1] *= state_space(operator.filter, 1)[1][0, 0] ** 2
     return folded(total(parts))

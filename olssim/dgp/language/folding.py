@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache
-from math import inf, isfinite
+from math import e, inf, isfinite
 
 import numpy as np
 
 from olssim.dgp.language.distributions import DISTRIBUTIONS, RANGES, is_draw
-from olssim.dgp.language.elementwise import ELEMENTWISE, LOGICAL
 from olssim.dgp.language.graph import (
     MISSING,
     ONE,
@@ -26,9 +25,23 @@ from olssim.dgp.language.graph import (
     variables_in,
     walk,
 )
+from olssim.dgp.language.operations import ELEMENTWISE, LOGICAL, Op
 
 # In each argument, at least on either side of zero.
-MONOTONE = ("exp", "log", "asinh", "sqrt", "abs", "floor", "round", "min", "max", "*", "/", "^")
+MONOTONE: tuple[Op, ...] = (
+    "exp",
+    "log",
+    "asinh",
+    "sqrt",
+    "abs",
+    "floor",
+    "round",
+    "min",
+    "max",
+    "*",
+    "/",
+    "^",
+)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -38,27 +51,27 @@ def folded(node: Node) -> Node:
     args = node.args
     if node.op in WRAPPERS and args[0].op == "constant":
         return args[0]
-    if node.op == "sum" and 0 in node.data[1]:
-        offset, coefficients = node.data
+    if node.op == "sum" and 0 in node.coefficients:
+        offset, coefficients = node.offset, node.coefficients
         return combination(offset, [pair for pair in zip(coefficients, args, strict=True) if pair[0]])
-    if node.op in ("/", "filter", "total", "recurrence") and args[0] == ZERO:
+    if node.is_one_of("/", "filter", "total", "recurrence") and args[0] == ZERO:
         return ZERO
     if (
-        node.op in ("lag", "shuffle")
+        node.is_one_of("lag", "shuffle")
         and args[0].op == "constant"
         and (node.op != "lag" or args[2] == args[0])
     ):
         return args[0]
     if node.op == "^" and args[1] in (ZERO, ONE):
         return args[0] if args[1] == ONE else ONE
-    if node.op in ("log2", "log10"):
-        return apply("log", args[0]) * float(ELEMENTWISE[node.op](np.e))
+    if node.is_one_of("log2", "log10"):
+        return apply("log", args[0]) * float(ELEMENTWISE[node.op](e))
     if node.op == "log1p":
         return apply("log", 1 + args[0])
     if node.op == "where" and args[1] == args[2]:
         return args[1]
     if node.op == "draw":
-        distribution = DISTRIBUTIONS[node.data.distribution]
+        distribution = DISTRIBUTIONS[node.stream.distribution]
         if folded(lift(distribution.variance(*args[:-1]))) == ZERO and not distribution.version:
             return folded(lift(distribution.mean(*args[:-1])))
     return node
@@ -67,16 +80,16 @@ def folded(node: Node) -> Node:
 def number(node: Node) -> float | None:
     """The expression's value, if it is one number."""
     node = folded(node)
-    return node.data if node.op == "constant" else None
+    return node.value if node.op == "constant" else None
 
 
 def is_constant_within(node: Node, per: Node) -> bool:
     """Whether the expression is written so that it has one value in each of these groups."""
     if (per := unwrapped(per)) == ROWS:
         return True
-    for part in walk([node], lambda part: part == per or part.op not in (*ROWWISE, *WRAPPERS)):
-        shared = part.op in ("draw", "total") and unwrapped(part.args[-1]) in (per, ONE)
-        if not (shared or part == per or part.op in ("constant", *ROWWISE, *WRAPPERS)):
+    for part in walk([node], lambda part: part == per or not part.is_one_of(*ROWWISE, *WRAPPERS)):
+        shared = part.is_one_of("draw", "total") and unwrapped(part.args[-1]) in (per, ONE)
+        if not (shared or part == per or part.is_one_of("constant", *ROWWISE, *WRAPPERS)):
             return False
     return True
 
@@ -85,15 +98,15 @@ def summands(node: Node, stop: Callable[[Node], bool] = lambda node: False) -> d
     """The parts that the node adds up, with their coefficients. The constant is that of ONE."""
 
     def is_whole(part: Node) -> bool:
-        return part.op not in (*WRAPPERS, "sum") or stop(part)
+        return not part.is_one_of(*WRAPPERS, "sum") or stop(part)
 
     weights, offset = {node: 1.0}, 0.0
     for part in sorted(walk([node], is_whole), key=lambda part: -part.depth):
         if part.op == "constant":
-            offset += weights.pop(part) * part.data
+            offset += weights.pop(part) * part.value
         elif not is_whole(part):
             weight = weights.pop(part)
-            own, coefficients = part.data if part.op == "sum" else (0.0, (1.0,))
+            own, coefficients = (part.offset, part.coefficients) if part.op == "sum" else (0.0, (1.0,))
             offset += weight * own
             for coefficient, arg in zip(coefficients, part.args, strict=True):
                 weights[arg] = weights.get(arg, 0.0) + weight * coefficient
@@ -106,30 +119,30 @@ def bounds(node: Node) -> tuple[float, float]:
     """An interval that holds every defined value of the expression, though seldom the shortest."""
     op = node.op
     if op == "constant":
-        return node.data, node.data
-    if op in (*LOGICAL, "expit", "pnorm"):
+        return node.value, node.value
+    if node.is_one_of(*LOGICAL, "expit", "pnorm"):
         return 0, 1
-    if op in ("sign", "sin", "cos"):
+    if node.is_one_of("sign", "sin", "cos"):
         return -1, 1
-    if op in ("row", "groups", "position"):
+    if node.is_one_of("row", "groups", "position"):
         return 1, inf
     if op == "index":
-        return node.data[0], node.data[1]
-    if op in (*WRAPPERS, "shuffle"):
+        return node.range
+    if node.is_one_of(*WRAPPERS, "shuffle"):
         return bounds(node.args[0])
     if op == "draw" and not is_draw(node, "choice"):
-        return RANGES.get(node.data.distribution, (-inf, inf))
-    if op in ("where", "draw"):
+        return RANGES.get(node.stream.distribution, (-inf, inf))
+    if node.is_one_of("where", "draw"):
         values = node.args[1:] if op == "where" else node.args[: len(node.args) // 2]
         ends = [end for value in values if value != MISSING for end in bounds(value)]
         return min(ends, default=-inf), max(ends, default=inf)
     if op == "sum":
         terms = [
             sorted(c * end for end in bounds(arg))
-            for c, arg in zip(node.data[1], node.args, strict=True)
+            for c, arg in zip(node.coefficients, node.args, strict=True)
             if c
         ]
-        return node.data[0] + sum(low for low, _ in terms), node.data[0] + sum(high for _, high in terms)
+        return node.offset + sum(low for low, _ in terms), node.offset + sum(high for _, high in terms)
     return _elementwise_bounds(node) if op in MONOTONE else (-inf, inf)
 
 
@@ -145,7 +158,7 @@ def _elementwise_bounds(node: Node) -> tuple[float, float]:
     if op == "abs" or (op == "*" and node.args[0] == node.args[1]) or (power is not None and power % 2 == 0):
         size = (max(low, -high, 0), max(-low, high))
         ranges = [size, size] if op == "*" else [size, *ranges[1:]]
-    elif op in ("log", "sqrt") or (power is not None and power % 1):
+    elif node.is_one_of("log", "sqrt") or (power is not None and power % 1):
         ranges[0] = max(low, 0), max(high, 0)
     elif op == "^" and low < 0 and (power is None or power < 0):
         return -inf, inf
@@ -176,7 +189,7 @@ def logarithm(node: Node, closed: Callable[[Node], bool]) -> Node:
             return split(args[0], True) * 0.5
         if op == "sum" and (scale := multiple(part)[0]) not in (0, 1):
             return split(args[0], positive and scale > 0) + apply("log", abs(scale))
-        if op in ("*", "/"):
+        if part.is_one_of("*", "/"):
             both = positive and any(bounds(arg)[0] >= 0 for arg in args)
             return split(args[0], both) + split(args[1], both) * (1 if op == "*" else -1)
         if op == "^" and (power := number(args[1])):
@@ -184,7 +197,7 @@ def logarithm(node: Node, closed: Callable[[Node], bool]) -> Node:
         if op == "^" and (bounds(args[0])[0] > 0 or unwrapped(args[0]).op == "exp"):
             return split(args[0], True) * args[1]
         if op == "lag" and args[2] == MISSING:
-            return Node("lag", (split(args[0], positive), *args[1:]), part.data)
+            return Node("lag", (split(args[0], positive), *args[1:]), part.rows_back)
         if op == "where":
             return apply(
                 "where", args[0], *(arg if arg == MISSING else split(arg, positive) for arg in args[1:])

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from olssim.core.errors import InputError, unknown
 from olssim.dgp.language.bases import BASES
-from olssim.dgp.language.budget import spend
-from olssim.dgp.language.calls import MAX_COLUMNS, Block, Site, as_node
-from olssim.dgp.language.data import is_logical, labels_of, level_name
+from olssim.dgp.language.calls import MAX_COLUMNS, Block, CallContext, as_node
+from olssim.dgp.language.data_columns import is_logical, labels_of, level_name
 from olssim.dgp.language.domains import Levels
-from olssim.dgp.language.graph import ONE, Node, apply
+from olssim.dgp.language.graph import ONE, Node, apply, spend
 from olssim.dgp.language.scope import CATEGORY_CALLS, Scope, refuse_text
 from olssim.dgp.language.syntax import NAME, Syntax, parse, quoted, tokens
 
@@ -300,7 +299,7 @@ class Algebra:
         refuse_text(syntax, [*positional, *named.values()])
         if positional and positional[0].op == "constant":
             return Factor(syntax.source, positional[0])
-        basis = BASES[syntax.head](Site("a formula", self.scope.n), [*positional], {**named})
+        basis = BASES[syntax.head](CallContext("a formula", self.scope.n), [*positional], {**named})
         assert isinstance(basis, Block)
         return Factor(syntax.source, basis[-1], basis=tuple(basis))
 

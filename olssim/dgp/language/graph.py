@@ -1,49 +1,67 @@
 """The expression graph: what a variable is once the parameters are known.
 
 Equal expressions are equal nodes, so a node's digest keys both computed columns and stored results.
-Besides the elementwise operations, `op` is one of:
-
-    constant   data: the number
-    row        1 to n
-    groups     data: how many equal groups, or a tuple of sizes
-    sum        data: (constant, coefficients), one coefficient for each argument
-    draw       data: a Stream; args: the distribution's arguments, then the groups that share a draw
-    filter     data: a Filter; args: the input, and the groups within which it runs
-    recurrence args: the input, the groups, and for each own lag a coefficient that varies by row
-    lag        data: how many rows; args: the input, the groups, and the value of the first rows
-    total      args: the input, and the groups over which it is summed
-    shuffle    args: the input, the groups within which it is shuffled, and a uniform draw
-    position   args: the groups in which the rows are counted
-    order      args: the input; each row's place from 1 when it is sorted, with missing rows last
-    cells      args: two variables that label groups; a label for each pair of their values
-    integral   data: (an integrand, 0 for its mean or 1 for its variance); args: the value of its index
-    index      data: its bounds; in an integrand, the one number that differs between rows
-    accompanied  args: a condition, then groups; 1 where it holds, in rows that are alone in no group
-    missing    no value
-    data       data: the Given values; args: if they are resampled, the uniform draw that picks the rows
-    solved     data: an equation in its own lags; the value of its argument, which is the solution
-    difference the value of its argument, which is an expression less its lag
-    variable   data: its name; the value of its argument, which must be defined
-    drawn      data: the function's name; the value of its argument, which the user wrote as one draw
-    solution   data: a Layout and a column; args: what is regressed on its columns, in each sample
-    domain     data: (what it is, Domain); the value of its argument, undefined outside the domain
+`operations.Op` lists the operations, with the arguments and data of each.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from olssim.core.errors import InputError
-from olssim.dgp.language.budget import spend
-from olssim.dgp.language.elementwise import ELEMENTWISE, LOGICAL
+from olssim.dgp.language.operations import ELEMENTWISE, LOGICAL, Op
 
+MAX_OPERATIONS = 100_000
+TOO_MANY = (
+    f"the expressions of one scenario take more than {MAX_OPERATIONS:,} operations, which is the limit; "
+    "expected fewer or smaller blocks"
+)
 MAX_DEPTH = 200
-WRAPPERS = ("variable", "drawn", "domain", "solved", "difference")
-ROWWISE = (*ELEMENTWISE, "sum", "domain")
-OVER_ROWS = ("lag", "total", "filter", "recurrence", "shuffle")
+WRAPPERS: tuple[Op, ...] = ("variable", "drawn", "domain", "solved", "difference")
+ROWWISE: tuple[Op, ...] = (*ELEMENTWISE, "sum", "domain")
+OVER_ROWS: tuple[Op, ...] = ("lag", "total", "filter", "recurrence", "shuffle")
+# A plain tuple, since its repr is part of the digest.
+SumData = tuple[float, tuple[float, ...]]
+
+
+@dataclass
+class Budget:
+    """A bound on symbolic work, since a short config can describe an enormous expression."""
+
+    limit: int
+    complaint: str
+    spent: int = 0
+
+
+CURRENT_BUDGET: ContextVar[Budget | None] = ContextVar("budget", default=None)
+
+
+@contextmanager
+def budget(limit: int = MAX_OPERATIONS, complaint: str = TOO_MANY) -> Iterator[Budget]:
+    token = CURRENT_BUDGET.set(own := Budget(limit, complaint))
+    try:
+        yield own
+    finally:
+        CURRENT_BUDGET.reset(token)
+
+
+def bounded() -> AbstractContextManager[object]:
+    """The budget in force, or a fresh one."""
+    return nullcontext() if CURRENT_BUDGET.get() else budget()
+
+
+def spend(operations: int) -> None:
+    """One operation is about the work of making one node."""
+    if own := CURRENT_BUDGET.get():
+        own.spent += operations
+        if own.spent > own.limit:
+            raise InputError(own.complaint)
 
 
 class Stream(NamedTuple):
@@ -58,11 +76,25 @@ class Stream(NamedTuple):
     version: str = ""
 
 
+class Filter(NamedTuple):
+    """output[t] = sum of ar[j] * output[t - 1 - j] + sum of ma[j] * input[t - j].
+
+    A stationary filter changes its gains in the first rows, so that white noise comes out with the
+    stationary covariance from the start: it is the Cholesky factor of that covariance.
+    """
+
+    ar: tuple[float, ...]
+    ma: tuple[float, ...] = (1.0,)
+    stationary: bool = False
+
+
 class Node:
+    """An operation on arguments. Read its `data` through the property that the operation has."""
+
     __slots__ = ("args", "data", "depth", "digest", "draws", "has_missing", "hash", "op")
 
-    def __init__(self, op: str, args: tuple["Node", ...] = (), data: Any = None) -> None:
-        self.op = op
+    def __init__(self, op: Op, args: tuple["Node", ...] = (), data: object = None) -> None:
+        self.op: Op = op
         self.args = args
         self.data = data
         described = b"".join([repr((op, data)).encode(), *(arg.digest for arg in args)])
@@ -74,10 +106,56 @@ class Node:
         self.has_missing: bool = op == "missing" or any(arg.has_missing for arg in args)
         # The draws that change from one replication to the next.
         sets = [arg.draws for arg in args if arg.draws]
-        if op == "draw" and not data.fixed:
+        if op == "draw" and not self.stream.fixed:
             sets.append(frozenset([self]))
         self.draws: frozenset[Node] = sets[0] if len(sets) == 1 else frozenset().union(*sets)
         spend(1 + len(args) // 32 + (len(self.draws) // 64 if len(sets) > 1 else 0))
+
+    def is_one_of(self, *ops: Op) -> bool:
+        """mypy checks these arguments, as it does not check the strings in `node.is_one_of(...)`."""
+        return self.op in ops
+
+    @property
+    def value(self) -> float:
+        return cast(float, self.data)
+
+    @property
+    def name(self) -> str:
+        return cast(str, self.data)
+
+    @property
+    def offset(self) -> float:
+        return cast(SumData, self.data)[0]
+
+    @property
+    def coefficients(self) -> tuple[float, ...]:
+        return cast(SumData, self.data)[1]
+
+    @property
+    def stream(self) -> Stream:
+        return cast(Stream, self.data)
+
+    @property
+    def filter(self) -> Filter:
+        return cast(Filter, self.data)
+
+    @property
+    def rows_back(self) -> int:
+        return cast(int, self.data)
+
+    @property
+    def place(self) -> int:
+        """Which of several numbered symbols this is."""
+        return cast(int, self.data)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The bounds of an index."""
+        return cast("tuple[float, float]", self.data)
+
+    @property
+    def grouping(self) -> int | tuple[int, ...]:
+        return cast("int | tuple[int, ...]", self.data)
 
     def __hash__(self) -> int:
         return self.hash
@@ -138,7 +216,7 @@ def combination(offset: float, pairs: Iterable[tuple[float, Node]]) -> Node:
     coefficients, nodes = [], []
     for coefficient, node in pairs:
         if node.op == "constant":
-            offset += coefficient * node.data
+            offset += coefficient * node.value
         else:
             coefficients.append(float(coefficient) + 0.0)
             nodes.append(node)
@@ -151,8 +229,8 @@ def combination(offset: float, pairs: Iterable[tuple[float, Node]]) -> Node:
 
 def multiple(node: Node) -> tuple[float, Node]:
     """The node as a number times another node."""
-    if node.op == "sum" and len(node.args) == 1 and node.data[0] == 0:
-        return node.data[1][0], node.args[0]
+    if node.op == "sum" and len(node.args) == 1 and node.offset == 0:
+        return node.coefficients[0], node.args[0]
     return 1.0, node
 
 
@@ -160,18 +238,18 @@ def total(nodes: Iterable[Node]) -> Node:
     return combination(0, map(multiple, nodes))
 
 
-def apply(op: str, *operands: Operand) -> Node:
+def apply(op: Op, *operands: Operand) -> Node:
     args = tuple(map(lift, operands))
     if all(arg.op == "constant" for arg in args):
         with np.errstate(all="ignore"):
-            return constant(ELEMENTWISE[op](*(np.float64(arg.data) for arg in args)))
-    if op == "where" and args[0].op == "constant" and not np.isnan(args[0].data):
-        return args[1] if args[0].data else args[2]
+            return constant(ELEMENTWISE[op](*(np.float64(arg.value) for arg in args)))
+    if op == "where" and args[0].op == "constant" and not np.isnan(args[0].value):
+        return args[1] if args[0].value else args[2]
     if op == "*":
         for factor, other in (args, args[::-1]):
             if factor.op == "constant":
                 coefficient, inner = multiple(other)
-                return combination(0, [(factor.data * coefficient, inner)])
+                return combination(0, [(factor.value * coefficient, inner)])
     return Node(op, args)
 
 
@@ -181,11 +259,15 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
+def is_drawn_by(node: Node, function: str) -> bool:
+    return node.op == "drawn" and node.name == function
+
+
 def is_binary(node: Node) -> bool:
-    while node.op in (*WRAPPERS, "shuffle") and (node.op, node.data) != ("drawn", "assign"):
+    while node.is_one_of(*WRAPPERS, "shuffle") and not is_drawn_by(node, "assign"):
         node = node.args[0]
-    bernoulli = node.op == "draw" and node.data.distribution == "bernoulli"
-    return bernoulli or node.op in LOGICAL or (node.op, node.data) == ("drawn", "assign")
+    bernoulli = node.op == "draw" and node.stream.distribution == "bernoulli"
+    return bernoulli or node.op in LOGICAL or is_drawn_by(node, "assign")
 
 
 def indicator(condition: Node) -> Node:
@@ -198,7 +280,7 @@ def rebuilt(node: Node, args: tuple[Node, ...]) -> Node:
     if args == node.args:
         return node
     if node.op == "sum":
-        return combination(node.data[0], zip(node.data[1], args, strict=True))
+        return combination(node.offset, zip(node.coefficients, args, strict=True))
     return apply(node.op, *args) if node.op in ELEMENTWISE else Node(node.op, args, node.data)
 
 
@@ -244,6 +326,6 @@ def variables_in(roots: Iterable[Node]) -> list[Node]:
 @lru_cache(maxsize=1 << 14)
 def sources(node: Node) -> frozenset[Node]:
     """The variables and draws whose values the node uses, apart from those that only label groups."""
-    if node.op in ("variable", "drawn", "draw", "position") or not node.args:
+    if node.is_one_of("variable", "drawn", "draw", "position") or not node.args:
         return frozenset() if node.op == "constant" else frozenset([node])
     return frozenset().union(*map(sources, node.args[:1] if node.op in OVER_ROWS else node.args))

@@ -25,17 +25,18 @@ from olssim.dgp.language.graph import (
     total,
     walk,
 )
-from olssim.dgp.language.linear import Form, Noise, NotLinear, Path, added
+from olssim.dgp.language.linear import LinearForm, Noise, NoisePath, NotLinear, added
+from olssim.dgp.language.operations import Op
 from olssim.dgp.language.quadrature import can_tabulate, constant_moments
 
 # A function of more draws than this is not even written out.
 MOST_DRAWS = 8
 # These grow no faster than their arguments do.
-SLOW = ("sum", "abs", "min", "max", "round", "floor", "where", "log", "sqrt")
+SLOW: tuple[Op, ...] = ("sum", "abs", "min", "max", "round", "floor", "where", "log", "sqrt")
 WIDEST_WAVE = 1000
 
 
-def integrated(node: Node, form_of: Callable[[Node], Form | None]) -> Form | None:
+def integrated(node: Node, form_of: Callable[[Node], LinearForm | None]) -> LinearForm | None:
     """The node as its mean plus one noise. None where those moments may not exist, or are out of reach."""
     try:
         integrand = _Integrand(node, form_of)
@@ -44,23 +45,23 @@ def integrated(node: Node, form_of: Callable[[Node], Form | None]) -> Form | Non
         return None
     curve = Node("curve", (node, *sorted(integrand.support, key=hash)))
     noise = Noise(frozenset([curve]), integrand.per, variance, frozenset(integrand.support))
-    return Form(mean, {} if variance == ZERO else {Path(noise): ONE})
+    return LinearForm(mean, {} if variance == ZERO else {NoisePath(noise): ONE})
 
 
 class _Integrand:
     """`expression` is the node in terms of a few nameless draws, and of the `known` nodes."""
 
-    def __init__(self, node: Node, form_of: Callable[[Node], Form | None]) -> None:
+    def __init__(self, node: Node, form_of: Callable[[Node], LinearForm | None]) -> None:
         self.node, self.form_of = node, form_of
         self.support: set[Node] = set()
         self.levels: set[Node] = set()
         self.known: set[Node] = set()
-        self.normals: list[Form] = []
+        self.normals: list[LinearForm] = []
         self.draws = 0
         self.written = cache(self.write)
         draft = self.opened(node)
         normals = self.independent_normals()
-        self.expression = rewritten(draft, lambda part: normals[part.data] if part.op == "normal" else part)
+        self.expression = rewritten(draft, lambda part: normals[part.place] if part.op == "normal" else part)
         if len(self.levels) != 1:
             raise NotLinear(node)
         [self.per] = self.levels
@@ -82,11 +83,16 @@ class _Integrand:
             return combination(0, [(1, linear), *others])
         if node.op in ROWWISE:
             return rebuilt(node, tuple(map(self.written, node.args)))
-        if node.op != "draw" or node.data.version or not (per := self.form_of(node.args[-1])) or per.loadings:
+        if (
+            node.op != "draw"
+            or node.stream.version
+            or not (per := self.form_of(node.args[-1]))
+            or per.loadings
+        ):
             raise NotLinear(self.node)
         self.support.add(node)
         self.levels.add(per.known)
-        return self.draw(node.data.distribution, *map(self.written, node.args[:-1]))
+        return self.draw(node.stream.distribution, *map(self.written, node.args[:-1]))
 
     def draw(self, distribution: str, *arguments: Node) -> Node:
         self.draws += 1
@@ -100,7 +106,7 @@ class _Integrand:
         self.known.add(node)
         return Node("drawn", (node,), "known")  # so that no sum merges it with its own multiplier
 
-    def linear(self, form: Form) -> Node:
+    def linear(self, form: LinearForm) -> Node:
         if not form.loadings:
             return self.given(form.known)
         for path in form.loadings:
@@ -123,7 +129,7 @@ class _Integrand:
             return [
                 folded(total(self.given(sd) * z for sd, z in zip(row, draws, strict=True))) for row in sds
             ]
-        rows = np.array([[sd.data for sd in row] for row in sds])
+        rows = np.array([[sd.value for sd in row] for row in sds])
         basis = np.zeros((0, len(paths)))
         for row in rows:
             rest = row - (basis @ row) @ basis
@@ -144,11 +150,11 @@ class _Integrand:
         index, shift = self.index(), ZERO
         place = Node("index", data=bounds(index))
         expression = rewritten(self.expression, lambda part: place if part == index else part)
-        if expression.op in ("round", "floor") and _is_shifted_by(place, expression.args[0]):
+        if expression.is_one_of("round", "floor") and _is_shifted_by(place, expression.args[0]):
             # Rounding repeats itself, so one period serves an index of any size.
             shift, index = index - apply("%", index, 2), apply("%", index, 2)
         # A wave needs a table for each period, and an index may span any number of them.
-        waves = (part.args[0] for part in walk([expression]) if part.op in ("sin", "cos", "%"))
+        waves = (part.args[0] for part in walk([expression]) if part.is_one_of("sin", "cos", "%"))
         is_endless = place in walk(waves) and np.ptp(bounds(index)) > WIDEST_WAVE
         if is_endless or not (_always_has_moments(expression) and can_tabulate(expression)):
             raise NotLinear(self.node)
@@ -159,8 +165,8 @@ class _Integrand:
         """The one node of which all the known ones are functions."""
         nodes = set(self.known)
         while len(nodes) > 1:
-            last = max(nodes, key=lambda node: (node.op in (*ROWWISE, *WRAPPERS), node.depth, node.hash))
-            if last.op not in (*ROWWISE, *WRAPPERS):
+            last = max(nodes, key=lambda node: (node.is_one_of(*ROWWISE, *WRAPPERS), node.depth, node.hash))
+            if not last.is_one_of(*ROWWISE, *WRAPPERS):
                 raise NotLinear(self.node)
             nodes = (nodes - {last}) | {arg for arg in last.args if arg.op != "constant"}
         if nodes == {MISSING}:
@@ -168,7 +174,7 @@ class _Integrand:
         return nodes.pop()
 
 
-def _is_normal(form: Form | None) -> bool:
+def _is_normal(form: LinearForm | None) -> bool:
     """A known value counts, as a normal without spread."""
     return form is not None and all(path.noise.normal and not path.steps for path in form.loadings)
 
@@ -190,13 +196,13 @@ def _divisor(node: Node) -> Node | None:
 
 
 def _crosses_zero(node: Node) -> bool:
-    if node.op in ("abs", "sqrt", "^", "*") or (node.op == "sum" and len(summands(node)) == 1):
+    if node.is_one_of("abs", "sqrt", "^", "*") or (node.op == "sum" and len(summands(node)) == 1):
         return any(map(_crosses_zero, node.args))
     return bool(node.draws) and bounds(node)[0] < 0 < bounds(node)[1]
 
 
 def _is_light(draw: Node) -> bool:
-    return number(lift(DISTRIBUTIONS[draw.data.distribution].tail(*draw.args[:-1]))) == inf
+    return number(lift(DISTRIBUTIONS[draw.stream.distribution].tail(*draw.args[:-1]))) == inf
 
 
 def _can_be_trusted(expression: Node) -> bool:
@@ -219,10 +225,10 @@ def _always_has_moments(expression: Node) -> bool:
     """Whether it is defined and grows like a polynomial in draws with light tails, whatever the index."""
     for part in walk([expression]):
         fractional = part.op == "^" and not (number(part.args[1]) or 0.5).is_integer()
-        if part.draws and (fractional or part.op in ("log", "sqrt")) and bounds(part.args[0])[0] < 0:
+        if part.draws and (fractional or part.is_one_of("log", "sqrt")) and bounds(part.args[0])[0] < 0:
             return False
     for part in _unbounded_parts(expression):
-        if part.op not in (*SLOW, "*", "/", "^", "exp", "draw"):
+        if not part.is_one_of(*SLOW, "*", "/", "^", "exp", "draw"):
             return False
         divisor = _divisor(part)
         if divisor and divisor.draws and bounds(divisor)[0] <= 0 <= bounds(divisor)[1]:

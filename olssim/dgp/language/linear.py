@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from olssim.dgp.language.folding import folded
 from olssim.dgp.language.graph import ONE, ROWS, ZERO, Node, apply, combination, multiple
+from olssim.dgp.language.operations import Op
 
 
 class NotLinear(Exception):
@@ -52,7 +53,7 @@ class Step(NamedTuple):
     operator: Node
 
 
-class Path(NamedTuple):
+class NoisePath(NamedTuple):
     """A noise, and the steps that it takes on its way into the expression."""
 
     noise: Noise
@@ -60,24 +61,24 @@ class Path(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Form:
+class LinearForm:
     """known + the sum of loading * path."""
 
     known: Node
-    loadings: dict[Path, Node] = field(default_factory=dict)
+    loadings: dict[NoisePath, Node] = field(default_factory=dict)
 
-    def scaled(self, factor: Node, op: str = "*") -> "Form":
+    def scaled(self, factor: Node, op: Op = "*") -> "LinearForm":
         loadings = {path: folded(apply(op, loading, factor)) for path, loading in self.loadings.items()}
-        return Form(folded(apply(op, self.known, factor)), nonzero(loadings))
+        return LinearForm(folded(apply(op, self.known, factor)), nonzero(loadings))
 
-    def through(self, operator: Node) -> "Form":
+    def through(self, operator: Node) -> "LinearForm":
         """The form after a linear operation that mixes rows."""
         others = operator.args[1:]
         mixer = Node(operator.op, (ZERO, *others), operator.data)
-        parts = [Form(folded(Node(operator.op, (self.known, *others), operator.data)))]
+        parts = [LinearForm(folded(Node(operator.op, (self.known, *others), operator.data)))]
         for (noise, steps), loading in self.loadings.items():
             outer, inner = (loading, ONE) if loading.op == "constant" else (ONE, loading)
-            parts.append(Form(ZERO, {Path(noise, (*steps, Step(inner, mixer))): outer}))
+            parts.append(LinearForm(ZERO, {NoisePath(noise, (*steps, Step(inner, mixer))): outer}))
         return added(parts)
 
     @property
@@ -90,37 +91,37 @@ class Form:
         return folded(combination(0, parts))
 
 
-def nonzero(loadings: dict[Path, Node]) -> dict[Path, Node]:
+def nonzero(loadings: dict[NoisePath, Node]) -> dict[NoisePath, Node]:
     return {path: loading for path, loading in loadings.items() if loading != ZERO}
 
 
-def added(forms: Iterable[Form]) -> Form:
+def added(forms: Iterable[LinearForm]) -> LinearForm:
     known: list[Node] = []
-    loadings: dict[Path, list[Node]] = {}
+    loadings: dict[NoisePath, list[Node]] = {}
     for form in forms:
         known.append(form.known)
         for path, loading in form.loadings.items():
             loadings.setdefault(path, []).append(loading)
-    return Form(net(known), nonzero({path: net(parts) for path, parts in loadings.items()}))
+    return LinearForm(net(known), nonzero({path: net(parts) for path, parts in loadings.items()}))
 
 
 def net(nodes: list[Node]) -> Node:
     """The sum, in which multiples of one node that cancel up to rounding are gone."""
     shares: dict[Node, list[float]] = {}
     for node in nodes:
-        coefficient, inner = (node.data, ONE) if node.op == "constant" else multiple(node)
+        coefficient, inner = (node.value, ONE) if node.op == "constant" else multiple(node)
         shares.setdefault(inner, []).append(coefficient)
     sums = [(sum(parts), inner, max(map(abs, parts))) for inner, parts in shares.items()]
     kept = [(value, inner) for value, inner, size in sums if size and not abs(value) < 1e-13 * size]
     return combination(0, kept)
 
 
-def product(a: Form, b: Form, node: Node) -> Form:
-    parts = [a.scaled(b.known), Form(ZERO, b.loadings).scaled(a.known)]
+def product(a: LinearForm, b: LinearForm, node: Node) -> LinearForm:
+    parts = [a.scaled(b.known), LinearForm(ZERO, b.loadings).scaled(a.known)]
     for left, left_loading in a.loadings.items():
         for right, right_loading in b.loadings.items():
             noise = left.noise.times(right.noise)
             if noise is None or left.steps or right.steps or len(parts) > 1000:
                 raise NotLinear(node)
-            parts.append(Form(ZERO, {Path(noise): folded(left_loading * right_loading)}))
+            parts.append(LinearForm(ZERO, {NoisePath(noise): folded(left_loading * right_loading)}))
     return added(parts)

@@ -6,7 +6,6 @@ from math import pi, sqrt
 
 from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN, is_draw
 from olssim.dgp.language.folding import folded, is_constant_within, logarithm, summands
-from olssim.dgp.language.gaps import gaps
 from olssim.dgp.language.graph import (
     ONE,
     ROWS,
@@ -22,21 +21,23 @@ from olssim.dgp.language.graph import (
     rebuilt,
 )
 from olssim.dgp.language.integrand import integrated
-from olssim.dgp.language.linear import Form, Noise, NotLinear, Path, added, product
+from olssim.dgp.language.linear import LinearForm, Noise, NoisePath, NotLinear, added, product
+from olssim.dgp.language.missing import missing_mask
+from olssim.dgp.language.operations import Op
 
-MIXERS = ("filter", "lag", "total")
-COMPARISONS = ("<", "<=", ">", ">=")
+MIXERS: tuple[Op, ...] = ("filter", "lag", "total")
+INEQUALITIES: tuple[Op, ...] = ("<", "<=", ">", ">=")
 
 
 class Moments:
     """Forms of expressions, given the draws in `given`, and given the forms that `seeds` sets."""
 
-    def __init__(self, given: Iterable[Node] = (), seeds: Mapping[Node, Form] | None = None) -> None:
+    def __init__(self, given: Iterable[Node] = (), seeds: Mapping[Node, LinearForm] | None = None) -> None:
         self.given = frozenset(given)
         self.forms = dict(seeds or {})
         self.obstacles: dict[Node, Node] = {}
 
-    def of(self, node: Node) -> Form:
+    def of(self, node: Node) -> LinearForm:
         """Raises NotLinear where the moments do not follow."""
         form = self.derive(folded(node))
         if pairs := _entangled(form):
@@ -46,19 +47,21 @@ class Moments:
             raise NotLinear(min(curves, key=hash).args[0] if curves else node)
         return form
 
-    def derive(self, node: Node) -> Form:
+    def derive(self, node: Node) -> LinearForm:
         if form := self.attempt(node):
             return form
         raise NotLinear(self.obstacles[node])
 
-    def attempt(self, node: Node) -> Form | None:
+    def attempt(self, node: Node) -> LinearForm | None:
         """By rule where there is one, and else by quadrature."""
         if node in self.forms or node in self.obstacles:
             return self.forms.get(node)
         try:
-            form = Form(node) if node.draws <= self.given else self.disentangled(node, self.by_rule(node))
+            form = (
+                LinearForm(node) if node.draws <= self.given else self.disentangled(node, self.by_rule(node))
+            )
         except NotLinear as error:
-            curve = node.op in ROWWISE and node.op not in ("sum", "domain")
+            curve = node.op in ROWWISE and not node.is_one_of("sum", "domain")
             if not curve or not (integral := integrated(node, self.attempt)):
                 self.obstacles[node] = error.node
                 return None
@@ -69,7 +72,7 @@ class Moments:
     def is_known(self, node: Node) -> bool:
         return (form := self.attempt(node)) is not None and not form.loadings
 
-    def disentangled(self, node: Node, form: Form) -> Form:
+    def disentangled(self, node: Node, form: LinearForm) -> LinearForm:
         """Summands that are different functions of one draw, as in u + u^2, become one noise."""
         if node.op in WRAPPERS or not (pairs := _entangled(form)):
             return form
@@ -87,9 +90,9 @@ class Moments:
                 whole = node if list(weights) == [node] else combination(0, members)
                 own = integrated(whole, lambda part: forms.get(part) or self.attempt(part)) or own
             parts.append(own)
-        return Form(form.known, added(parts).loadings)
+        return LinearForm(form.known, added(parts).loadings)
 
-    def by_rule(self, node: Node) -> Form:
+    def by_rule(self, node: Node) -> LinearForm:
         if node.op == "draw":
             return self.draw(node)
         if node.op == "shuffle" and self.derive(node.args[2]).loadings:
@@ -101,11 +104,11 @@ class Moments:
         if node.op in WRAPPERS:
             return parts[0]
         if not any(noisy):
-            return Form(folded(rebuilt(node, tuple(part.known for part in parts))))
+            return LinearForm(folded(rebuilt(node, tuple(part.known for part in parts))))
         if node.op == "sum":
-            offset, coefficients = node.data
+            offset, coefficients = node.offset, node.coefficients
             scaled = [part.scaled(constant(c)) for c, part in zip(coefficients, parts, strict=True)]
-            return added([Form(constant(offset)), *scaled])
+            return added([LinearForm(constant(offset)), *scaled])
         if node.op == "*" and node.args[0] != node.args[1]:
             return product(parts[0], parts[1], node)
         if node.op == "/" and not noisy[1]:
@@ -118,8 +121,8 @@ class Moments:
             return parts[0].through(rebuilt(node, (node.args[0], *(part.known for part in parts[1:]))))
         return curved(node, parts)
 
-    def draw(self, node: Node) -> Form:
-        distribution = DISTRIBUTIONS[node.data.distribution]
+    def draw(self, node: Node) -> LinearForm:
+        distribution = DISTRIBUTIONS[node.stream.distribution]
         *arguments, per = (arg.args[0] if arg.op == "domain" else arg for arg in node.args)
         groups = self.derive(per)
         if groups.loadings or UNKNOWN in (distribution.mean(*arguments), distribution.variance(*arguments)):
@@ -131,11 +134,13 @@ class Moments:
             frozenset([node]).union(*(support(self.derive(argument)) for argument in arguments)),
             normal=is_draw(node, "normal"),
         )
-        return added([self.of(lift(distribution.mean(*arguments))), Form(ZERO, {Path(noise): ONE})])
+        return added(
+            [self.of(lift(distribution.mean(*arguments))), LinearForm(ZERO, {NoisePath(noise): ONE})]
+        )
 
-    def shuffle(self, node: Node) -> Form:
+    def shuffle(self, node: Node) -> LinearForm:
         values, pool = self.derive(node.args[0]), self.derive(node.args[1])
-        if values.loadings or pool.loadings or gaps(values.known) != ZERO:
+        if values.loadings or pool.loadings or missing_mask(values.known) != ZERO:
             raise NotLinear(node)
 
         def average(x: Node) -> Node:
@@ -145,9 +150,11 @@ class Moments:
         variance = folded(average((values.known - mean) ** 2))
         # Two shuffles with one draw behind them are not independent.
         factor = frozenset([Node("curve", (node, node.args[2]))])
-        return Form(folded(mean), {Path(Noise(factor, ROWS, variance, name, pool=pool.known)): ONE})
+        return LinearForm(
+            folded(mean), {NoisePath(Noise(factor, ROWS, variance, name, pool=pool.known)): ONE}
+        )
 
-    def where(self, node: Node, yes: Form, no: Form) -> Form:
+    def where(self, node: Node, yes: LinearForm, no: LinearForm) -> LinearForm:
         condition = self.derive(folded(indicator(node.args[0])))
         if condition.loadings:
             return added([no, product(condition, added([yes, no.scaled(-ONE)]), node)])
@@ -158,18 +165,18 @@ class Moments:
 
         paths = yes.loadings | no.loadings
         loadings = {path: choose(yes.loadings.get(path, ZERO), no.loadings.get(path, ZERO)) for path in paths}
-        return Form(choose(yes.known, no.known), loadings)
+        return LinearForm(choose(yes.known, no.known), loadings)
 
 
-def support(form: Form) -> frozenset[Node]:
+def support(form: LinearForm) -> frozenset[Node]:
     return frozenset().union(*(path.noise.support for path in form.loadings))
 
 
-def curved(node: Node, parts: list[Form]) -> Form:
+def curved(node: Node, parts: list[LinearForm]) -> LinearForm:
     """The nonlinear functions of noise whose moments have a simple closed form."""
-    if node.op in ("min", "max") and not parts[0].loadings:
+    if node.is_one_of("min", "max") and not parts[0].loadings:
         parts = parts[::-1]
-    compares = node.op in (*COMPARISONS, "min", "max")
+    compares = node.is_one_of(*INEQUALITIES, "min", "max")
     inner = added([parts[0], parts[1].scaled(-ONE)]) if compares else parts[0]
     noises = [path.noise for path in inner.loadings]
     levels = {noise.per for noise in noises}
@@ -181,7 +188,7 @@ def curved(node: Node, parts: list[Form]) -> Form:
         raise NotLinear(node)
     centre, spread = inner.known, inner.variance()
     normal = all(noise.normal for noise in noises)
-    if node.op in COMPARISONS:
+    if node.op in INEQUALITIES:
         mean = _chance(node, inner)
         variance = mean * (1 - mean)
     elif normal and node.op == "exp":
@@ -190,7 +197,7 @@ def curved(node: Node, parts: list[Form]) -> Form:
     elif normal and (node.op == "*" or (node.op == "^" and node.args[1] == constant(2))):
         mean = centre**2 + spread
         variance = 4 * centre**2 * spread + 2 * spread**2
-    elif normal and node.op in ("min", "max") and not parts[1].loadings:
+    elif normal and node.is_one_of("min", "max") and not parts[1].loadings:
         side = 1 if node.op == "max" else -1
         excess, variance = _censored(centre * side, spread)
         mean = parts[1].known + excess * side
@@ -198,14 +205,14 @@ def curved(node: Node, parts: list[Form]) -> Form:
         raise NotLinear(node)
     curve = Node("curve", (node, *sorted(support(inner), key=hash)))
     noise = Noise(frozenset([curve]), per, folded(variance), support(inner))
-    return Form(folded(mean), {Path(noise): ONE})
+    return LinearForm(folded(mean), {NoisePath(noise): ONE})
 
 
-def _chance(comparison: Node, gap: Form) -> Node:
+def _chance(comparison: Node, gap: LinearForm) -> Node:
     """That the comparison holds, where its left side less its right is the gap."""
     noises, spread = [path.noise for path in gap.loadings], gap.variance()
     factor, *others = (factor for noise in noises for factor in noise.factors)
-    sd = constant(sqrt(spread.data)) if spread.op == "constant" else apply("sqrt", spread)
+    sd = constant(sqrt(spread.value)) if spread.op == "constant" else apply("sqrt", spread)
     score = gap.known / sd * (1 if ">" in comparison.op else -1)
     if all(noise.normal for noise in noises):
         chance = apply("pnorm", score)
@@ -230,7 +237,7 @@ def _censored(centre: Node, spread: Node) -> tuple[Node, Node]:
     )
 
 
-def _entangled(form: Form) -> list[tuple[Noise, Noise]]:
+def _entangled(form: LinearForm) -> list[tuple[Noise, Noise]]:
     """The pairs of noises that may be correlated, as exp(u) less its mean is with u."""
     noises = {path.noise for path in form.loadings}
     if not any(factor.op == "curve" for noise in noises for factor in noise.factors):

@@ -17,8 +17,8 @@ from scipy import special
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats, Ints
 from olssim.dgp.language.distributions import QUANTILES
-from olssim.dgp.language.elementwise import ELEMENTWISE, LOGICAL
 from olssim.dgp.language.graph import WRAPPERS, Node, apply, walk
+from olssim.dgp.language.operations import ELEMENTWISE, LOGICAL
 
 # The values of some nodes at a number of points.
 Points = dict[Node, Any]
@@ -50,11 +50,11 @@ class _OutOfReach(Exception):
 
 def _value(node: Node, points: Points) -> Any:
     if node.op == "constant":
-        return np.float64(node.data)
+        return np.float64(node.value)
     if node not in points:
         args = [_value(arg, points) for arg in node.args]
         if node.op == "sum":
-            points[node] = node.data[0] + sum(c * arg for c, arg in zip(node.data[1], args, strict=True))
+            points[node] = node.offset + sum(c * arg for c, arg in zip(node.coefficients, args, strict=True))
         else:
             points[node] = args[0] if node.op in WRAPPERS else ELEMENTWISE[node.op](*args)
     return points[node]
@@ -62,23 +62,23 @@ def _value(node: Node, points: Points) -> Any:
 
 def _switches(node: Node) -> list[Node]:
     """Step functions that change wherever this operation is not smooth."""
-    if node.op in ("==", "!="):
+    if node.is_one_of("==", "!="):
         return [node, apply("<", *node.args)]
-    if node.op in (*LOGICAL, "round", "floor"):
+    if node.is_one_of(*LOGICAL, "round", "floor"):
         return [node]
-    if node.op in ("min", "max"):
+    if node.is_one_of("min", "max"):
         return [apply("<", *node.args)]
     if node.op == "%":
         return [apply("floor", node.args[0] / node.args[1])]
-    return [apply(">", node.args[0], 0)] if node.op in ("abs", "sign", "^") else []
+    return [apply(">", node.args[0], 0)] if node.is_one_of("abs", "sign", "^") else []
 
 
 def _is_continuous(draw: Node) -> bool:
-    return draw.data.distribution in QUANTILES
+    return draw.stream.distribution in QUANTILES
 
 
 def _at_score(draw: Node, score: Floats, points: Points) -> Floats:
-    if draw.data.distribution == "normal":
+    if draw.stream.distribution == "normal":
         return score
     arguments = [_value(arg, points) for arg in draw.args[:-1]]
     if not any(map(np.ndim, arguments)) and arguments:
@@ -86,14 +86,14 @@ def _at_score(draw: Node, score: Floats, points: Points) -> Floats:
     else:
         places = np.arange(len(score))
     values, tail = np.empty(len(score)), special.ndtr(-np.abs(score))
-    for quantile, side in zip(QUANTILES[draw.data.distribution], (score < 0, score >= 0), strict=True):
+    for quantile, side in zip(QUANTILES[draw.stream.distribution], (score < 0, score >= 0), strict=True):
         values[side] = quantile(tail[side], *(a[side] if np.ndim(a) else a for a in arguments))
     return values[places]
 
 
 def _outcomes(draw: Node, points: Points) -> list[tuple[Any, Any]]:
     """A discrete draw's values, each with its probability."""
-    name, arguments = draw.data.distribution, [_value(arg, points) for arg in draw.args[:-1]]
+    name, arguments = draw.stream.distribution, [_value(arg, points) for arg in draw.args[:-1]]
     if name == "bernoulli":
         return [(0.0, 1 - arguments[0]), (1.0, arguments[0])]
     if name == "choice":
@@ -120,7 +120,7 @@ class _Integral:
         self.expression = expression
         nodes = list(walk([expression]))
         # Outermost first. A draw comes after those in its arguments.
-        self.draws = sorted(expression.draws, key=lambda d: (len(d.draws), _is_continuous(d), d.data.place))
+        self.draws = sorted(expression.draws, key=lambda d: (len(d.draws), _is_continuous(d), d.stream.place))
         if sum(map(_is_continuous, self.draws)) > 2:
             raise _OutOfReach
         self.switches: dict[Node, list[Node]] = {draw: [] for draw in self.draws}
@@ -168,7 +168,7 @@ class _Integral:
                 )
                 sums += term
         if (
-            draws[0].data.distribution == "poisson"
+            draws[0].stream.distribution == "poisson"
             and chance < 1e-30
             and (term[1] > TOLERANCE * sums[1] + 1e-40).any()
         ):
@@ -187,7 +187,7 @@ class _Integral:
             return np.array([_value(switch, own) for switch in self.switches[draw]])
 
         # Beyond a score of 8, a draw that ends at 1 cannot be told from 1.
-        edges = EDGES[EDGES <= 8] if draw.data.distribution in ("uniform", "beta") else EDGES
+        edges = EDGES[EDGES <= 8] if draw.stream.distribution in ("uniform", "beta") else EDGES
         self.require_room(count * len(edges))
         owners = np.repeat(np.arange(count), len(edges) - 1)
         low, high = np.tile(edges[:-1], count), np.tile(edges[1:], count)
@@ -274,7 +274,7 @@ def constant_moments(expression: Node) -> tuple[float, float] | None:
 
 def _jumps_with_index(node: Node, continuous: set[Node]) -> bool:
     """Whether it has a step that no draw smooths. A table could miss that, as it would m == 25."""
-    if node.op not in (*LOGICAL, "where", "round", "floor", "sign", "%"):
+    if not node.is_one_of(*LOGICAL, "where", "round", "floor", "sign", "%"):
         return False
     deciding = node.args[0] if node.op == "where" else node
     return not deciding.draws & continuous and any(part.op == "index" for part in walk([deciding]))
@@ -289,7 +289,7 @@ def can_tabulate(expression: Node) -> bool:
         return False
     if continuous and any(_jumps_with_index(node, continuous) for node in walk([expression])):
         return False
-    low, high = next((node.data for node in walk([expression]) if node.op == "index"), (0, 0))
+    low, high = next((node.range for node in walk([expression]) if node.op == "index"), (0, 0))
     try:
         trial = _Integral(expression, np.clip(np.linspace(-2.9, 3.1, DEGREE + 1), low, high))
         trial.moments()

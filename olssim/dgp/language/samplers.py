@@ -14,7 +14,7 @@ from numba.experimental import structref
 from numpy.random import Generator
 
 from olssim.core.kernels import Floats, aligned, kernel
-from olssim.dgp.language.elementwise import select
+from olssim.dgp.language.operations import select
 
 Shape = tuple[int, int]
 

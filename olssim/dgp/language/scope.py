@@ -5,28 +5,39 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from olssim.core.errors import InputError, Place, located, unknown
-from olssim.dgp.language import draws, functions, grouping, series  # noqa: F401 (they fill the registry)
+from olssim.dgp.language import draws, functions  # noqa: F401 (they fill the registry)
 from olssim.dgp.language.bases import BASES
-from olssim.dgp.language.budget import bounded, spend
 from olssim.dgp.language.calls import (
     FUNCTIONS,
     Block,
-    Site,
+    CallContext,
     Value,
     as_count,
     as_node,
     as_number,
     common_width,
 )
-from olssim.dgp.language.data import Data, code_of, labels_of
+from olssim.dgp.language.data_columns import Data, code_of, labels_of
+from olssim.dgp.language.filters import mentions_own, own, solved
 from olssim.dgp.language.folding import number
-from olssim.dgp.language.graph import MISSING, ROWS, Node, apply, constant, multiple, total, walk
+from olssim.dgp.language.graph import (
+    MISSING,
+    ROWS,
+    Node,
+    apply,
+    bounded,
+    constant,
+    multiple,
+    spend,
+    total,
+    walk,
+)
 from olssim.dgp.language.linear import NotLinear
 from olssim.dgp.language.moments import Moments
-from olssim.dgp.language.recursion import mentions_own, own, solved
+from olssim.dgp.language.operations import Op
 from olssim.dgp.language.syntax import COMPARISONS, Syntax
 
 BUILT_IN = {"i": ROWS, "pi": constant(math.pi), "missing": MISSING}
@@ -66,22 +77,22 @@ class Scope:
         for name, definition in self.definitions.items():
             value = self.variable(name)
             for column in value if isinstance(value, Block) else [value]:
-                if column.data in found or column.data in self.parameters:
-                    message = f"'{column.data}' is also the name of a block's column; expected distinct names"
+                if column.name in found or column.name in self.parameters:
+                    message = f"'{column.name}' is also the name of a block's column; expected distinct names"
                     raise InputError(message, definition.place)
-                found[column.data] = column
+                found[column.name] = column
         return self.data.readable() | found if with_data else found
 
     @property
     def blocks(self) -> dict[str, list[str]]:
         """Each block's columns, by name."""
         return {
-            name: [c.data for c in value] for name, value in self.values.items() if isinstance(value, Block)
+            name: [c.name for c in value] for name, value in self.values.items() if isinstance(value, Block)
         }
 
     def number(self, what: str, syntax: Syntax) -> float:
         with bounded():
-            return as_number(what, self.value(syntax, Site(what, self.n)))
+            return as_number(what, self.value(syntax, CallContext(what, self.n)))
 
     def column(self, what: str, syntax: Syntax) -> Node:
         return as_node(what, self.without_draws(what, syntax))
@@ -110,7 +121,7 @@ class Scope:
         return None if column is None or column in self.definitions else self.data.identifiers(column)
 
     def without_draws(self, what: str, syntax: Syntax) -> Value:
-        site = Site(what, self.n)
+        site = CallContext(what, self.n)
         with bounded():
             value = self.value(syntax, site)
         if site.place:
@@ -133,7 +144,7 @@ class Scope:
         if name in self.recursive:
             self.unsolved.clear()
         with located(self.definitions[name].place):
-            value = self.value(self.definitions[name].syntax, Site(name, self.n, self.salt))
+            value = self.value(self.definitions[name].syntax, CallContext(name, self.n, self.salt))
             if name in self.recursive:
                 value = self.solve(name, as_node(f"'{name}', which has own lags,", value))
             result: Node | Block
@@ -152,7 +163,7 @@ class Scope:
         return result
 
     def solve(self, name: str, equation: Node) -> Node:
-        others = {node.data for node in walk([equation]) if node.op == "own"} - {name}
+        others = {node.name for node in walk([equation]) if node.op == "own"} - {name}
         if others and own(name) in set(walk([equation])):
             raise InputError(
                 f"'{name}' and '{others.pop()}' each use their own lags and each other; "
@@ -185,7 +196,7 @@ class Scope:
             raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
         raise unknown("name", name, [*self.definitions, *self.data.names, *self.parameters, *BUILT_IN])
 
-    def value(self, syntax: Syntax, site: Site) -> Value:
+    def value(self, syntax: Syntax, site: CallContext) -> Value:
         spend(len(syntax.parts) // 8)
         match syntax.kind:
             case "number":
@@ -202,13 +213,13 @@ class Scope:
                 left = syntax.parts[0]
                 column = self.identifier(left) or as_node(left.source, self.value(left, site))
                 if labels_of(column):
-                    return apply(syntax.head, column, code_of(column, syntax.parts[1].head))
+                    return apply(cast(Op, syntax.head), column, code_of(column, syntax.parts[1].head))
                 syntax = syntax.parts[1]
             case "operator":
                 return operate(syntax, [self.value(part, site) for part in syntax.parts])
         raise InputError(f"found the text {syntax.source}; expected a number or a name")
 
-    def call(self, syntax: Syntax, site: Site) -> Value:
+    def call(self, syntax: Syntax, site: CallContext) -> Value:
         if syntax.head == "linspace":
             raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
         if syntax.head in CATEGORY_CALLS:
@@ -266,13 +277,13 @@ def refuse_text(syntax: Syntax, values: Sequence[Value]) -> None:
     for value in values:
         if isinstance(value, Node) and value.op == "variable" and labels_of(value):
             raise InputError(
-                f"'{syntax.source}' computes with the text column '{value.data}'; expected numbers"
+                f"'{syntax.source}' computes with the text column '{value.name}'; expected numbers"
             )
 
 
 def named(name: str, node: Node) -> Node:
-    if node.op == "constant" and not math.isfinite(node.data):
-        raise InputError(f"'{name}' is {node.data}; expected a finite number")
+    if node.op == "constant" and not math.isfinite(node.value):
+        raise InputError(f"'{name}' is {node.value}; expected a finite number")
     return Node("variable", (node,), name)
 
 
@@ -292,7 +303,7 @@ def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
             return -nodes[0]
         case "!":
             return apply("==", nodes[0], 0)
-    return apply(syntax.head, *nodes)
+    return apply(cast(Op, syntax.head), *nodes)
 
 
 def _with_centred_draws(summands: list[Node]) -> list[Node]:
@@ -300,10 +311,10 @@ def _with_centred_draws(summands: list[Node]) -> list[Node]:
     found = summands[:1]
     for node in summands[1:]:
         before = found[-1]
-        if node.op == "constant" and node.data and multiple(before)[1].op == "drawn":
+        if node.op == "constant" and node.value and multiple(before)[1].op == "drawn":
             with suppress(NotLinear):
                 mean = number(Moments().of(before).known)
-                if mean is not None and math.isclose(mean, -node.data, rel_tol=1e-12):
+                if mean is not None and math.isclose(mean, -node.value, rel_tol=1e-12):
                     node = found.pop() + node
         found.append(node)
     return found

@@ -3,8 +3,8 @@
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, aligned, kernel, shared
-from olssim.dgp.language.filters import Filter, state_space
-from olssim.dgp.language.graph import Node
+from olssim.dgp.language.filters import state_space
+from olssim.dgp.language.graph import Filter, Node
 from olssim.dgp.sampling.groups import Groups, looked_up
 
 
@@ -27,9 +27,9 @@ def run_total(values: Floats, groups: Groups) -> Floats:
 def mix(operator: Node, values: Floats, groups: Groups, transposed: bool = False) -> Floats:
     """What a filter, lag or total node does to its input, leaving out a lag's first values."""
     if operator.op == "filter":
-        return run_filter(operator.data, values, groups, transposed)
+        return run_filter(operator.filter, values, groups, transposed)
     if operator.op == "lag":
-        return run_lag(operator.data, values, groups, transposed=transposed)
+        return run_lag(operator.rows_back, values, groups, transposed=transposed)
     return run_total(values, groups)
 
 

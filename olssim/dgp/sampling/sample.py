@@ -1,51 +1,82 @@
-"""A batch of replications, whose columns are computed when they are first asked for."""
+"""A batch of replications, whose columns are computed when they are first asked for.
 
-from collections.abc import Callable, Hashable, Iterator
+Replications come in blocks, and each draw has its own random stream in each block.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from hashlib import blake2b
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.random import SFC64, Generator
 
 from olssim.core.errors import InputError
-from olssim.core.kernels import Flags, Floats, Ints, aligned
+from olssim.core.kernels import Flags, Floats, Ints, aligned, kernel, shared
+from olssim.dgp.language.data_columns import values_of
 from olssim.dgp.language.distributions import DISTRIBUTIONS, is_draw
-from olssim.dgp.language.elementwise import ELEMENTWISE, undefined_with
-from olssim.dgp.language.gaps import gaps
-from olssim.dgp.language.graph import ROWS, ZERO, Node
+from olssim.dgp.language.domains import restriction_of
+from olssim.dgp.language.graph import ROWS, ZERO, Node, Stream, walk
+from olssim.dgp.language.missing import missing_mask
+from olssim.dgp.language.operations import ELEMENTWISE, Op, undefined_with
 from olssim.dgp.language.quadrature import moments_by_row
 from olssim.dgp.sampling import mixing
-from olssim.dgp.sampling.combine import combine
 from olssim.dgp.sampling.groups import Groups, looked_up, without_lone_rows
-from olssim.dgp.sampling.streams import block_size, generator, started
-from olssim.dgp.sampling.undefined import all_finite, why_undefined
 
+# A block's columns fit the processor's cache. Changing this changes every simulated number.
+BLOCK_CELLS = 65_536
+
+generators = threading.local()
 Result = TypeVar("Result")
+
+
+def block_size(n: int) -> int:
+    return max(1, BLOCK_CELLS // n)
+
+
+def generator(seed: int, stream: Stream, block: int) -> Generator:
+    """This thread's generator, set to the stream's start. Making a new one would cost as much as using it."""
+    if not hasattr(generators, "rng"):
+        generators.rng = Generator(SFC64())
+    key = (seed, stream.salt, stream.variable, stream.place, stream.column, -1 if stream.fixed else block)
+    return started(generators.rng, key)
+
+
+def started(rng: Generator, key: object) -> Generator:
+    state = np.frombuffer(blake2b(repr(key).encode(), digest_size=32).digest(), "<u8")
+    rng.bit_generator.state = {
+        "bit_generator": "SFC64",
+        "state": {"state": state},
+        "has_uint32": 0,
+        "uinteger": 0,
+    }
+    return rng
 
 
 class Sample:
     """The first `size` replications of one block. A column has shape (size, n), or (1, n) if it is the
-    same in every replication; those are kept in `lasting`, which the next block may share.
+    same in every replication; those are kept in `fixed_cache`, which the next block may share.
     Columns are shared between their users, so none may be written to."""
 
-    def __init__(self, seed: int, n: int, block: int, size: int, lasting: dict[Any, Any] | None = None):
+    def __init__(self, seed: int, n: int, block: int, size: int, fixed_cache: dict[Any, Any] | None = None):
         self.seed = seed
         self.n = n
         self.block = block
         self.size = size
-        self.lasting = {} if lasting is None else lasting
-        self.current: dict[Any, Any] = {}
+        self.fixed_cache = {} if fixed_cache is None else fixed_cache
+        self.batch_cache: dict[Any, Any] = {}
 
     def once(self, key: Hashable, random: object, compute: Callable[[], Result]) -> Result:
         """Compute something once for this batch or, if it is not random, once for all batches."""
-        kept = self.current if random else self.lasting
+        kept = self.batch_cache if random else self.fixed_cache
         if key not in kept:
             kept[key] = compute()
         result: Result = kept[key]
         return result
 
     def __getitem__(self, node: Node) -> Floats:
-        kept = self.current if node.draws else self.lasting
+        kept = self.batch_cache if node.draws else self.fixed_cache
         values: Floats | None = kept.get(node.digest)
         if values is None:
             values = kept[node.digest] = OPERATIONS.get(node.op, elementwise)(self, node)
@@ -63,7 +94,7 @@ class Sample:
     @cached_property
     def fresh(self) -> "Sample":
         """As many new samples from the same process, with the same fixed variables."""
-        return Sample(self.seed, self.n, -2 - self.block, self.size, self.lasting)
+        return Sample(self.seed, self.n, -2 - self.block, self.size, self.fixed_cache)
 
     def most_groups(self, node: Node) -> int:
         """In any replication of this block, whichever of them the batch has."""
@@ -71,7 +102,7 @@ class Sample:
         if self.size == size:
             return self.groups(node).size
         whole = self.once(
-            "whole block", True, lambda: Sample(self.seed, self.n, self.block, size, self.lasting)
+            "whole block", True, lambda: Sample(self.seed, self.n, self.block, size, self.fixed_cache)
         )
         return whole.most_groups(node)
 
@@ -80,17 +111,17 @@ class Sample:
         return True
 
     def operand(self, node: Node) -> Any:
-        return np.float64(node.data) if node.op == "constant" else self[node]
+        return np.float64(node.value) if node.op == "constant" else self[node]
 
     def groups(self, node: Node) -> Groups:
         return self.once(("groups", node), node.draws, lambda: Groups.of(self[node]))
 
 
-class Later(Sample):
+class ResumedSample(Sample):
     """A batch without its first replications."""
 
     def __init__(self, whole: Sample, skipped: int) -> None:
-        super().__init__(whole.seed, whole.n, whole.block, whole.size - skipped, whole.lasting)
+        super().__init__(whole.seed, whole.n, whole.block, whole.size - skipped, whole.fixed_cache)
         self.whole = whole
         self.skipped = skipped
 
@@ -103,17 +134,17 @@ class Later(Sample):
 
     @cached_property
     def fresh(self) -> Sample:
-        return Later(self.whole.fresh, self.skipped)
+        return ResumedSample(self.whole.fresh, self.skipped)
 
 
 def batches(
-    seed: int, n: int, start: int, stop: int, lasting: dict[Any, Any] | None = None
+    seed: int, n: int, start: int, stop: int, fixed_cache: dict[Any, Any] | None = None
 ) -> Iterator[tuple[int, Sample]]:
     """The batches that hold replications start to stop - 1 (from 0), each with its first replication."""
     size = block_size(n)
-    lasting = {} if lasting is None else lasting
+    fixed_cache = {} if fixed_cache is None else fixed_cache
     for block in range(start // size, -(-stop // size)):
-        yield block * size, Sample(seed, n, block, min(size, stop - block * size), lasting)
+        yield block * size, Sample(seed, n, block, min(size, stop - block * size), fixed_cache)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -122,7 +153,7 @@ def aggregated_over(node: Node) -> Node | None:
     if node.op == "total":
         return node.args[1]
     # These two can give a value to a row without a group.
-    if node.op not in ELEMENTWISE or node.op in ("^", "where"):
+    if node.op not in ELEMENTWISE or node.is_one_of("^", "where"):
         return None
     groupings = {aggregated_over(arg) for arg in node.args if arg.op != "constant"}
     return groupings.pop() if len(groupings) == 1 else None
@@ -147,18 +178,41 @@ def elementwise(sample: Sample, node: Node) -> Floats:
 
 
 def linear_combination(sample: Sample, node: Node) -> Floats:
-    offset, coefficients = node.data
+    offset, coefficients = node.offset, node.coefficients
     return combine(offset, coefficients, [sample[arg] for arg in node.args], sample[ZERO])
 
 
+def combine(offset: float, weights: Sequence[float], columns: Sequence[Floats], zeros: Floats) -> Floats:
+    """Of columns (B or 1, n), four at a time. A column of zeros makes up the last four."""
+    out = aligned(max(map(len, columns)), zeros.shape[1])
+    padding = -len(columns) % 4
+    weights, columns = (*weights, *[0.0] * padding), (*columns, *[zeros] * padding)
+    for j in range(0, len(columns), 4):
+        add_multiples(out, offset, j == 0, weights[j : j + 4], columns[j : j + 4])
+    return out
+
+
+@kernel
+def add_multiples(
+    out: Floats, offset: float, fresh: bool, weights: tuple[float, ...], columns: tuple[Floats, ...]
+) -> None:
+    """out += four weighted columns or, if it is fresh, out = offset + those."""
+    (a, c, d, e), (w, x, y, z) = weights, columns
+    for b in range(out.shape[0]):
+        p, q, r, s = shared(len(w), b), shared(len(x), b), shared(len(y), b), shared(len(z), b)
+        for i in range(out.shape[1]):
+            added = (a * w[p, i] + c * x[q, i]) + (d * y[r, i] + e * z[s, i])
+            out[b, i] = (offset if fresh else out[b, i]) + added
+
+
 def group_labels(sample: Sample, node: Node) -> Floats:
-    if isinstance(node.data, tuple):
-        return np.repeat(np.arange(1.0, len(node.data) + 1), node.data)[None]
-    return (np.arange(sample.n) * node.data // sample.n + 1.0)[None]
+    if isinstance(node.grouping, tuple):
+        return np.repeat(np.arange(1.0, len(node.grouping) + 1), node.grouping)[None]
+    return (np.arange(sample.n) * node.grouping // sample.n + 1).astype(float)[None]
 
 
 def given(sample: Sample, node: Node) -> Floats:
-    values: Floats = node.data.values
+    values = values_of(node).values
     if not node.args:
         return values
     picks, count = node.args[0], values.shape[1]
@@ -169,7 +223,7 @@ def given(sample: Sample, node: Node) -> Floats:
 
 
 def draw(sample: Sample, node: Node) -> Floats:
-    stream, per = node.data, node.args[-1]
+    stream, per = node.stream, node.args[-1]
     arguments = [sample.operand(arg) for arg in node.args[:-1]]
     undefined = [a for a in arguments if np.isnan(a).any()]
     if undefined:
@@ -198,16 +252,16 @@ def by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats
     collected = groups.collect(argument, width)
     if not np.allclose(groups.spread(collected), argument, rtol=1e-12, atol=0):
         message = (
-            f"{node.data.distribution}() draws once a group, but its arguments vary within a group; "
+            f"{node.stream.distribution}() draws once a group, but its arguments vary within a group; "
             "expected one value for each group"
         )
-        raise InputError(message, variable=node.data.variable)
+        raise InputError(message, variable=node.stream.variable)
     return collected
 
 
 def within_domain(sample: Sample, node: Node) -> Floats:
     values = sample[node.args[0]]
-    inside = node.data[1].holds(values)
+    inside = restriction_of(node)[1].holds(values)
     return values if inside.all() else np.where(inside, values, np.nan)
 
 
@@ -215,7 +269,7 @@ def variable(sample: Sample, node: Node) -> Floats:
     values = sample[node.args[0]]
     inner = node.args[0].args[0] if node.args[0].op == "drawn" else node.args[0]
     if not (is_draw(inner, "normal") and inner.args[-1] == ROWS):
-        require_defined(sample, node.args[0], node.data)
+        require_defined(sample, node.args[0], node.name)
     return values
 
 
@@ -224,7 +278,7 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
         return
     defined = np.isfinite(sample[node])
     if node.has_missing:
-        defined = defined | (sample[gaps(node)] == 1)
+        defined = defined | (sample[missing_mask(node)] == 1)
     if defined.all() or (needed is not None and (defined := defined | ~needed).all()):
         return
     b, i = np.argwhere(~defined)[0]
@@ -234,11 +288,39 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
     raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
 
 
+@kernel
+def all_finite(values: Floats) -> bool:
+    zero = 0.0
+    for i in range(values.size):
+        zero += 0.0 * values[i]
+    return zero == 0
+
+
+def why_undefined(node: Node, at: Callable[[Node], float]) -> str:
+    """`at` gives a node's value in the row in question."""
+
+    def is_sound(part: Node) -> bool:
+        return bool(np.isfinite(at(part)))
+
+    suspects = (part for part in walk([node], is_sound) if part.args and not is_sound(part))
+    cause = next((part for part in suspects if all(map(is_sound, part.args))), node)
+    found = [f"{at(arg):.6g}" for arg in cause.args]
+    if cause.op == "domain":
+        what, domain = restriction_of(cause)
+        reason = domain.complaint(what, at(cause.args[0]))
+    elif cause.op in ELEMENTWISE:
+        shown = f"{cause.op}({', '.join(found)})" if cause.op.isalpha() else f" {cause.op} ".join(found)
+        reason = f"{shown} is {at(cause)}; expected a finite number"
+    else:
+        reason = f"{'it' if cause.op == 'data' else 'a part of it'} is {at(cause)}; expected a finite number"
+    return reason
+
+
 def mixed(sample: Sample, node: Node) -> Floats:
     values, groups = sample[node.args[0]], sample.groups(node.args[1])
     batch = sample.size if node.draws else 1
     if node.op == "lag":
-        out = mixing.run_lag(node.data, values[:, None], groups, sample[node.args[2]][0, 0])[:, 0]
+        out = mixing.run_lag(node.rows_back, values[:, None], groups, sample[node.args[2]][0, 0])[:, 0]
     elif node.op == "shuffle":
         out = aligned(batch, sample.n)
         mixing.shuffle(out, values, sample[node.args[2]], groups.order, groups.position)
@@ -252,7 +334,7 @@ def mixed(sample: Sample, node: Node) -> Floats:
 
 
 def integral(sample: Sample, node: Node) -> Floats:
-    (integrand, moment), index = node.data, node.args[0]
+    (integrand, moment), index = cast("tuple[Node, int]", node.data), node.args[0]
     both = sample.once(
         ("integral", integrand, index), index.draws, lambda: moments_by_row(integrand, sample[index])
     )
@@ -279,8 +361,8 @@ def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
     return cast(Floats, undefined_with(values, sample[labels]))
 
 
-OPERATIONS: dict[str, Callable[[Sample, Node], Floats]] = {
-    "constant": lambda sample, node: np.full((1, sample.n), node.data),
+OPERATIONS: dict[Op, Callable[[Sample, Node], Floats]] = {
+    "constant": lambda sample, node: np.full((1, sample.n), node.value),
     "data": given,
     "missing": lambda sample, node: np.full((1, sample.n), np.nan),
     "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],

@@ -7,7 +7,6 @@ import numpy as np
 
 from olssim.dgp.language.distributions import is_draw
 from olssim.dgp.language.folding import bounds, number, summands
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import (
     ONE,
     ROWS,
@@ -20,9 +19,11 @@ from olssim.dgp.language.graph import (
     is_variable,
     walk,
 )
-from olssim.dgp.language.linear import Form, Noise, Path, added
+from olssim.dgp.language.linear import LinearForm, Noise, NoisePath, added
+from olssim.dgp.language.missing import present
+from olssim.dgp.language.operations import Op
 
-INVERTIBLE = ("exp", "log", "log2", "log10", "log1p", "asinh", "sqrt", "expit", "pnorm")
+INVERTIBLE: tuple[Op, ...] = ("exp", "log", "log2", "log10", "log1p", "asinh", "sqrt", "expit", "pnorm")
 NEGLIGIBLE = 1e-12
 
 
@@ -55,7 +56,7 @@ class Conditions:
     def hold(self, node: Node) -> None:
         if node in self.known or not node.draws:
             return
-        if node.op not in (*WRAPPERS, "sum") and not is_draw(node, "normal"):
+        if not node.is_one_of(*WRAPPERS, "sum") and not is_draw(node, "normal"):
             self.known[node] = [arg for arg in node.args if arg.draws]
             for arg in node.args:
                 self.hold(arg)
@@ -95,11 +96,11 @@ class Conditions:
                     seen.add(parts[0])
         return seen
 
-    def seeds(self, roots: Sequence[Node], observed: set[Node]) -> dict[Node, Form]:
+    def seeds(self, roots: Sequence[Node], observed: set[Node]) -> dict[Node, LinearForm]:
         """The form of each held node, and of each partly held normal draw that the roots use."""
-        forms = {node: Form(node) for node in self.known}
+        forms = {node: LinearForm(node) for node in self.known}
         for node in observed:
-            forms[node] = Form(node)
+            forms[node] = LinearForm(node)
         used = {node for node in walk(roots, forms.__contains__) if node not in forms}
         for per, sums in self.sums.items():
             if any(draw in used for weights in sums.values() for draw in weights):
@@ -117,10 +118,10 @@ def is_invertible(node: Node) -> bool:
         return power % 2 != 0 or bounds(node.args[0])[0] >= 0
     if node.op == "/":
         return any(arg.op == "constant" for arg in node.args)
-    return node.op in (*WRAPPERS, "sum", *INVERTIBLE)
+    return node.is_one_of(*WRAPPERS, "sum", *INVERTIBLE)
 
 
-def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]) -> dict[Node, Form]:
+def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]) -> dict[Node, LinearForm]:
     """Independent standard normals Z, given C Z, are pinv(C) C Z plus new normals in C's null space."""
     draws = list(dict.fromkeys(draw for weights in sums.values() for draw in weights))
     held, rows, lengths = [], [], []
@@ -137,20 +138,20 @@ def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]
     left, singular, right = np.linalg.svd(np.array(rows))
     explained = (right[: len(rows)].T / singular) @ left.T
     free = [frozenset([Node("free", (per,), j)]) for j in range(len(draws) - len(rows))]
-    paths = [Path(Noise(name, per, ONE, name, normal=True)) for name in free]
+    paths = [NoisePath(Noise(name, per, ONE, name, normal=True)) for name in free]
     forms = {}
     for draw, shares, loadings in zip(draws, explained, right[len(rows) :].T, strict=True):
         if draw in wanted:
             pairs = zip(shares, lengths, held, strict=True)
             known = combination(0, [(s / length, node) for s, length, node in pairs if abs(s) > NEGLIGIBLE])
             noise = {p: constant(w) for p, w in zip(paths, loadings, strict=True) if abs(w) > NEGLIGIBLE}
-            forms[draw] = Form(known, noise)
+            forms[draw] = LinearForm(known, noise)
     return forms
 
 
 def given_sums_of_two_levels(
     sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]
-) -> dict[Node, Form]:
+) -> dict[Node, LinearForm]:
     """The same for sums of the rows' own normals Z and their group's normals V.
 
     The sums are recombined so that some hold only V, and the others are T = Q Z + D V with orthonormal Q.
@@ -173,28 +174,28 @@ def given_sums_of_two_levels(
         terms = zip(weights, sums, sizes, strict=True)
         return combination(0, [(w, node) for w, node, size in terms if size > NEGLIGIBLE * sizes.max()])
 
-    def mixed(weights: np.ndarray, forms: Sequence[Form]) -> Form:
+    def mixed(weights: np.ndarray, forms: Sequence[LinearForm]) -> LinearForm:
         pairs = zip(weights, forms, strict=True)
         return added(form.scaled(constant(w)) for w, form in pairs if abs(w) > NEGLIGIBLE)
 
-    def free(level: Node, j: int, variance: Node = ONE) -> dict[Path, Node]:
+    def free(level: Node, j: int, variance: Node = ONE) -> dict[NoisePath, Node]:
         name = frozenset([Node("free", (level,), j)])
-        return {Path(Noise(name, level, variance, name, normal=True)): ONE}
+        return {NoisePath(Noise(name, level, variance, name, normal=True)): ONE}
 
     open_v, open_z = _null_space(c), _null_space(q)
     left, singular, right = np.linalg.svd(d @ open_v.T)
     t, q, open_v = left.T @ (t - d @ c.T @ s), left.T @ q, right @ open_v
-    ws, zs = [], [Form(held(row)) for row in t]
+    ws, zs = [], [LinearForm(held(row)) for row in t]
     for j in range(len(open_v)):
         if j >= len(singular) or singular[j] < NEGLIGIBLE:
-            ws.append(Form(ZERO, free(per, j)))
+            ws.append(LinearForm(ZERO, free(per, j)))
             continue
         variance = ONE / (Node("total", (ONE, per)) * singular[j] ** 2 + 1)
         mean = Node("total", (zs[j].known, per)) * (variance * singular[j])
-        ws.append(Form(mean, free(per, j, variance)))
+        ws.append(LinearForm(mean, free(per, j, variance)))
         zs[j] = added([zs[j], ws[j].scaled(constant(-singular[j]))])
-    ws += [Form(held(row)) for row in s]
-    zs += [Form(ZERO, free(ROWS, j)) for j in range(len(open_z))]
+    ws += [LinearForm(held(row)) for row in s]
+    zs += [LinearForm(ZERO, free(ROWS, j)) for j in range(len(open_z))]
     columns = [(own, np.vstack([q, open_z]), zs), (shared, np.vstack([open_v, c]), ws)]
     return {
         draw: mixed(weights, forms)

@@ -175,7 +175,7 @@ class Covariance:
                 scale, operator = steps[0]
                 groupings.append(self.sample.groups(operator.args[1]))
                 position = groupings[-1].position
-                ar, gains = state_space(operator.data, self.sample.n)
+                ar, gains = state_space(operator.filter, self.sample.n)
                 shocks = gains[np.minimum(position, len(gains) - 1)] * (self.values(scale) * sd)[:, :, None]
                 processes.append(Process(ar, shocks, self.values(loading), position))
             else:

@@ -7,9 +7,9 @@ from math import inf
 
 from olssim.dgp.language.distributions import DISTRIBUTIONS, is_draw
 from olssim.dgp.language.folding import bounds, folded, is_bounded, number, summands, without_logarithm
-from olssim.dgp.language.gaps import present
 from olssim.dgp.language.graph import ONE, ROWS, WRAPPERS, ZERO, Node, apply, lift, unwrapped, walk
-from olssim.dgp.language.linear import Form, Noise, NotLinear, Path, Step
+from olssim.dgp.language.linear import LinearForm, Noise, NoisePath, NotLinear, Step
+from olssim.dgp.language.missing import present
 from olssim.dgp.language.moments import MIXERS, Moments, support
 from olssim.regression.covariance.conditioning import Conditions, random_summands
 from olssim.regression.design.design import Layout
@@ -28,10 +28,10 @@ class Outcome:
     truths that vary by sample and can be derived.
     """
 
-    form: Form | None
+    form: LinearForm | None
     hidden: bool
     tail: float
-    truths: dict[Node, Form] = field(default_factory=dict)
+    truths: dict[Node, LinearForm] = field(default_factory=dict)
 
     @cached_property
     def sources(self) -> dict[Noise, list[Route]]:
@@ -120,11 +120,11 @@ def groupings(outcome: Node) -> list[Node]:
     """Who shares a cluster is part of the design, even where the clusters are drawn."""
     nodes = list(walk([outcome]))
     return [n.args[-1] for n in nodes if n.op == "draw"] + [
-        n.args[1] for n in nodes if n.op in (*MIXERS, "shuffle")
+        n.args[1] for n in nodes if n.is_one_of(*MIXERS, "shuffle")
     ]
 
 
-def derived(moments: Moments, node: Node) -> Form | None:
+def derived(moments: Moments, node: Node) -> LinearForm | None:
     try:
         return moments.of(node)
     except NotLinear:
@@ -137,19 +137,19 @@ def _absorbed_groups(absorbed: Sequence[Node]) -> set[Node]:
     return groups.union(*(_absorbed_groups(node.args) for node in groups if node.op == "cells"))
 
 
-def without_absorbed(form: Form, absorbed: Sequence[Node]) -> Form:
+def without_absorbed(form: LinearForm, absorbed: Sequence[Node]) -> LinearForm:
     """A group's shared error is one of the model's coefficients where that group's effects are absorbed."""
     groups = _absorbed_groups(absorbed)
 
-    def is_absorbed(path: Path, loading: Node) -> bool:
+    def is_absorbed(path: NoisePath, loading: Node) -> bool:
         return unwrapped(path.noise.per) in groups and not path.steps and loading.op == "constant"
 
-    return Form(
+    return LinearForm(
         form.known, {path: node for path, node in form.loadings.items() if not is_absorbed(path, node)}
     )
 
 
-def absorbed_draws(outcome: Node, form: Form, absorbed: Sequence[Node]) -> set[Node]:
+def absorbed_draws(outcome: Node, form: LinearForm, absorbed: Sequence[Node]) -> set[Node]:
     """Those that only move the absorbed effects, so that their tails reach no estimate."""
     groups = _absorbed_groups(absorbed)
     return {draw for draw in outcome.draws - support(form) if unwrapped(draw.args[-1]) in groups}
@@ -162,7 +162,7 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
     if node not in done:
         tail = inf
         if node.op == "draw":
-            tail = number(lift(DISTRIBUTIONS[node.data.distribution].tail(*node.args[:-1]))) or inf
+            tail = number(lift(DISTRIBUTIONS[node.stream.distribution].tail(*node.args[:-1]))) or inf
         elif node.op == "/" and is_free_normal(node.args[1], held):
             tail = min(tail_of(node.args[0], held, done), 1)
         elif node.op == "/":
@@ -171,9 +171,9 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
                 tail = min(tail_of(top, held, done), _order_at_zero(bottom, held))
         elif node.op == "exp":
             tail = exponential_tail(node.args[0], held)
-        elif node.op in (*WRAPPERS, *MIXERS, "shuffle", "abs"):
+        elif node.is_one_of(*WRAPPERS, *MIXERS, "shuffle", "abs"):
             tail = tail_of(node.args[0], held, done)
-        elif node.op in ("sum", "*", "where"):
+        elif node.is_one_of("sum", "*", "where"):
             parts = node.args[1:] if node.op == "where" else node.args
             tail = min(inf if _may_be_cut(part, node, held) else tail_of(part, held, done) for part in parts)
         elif node.op == "^" and (power := number(node.args[1])):
@@ -200,7 +200,13 @@ def _order_at_zero(node: Node, held: frozenset[Node]) -> float:
     if len(weights) != 1 or node.draws <= held:
         return inf
     [(part, weight)] = weights.items()
-    if part.op == "draw" and part.data.distribution in ("uniform", "exponential", "t", "laplace", "logistic"):
+    if part.op == "draw" and part.stream.distribution in (
+        "uniform",
+        "exponential",
+        "t",
+        "laplace",
+        "logistic",
+    ):
         low, high = bounds(part)
         return 1 if low <= -offset / weight <= high else inf
     if offset:
@@ -220,7 +226,7 @@ def is_free_normal(node: Node, held: frozenset[Node]) -> bool:
 def exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
     tail = inf
     for part, weight in random_summands(exponent).items():
-        name = part.data.distribution if part.op == "draw" and part not in held else ""
+        name = part.stream.distribution if part.op == "draw" and part not in held else ""
         if name in ("t", "cauchy") or (name == "pareto" and weight > 0):
             tail = NO_MOMENTS
         elif name in ("laplace", "logistic") or (name in ("exponential", "gamma") and weight > 0):

@@ -107,7 +107,7 @@ class Design:
 
     def checked(self, name: str, node: Node) -> Floats:
         """A column of the model, which must be defined in the kept rows. Variables check themselves."""
-        if node.op not in ("variable", "constant"):
+        if not node.is_one_of("variable", "constant"):
             require_defined(self.sample, node, name, self.rows.kept)
         return self.column(node)
 

@@ -29,7 +29,7 @@ def model_terms(
     """A sample of the model's columns and absorbed labels, as an (n, k) block for each term.
     Absorbed effects come first, and the intercept is left out."""
     terms = {
-        f"{node.data} (absorbed)": (labels[:, None] == np.unique(labels)).astype(float)
+        f"{node.name} (absorbed)": (labels[:, None] == np.unique(labels)).astype(float)
         for node, labels in zip(model.absorbed, absorbed, strict=True)
     }
     for name, own in term_positions(model).items():

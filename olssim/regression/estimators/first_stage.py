@@ -32,7 +32,7 @@ def _ingredients(column: Node) -> Iterator[Node]:
         if is_variable(node):
             return _has_own_draw(node)
         # A running sum or an autoregression takes in the row's own value; a lag or an aggregate is another.
-        return node.op in OVER_ROWS and node.op not in ("filter", "recurrence")
+        return node.op in OVER_ROWS and not node.is_one_of("filter", "recurrence")
 
     return walk([column], is_end)
 

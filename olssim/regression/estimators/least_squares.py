@@ -8,7 +8,7 @@ import numpy as np
 from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, Ints
-from olssim.dgp.language.data import has_data
+from olssim.dgp.language.data_columns import has_data
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node

@@ -12,7 +12,7 @@ from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.condensed import EVERY_ROW, Condenser
 from olssim.dgp.sampling.resample import Pool, Resample
-from olssim.dgp.sampling.streams import block_size
+from olssim.dgp.sampling.sample import block_size
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.design.qr import ROUNDING
 from olssim.regression.estimators.base import Fit, Option

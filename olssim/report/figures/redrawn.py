@@ -7,9 +7,8 @@ import numpy as np
 
 from olssim.core.errors import InputError, Place
 from olssim.core.kernels import Floats
-from olssim.dgp.language.budget import budget
-from olssim.dgp.language.elementwise import ELEMENTWISE
-from olssim.dgp.language.graph import Node, walk
+from olssim.dgp.language.graph import Node, budget, walk
+from olssim.dgp.language.operations import ELEMENTWISE
 from olssim.dgp.sampling.sample import Sample, batches
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
@@ -74,4 +73,6 @@ def refit(sample: Sample, estimator: Estimator) -> Refit:
 def follows(column: Node, x: Node) -> bool:
     """Whether a column is a function of x alone, such as its square or a constant."""
     parts = walk([column], lambda node: node == x)
-    return all(node == x or node.op in ("constant", "variable") or node.op in ELEMENTWISE for node in parts)
+    return all(
+        node == x or node.is_one_of("constant", "variable") or node.op in ELEMENTWISE for node in parts
+    )

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
 from olssim.dgp.language.calls import FUNCTIONS
-from olssim.dgp.language.data import Data
+from olssim.dgp.language.data_columns import Data
 from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN, Distribution
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.draws import standard

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from olssim.core.kernels import Floats
-from olssim.dgp.language.calls import Site, as_node
+from olssim.dgp.language.calls import CallContext, as_node
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.language.syntax import parse, quoted
 from olssim.dgp.sampling.sample import Sample
@@ -133,7 +133,7 @@ class ErrorProcesses:
 
         def excess(value: float) -> float:
             scope = Scope({"n": observed.n, name: value}, data=data)
-            errors = sample[as_node(name, scope.value(parse(expression), Site("e", observed.n)))]
+            errors = sample[as_node(name, scope.value(parse(expression), CallContext("e", observed.n)))]
             return correlation(observed.residuals_of(errors)) - real
 
         real = correlation(observed.residual[None])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data import is_data
+from olssim.dgp.language.data_columns import is_data
 from olssim.dgp.language.formula import INTERCEPT, Model
 from olssim.dgp.language.graph import ONE
 from olssim.dgp.language.syntax import quoted
@@ -71,7 +71,7 @@ class ObservedFit:
 
     @property
     def absorbed(self) -> list[str]:
-        return [column_name(node.data) for node in self.model.absorbed]
+        return [column_name(node.name) for node in self.model.absorbed]
 
     @property
     def clusters(self) -> int:
@@ -121,7 +121,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     design, model = Design(Sample(0, scenario.n, 0, 1), layout), layout.model
     if time and time != FILE_ORDER and not cluster:
         if layout.timeline and is_data(layout.timeline.unit):  # the model itself shows a panel's units
-            return observe(formula, frame, layout.timeline.unit.data, time)
+            return observe(formula, frame, layout.timeline.unit.name, time)
         assert data.clock is not None
         data.clock.series(ONE)
     refuse_extreme_units(design)
@@ -149,7 +149,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         raise InputError(
             f"{model.text} fits the data exactly, up to rounding: there are no errors to learn from"
         )
-    nodes = dict(zip(model.names, model.columns, strict=True)) | {g.data: g for g in model.absorbed}
+    nodes = dict(zip(model.names, model.columns, strict=True)) | {g.name: g for g in model.absorbed}
     if cluster:
         nodes[cluster] = data.identifiers(cluster) or data[cluster]
     columns = {column_name(name): design.column(node)[0, :n] for name, node in nodes.items()}

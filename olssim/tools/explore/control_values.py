@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from olssim.core.errors import InputError, Place
-from olssim.dgp.language.budget import budget
 from olssim.dgp.language.formula import INTERCEPT
+from olssim.dgp.language.graph import budget
 from olssim.report.view import View
 from olssim.runner.run import Settings, run_source
 from olssim.study.builders import ScenarioBuilder

@@ -51,7 +51,7 @@ def absorbed_lines(estimation: Estimation) -> list[Line]:
         absorber = Absorber(factors, design.rows, weighted)
         rest = absorber(left)
         lines.append(
-            (f"{node.data} (absorbed)", int(absorber.rank[0]) - rank, float(np.sum((left - rest) ** 2)))
+            (f"{node.name} (absorbed)", int(absorber.rank[0]) - rank, float(np.sum((left - rest) ** 2)))
         )
         rank, left = int(absorber.rank[0]), rest
     return lines

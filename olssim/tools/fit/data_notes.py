@@ -4,7 +4,7 @@ import numpy as np
 
 from olssim.core.errors import listing
 from olssim.core.failures import REASONS, Failure
-from olssim.dgp.language.data import DAYS, calendar_of, data_behind, labels_of
+from olssim.dgp.language.data_columns import DAYS, calendar_of, data_behind, labels_of
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node, walk
 from olssim.dgp.language.syntax import quoted
@@ -17,11 +17,11 @@ from olssim.tools.fit.new_rows import is_keep
 def drop_reasons(estimation: Estimation) -> dict[str, int]:
     sample, dropped = estimation.sample, ~estimation.design.rows.kept
     reasons = {
-        f"{node.data} is missing": np.isnan(sample[node]) for node in used_columns(estimation.estimator)
+        f"{node.name} is missing": np.isnan(sample[node]) for node in used_columns(estimation.estimator)
     }
     for node in walk([estimation.estimator.layout.kept]):
         if is_keep(node):
-            reasons[f"{node.data} is false"] = sample[node] == 0
+            reasons[f"{node.name} is false"] = sample[node] == 0
     for name, value in estimation.estimator.options:
         if estimation.method.options[name].kind == "weights" and value is not None:
             reasons["the weight is 0"] = sample[value] == 0
@@ -39,7 +39,7 @@ def data_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
 def date_notes(estimation: Estimation) -> list[str]:
     """The unit of a slope, and the origin of the intercept."""
     model = estimation.model
-    used = [node.data for node in data_behind([model.outcome, *model.columns]) if calendar_of(node) == DAYS]
+    used = [node.name for node in data_behind([model.outcome, *model.columns]) if calendar_of(node) == DAYS]
     return [f"Dates in {listing(used)} count as days since 1970-01-01."] if used else []
 
 
@@ -86,6 +86,6 @@ def case_notes(column: Node) -> list[str]:
         return []
     more = f" (and {len(alike) - 3:,} more such sets)" * (len(alike) > 3)
     return [
-        f"In {column.data}, labels that differ only in letter case count as different categories: "
+        f"In {column.name}, labels that differ only in letter case count as different categories: "
         f"{'; '.join(alike[:3])}{more}."
     ]

@@ -63,7 +63,7 @@ def predicted_by_effects(
 ) -> tuple[Floats, Floats]:
     """What the effects alone predict of these fitted columns, and its variance over sigma^2."""
     absorbed, kept = estimation.model.absorbed, _fitted_rows(estimation)
-    labels = np.column_stack([_labels(estimation, rows, node, node.data) for node in absorbed])
+    labels = np.column_stack([_labels(estimation, rows, node, node.name) for node in absorbed])
     old, new = np.split(labels, [len(columns)])
     known = ~np.isnan(new).any(axis=1)
     codes = [_codes(node, old[:, j], new[known, j], rows.index[known]) for j, node in enumerate(absorbed)]
@@ -102,7 +102,7 @@ def _codes(node: Node, old: Floats, new: Floats, index: pd.Index) -> tuple[Ints,
     levels, codes = np.unique(old, return_inverse=True)
     if len(unseen := index[~np.isin(new, levels)]):
         raise InputError(
-            f"the fit has no effect for the {node.data} of new row {listing(map(str, unseen))}; "
+            f"the fit has no effect for the {node.name} of new row {listing(map(str, unseen))}; "
             "expected groups that are in the fitted data"
         )
     return codes, np.searchsorted(levels, new)

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data import labels_of
+from olssim.dgp.language.data_columns import labels_of
 from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
@@ -100,7 +100,7 @@ def fitted_line(fit: "FittedModel") -> pd.Series | None:
     if len(columns) != 1 or labels_of(columns[0]) or estimation.model.categories:
         return None
     values = estimation.design.column(columns[0])[0, : fit.rows_used]
-    grid = pd.Index(np.linspace(values.min(), values.max(), LINE_POINTS), name=columns[0].data)
+    grid = pd.Index(np.linspace(values.min(), values.max(), LINE_POINTS), name=columns[0].name)
     try:
         return fit.predict(grid.to_frame())["estimate"]
     except InputError:
@@ -112,7 +112,7 @@ def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
     estimation, grid = fit.estimation, line.index
     [regressor] = data_behind(estimation.model.columns)
     x, across = estimation.design.column(regressor)[0, : fit.rows_used], grid.to_numpy()
-    if regressor.data in estimation.dates:
+    if regressor.name in estimation.dates:
         x, across = ((days * MILLISECONDS_A_DAY).astype("datetime64[ms]") for days in (x, across))
         axes.xaxis.set_major_locator(ticks := AutoDateLocator())
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from olssim.core.errors import InputError
-from olssim.dgp.language.data import Data
+from olssim.dgp.language.data_columns import Data
 from olssim.dgp.language.domains import Domain
 from olssim.regression.diagnostics.base import Wanted, caveats
 from olssim.regression.diagnostics.goodness import regressor_qr, vifs

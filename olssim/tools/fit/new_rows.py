@@ -10,19 +10,19 @@ import pandas as pd
 
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data import calendar_of, data_behind, data_column, is_data, labels_of
-from olssim.dgp.language.elementwise import ELEMENTWISE
-from olssim.dgp.language.gaps import any_gap
+from olssim.dgp.language.data_columns import calendar_of, data_behind, data_column, is_data, labels_of
 from olssim.dgp.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
+from olssim.dgp.language.missing import any_missing
+from olssim.dgp.language.operations import ELEMENTWISE, Op
 from olssim.dgp.sampling.sample import Sample, require_defined
 from olssim.study.dataset import column_of
 from olssim.tools.fit.estimation import Estimation
 
-ROW_BY_ROW = (*ELEMENTWISE, *WRAPPERS, "constant", "missing", "sum")
+ROW_BY_ROW: tuple[Op, ...] = (*ELEMENTWISE, *WRAPPERS, "constant", "missing", "sum")
 
 
 def is_keep(node: Node) -> bool:
-    return node.op == "variable" and node.data.startswith("keep: ") and not is_data(node)
+    return node.op == "variable" and node.name.startswith("keep: ") and not is_data(node)
 
 
 @contextmanager
@@ -66,15 +66,17 @@ def in_new_rows(
         values, labels = sample[moved(category)][0], labels_of(category)
         if len(unseen := values[~np.isnan(values) & ~levels.holds(values)]):
             texts = [labels[int(v) - 1] if labels else f"{v:.12g}" for v in (unseen[0], *levels.values)]
-            raise unknown(f"level of {listing(n.data for n in data_behind([category]))}", texts[0], texts[1:])
+            raise unknown(f"level of {listing(n.name for n in data_behind([category]))}", texts[0], texts[1:])
     for name, column in zip(names, columns, strict=True):
         require_defined(sample, column, name)
-    return np.where(sample[any_gap(columns)].T == 1, np.nan, np.concatenate([sample[c] for c in columns]).T)
+    return np.where(
+        sample[any_missing(columns)].T == 1, np.nan, np.concatenate([sample[c] for c in columns]).T
+    )
 
 
 def new_column(old: Node, rows: pd.DataFrame) -> Node:
     """A category keeps the codes that it had."""
-    name, labels = old.data, labels_of(old)
+    name, labels = old.name, labels_of(old)
     if name not in rows.columns:
         raise InputError(f"the new rows have no column '{name}'; found {listing(rows.columns) or 'none'}")
     if not labels:

@@ -171,6 +171,6 @@ def error_variance(estimation: Estimation, rows: pd.DataFrame) -> Floats:
         )
     variance = sigma2(estimation.context).value
     if weights := dict(estimation.estimator.options).get("weights"):
-        values = in_new_rows(estimation, rows, [weights.data], [weights])[:, 0]
+        values = in_new_rows(estimation, rows, [weights.name], [weights])[:, 0]
         return variance / np.where(values > 0, values, np.nan)
     return variance

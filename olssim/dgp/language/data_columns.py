@@ -4,15 +4,15 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
-from olssim.dgp.language.gaps import present, with_gaps
 from olssim.dgp.language.graph import Node, constant, unwrapped, walk
+from olssim.dgp.language.missing import present, with_missing
 
 
 class Calendar(NamedTuple):
@@ -29,7 +29,7 @@ STATA_ORIGIN = 1960
 IN_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "half-year": 2}
 
 
-class Given:
+class ColumnValues:
     """A column's values, (1, n). With `labels`, they are the codes 1, 2, ... of a category.
     `remark` is what the reader of a fit should know about them."""
 
@@ -68,10 +68,18 @@ def data_column(
 ) -> Node:
     """NaN is missing. `picks` is a uniform draw that chooses the row to take, in place of each in turn."""
     args = () if picks is None else (picks,)
-    node, absent = Node("data", args, Given(values, labels, calendar, remark, logical)), np.isnan(values)
+    node, absent = (
+        Node("data", args, ColumnValues(values, labels, calendar, remark, logical)),
+        np.isnan(values),
+    )
     if absent.any():
-        node = with_gaps(Node("data", args, Given(absent.astype(float))), node)
+        node = with_missing(Node("data", args, ColumnValues(absent.astype(float))), node)
     return Node("variable", (node,), name)
+
+
+def values_of(node: Node) -> ColumnValues:
+    """Of a node whose operation is "data"."""
+    return cast(ColumnValues, node.data)
 
 
 def is_data(node: Node) -> bool:
@@ -84,19 +92,18 @@ def data_behind(nodes: Iterable[Node]) -> list[Node]:
 
 def labels_of(node: Node) -> tuple[str, ...]:
     inner = present(unwrapped(node))
-    labels: tuple[str, ...] = inner.data.labels if inner.op == "data" else ()
-    return labels
+    return values_of(inner).labels if inner.op == "data" else ()
 
 
 def is_logical(node: Node) -> bool:
     """Whether it is a column of the data whose 1 and 0 were true and false."""
     inner = present(unwrapped(node))
-    return inner.op == "data" and inner.data.logical
+    return inner.op == "data" and values_of(inner).logical
 
 
 def calendar_of(node: Node) -> Calendar | None:
     inner = present(unwrapped(node))
-    return inner.data.calendar if inner.op == "data" else None
+    return values_of(inner).calendar if inner.op == "data" else None
 
 
 def level_name(node: Node, level: float) -> str:
@@ -111,7 +118,7 @@ def level_name(node: Node, level: float) -> str:
 
 def code_of(column: Node, label: str) -> Node:
     if label not in (labels := labels_of(column)):
-        raise unknown(f"value of {column.data}", label, labels)
+        raise unknown(f"value of {column.name}", label, labels)
     return constant(labels.index(label) + 1)
 
 
@@ -179,7 +186,9 @@ class Data:
 
     def empty(self) -> tuple[str, ...]:
         """The columns in use that have no values."""
-        return tuple(n for n, node in self.used.items() if np.isnan(present(node.args[0]).data.values).all())
+        return tuple(
+            n for n, node in self.used.items() if np.isnan(values_of(present(node.args[0])).values).all()
+        )
 
     def readable(self) -> dict[str, Node]:
         found = {}
