@@ -56,7 +56,7 @@ def test_skewed_and_heavy_tails_raise_no_false_alarm(count):
 def test_the_limit_grows_with_the_number_of_comparisons():
     errors = np.random.default_rng(0).normal(size=10_000)
     bias, _ = compared(errors, errors.mean() - 0.04, 1.0)
-    assert bias.judged(FALSE_ALARM).gap == pytest.approx(4, abs=0.05)
+    assert bias.test(FALSE_ALARM).gap == pytest.approx(4, abs=0.05)
     assert judge_checks([bias])[0].flagged
     assert not any(check.flagged for check in judge_checks([bias] * 100))
 
