@@ -11,7 +11,7 @@ import pandas as pd
 from olssim.core.caches import house_matplotlib
 from olssim.core.errors import InputError
 from olssim.core.paths import user_path
-from olssim.results.results import Results
+from olssim.report.interactive import Results
 from olssim.runner.opening import open_results
 from olssim.runner.run import Settings, run_source
 from olssim.study.config import Config, Source, read_source, unused_names
@@ -23,8 +23,8 @@ from olssim.tools.fit.fitted_model import FittedModel, fit_frame
 from olssim.tools.solve.followed_measure import FollowedMeasure
 from olssim.tools.solve.solution import SolvedParameter
 from olssim.tools.solve.solve import solve_source
-from olssim.tools.summarize.columns import Options
-from olssim.tools.summarize.results import import_estimates
+from olssim.tools.summarize.importing import import_estimates
+from olssim.tools.summarize.roles import ImportOptions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +80,7 @@ def run(
         from olssim.report.html.report_page import write_report  # matplotlib is slow to import
 
         write_report(results)
-    return results
+    return Results(results)
 
 
 def solve(
@@ -163,15 +163,15 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
 def imported(frame: TableLike, options: Mapping[str, Any]) -> Results:
     options = dict(options)
     rows = as_frame(frame, options)
-    results, cautions = import_estimates(rows, Options.of(options), "Simulated estimates")
+    results, cautions = import_estimates(rows, ImportOptions.of(options), "Simulated estimates")
     for caution in cautions:
         warnings.warn(caution, stacklevel=3)
-    return results
+    return Results(results)
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
     """Open the results that a run stored. Those of an unfinished run have `manifest.partial`."""
-    return open_results(user_path(folder))
+    return Results(open_results(user_path(folder)))
 
 
 def fit(

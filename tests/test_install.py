@@ -99,10 +99,10 @@ def test_a_worker_process_does_not_run_an_unguarded_script_again(tmp_path):
     script = """
 import multiprocessing, os
 from olssim.runner.processes import start_process
-from olssim.runner.shipping import Luggage
+from olssim.runner.processes import WorkerEnvironment
 multiprocessing.set_start_method("spawn")
 print("top", flush=True)
-executor, started = start_process(Luggage.pack([]))
+executor, started = start_process(WorkerEnvironment.capture([]))
 started.result()
 print(executor.submit(os.getpid).result() != os.getpid())
 executor.shutdown()

@@ -141,11 +141,11 @@ print([p["num_threads"] for p in threadpoolctl.threadpool_info() if p["user_api"
 
 
 def test_a_process_or_a_cluster_keeps_openmp_to_one_thread():
-    """Both kinds of worker go through `remotely`. A cluster's calls it from several threads."""
+    """Both kinds of worker go through `run_remotely`. A cluster's calls it from several threads."""
     script = """
 from concurrent.futures import ThreadPoolExecutor
 import threadpoolctl
-from olssim.runner.shipping import Luggage, remotely
+from olssim.runner.processes import WorkerEnvironment, run_remotely
 
 def threads(item):
     import sklearn.utils._openmp_helpers
@@ -154,7 +154,7 @@ def threads(item):
 if LOADED:
     assert threads(None) == {3}
 for _ in range(2):
-    print(ThreadPoolExecutor(1).submit(remotely, Luggage.pack([]), threads, None).result())
+    print(ThreadPoolExecutor(1).submit(run_remotely, WorkerEnvironment.capture([]), threads, None).result())
 """
     for loaded in (True, False):
         assert script_output(f"LOADED = {loaded}{script}", OMP_NUM_THREADS="3").split() == ["{1}", "{1}"]
@@ -266,7 +266,7 @@ class ZMQInteractiveShell:
 sys.modules["IPython"] = types.SimpleNamespace(get_ipython=ZMQInteractiveShell)
 sys.modules["ipykernel.zmqshell"] = types.SimpleNamespace()
 sys.modules["ipywidgets"] = None
-from olssim.runner.progress import bar
-print(bar("Simulating", 1, False).total, "tqdm.notebook" in sys.modules)
+from olssim.runner.workers import progress_bar
+print(progress_bar("Simulating", 1, False).total, "tqdm.notebook" in sys.modules)
 """
     assert script_output(script) == "1 True"

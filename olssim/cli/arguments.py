@@ -15,7 +15,7 @@ from olssim.core.errors import InputError
 from olssim.study.files.file_options import OPTIONS
 
 if TYPE_CHECKING:
-    from olssim.results.results import Results
+    from olssim.results.results import ResultTables
     from olssim.study.config import Source
 
 
@@ -109,7 +109,7 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def show(results: "Results", with_report: bool, quiet: bool) -> None:
+def show(results: "ResultTables", with_report: bool, quiet: bool) -> None:
     if with_report:
         from olssim.report.html.report_page import write_report
 

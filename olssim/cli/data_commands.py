@@ -206,12 +206,12 @@ def summarize(
     """
     from olssim.report.html.summary_folder import check_folder, write_summary
     from olssim.study.files.data_frames import read_table
-    from olssim.tools.summarize.columns import Options
-    from olssim.tools.summarize.results import import_estimates
+    from olssim.tools.summarize.importing import import_estimates
+    from olssim.tools.summarize.roles import ImportOptions
 
     numbers = estimate, se, df, truth, low, high
     labels = estimator, inference, term, replication
-    options = Options(*numbers, *labels, by, reference, level, quantiles or (), pool)
+    options = ImportOptions(*numbers, *labels, by, reference, level, quantiles or (), pool)
     out = out or Path("results") / file.stem
     check_folder(out, file)
     frame = read_table(file, **reading)

@@ -215,8 +215,8 @@ def export(
     """Write every replication's results as one CSV or Parquet file."""
     from olssim.report.wording import counted
     from olssim.results import export as files
-    from olssim.results.estimates import LongTable
     from olssim.results.folder import Folder
+    from olssim.results.long_table import LongTable
     from olssim.runner.opening import latest
 
     filters, file_format = filters_of(where), files.format_of(out, file_format)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.report.wording import scenario_label
 from olssim.results.manifest import UNNAMED_TERM, FitRecord, ScenarioRecord
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.theory.paired_comparison import SAME_TRUTH, Rival
 
 HEADINGS = {
@@ -122,7 +122,7 @@ def leads_with_median(scenario: ScenarioRecord) -> bool:
 class View:
     """`term` is the focal term: the one whose numbers come first."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: ResultTables) -> None:
         self.results = results
         self.manifest = results.manifest
         self.scenarios = [scenario for scenario in self.manifest.scenarios if scenario.replications]

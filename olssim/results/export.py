@@ -9,8 +9,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from olssim.core.errors import InputError, Place, unknown
-from olssim.results.estimates import NUMBERS, LongTable
 from olssim.results.folder import Folder, is_reserved
+from olssim.results.long_table import NUMBERS, LongTable
 from olssim.results.tables import COLUMNS, PARTIAL_COLUMN, with_inert_text
 from olssim.results.writing import destination, replacing
 

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from olssim.core.errors import Halted, InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.store import Store
 from olssim.results.tables import COLUMNS, csv_bytes, write_csv
 from olssim.results.writing import delete, replacing
@@ -189,7 +189,7 @@ class Folder:
         for name in PENDING_FILES:
             delete(self.path / name)
 
-    def finished(self, source: str) -> Results | None:
+    def finished(self, source: str) -> ResultTables | None:
         """The stored results, if they are those of this config and nothing has touched them."""
         content = self.stored_manifest() or {}
         if content.get("source") != source or self.pending() or self.disowned():
@@ -214,7 +214,7 @@ class Folder:
         with replacing(self.path / name) as path:
             path.write_text(text, encoding="utf-8", newline="\n")
 
-    def save(self, results: Results) -> None:
+    def save(self, results: ResultTables) -> None:
         if self.has_finished:
             new = {"config.yaml": results.config.encode(), "summary.csv": csv_bytes(results.summary)}
             self.keep_earlier(new, [*TABLE_FILES, "config.yaml", "manifest.json", REPLACED])
@@ -329,7 +329,7 @@ class Folder:
             if path.is_relative_to(self.path.resolve()):
                 delete(path)
 
-    def load(self, content: dict[str, Any] | None = None) -> Results:
+    def load(self, content: dict[str, Any] | None = None) -> ResultTables:
         if (content := content or self.stored_manifest()) is None:
             raise InputError("is not a results folder: it has no manifest.json from olssim", self.place)
         if "scenarios" not in content:
@@ -348,4 +348,32 @@ class Folder:
         manifest = Manifest.from_dict(content | {"report_files": self.report_files()})
         store = self.store()
         store.take_from(self.path / SET_ASIDE, self.disowned())
-        return Results(manifest, config, tables, store, self.path)
+        return ResultTables(manifest, config, tables, store, self.path)
+
+
+def origin_of(folder: Folder) -> Path | None:
+    """None if the file is gone, or none was recorded."""
+    if not (folder.path / ORIGIN).exists():
+        return None
+    path = (folder.path.resolve() / (folder.path / ORIGIN).read_text(encoding="utf-8")).resolve()
+    return path if path.is_file() else None
+
+
+def record_origin(folder: Folder, file: Path | None) -> None:
+    """As seen from the folder, so that a project can be moved whole."""
+    if file is None:
+        delete(folder.path / ORIGIN)
+        return
+    path, home = file.resolve(), folder.path.resolve()
+    if path.drive == home.drive:
+        path = Path(os.path.relpath(path, home))
+    folder.write_text(ORIGIN, path.as_posix())
+
+
+def check_origin(folder: Folder, file: Path | None, is_same: bool, is_alike: bool) -> None:
+    """While the folder's own file exists, only it may change the results. Otherwise content must decide."""
+    origin = origin_of(folder)
+    if is_same or (is_alike if origin is None else file is not None and origin.samefile(file)):
+        return
+    whose = "another study" if origin is None else f"another study, {origin}"
+    raise InputError(f"holds the results of {whose}; choose another folder with --out", folder.place)

@@ -23,9 +23,9 @@ from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_L
 from olssim.regression.design.design import Design
 from olssim.regression.diagnostics.base import caveats
 from olssim.regression.estimators import METHODS
-from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
+from olssim.results.replications import Replications
 from olssim.study.specification import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned

@@ -15,11 +15,11 @@ from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results import notes
-from olssim.results.columns import Replications
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.paired import against_itself
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
+from olssim.results.replications import Replications
 from olssim.results.store import Store
 from olssim.study.specification import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory

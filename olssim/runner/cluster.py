@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from olssim.core.errors import Halted, InputError, Place
-from olssim.runner.shipping import python_version
+from olssim.runner.processes import python_version
 
 CONNECT_SECONDS = 10
 

@@ -10,7 +10,7 @@ from olssim.regression.estimators import METHODS
 from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results.manifest import Manifest
 from olssim.runner.plan import Job, Speeds, Task, guessed_seconds
-from olssim.runner.simulate import forget_lasting, simulate
+from olssim.runner.simulate import forget_fixed_values, simulate
 from olssim.runner.summarise import summary_seconds
 from olssim.runner.workers import worker_count
 from olssim.study.specification import Estimator, Study
@@ -72,7 +72,7 @@ def measure_speeds(study: Study, plugins_only: bool = False) -> Speeds:
                 break
             task = replace(task, stop=min(4 * task.stop, study.replications))
         speeds[estimator.label] = taken / task.stop / guessed_seconds(scenario, [estimator], {})
-    forget_lasting()  # unlike a worker, the caller's thread outlives the run
+    forget_fixed_values()  # unlike a worker, the caller's thread outlives the run
     return speeds
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from olssim.core.errors import InputError
 from olssim.results.folder import Folder
 from olssim.results.manifest import Manifest, Note
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.store import Store
-from olssim.runner.records import Versions, key_versions, manifest_of
-from olssim.runner.summarise import assembled, summarise
+from olssim.runner.records import key_versions, manifest_of
+from olssim.runner.summarise import assemble_results, summarise
 from olssim.runner.workers import Workers
 from olssim.study.config import read_source, study_of
 from olssim.study.specification import Study
@@ -20,17 +20,15 @@ def _stored_so_far(folder: Folder) -> tuple[Study, Manifest, Store] | None:
     if (pending := folder.pending()) is None:
         return None
     study, store = study_of(read_source(pending).stored_in(folder.path)), folder.store()
-    for versions in possible_versions(folder):
-        manifest = manifest_of(study, versions=versions)
-        manifest.name, manifest.partial = folder.path.name, True
-        manifest.versions |= {"numpy": versions.numpy, "numba": versions.numba}
-        _use_recorded_keys(manifest, folder.pending_keys())
-        store.forget(store.damaged(manifest.keys))
-        for record in manifest.scenarios:
-            record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
-        if any(record.replications for record in manifest.scenarios):
-            return study, manifest, store
-    return None
+    versions = key_versions()._replace(**folder.pending_versions())
+    manifest = manifest_of(study, versions=versions)
+    manifest.name, manifest.partial = folder.path.name, True
+    manifest.versions |= {"numpy": versions.numpy, "numba": versions.numba}
+    _use_recorded_keys(manifest, folder.pending_keys())
+    store.forget(store.damaged(manifest.keys))
+    for record in manifest.scenarios:
+        record.replications = min(store.leading(fit.key, study.replications) for fit in record.fits)
+    return (study, manifest, store) if any(record.replications for record in manifest.scenarios) else None
 
 
 def _use_recorded_keys(manifest: Manifest, keys: list[list[str]] | None) -> None:
@@ -40,15 +38,7 @@ def _use_recorded_keys(manifest: Manifest, keys: list[list[str]] | None) -> None
             record.fits = [replace(fit, key=key) for fit, key in zip(record.fits, own, strict=True)]
 
 
-def possible_versions(folder: Folder) -> list[Versions]:
-    """Those behind an unfinished run's keys, newest first. Early releases did not record them."""
-    if recorded := folder.pending_versions():
-        return [Versions(**recorded)]
-    installed = key_versions()
-    return [installed._replace(numerics=earlier) for earlier in range(installed.numerics, 0, -1)]
-
-
-def _last_finished(folder: Folder, why: str = "has stored too little to show") -> Results:
+def _last_finished(folder: Folder, why: str = "has stored too little to show") -> ResultTables:
     results = folder.load()
     if folder.pending():
         text = f"These are the results of the last run that finished. A later one {why}."
@@ -56,7 +46,7 @@ def _last_finished(folder: Folder, why: str = "has stored too little to show") -
     return results
 
 
-def latest(folder: Folder) -> tuple[Study, Manifest, Store] | Results:
+def latest(folder: Folder) -> tuple[Study, Manifest, Store] | ResultTables:
     """What an unfinished run has stored or, if none of that can be shown, the last finished run."""
     try:
         so_far = _stored_so_far(folder)
@@ -67,14 +57,14 @@ def latest(folder: Folder) -> tuple[Study, Manifest, Store] | Results:
     return so_far or _last_finished(folder)
 
 
-def open_results(path: Path) -> Results:
+def open_results(path: Path) -> ResultTables:
     """A folder's results or, if its latest run is unfinished, those of its replications so far."""
-    if isinstance(so_far := latest(Folder(path)), Results):
+    if isinstance(so_far := latest(Folder(path)), ResultTables):
         return so_far
     study, manifest, store = so_far
     begun = [scenario for scenario in study.scenarios if manifest.scenarios[scenario.number - 1].replications]
     with Workers(None, None, study.plugins) as workers:
         summaries = summarise(begun, manifest, store, workers, progress=False)
-    results = assembled(study, manifest, summaries, store, path)
+    results = assemble_results(study, manifest, summaries, store, path)
     manifest.notes.insert(0, Note(manifest.partial_note, [record.number for record in manifest.scenarios]))
     return results

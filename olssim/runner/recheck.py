@@ -13,8 +13,8 @@ from olssim.core.errors import InputError
 from olssim.core.failures import OUT_OF_MEMORY, RAISED, REASONS, Failure, reason
 from olssim.dgp.sampling.sample import block_size
 from olssim.regression.estimators import METHODS
-from olssim.results.columns import OK, column_name
 from olssim.results.manifest import Manifest
+from olssim.results.replications import OK, column_name
 from olssim.results.store import DamagedPart, Part, Store, arrow_table
 from olssim.runner.plan import Job, Task, guessed_seconds
 from olssim.runner.simulate import simulate

@@ -6,18 +6,17 @@ from pathlib import Path
 
 from olssim.core.errors import enough_memory
 from olssim.results.folder import Folder
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.store import DamagedPart, Part, Store
 from olssim.results.summary import Rows
-from olssim.runner import keeping, precision, reuse
+from olssim.runner import precision, rerun
 from olssim.runner.needs import measure_speeds, refuse_what_cannot_fit
 from olssim.runner.plan import Speeds, missing_counts, plan
-from olssim.runner.progress import bar
 from olssim.runner.recheck import recheck
 from olssim.runner.records import key_versions, manifest_of, source_digest
 from olssim.runner.simulate import simulate
-from olssim.runner.summarise import assembled, summarise
-from olssim.runner.workers import Workers, worker_count
+from olssim.runner.summarise import assemble_results, summarise
+from olssim.runner.workers import Workers, progress_bar, worker_count
 from olssim.study.config import Source, study_of
 from olssim.study.specification import Scenario, Study
 from olssim.theory.estimands import forget_trials
@@ -36,7 +35,7 @@ class Settings:
 
 
 @enough_memory()
-def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
+def run_source(source: Source, out: Path | None, settings: Settings) -> ResultTables:
     worker_count(settings.jobs)
     if out is None:
         return Run(study_of(source), Store(None), None, settings).results()
@@ -49,7 +48,7 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
         folder.check_writable()
         run.check_disk()
     with folder.claimed():
-        keeping.admit(source, folder, settings.prune, settings.fresh)
+        rerun.admit(source, folder, settings.prune, settings.fresh)
         finished = None if settings.fresh else folder.finished(digest)
         if finished is None or source.plugins:
             run = run or Run(study_of(source), Store(None), out, settings)
@@ -57,12 +56,12 @@ def run_source(source: Source, out: Path | None, settings: Settings) -> Results:
         else:
             results = _reused(finished, folder)
         if settings.prune:
-            keeping.prune(results, folder)
+            rerun.prune(results, folder)
     return results
 
 
-def _reused(finished: Results, folder: Folder) -> Results:
-    folder.say(reuse.reuse_line(finished.manifest, finished.store, [], open_ended=False))
+def _reused(finished: ResultTables, folder: Folder) -> ResultTables:
+    folder.say(rerun.reuse_line(finished.manifest, finished.store, [], open_ended=False))
     return finished
 
 
@@ -83,10 +82,12 @@ class Run:
                 self.study, self.manifest, missing_counts(self.manifest, self.store), self.out
             )
 
-    def update(self, folder: Folder, source: Source, digest: str, finished: Results | None) -> Results:
+    def update(
+        self, folder: Folder, source: Source, digest: str, finished: ResultTables | None
+    ) -> ResultTables:
         """Bring a claimed folder up to date. Its `finished` tables serve only if all their parts do."""
         self.store = folder.store()
-        damaged = reuse.damaged_since(folder, self.manifest, self.store)
+        damaged = rerun.damaged_since(folder, self.manifest, self.store)
         replaced, reasons = self._to_replace(folder, source)
         if damaged:
             reasons.append("some were damaged")
@@ -98,9 +99,9 @@ class Run:
             if replaced:
                 folder.disown({part.key for part in replaced}, keep=True)
             self.store.remove(damaged | replaced)
-            reuse.record_inputs(folder, source)
+            rerun.record_inputs(folder, source)
             if is_rerun:
-                line = reuse.reuse_line(self.manifest, self.store, reasons, bool(self.study.precision))
+                line = rerun.reuse_line(self.manifest, self.store, reasons, bool(self.study.precision))
                 folder.say(line)
             results = self.results()
             results.manifest.source = digest
@@ -114,14 +115,14 @@ class Run:
         parts = set(self.store.under(self.manifest.keys))
         if self.settings.fresh:
             return parts, ["a fresh run was asked for"]
-        reasons = reuse.changes(folder, source)
+        reasons = rerun.changes(folder, source)
         if not (parts and source.plugins):
             return set(), reasons
         with Workers(self.settings.jobs, self.settings.cluster, self.study.plugins) as workers:
             found = recheck(self.study, self.manifest, self.store, workers)
-        return found.stale | found.starved, reasons + reuse.recheck_reasons(found)
+        return found.stale | found.starved, reasons + rerun.recheck_reasons(found)
 
-    def results(self) -> Results:
+    def results(self) -> ResultTables:
         study = self.study
         summaries: dict[int, Rows] = {}
         active = list(study.scenarios)
@@ -138,7 +139,7 @@ class Run:
                     self.check_disk()
         for rows in summaries.values():
             rows.notes += precision.precision_notes(study, rows)
-        return assembled(study, self.manifest, summaries, self.store, self.out)
+        return assemble_results(study, self.manifest, summaries, self.store, self.out)
 
     def round(self, scenarios: Sequence[Scenario], workers: Workers) -> dict[int, Rows]:
         dropped: set[Part] = set()
@@ -158,7 +159,7 @@ class Run:
         seconds = sum(task.seconds for task in tasks)
         if self.speeds and not self.settings.cluster:
             workers.expect(seconds)  # plug-ins have been timed, and gain little from threads
-        with bar("Simulating", seconds, self.settings.progress) as shown:
+        with progress_bar("Simulating", seconds, self.settings.progress) as shown:
             for task, parts in workers.map(simulate, tasks, lambda task: task.seconds):
                 for part, columns in parts:
                     self.store.write(part, columns)

@@ -11,7 +11,7 @@ from olssim.core.errors import Halted, InputError
 from olssim.core.failures import OUT_OF_MEMORY, REASONS, Failure, any_of, reason
 from olssim.core.kernels import Codes, Floats
 from olssim.dgp.sampling.sample import ResumedSample, Sample, batches
-from olssim.results.columns import column_name
+from olssim.results.replications import column_name
 from olssim.results.store import Columns, Part, Status
 from olssim.runner.fitting import Layer, fit_batch
 from olssim.runner.plan import Task, is_divisible
@@ -93,23 +93,23 @@ def blaming(scenario: Scenario) -> Iterator[None]:
         raise InputError(f"{error.message} (where {describe(scenario.values)})", place) from None
 
 
-def lasting_for(task: Task) -> dict[Any, Any]:
+def fixed_values_for(task: Task) -> dict[Any, Any]:
     """What all replications share, such as the factor of fixed regressors. A worker keeps it for as long as
     its tasks are of the same scenarios."""
     jobs = task.run, task.seed, task.n, [job.estimator.digest for job in task.jobs]
     if getattr(worker, "jobs", None) != jobs:
-        worker.jobs, worker.lasting = jobs, {}
-    lasting: dict[Any, Any] = worker.lasting
-    return lasting
+        worker.jobs, worker.fixed_values = jobs, {}
+    fixed_values: dict[Any, Any] = worker.fixed_values
+    return fixed_values
 
 
-def forget_lasting() -> None:
+def forget_fixed_values() -> None:
     vars(worker).clear()
 
 
 def simulate(task: Task) -> list[tuple[Part, Columns]]:
     buffers = [Buffer(job.estimator, task.stop - task.start) for job in task.jobs]
-    for first, sample in batches(task.seed, task.n, task.start, task.stop, lasting_for(task)):
+    for first, sample in batches(task.seed, task.n, task.start, task.stop, fixed_values_for(task)):
         skipped = max(task.start - first, 0)
         for job, buffer in zip(task.jobs, buffers, strict=True):
             with blaming(job.scenario):

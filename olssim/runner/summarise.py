@@ -8,14 +8,13 @@ from typing import NamedTuple
 from olssim.core.errors import InputError
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
 from olssim.results.notes import check_notes, exception_notes
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.store import Store
 from olssim.results.summary import Row, Rows, Summariser
 from olssim.results.tables import table
 from olssim.runner.plan import scenarios_at_once, share_of
-from olssim.runner.progress import bar
 from olssim.runner.simulate import blaming
-from olssim.runner.workers import Workers
+from olssim.runner.workers import Workers, progress_bar
 from olssim.study.specification import Scenario, Study
 from olssim.theory.exact import theories
 from olssim.theory.paired_comparison import judge_rivals
@@ -23,12 +22,12 @@ from olssim.theory.self_check import judge_checks
 
 # Summarising holds a few whole columns in memory, so long studies do less of it at once.
 REPLICATIONS_AT_ONCE = 8_000_000
-BUNDLE_SECONDS = 0.02
+SHORTEST_TASK_SECONDS = 0.02
 
 Recorded = tuple[Scenario, ScenarioRecord]
 
 
-class Bundle(NamedTuple):
+class SummaryTask(NamedTuple):
     """Some scenarios, with all that is needed to summarise them in another process."""
 
     manifest: Manifest
@@ -43,8 +42,8 @@ def summary_seconds(record: ScenarioRecord) -> float:
     return theory * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
 
 
-def summarise_bundle(bundle: Bundle) -> list[Rows]:
-    scenarios, seed = [scenario for scenario, _ in bundle.scenarios], bundle.manifest.seed
+def summarise_task(task: SummaryTask) -> list[Rows]:
+    scenarios, seed = [scenario for scenario, _ in task.scenarios], task.manifest.seed
     try:
         derived = theories(scenarios, seed)
     except InputError:
@@ -53,14 +52,16 @@ def summarise_bundle(bundle: Bundle) -> list[Rows]:
                 theories([scenario], seed)
         raise
     return [
-        Summariser(bundle.manifest, scenario, record, own, bundle.store).summarise(bundle.threads)
-        for (scenario, record), own in zip(bundle.scenarios, derived, strict=True)
+        Summariser(task.manifest, scenario, record, own, task.store).summarise(task.threads)
+        for (scenario, record), own in zip(task.scenarios, derived, strict=True)
     ]
 
 
-def grouped(scenarios: list[Recorded], workers: int) -> list[list[Recorded]]:
+def group_scenarios(scenarios: list[Recorded], workers: int) -> list[list[Recorded]]:
     """Those with the same n go together, since their theory shares its samples."""
-    longest = share_of(sum(summary_seconds(record) for _, record in scenarios), workers, BUNDLE_SECONDS)
+    longest = share_of(
+        sum(summary_seconds(record) for _, record in scenarios), workers, SHORTEST_TASK_SECONDS
+    )
     groups: list[list[Recorded]] = []
     filled = longest
     for scenario, record in sorted(scenarios, key=lambda pair: pair[0].n):
@@ -76,36 +77,38 @@ def summarise(
     scenarios: Sequence[Scenario], manifest: Manifest, store: Store, workers: Workers, progress: bool
 ) -> dict[int, Rows]:
     """By scenario number."""
-    groups = grouped([(s, manifest.scenarios[s.number - 1]) for s in scenarios], workers.count)
+    groups = group_scenarios([(s, manifest.scenarios[s.number - 1]) for s in scenarios], workers.count)
     at_once = max(REPLICATIONS_AT_ONCE // max(record.replications for record in manifest.scenarios), 1)
     threads = max(min(workers.count, at_once) // len(groups), 1)
     if threads > 1 or at_once == 1:  # processes would only hold memory
         workers.stop_processes()
     settings = replace(manifest, scenarios=[])
-    bundles = [
-        Bundle(settings, group, store.only(fit.key for _, record in group for fit in record.fits), threads)
+    tasks = [
+        SummaryTask(
+            settings, group, store.only(fit.key for _, record in group for fit in record.fits), threads
+        )
         for group in groups
     ]
 
-    def seconds(bundle: Bundle) -> float:
-        return sum(summary_seconds(record) for _, record in bundle.scenarios)
+    def seconds(task: SummaryTask) -> float:
+        return sum(summary_seconds(record) for _, record in task.scenarios)
 
     found: dict[int, Rows] = {}
-    with bar("Summarising", len(scenarios), progress, delay=1) as shown:
-        for bundle, parts in workers.map(summarise_bundle, bundles, seconds, here=True, at_once=at_once):
+    with progress_bar("Summarising", len(scenarios), progress, delay=1) as shown:
+        for task, parts in workers.map(summarise_task, tasks, seconds, here=True, at_once=at_once):
             found |= {
-                scenario.number: part for (scenario, _), part in zip(bundle.scenarios, parts, strict=True)
+                scenario.number: part for (scenario, _), part in zip(task.scenarios, parts, strict=True)
             }
             shown.update(len(parts))
     return found
 
 
-def assembled(
+def assemble_results(
     study: Study, manifest: Manifest, summaries: dict[int, Rows], store: Store, out: Path | None
-) -> Results:
+) -> ResultTables:
     rows = result_rows(summaries, manifest, out)
     tables = {name: table(name, own, manifest.scenarios) for name, own in rows.items()}
-    return Results(manifest, study.config, tables, store, out)
+    return ResultTables(manifest, study.config, tables, store, out)
 
 
 def result_rows(summaries: dict[int, Rows], manifest: Manifest, out: Path | None) -> dict[str, Sequence[Row]]:

@@ -6,6 +6,7 @@ if it proves long enough to repay their start. The parent stays one of the worke
 
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -18,11 +19,22 @@ from typing import Any, TypeVar
 
 from loky import cpu_count
 from threadpoolctl import ThreadpoolController
+from tqdm import TqdmWarning
 
 from olssim.core.errors import InputError
-from olssim.runner.processes import start_process
-from olssim.runner.shipping import Luggage, keep_memory_between_batches, on_one_thread, remotely, thread_pools
+from olssim.runner.processes import (
+    WorkerEnvironment,
+    keep_memory_between_batches,
+    on_one_thread,
+    run_remotely,
+    start_process,
+    thread_pools,
+)
 from olssim.study.plugins.loading import Plugin
+
+# In Jupyter without ipywidgets, tqdm warns as it falls back to a bar of text, which serves as well.
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+    from tqdm.auto import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,16 +43,17 @@ Result = TypeVar("Result")
 PROCESS_SECONDS = 1.5
 # After this many deaths, whatever kills the workers is left to show itself in the parent.
 MOST_DEATHS = 5
+BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} done, {remaining} left"
 CLUSTER_WIDTH = 64
 
 
 @dataclass(eq=False)
-class Lane:
-    """An executor with `width` workers. One in another process takes `luggage`, once it is `started`."""
+class WorkerPool:
+    """An executor with `width` workers. Those in other processes need the `environment`."""
 
     executor: Executor
     width: Callable[[], int]
-    luggage: Luggage | None = None
+    environment: WorkerEnvironment | None = None
     started: Future[Any] | None = None
     running: int = 0
 
@@ -50,13 +63,14 @@ class Lane:
 
     def has_room(self, plenty: bool) -> bool:
         """While there is plenty to do, each worker has its next item waiting."""
-        return self.is_ready and self.running < self.width() * (1 + plenty)
+        per_worker = 2 if plenty else 1
+        return self.is_ready and self.running < per_worker * self.width()
 
-    def submit(self, work: Callable[[Any], Any], item: Any, pools: ThreadpoolController) -> Future[Any]:
+    def submit(self, work: Callable[[Any], Any], item: Any, blas: ThreadpoolController) -> Future[Any]:
         call = partial(timed, work)
-        if self.luggage is None:
-            return self.executor.submit(on_one_thread, pools, call, item)
-        return self.executor.submit(remotely, self.luggage, call, item)
+        if self.environment is None:
+            return self.executor.submit(on_one_thread, blas, call, item)
+        return self.executor.submit(run_remotely, self.environment, call, item)
 
 
 def timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
@@ -77,12 +91,12 @@ class Workers:
         self.count = worker_count(jobs)
         self.cluster = cluster
         self.plugins = plugins
-        self.processes: list[Lane] = []
-        self.remote: Lane | None = None
+        self.processes: list[WorkerPool] = []
+        self.remote: WorkerPool | None = None
         self.may_start = self.count > 1
         self.deaths = 0
-        self.threads = Lane(ThreadPoolExecutor(self.count), lambda: self.count)
-        self.parent = Lane(ThreadPoolExecutor(1), lambda: 1)
+        self.threads = WorkerPool(ThreadPoolExecutor(self.count), lambda: self.count)
+        self.parent = WorkerPool(ThreadPoolExecutor(1), lambda: 1)
         self.resources = ExitStack()
 
     def __enter__(self) -> "Workers":
@@ -90,19 +104,19 @@ class Workers:
         if self.cluster is not None:
             from olssim.runner.cluster import connected
 
-            luggage = Luggage.pack(self.plugins)
-            self.remote = Lane(*self.resources.enter_context(connected(self.cluster)), luggage)
+            environment = WorkerEnvironment.capture(self.plugins)
+            self.remote = WorkerPool(*self.resources.enter_context(connected(self.cluster)), environment)
         self._limit_threads()
         return self
 
     def _limit_threads(self) -> None:
         """Until the run ends. BLAS rounds differently with another number of threads."""
-        self.pools = thread_pools()
-        self.resources.enter_context(self.pools.limit(limits=1))
+        self.blas = thread_pools()
+        self.resources.enter_context(self.blas.limit(limits=1))
 
     def __exit__(self, *error: object) -> None:
-        for lane in (self.threads, self.parent):
-            lane.executor.shutdown(wait=False, cancel_futures=True)
+        for pool in (self.threads, self.parent):
+            pool.executor.shutdown(wait=False, cancel_futures=True)
         self.stop_processes()
         self.resources.close()
 
@@ -120,10 +134,10 @@ class Workers:
         if self.may_start and seconds > PROCESS_SECONDS * self.count:
             self.start_processes()
 
-    def lanes(self, here: bool) -> list[Lane]:
+    def pools(self, here: bool) -> list[WorkerPool]:
         if self.remote and not here:
             return [self.remote]
-        ready = [lane for lane in self.processes if lane.is_ready]
+        ready = [pool for pool in self.processes if pool.is_ready]
         return [self.parent, *ready] if ready else [self.threads]
 
     def map(
@@ -140,16 +154,16 @@ class Workers:
         waiting = deque(items)
         left = sum(map(seconds, items))
         speeds: list[float] = []
-        running: dict[Future[Any], tuple[Lane, Item]] = {}
+        running: dict[Future[Any], tuple[WorkerPool, Item]] = {}
 
         def hand_out() -> None:
-            lanes = self.lanes(here)
-            for plenty in (False, len(waiting) > 2 * sum(lane.width() for lane in lanes)):
-                for lane in lanes:
-                    while waiting and len(running) < at_once and lane.has_room(plenty):
+            pools = self.pools(here)
+            for plenty in (False, len(waiting) > 2 * sum(pool.width() for pool in pools)):
+                for pool in pools:
+                    while waiting and len(running) < at_once and pool.has_room(plenty):
                         item = waiting.popleft()
-                        lane.running += 1
-                        running[self.submit(lane, work, item)] = lane, item
+                        pool.running += 1
+                        running[self.submit(pool, work, item)] = pool, item
 
         while waiting or running:
             hand_out()
@@ -157,15 +171,15 @@ class Workers:
             if not running:
                 time.sleep(0.05)  # a cluster may have no workers yet
             for future in wait(running, 0.05, FIRST_COMPLETED).done:
-                lane, item = running.pop(future)
-                lane.running -= 1
+                pool, item = running.pop(future)
+                pool.running -= 1
                 if (
-                    lane.luggage
-                    and lane is not self.remote
+                    pool.environment
+                    and pool is not self.remote
                     and isinstance(future.exception(), BrokenExecutor)
                 ):
                     waiting.appendleft(item)
-                    self.replace(lane)
+                    self.replace(pool)
                     continue
                 result, taken = future.result()
                 left -= seconds(item)
@@ -177,9 +191,9 @@ class Workers:
             hand_out()
             yield from finished
 
-    def submit(self, lane: Lane, work: Callable[[Any], Any], item: Any) -> Future[Any]:
+    def submit(self, pool: WorkerPool, work: Callable[[Any], Any], item: Any) -> Future[Any]:
         try:
-            return lane.submit(work, item, self.pools)
+            return pool.submit(work, item, self.blas)
         except BrokenExecutor as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)
@@ -188,19 +202,25 @@ class Workers:
     def start_processes(self) -> None:
         self.may_start = False
         try:
-            luggage = Luggage.pack(self.plugins)
+            environment = WorkerEnvironment.capture(self.plugins)
         except InputError:
             return  # a plug-in that cannot travel still runs on threads
-        self.processes = [process_lane(luggage) for _ in range(self.count - 1)]
+        self.processes = [start_process_pool(environment) for _ in range(self.count - 1)]
 
-    def replace(self, dead: Lane) -> None:
+    def replace(self, dead: WorkerPool) -> None:
         if dead in self.processes:
             self.processes.remove(dead)
             self.deaths += 1
-            if self.deaths <= MOST_DEATHS and dead.luggage:
-                self.processes.append(process_lane(dead.luggage))
+            if self.deaths <= MOST_DEATHS and dead.environment:
+                self.processes.append(start_process_pool(dead.environment))
 
 
-def process_lane(luggage: Luggage) -> Lane:
-    executor, started = start_process(luggage)
-    return Lane(executor, lambda: 1, luggage, started)
+def start_process_pool(environment: WorkerEnvironment) -> WorkerPool:
+    executor, started = start_process(environment)
+    return WorkerPool(executor, lambda: 1, environment, started)
+
+
+def progress_bar(title: str, total: float, shown: bool, delay: float = 0) -> tqdm:
+    interval = 0.1 if sys.stderr.isatty() else 2
+    settings = {"bar_format": BAR, "mininterval": interval, "delay": delay, "smoothing": 0.1}
+    return tqdm(desc=title, total=total, disable=not (shown and total), **settings)

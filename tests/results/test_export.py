@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import olssim
 from olssim.cli import app
-from olssim.results.estimates import LongTable
+from olssim.results.long_table import LongTable
 from olssim.results.store import Store
 
 STUDY = {
@@ -96,8 +96,8 @@ def test_only_the_wanted_parts_and_columns_are_read(stored, monkeypatch):
 
 def test_small_batches_make_the_same_file(stored, export, monkeypatch):
     whole = stored.estimates()
-    monkeypatch.setattr("olssim.results.estimates.BATCH_ROWS", 50)
-    monkeypatch.setattr("olssim.results.estimates.WHOLE_CELLS", 0)
+    monkeypatch.setattr("olssim.results.long_table.BATCH_ROWS", 50)
+    monkeypatch.setattr("olssim.results.long_table.WHOLE_CELLS", 0)
     assert export("--format", "parquet") == f"Wrote {len(whole):,} rows to study-estimates.parquet\n"
     pd.testing.assert_frame_equal(pd.read_parquet("study-estimates.parquet"), whole)
     metadata = pq.read_metadata("study-estimates.parquet")

@@ -12,7 +12,7 @@ def test_a_wide_study_s_parts_are_not_opened_for_every_column(tmp_path, monkeypa
         return read(store, part, columns)
 
     monkeypatch.setattr(Store, "read", counted)
-    monkeypatch.setattr("olssim.results.columns.WHOLE_CELLS", 2000)
+    monkeypatch.setattr("olssim.results.replications.WHOLE_CELLS", 2000)
     names = [f"x{j}" for j in range(40)]
     study = {
         "parameters": {"n": 60},

@@ -141,16 +141,12 @@ def test_a_full_disk_leaves_a_partial_report_and_the_run_goes_on(study, interrup
     assert_same("out", study)
 
 
-@pytest.mark.parametrize("recorded", [True, False], ids=["versions recorded", "numerics 1"])
-def test_an_unfinished_run_opens_after_an_upgrade(study, interrupted, monkeypatch, recorded):
+def test_an_unfinished_run_opens_after_an_upgrade(study, interrupted, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(records, "NUMERICS_VERSION", 1)
-        if recorded:
-            earlier.setattr(records.np, "__version__", "2.0.0")
+        earlier.setattr(records.np, "__version__", "2.0.0")
         interrupted(20)
         before = olssim.load("out")
-    if not recorded:
-        os.remove("out/unfinished.json")
     os.remove("out/unfinished-keys.json")  # release 0.1.0 wrote none
     after = olssim.load("out")
     assert after.manifest == before.manifest

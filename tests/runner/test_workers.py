@@ -14,7 +14,7 @@ from helpers import config, pick
 
 import olssim
 from olssim.runner import plan, workers
-from olssim.runner.shipping import Luggage
+from olssim.runner.processes import WorkerEnvironment
 from olssim.study.plugins.loading import load_file
 
 STUDY = config(
@@ -70,7 +70,7 @@ def assert_as_on_one_thread(results):
 def test_a_long_run_moves_to_processes_and_survives_a_death(death, monkeypatch):
     monkeypatch.setattr(workers, "PROCESS_SECONDS", 0)
     monkeypatch.setattr(
-        workers.Lane, "is_ready", property(lambda lane: not lane.started or wait(lane.started))
+        workers.WorkerPool, "is_ready", property(lambda pool: not pool.started or wait(pool.started))
     )
     assert assert_as_on_one_thread(olssim.run(STUDY, jobs=2)) > {os.getpid()}
     assert death.exists()
@@ -82,7 +82,7 @@ def wait(future):
 
 
 def test_a_short_run_starts_no_process(monkeypatch):
-    monkeypatch.setattr(workers, "process_lane", None)
+    monkeypatch.setattr(workers, "start_process_pool", None)
     assert len(olssim.run(config(x="normal()", y="x + normal()"), jobs=2).verdicts) == 2
 
 
@@ -141,4 +141,4 @@ def test_a_cluster_with_another_python_is_refused(cluster, tmp_path, monkeypatch
 
 def test_a_worker_that_joins_with_another_python_computes_nothing():
     with pytest.raises(olssim.InputError, match="a worker has Python"):
-        replace(Luggage.pack([]), python="3.0").unpack()
+        replace(WorkerEnvironment.capture([]), python="3.0").install()

@@ -13,7 +13,7 @@ from olssim.dgp.sampling.sample import Sample, batches
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.report.figures.catalogue import NothingToDraw
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.study.builders import ScenarioBuilder
 from olssim.study.dataset import pin_data_file
 from olssim.study.plugins.loading import refresh
@@ -44,7 +44,7 @@ class Refit(NamedTuple):
         return kept
 
 
-def redraw(results: Results, number: int, replication: int) -> tuple[Sample, dict[str, Estimator]]:
+def redraw(results: ResultTables, number: int, replication: int) -> tuple[Sample, dict[str, Estimator]]:
     """A batch that ends with this replication. Only the one scenario is built."""
     if results.manifest.imported:
         raise NothingToDraw("a sample needs a study's config, and these estimates were read from a table")

@@ -5,8 +5,8 @@ import numpy as np
 from olssim.core.kernels import Floats
 from olssim.report.figures.choice import EstimateAndInference
 from olssim.report.view import Estimate, View
-from olssim.results.columns import Replications
-from olssim.results.long import completed
+from olssim.results.measures.critical import p_and_interval
+from olssim.results.replications import Replications
 
 MOST_REPLICATIONS = 100_000
 # An axis stops this many interquartile ranges from the median, however long the tails.
@@ -46,7 +46,7 @@ def against_truth(view: View, series: EstimateAndInference) -> dict[str, Floats]
         return ends | {"se": se, "df": absent, "t": absent, "p": own.numeric("p_truth", inference, term)}
     df = np.broadcast_to(own.df(inference, term), se.shape)
     with np.errstate(all="ignore"):
-        return completed(error, {"se": se, "df": df}, view.manifest.level) | {"t": error / se}
+        return p_and_interval(error, {"se": se, "df": df}, view.manifest.level) | {"t": error / se}
 
 
 def finite(values: Floats) -> Floats:

@@ -29,7 +29,7 @@ from olssim.report.text.methods_prose import spans
 from olssim.report.view import View
 from olssim.report.wording import study_size
 from olssim.results.folder import Folder
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.tables import write_csv
 from olssim.results.writing import replacing
 
@@ -53,7 +53,7 @@ class Image(NamedTuple):
         return "data:image/png;base64," + b64encode(self.png).decode()
 
 
-def write_report(results: Results) -> None:
+def write_report(results: ResultTables) -> None:
     if results.folder is None:
         raise InputError("these results have no folder to hold a report; run the study with out=FOLDER")
     view = View(results)

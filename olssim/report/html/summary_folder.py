@@ -7,9 +7,16 @@ import pandas as pd
 
 from olssim.core.errors import InputError
 from olssim.report.html.report_page import write_report
-from olssim.results.folder import LITTER, REPORT_LIST, Folder, is_reserved
-from olssim.results.origin import check_origin, origin_of, record_origin
-from olssim.results.results import Results
+from olssim.results.folder import (
+    LITTER,
+    REPORT_LIST,
+    Folder,
+    check_origin,
+    is_reserved,
+    origin_of,
+    record_origin,
+)
+from olssim.results.results import ResultTables
 from olssim.results.tables import csv_bytes
 from olssim.results.writing import replacing
 
@@ -41,7 +48,7 @@ def check_folder(out: Path, source: Path | None = None) -> None:
             raise refuse(f"holds {path.relative_to(real)}, which no summary wrote")
 
 
-def write_summary(results: Results, out: Path, source: Path | None) -> None:
+def write_summary(results: ResultTables, out: Path, source: Path | None) -> None:
     """Into a folder that `check_folder` has passed. `source` is the estimates' file, if they have one."""
     folder, summary = Folder(out), csv_bytes(results.summary)
     if old := folder.contents([SUMMARY]).get(SUMMARY):

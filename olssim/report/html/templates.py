@@ -9,7 +9,7 @@ from olssim.report.text.findings import findings
 from olssim.report.text.messages import at_most
 from olssim.report.view import View
 from olssim.report.wording import study_size
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 
 MOST_SENTENCES = 5
 
@@ -29,7 +29,7 @@ def render(name: str, **values: Any) -> str:
     return environment().get_template(f"{name}.html.jinja").render(**values)
 
 
-def notebook_html(results: Results) -> str:
+def notebook_html(results: ResultTables) -> str:
     view = View(results)
     return render(
         "notebook",

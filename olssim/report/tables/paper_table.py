@@ -17,7 +17,7 @@ from olssim.report.truths import any_truths_differ
 from olssim.report.view import WHY_MEDIANS, Estimate, Value, View
 from olssim.report.wording import study_size
 from olssim.results.manifest import UNNAMED_INFERENCE
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 
 ACRONYMS = {"mse": "MSE", "se": "SE", "sd": "SD"}
 
@@ -42,7 +42,7 @@ class PaperTable:
         return self.content if caption is None else replace(self.content, title=str(caption))
 
 
-def paper_table(results: Results, measures: Sequence[str], where: Mapping[str, Any]) -> PaperTable:
+def paper_table(results: ResultTables, measures: Sequence[str], where: Mapping[str, Any]) -> PaperTable:
     if not measures:
         raise InputError("found no measure; expected one or more, as in table('bias', 'sd', term='x')")
     chosen, view = results.measures(*measures, **where), View(results)

@@ -3,10 +3,10 @@
 from olssim.core.errors import listing
 from olssim.report.wording import counted, which_scenarios
 from olssim.results.manifest import Manifest, Note
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 
 
-def failure_messages(results: Results) -> list[str]:
+def failure_messages(results: ResultTables) -> list[str]:
     """One for each estimator, reason and kind of standard error; those that fail alike share one.
     The highest share of failures comes first."""
     manifest = results.manifest
@@ -45,7 +45,7 @@ def failure_messages(results: Results) -> list[str]:
     return [f"{listing(own, most=len(own))} {text}" for text, own in estimators.items()]
 
 
-def check_messages(results: Results) -> list[str]:
+def check_messages(results: ResultTables) -> list[str]:
     """Only where all agree: a flag is among the notes."""
     if results.checks.empty or results.checks["flagged"].any():
         return []

@@ -20,7 +20,7 @@ from olssim.report.wording import (
 from olssim.results.folder import Folder
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.notes import missing_truth_notes
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.study.specification import Study
 
 MOST_SCENARIOS = 12
@@ -36,7 +36,7 @@ MOST_TRUTHS = 6
 Truth = float | str
 
 
-def print_results(results: Results) -> None:
+def print_results(results: ResultTables) -> None:
     view, screen, manifest = View(results), Screen(), results.manifest
     estimates = view.focal(view.scenarios)
     few_scenarios = len(view.scenarios) <= MOST_SCENARIOS

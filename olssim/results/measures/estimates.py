@@ -9,7 +9,7 @@ from olssim.core import monte_carlo
 from olssim.core.kernels import Flags, Floats
 from olssim.core.monte_carlo import Measured
 from olssim.results.measures import order
-from olssim.results.measures.columns import column, scratch, take, truth_column, with_truth
+from olssim.results.measures.arrays import column, scratch, take, truth_column, with_truth
 from olssim.results.measures.registry import reported
 
 

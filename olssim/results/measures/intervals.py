@@ -9,7 +9,7 @@ from olssim.core import monte_carlo
 from olssim.core.kernels import Floats, kernel
 from olssim.core.monte_carlo import Measured
 from olssim.results.measures import order
-from olssim.results.measures.columns import (
+from olssim.results.measures.arrays import (
     ZERO,
     column,
     scratch,

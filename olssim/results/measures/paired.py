@@ -7,7 +7,7 @@ import numpy as np
 from olssim.core import monte_carlo
 from olssim.core.kernels import Floats
 from olssim.core.monte_carlo import Measured
-from olssim.results.measures.columns import column, scratch, spread_origin, take, truth_column, with_truth
+from olssim.results.measures.arrays import column, scratch, spread_origin, take, truth_column, with_truth
 from olssim.results.measures.registry import reported
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from olssim.core.errors import listing
 from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.report.rounding import level_text
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.tools.audit.error_processes import FROM_DATA
 from olssim.tools.audit.observed_fit import ObservedFit
 from olssim.tools.audit.ranking import TOLERATED, hardly_rejects, lowest_kept, names_clusters
@@ -81,7 +81,7 @@ def on_rivals(rivals: pd.DataFrame, labels: list[str]) -> list[str]:
     return found
 
 
-def on_replications(results: Results) -> list[str]:
+def on_replications(results: ResultTables) -> list[str]:
     lowest, manifest = lowest_kept(results), results.manifest
     if lowest >= 1 - TOLERATED * (1 - manifest.level):
         return []

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from olssim.core.errors import Place
-from olssim.results.results import Results
+from olssim.report.interactive import Results
 from olssim.runner.run import Settings, run_source
 from olssim.study.columns_read import describe_columns
 from olssim.study.config import read_level, read_replications, read_seed, read_source
@@ -75,7 +75,9 @@ def audit_frame(
     }
     errors, warning = ErrorProcesses(observed, terms), unit_root_warning(observed)
     config = write_study(observed, errors, terms, run, folder, name, warning)
-    results = run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
+    results = Results(
+        run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
+    )
     labels = list(errors.expressions)
     ranking, rivals = (
         ranked_kinds(results, labels, bool(observed.cluster)),

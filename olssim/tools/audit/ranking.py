@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 
 # A kind keeps its coverage if it misses at most this many times as often as it should: Bradley's (1978)
 # liberal criterion.
@@ -14,13 +14,13 @@ FALSE_REJECTION = 0.01
 HARDLY_REJECTS = 0.99
 
 
-def measure(results: Results, name: str, index: list[str]) -> pd.DataFrame:
+def measure(results: ResultTables, name: str, index: list[str]) -> pd.DataFrame:
     """Its value and count, for each scenario and term."""
     rows = results.summary[results.summary["measure"] == name]
     return rows.set_index([*index, "scenario", "term"])[["value", "count"]]
 
 
-def coverages(results: Results, labels: list[str]) -> pd.DataFrame:
+def coverages(results: ResultTables, labels: list[str]) -> pd.DataFrame:
     """By estimator and inference kind, the coverage of the worst term under each kind of error. A sample
     without an interval counts as a miss."""
     manifest = results.manifest
@@ -42,13 +42,13 @@ def coverages(results: Results, labels: list[str]) -> pd.DataFrame:
     )
 
 
-def chance(results: Results) -> float:
+def chance(results: ResultTables) -> float:
     """Two Monte Carlo SEs of a coverage."""
     level = results.manifest.level
     return float(2 * np.sqrt(level * (1 - level) / results.manifest.replications))
 
 
-def lowest_kept(results: Results) -> float:
+def lowest_kept(results: ResultTables) -> float:
     """Lower with so few replications that chance alone would reject a sound kind, as it does more
     readily where the worst of many terms counts."""
     level = results.manifest.level
@@ -77,7 +77,7 @@ def _tier(kind: str, row: pd.Series, is_clustered: bool) -> int:
     return 1 if is_clustered and not names_clusters(kind) else 0
 
 
-def ranked_kinds(results: Results, labels: list[str], is_clustered: bool) -> pd.DataFrame:
+def ranked_kinds(results: ResultTables, labels: list[str], is_clustered: bool) -> pd.DataFrame:
     """Best first, tier by tier. Coverage beyond the level earns nothing, and kinds whose worst coverage is
     within chance of the best are ordered by width, which is a multiple of the classical interval's."""
     table = pd.DataFrame(coverages(results, labels).loc["ols"])
@@ -94,7 +94,7 @@ def ranked_kinds(results: Results, labels: list[str], is_clustered: bool) -> pd.
     return table.loc[order]
 
 
-def compared_estimators(results: Results, labels: list[str]) -> pd.DataFrame:
+def compared_estimators(results: ResultTables, labels: list[str]) -> pd.DataFrame:
     """Each rival's root mean squared error over that of OLS, as a geometric mean of the terms', with the
     worst coverage of its own intervals: the first kind that keeps its coverage, or else the best. `others`
     has the worst coverage of its other kinds."""

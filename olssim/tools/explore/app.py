@@ -16,6 +16,7 @@ from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
 from olssim.core.errors import InputError
 from olssim.dgp.language.formula import INTERCEPT
+from olssim.report.figures.catalogue import draw_plot
 from olssim.report.figures.style import saved, theme_named
 from olssim.report.view import View
 from olssim.study.config import read_source
@@ -234,4 +235,4 @@ def server(
 
 def sampling_figure(view: View, term: str, theme: str) -> Figure:
     chosen = {} if term == view.term else {"term": term}
-    return view.results.plot("distribution", theme=theme, **chosen)
+    return draw_plot(view, "distribution", theme, **chosen)

@@ -16,7 +16,7 @@ from olssim.regression.diagnostics.base import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Method
 from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
-from olssim.results.long import completed
+from olssim.results.measures.critical import p_and_interval
 from olssim.runner.fitting import Layer, fit_batch, statistic_layer
 from olssim.study.specification import Estimator
 from olssim.study.time import Ordering
@@ -119,7 +119,7 @@ def first_row(layer: Layer) -> dict[str, Floats]:
 def coefficient_table(layers: list[Layer], level: float) -> pd.DataFrame:
     """From the layer of the estimates, and that of any inference."""
     values = {name: array for layer in layers for name, array in first_row(layer).items()}
-    columns = {"estimate": values["estimate"]} | completed(values["estimate"], values, level)
+    columns = {"estimate": values["estimate"]} | p_and_interval(values["estimate"], values, level)
     return pd.DataFrame(columns, pd.Index(layers[0].terms, name="term"))
 
 

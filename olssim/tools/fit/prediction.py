@@ -14,7 +14,7 @@ from olssim.regression.design.design import Design, side_by_side
 from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
 from olssim.regression.estimators.base import is_ols_or_wls
 from olssim.regression.inference.covariance_types import variance_of
-from olssim.results.long import completed
+from olssim.results.measures.critical import p_and_interval
 from olssim.study.levels import ABSORBED
 from olssim.tools.fit.effects import effects_in, in_fitted_rows, predicted_by_effects
 from olssim.tools.fit.estimation import Estimation, coefficient_table
@@ -57,7 +57,7 @@ def predictions(
         unit_variance = effects.unit_variance + (spread**2).sum(axis=1)
         se = np.sqrt(sigma2(estimation.context).value * unit_variance)
         df = np.where(known, table["df"].max(), np.nan)
-        found = pd.DataFrame(completed(estimate, {"se": se, "df": df}, level))
+        found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": df}, level))
     elif known.any():
         own = by_covariance(estimation, x[known], level)
         found.loc[known] = (as_contrasts(estimation, x[known], level) if own is None else own)[
@@ -65,7 +65,7 @@ def predictions(
         ].values
     if interval == "prediction":
         se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(estimation, rows))
-        found = pd.DataFrame(completed(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
+        found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
     return found.assign(estimate=estimate)[["estimate", "se", "df", "low", "high"]].set_axis(rows.index)
 
 
@@ -143,7 +143,7 @@ def by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFra
     se = np.sqrt(np.maximum(((coordinates @ matrix) * coordinates).sum(axis=1), 0))
     rounding = np.abs(coordinates) @ np.broadcast_to(fit.rounding, fit.estimate.shape)[0]
     stored = {"se": np.where(se < rounding, np.nan, se), "df": np.full(len(x), float(np.min(variance.df)))}
-    return pd.DataFrame(completed(coordinates @ fit.estimate[0], stored, level))
+    return pd.DataFrame(p_and_interval(coordinates @ fit.estimate[0], stored, level))
 
 
 def as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:

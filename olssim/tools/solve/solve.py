@@ -11,8 +11,7 @@ from olssim.core.errors import InputError, Place
 from olssim.report.rounding import is_exact, with_mcse
 from olssim.results.measures.registry import RATES
 from olssim.runner.preview import try_drawing
-from olssim.runner.progress import bar
-from olssim.runner.workers import Workers, worker_count
+from olssim.runner.workers import Workers, progress_bar, worker_count
 from olssim.study.config import Source
 from olssim.study.specification import Scenario, Study, describe
 from olssim.tools.solve.families import BETWEEN, Family, read_families, where
@@ -47,7 +46,7 @@ def solve_source(
     answers = []
     with Workers(jobs, None, study.plugins) as workers:
         curves = [curve_of(study, each, (first, last), asked, float(target), workers) for each in families]
-        with bar("Solving", len(curves), progress and len(curves) > 1, delay=2) as shown:
+        with progress_bar("Solving", len(curves), progress and len(curves) > 1, delay=2) as shown:
             for curve in curves:
                 answers.append(answer_of(curve, first, last))
                 shown.update(1)

@@ -11,7 +11,7 @@ from olssim.core.errors import InputError, unknown
 from olssim.results.manifest import UNNAMED_TERM
 from olssim.results.tables import LONG_COLUMNS
 from olssim.study.files.spelling import shortest
-from olssim.tools.summarize.columns import Table
+from olssim.tools.summarize.roles import EstimatesTable
 
 MOST_SERIES = 50_000
 # Series are laid side by side, so short ones are padded. This many cells are allowed for each row.
@@ -19,7 +19,7 @@ MOST_PADDING = 20
 DEFAULTS = {"estimator": "estimator", "term": UNNAMED_TERM, "inference": ""}
 
 
-class Series(NamedTuple):
+class SeriesRows(NamedTuple):
     """The rows of one estimator, term and inference in one scenario, and the replication of each."""
 
     estimator: str
@@ -30,23 +30,23 @@ class Series(NamedTuple):
 
 
 @dataclass
-class Group:
+class ScenarioRows:
     """A scenario. Its series come with the reference estimator's first."""
 
     values: dict[str, float | str]
     replications: int
-    series: list[Series]
+    series: list[SeriesRows]
 
 
-class Layout:
+class RowGrouping:
     """`series_of_row` and `scenario_of_row` number them from 0, in order of appearance."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: EstimatesTable) -> None:
         self.table = table
         self.labels = {role: self.read_labels(role) for role in DEFAULTS}
-        self.scenario_of_row = combined([table.codes(name) for name in table.by], len(table.frame))
+        self.scenario_of_row = combine_codes([table.codes(name) for name in table.by], len(table.frame))
         codes = [self.scenario_of_row, *(codes for codes, _ in self.labels.values())]
-        self.series_of_row = combined(codes, len(table.frame))
+        self.series_of_row = combine_codes(codes, len(table.frame))
         if (count := self.series_of_row.max() + 1) > MOST_SERIES:
             raise InputError(
                 f"found {count:,} combinations of scenario, estimator, term and inference; expected at most "
@@ -75,7 +75,7 @@ class Layout:
             {} if reference is None else {str(reference): -1}
         )
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[ScenarioRows]:
         order = self.estimator_order()
         members: dict[int, list[np.ndarray]] = {}
         for rows in split(self.series_of_row):
@@ -83,9 +83,9 @@ class Layout:
         groups = []
         for values, own in zip(self.scenario_values(), members.values(), strict=True):
             slots = self.slots(own)
-            series = [Series(*self.labels_at(r[0]), r, at) for r, at in zip(own, slots, strict=True)]
+            series = [SeriesRows(*self.labels_at(r[0]), r, at) for r, at in zip(own, slots, strict=True)]
             series.sort(key=lambda one: order[one.estimator])
-            groups.append(Group(values, 1 + max(int(at.max()) for at in slots), series))
+            groups.append(ScenarioRows(values, 1 + max(int(at.max()) for at in slots), series))
         cells = sum(group.replications * len(group.series) for group in groups)
         if cells > MOST_PADDING * len(self.table.frame) + 1_000_000:
             raise InputError(
@@ -105,12 +105,13 @@ class Layout:
         return np.split(slots, np.cumsum([len(rows) for rows in members[:-1]], dtype=int))
 
     def scenario_values(self) -> list[dict[str, float | str]]:
-        """The factors and, beside a `scenario` column, the spare columns that describe it."""
+        """The factors and, beside a `scenario` column, the unused columns that describe it."""
         table, firsts = self.table, np.unique(self.scenario_of_row, return_index=True)[1]
         names = list(table.by)
-        for name in table.spare if table.scenario else ():
+        for name in table.unused if table.scenario else ():
             codes = table.codes(name)
-            names += [name] * np.array_equal(codes, codes[firsts][self.scenario_of_row])
+            if np.array_equal(codes, codes[firsts][self.scenario_of_row]):
+                names.append(name)
         columns = {self.own_name(name): table.frame[name].iloc[firsts].tolist() for name in names}
         return [
             {name: value_of(values[at]) for name, values in columns.items() if not pd.isna(values[at])}
@@ -122,7 +123,7 @@ class Layout:
         stem = column.removesuffix("_parameter")
         return stem if self.table.is_export and stem in LONG_COLUMNS and stem != "scenario" else column
 
-    def in_order(self, groups: list[Group]) -> list[Group]:
+    def in_order(self, groups: list[ScenarioRows]) -> list[ScenarioRows]:
         """Scenarios that the table numbers from 1 keep their numbers, which need no second column."""
         name = self.table.scenario or ""
         if {group.values.get(name) for group in groups} == set(range(1, len(groups) + 1)):
@@ -143,7 +144,7 @@ def value_of(value: Any) -> float | str:
     return float(value) if is_number else str(value)
 
 
-def combined(columns: list[np.ndarray], length: int) -> np.ndarray:
+def combine_codes(columns: list[np.ndarray], length: int) -> np.ndarray:
     """One code for each combination of these codes, which start from -1 or above."""
     codes = np.zeros(length, np.int64)
     for column in columns:

@@ -19,7 +19,7 @@ LABELS = ("estimator", "inference", "term", "replication")
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     """A column that is not named is looked for under its option's name."""
 
     estimate: str | None = None
@@ -48,18 +48,18 @@ class Options:
                     raise InputError(f"found the {name} {value!r}; expected a number between 0 and 1")
 
     @staticmethod
-    def of(given: Mapping[str, Any]) -> "Options":
-        valid = [field.name for field in fields(Options)]
+    def of(given: Mapping[str, Any]) -> "ImportOptions":
+        valid = [field.name for field in fields(ImportOptions)]
         for name in given.keys() - valid:
             raise unknown("option", name, valid)
-        return Options(**given)
+        return ImportOptions(**given)
 
 
-class Table:
-    """`names` has the column of each part that has one, and `spare` the columns that play none.
+class EstimatesTable:
+    """`names` has the column of each part that has one, and `unused` the columns that play none.
     A `scenario` column stands in for `by`, and `is_export` says that the table is olssim's own."""
 
-    def __init__(self, frame: pd.DataFrame, options: Options) -> None:
+    def __init__(self, frame: pd.DataFrame, options: ImportOptions) -> None:
         if frame.empty:
             raise InputError("the table has no rows; expected one for each estimator and replication")
         self.frame, self.options = frame.rename(columns=str), options
@@ -70,8 +70,10 @@ class Table:
         self.constants: dict[str, float] = {}
         self.by: list[str] = []
         self.assign_columns()
-        taken = [*self.names.values(), *self.by, *("p", "status") * self.is_export]
-        self.spare = [name for name in self.frame.columns if name not in taken]
+        taken = [*self.names.values(), *self.by]
+        if self.is_export:
+            taken += ["p", "status"]
+        self.unused = [name for name in self.frame.columns if name not in taken]
         self.numbers = self.read_numbers()
 
     def find(self, wanted: str) -> str | None:

@@ -7,14 +7,13 @@ import pandas as pd
 from olssim.core.errors import InputError, listing
 from olssim.results import tables
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
-from olssim.results.results import Results
+from olssim.results.results import ResultTables
 from olssim.results.store import Store
 from olssim.results.summary import Row
-from olssim.tools.summarize.columns import Options, Table
-from olssim.tools.summarize.intervals import level_of
-from olssim.tools.summarize.layout import Group, Layout
+from olssim.tools.summarize.grouping import RowGrouping, ScenarioRows
 from olssim.tools.summarize.pooling import check_pooling
-from olssim.tools.summarize.scenario import ScenarioReader
+from olssim.tools.summarize.roles import EstimatesTable, ImportOptions
+from olssim.tools.summarize.storing import ScenarioReader, level_of
 
 UNBALANCED = (
     "Some estimators or terms lack rows that others have. Each measure uses the rows that there are, and an "
@@ -30,17 +29,17 @@ LEFT_OUT = {"truth": "bias and coverage", "se": "the measures of standard errors
 class Imported(NamedTuple):
     """`cautions` are those of the notes that may mean a wrong number."""
 
-    results: Results
+    results: ResultTables
     cautions: list[str]
 
 
-def import_estimates(frame: pd.DataFrame, options: Options, title: str) -> Imported:
-    table = Table(frame, options)
-    layout = Layout(table)
-    cautions = check_pooling(layout)
-    groups, level, store = layout.groups(), level_of(table), Store(None)
+def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) -> Imported:
+    table = EstimatesTable(frame, options)
+    grouping = RowGrouping(table)
+    cautions = check_pooling(grouping)
+    groups, level, store = grouping.groups(), level_of(table), Store(None)
     everywhere = list(range(1, len(groups) + 1))
-    notes = dict.fromkeys([*cautions, *column_notes(layout)], everywhere)
+    notes = dict.fromkeys([*cautions, *column_notes(grouping)], everywhere)
     if uneven := [number for number, group in enumerate(groups, 1) if is_unbalanced(group)]:
         notes[UNBALANCED] = uneven
         cautions.append(UNBALANCED)
@@ -71,10 +70,10 @@ def import_estimates(frame: pd.DataFrame, options: Options, title: str) -> Impor
         imported=sources(table),
     )
     frames = {name: tables.table(name, own, scenarios) for name, own in rows.items()}
-    return Imported(Results(manifest, "", frames, store, None), cautions)
+    return Imported(ResultTables(manifest, "", frames, store, None), cautions)
 
 
-def is_unbalanced(group: Group) -> bool:
+def is_unbalanced(group: ScenarioRows) -> bool:
     return any(len(series.rows) < group.replications for series in group.series)
 
 
@@ -83,20 +82,21 @@ def varying(scenarios: list[ScenarioRecord]) -> list[str]:
     return [name for name in names if len({scenario.values.get(name) for scenario in scenarios}) > 1]
 
 
-def sources(table: Table) -> dict[str, str]:
+def sources(table: EstimatesTable) -> dict[str, str]:
     found = {role: f"the column {name}" for role, name in table.names.items()}
     found |= {role: f"{value:.12g} in every row" for role, value in table.constants.items()}
     return found | ({"scenario": f"by {listing(table.by, most=24)}"} if table.by else {})
 
 
-def column_notes(layout: Layout) -> list[str]:
-    table = layout.table
+def column_notes(grouping: RowGrouping) -> list[str]:
+    table = grouping.table
     notes = [
         f"The table has no {role}, so {what} are left out. Give it with the option {role}."
         for role, what in LEFT_OUT.items()
         if role not in table.names and role not in table.constants
     ]
-    notes += [UNPAIRED] * (layout.ids is None and len(layout.labels["estimator"][1]) > 1)
-    if notes and table.spare:
-        notes.append(f"These columns are not used in any measure: {listing(table.spare)}.")
+    if grouping.ids is None and len(grouping.labels["estimator"][1]) > 1:
+        notes.append(UNPAIRED)
+    if notes and table.unused:
+        notes.append(f"These columns are not used in any measure: {listing(table.unused)}.")
     return notes

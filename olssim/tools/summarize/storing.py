@@ -4,24 +4,60 @@ from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, stdtr
 
 from olssim.core.errors import InputError
 from olssim.core.kernels import Flags, Floats
 from olssim.regression.diagnostics import STATISTICS
-from olssim.results.columns import OK, column_name
 from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
+from olssim.results.measures.critical import p_and_interval
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
+from olssim.results.replications import OK, column_name
 from olssim.results.store import Columns, Part, Status, Store
 from olssim.results.summary import Rows
 from olssim.theory.paired_comparison import are_different_truths
-from olssim.tools.summarize.columns import Table
-from olssim.tools.summarize.intervals import follow_from_se
-from olssim.tools.summarize.layout import Group, Series
+from olssim.tools.summarize.grouping import ScenarioRows, SeriesRows
+from olssim.tools.summarize.roles import EstimatesTable
 
 REASONS = [OK, "the table has none", "the table has no row for this replication"]
 # As R, Stata and statsmodels name it. It goes last, since the report leads with the first slope.
 INTERCEPTS = ("(Intercept)", "_cons", "const")
+USUAL_LEVEL = 0.95
+ROWS_READ = 2000
+
+
+def implied_level(numbers: dict[str, Floats]) -> float | None:
+    """The one level at which the intervals are t intervals, if the table has all that it takes to tell."""
+    low, high, se, df = (numbers[name] for name in ("low", "high", "se", "df"))
+    rows = np.flatnonzero((high - low > 1e-6 * np.abs(high)) & (se > 0) & (df > 0))
+    if not len(rows):
+        return None
+    rows = rows[:: 1 + len(rows) // ROWS_READ]
+    critical = (high[rows] - low[rows]) / (2 * se[rows])
+    levels = 2 * np.where(np.isinf(df[rows]), ndtr(critical), stdtr(df[rows], critical)) - 1
+    level = round(float(np.median(levels)), 6)
+    return level if np.abs(levels - level).max() < 1e-8 and 0 < level < 1 else None
+
+
+def level_of(table: EstimatesTable) -> float:
+    given, implied = table.options.level, implied_level(table.numbers)
+    if given and implied and abs(given - implied) > 1e-6:
+        raise InputError(
+            f"found the level {given}, but the table's intervals have the level {implied}; "
+            "expected the same, or a table without low and high"
+        )
+    return given or implied or USUAL_LEVEL
+
+
+def follow_from_se(estimate: Floats, given: dict[str, Floats], level: float) -> bool:
+    """Whether `low` and `high` are, up to rounding, the intervals that `se` and `df` give."""
+    derived = p_and_interval(estimate, given, level)
+    slack = 1e-12 * (np.abs(estimate) + derived["high"] - derived["low"])
+    return all(
+        ((np.abs(given[end] - derived[end]) <= slack) | (np.isnan(given[end]) & np.isnan(slack))).all()
+        for end in ("low", "high")
+    )
 
 
 class Term(NamedTuple):
@@ -39,21 +75,21 @@ def truth_in(truth: Floats | float | None, slots: np.ndarray) -> Floats | float 
 class ScenarioReader:
     """A replication without a row is left out of every measure; only an empty cell is a failure."""
 
-    def __init__(self, table: Table, group: Group, number: int, level: float) -> None:
+    def __init__(self, table: EstimatesTable, group: ScenarioRows, number: int, level: float) -> None:
         self.table, self.group, self.number, self.level = table, group, number, level
         self.quantiles = list(table.options.quantiles)
         self.rows = Rows()
         self.first: dict[str, Term] = {}
 
     def read(self, store: Store) -> ScenarioRecord:
-        by_estimator: dict[str, list[Series]] = {}
+        by_estimator: dict[str, list[SeriesRows]] = {}
         for series in self.group.series:
             by_estimator.setdefault(series.estimator, []).append(series)
         fits: list[FitRecord] = []
         for label, own in by_estimator.items():
             self.fit = FitRecord(label, label, "", f"{self.number}-{len(fits)}", [], [], {}, None)
             self.columns: Columns = {}
-            by_term: dict[str, list[Series]] = {}
+            by_term: dict[str, list[SeriesRows]] = {}
             for series in sorted(own, key=lambda series: series.term in INTERCEPTS):
                 if not self.is_statistic(series):
                     by_term.setdefault(series.term, []).append(series)
@@ -65,22 +101,22 @@ class ScenarioReader:
             fits.append(self.fit)
         return ScenarioRecord(self.number, self.group.values, {}, self.group.replications, fits)
 
-    def values(self, role: str, series: Series) -> Floats:
+    def values(self, role: str, series: SeriesRows) -> Floats:
         return self.table.numbers[role][series.rows]
 
-    def lacks(self, series: Series, *roles: str) -> bool:
+    def lacks(self, series: SeriesRows, *roles: str) -> bool:
         return all(np.isnan(self.values(role, series)).all() for role in roles)
 
-    def is_statistic(self, series: Series) -> bool:
+    def is_statistic(self, series: SeriesRows) -> bool:
         is_named = self.table.is_export and series.term.partition("(")[0].strip() in STATISTICS
         return is_named and self.lacks(series, "truth", "se")
 
-    def padded(self, values: Floats, series: Series) -> Floats:
+    def padded(self, values: Floats, series: SeriesRows) -> Floats:
         column = np.full(self.group.replications, nan)
         column[series.slots] = values
         return column
 
-    def merged(self, role: str, kinds: list[Series]) -> Floats:
+    def merged(self, role: str, kinds: list[SeriesRows]) -> Floats:
         """A column that the rows of each inference kind repeat."""
         column = np.full(self.group.replications, nan)
         for series in kinds:
@@ -106,7 +142,7 @@ class ScenarioReader:
             counts = int(failed.sum()), int(slots[failed].min()) + 1
             self.rows.failures.append((self.number, self.fit.label, inference, term, REASONS[1], *counts))
 
-    def add_truth(self, term: str, kinds: list[Series]) -> Floats | float | None:
+    def add_truth(self, term: str, kinds: list[SeriesRows]) -> Floats | float | None:
         truth = self.merged("truth", kinds)
         if not len(known := truth[np.isfinite(truth)]):
             return None
@@ -117,7 +153,7 @@ class ScenarioReader:
         self.columns[column_name("truth", term)] = truth
         return truth
 
-    def add_term(self, term: str, kinds: list[Series], is_first: bool) -> None:
+    def add_term(self, term: str, kinds: list[SeriesRows], is_first: bool) -> None:
         self.fit.terms.append(term)
         estimate, truth = self.merged("estimate", kinds), self.add_truth(term, kinds)
         self.columns[column_name("estimate", term)] = estimate
@@ -155,7 +191,7 @@ class ScenarioReader:
             if (above := one.measures.get(of)) and (below := other.measures.get(of)) and below.value
         ]
 
-    def add_inference(self, series: Series, estimate: Floats, truth: Floats | float | None) -> None:
+    def add_inference(self, series: SeriesRows, estimate: Floats, truth: Floats | float | None) -> None:
         label, level = series.inference or UNNAMED_INFERENCE, self.level
         if label not in self.fit.inference:
             self.fit.inference.append(label)
@@ -185,7 +221,7 @@ class ScenarioReader:
         self.add(label, series.term, measures)
         self.add_status(label, series.term, series.slots, failed & np.isfinite(estimate))
 
-    def add_statistic(self, series: Series) -> None:
+    def add_statistic(self, series: SeriesRows) -> None:
         where = series.inference, series.term
         values, p = self.values("estimate", series), self.values("p", series)
         self.fit.statistics.append(list(where))

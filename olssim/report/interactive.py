@@ -1,0 +1,40 @@
+"""A study's results as Python users hold them. Each display is imported when it is first wanted, since
+matplotlib and the templates are slow to load."""
+
+from typing import TYPE_CHECKING, Any
+
+from olssim.results.results import ResultTables
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from olssim.report.tables.paper_table import PaperTable
+
+
+class Results(ResultTables):
+    """The tables `summary`, `verdicts`, `rivals`, `checks` and `failures`, and `estimates()`.
+
+    `manifest` describes the study, `config` is its resolved YAML, and `folder` is None for a run that
+    kept nothing on disk. Each table of an unfinished run has a last column, `olssim_partial`.
+    """
+
+    def __init__(self, tables: ResultTables) -> None:
+        vars(self).update(vars(tables))
+
+    def _repr_html_(self) -> str:
+        from olssim.report.html.templates import notebook_html
+
+        return notebook_html(self)
+
+    def plot(self, kind: str = "verdicts", theme: str = "slides", **options: Any) -> "Figure":
+        """One of the figures in docs/figures.md. `theme` is "slides" or "paper"."""
+        from olssim.report.figures.catalogue import draw_plot
+        from olssim.report.view import View
+
+        return draw_plot(View(self), kind, theme, **options)
+
+    def table(self, /, *names: str, **where: Any) -> "PaperTable":
+        """Some `measures` side by side and rounded, to print or to turn into `.latex()` or `.markdown()`."""
+        from olssim.report.tables.paper_table import paper_table
+
+        return paper_table(self, names, where)
