@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from olssim.core.caches import house_matplotlib
 from olssim.core.errors import InputError
-from olssim.core.paths import user_path
+from olssim.core.paths import house_matplotlib, user_path
 from olssim.report.interactive import Results
 from olssim.runner.opening import open_results
 from olssim.runner.run import Settings, run_source

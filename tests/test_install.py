@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from olssim.cli.study_commands import resumable
-from olssim.core.caches import private_folder
 from olssim.core.errors import InputError
+from olssim.core.paths import private_folder
 from olssim.results.writing import replacing
 
 CHECKOUT = Path(__file__).parents[1]

@@ -13,9 +13,8 @@ from olssim import __version__
 from olssim.cli.arguments import NoRepeats
 from olssim.cli.data_commands import OptionalPlotFile, audit, fit, summarize
 from olssim.cli.study_commands import check, explore, export, figure, init, report, run, sample, schema, solve
-from olssim.core.caches import house_matplotlib
 from olssim.core.errors import InputError, enough_memory
-from olssim.core.paths import user_path
+from olssim.core.paths import house_matplotlib, user_path
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None

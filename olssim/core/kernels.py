@@ -20,7 +20,7 @@ import numpy as np
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
-from olssim.core.caches import private_folder
+from olssim.core.paths import private_folder
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

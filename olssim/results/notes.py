@@ -19,7 +19,7 @@ from olssim.dgp.language.formula import INTERCEPT
 from olssim.dgp.language.graph import is_variable, walk
 from olssim.dgp.language.syntax import quoted
 from olssim.dgp.sampling.sample import Sample
-from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, Covariance
+from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, ErrorCovariance
 from olssim.regression.design.design import Design
 from olssim.regression.diagnostics.base import caveats
 from olssim.regression.estimators import METHODS
@@ -163,7 +163,7 @@ def dense_limit_notes(estimator: Estimator, theory: Theory | None, seed: int, n:
     if not any(exact.variance and exact.variance.value and not exact.efficiency for exact in exacts):
         return []
     # A bound can be missing for other reasons, so the covariance of one sample is asked.
-    covariance = Covariance(Design(Sample(seed, n, 0, 1), estimator.layout), conditioned(estimator))
+    covariance = ErrorCovariance(Design(Sample(seed, n, 0, 1), estimator.layout), conditioned(estimator))
     start = "The Gauss-Markov bound and gls are left out"
     if covariance.whitener is None:
         return [

@@ -12,9 +12,9 @@ from olssim.core.kernels import Flags, Floats, squares
 from olssim.dgp.language.graph import ZERO, Node, total, walk
 from olssim.dgp.language.linear import LinearForm
 from olssim.dgp.sampling.sample import Sample, batches
-from olssim.regression.covariance.covariance import CANCELLED, Covariance
-from olssim.regression.covariance.outcome import Outcome, estimate_tail, outcome_of
-from olssim.regression.covariance.whitening import Dense
+from olssim.regression.covariance.covariance import CANCELLED, ErrorCovariance
+from olssim.regression.covariance.outcome import OutcomeMoments, estimate_tail, outcome_moments
+from olssim.regression.covariance.whitening import CholeskyWhitener
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import Projection
 from olssim.regression.estimators import METHODS
@@ -76,14 +76,14 @@ def tail_index(estimator: Estimator, n: int) -> float:
         return own
     if method.exact_variance and not method.regularised:
         return estimate_tail(estimator.layout, n)
-    return min(own, outcome_of(estimator.layout).tail)
+    return min(own, outcome_moments(estimator.layout).tail)
 
 
-def conditioned(estimator: Estimator) -> Outcome:
+def conditioned(estimator: Estimator) -> OutcomeMoments:
     varying = [
         node for node in (*truths(estimator).values(), *reported_truths(estimator).values()) if node.draws
     ]
-    return outcome_of(estimator.layout, tuple(dict.fromkeys(varying)))
+    return outcome_moments(estimator.layout, tuple(dict.fromkeys(varying)))
 
 
 @np.errstate(all="ignore")
@@ -144,7 +144,7 @@ class Collector:
                 self.keep("estimate", design.qr.unit_variance, sample)
             return
         design = Design(sample, self.layout, y=design.column(form.known))
-        covariance = Covariance(design, self.outcome)
+        covariance = ErrorCovariance(design, self.outcome)
         assert method.exact_variance is not None
         variance = method.exact_variance(design, covariance, **dict(self.estimator.options))
         if variance is None:
@@ -160,14 +160,16 @@ class Collector:
         self.keep("truth", np.stack(np.broadcast_arrays(*columns), axis=1), sample)
         self.keep("rounding", self.slack * np.asarray(fit.rounding), sample)
         self.note("infinite", covariance.infinite)
-        if covariance.varies and isinstance(covariance.whitener, Dense):
+        if covariance.varies and isinstance(covariance.whitener, CholeskyWhitener):
             self.samples = min(self.samples, max(DENSE_WORK // sample.n**3, FEWEST_SAMPLES))
         if is_ols:
             assert fit.solution is not None
             self.add_bound(design, covariance, fit.solution.projection, variance)
             self.add_assumptions(design, covariance, fit.solution.projection)
 
-    def add_bound(self, design: Design, covariance: Covariance, mean: Projection, variance: Floats) -> None:
+    def add_bound(
+        self, design: Design, covariance: ErrorCovariance, mean: Projection, variance: Floats
+    ) -> None:
         qr = design.qr
         if (bound := gls_variance(design, covariance)) is not None:
             # For a singular W the computed bound is a little above its limit.
@@ -183,7 +185,7 @@ class Collector:
             sigma2 = np.where(df > 0, rss / np.maximum(df, 1), nan)
             self.keep("classical", sigma2[:, None] * qr.unit_variance, design.sample)
 
-    def add_assumptions(self, design: Design, covariance: Covariance, mean: Projection) -> None:
+    def add_assumptions(self, design: Design, covariance: ErrorCovariance, mean: Projection) -> None:
         rows, model = design.rows, self.layout.model
         self.note("misfit", np.sqrt(mean.rss) > self.slack * mean.rounding)
         if (diagonal := covariance.diagonal) is not None:

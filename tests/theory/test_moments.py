@@ -15,8 +15,8 @@ from olssim.dgp.language.graph import walk
 from olssim.dgp.language.linear import NotLinear
 from olssim.dgp.language.moments import Moments
 from olssim.dgp.sampling.sample import Sample
-from olssim.regression.covariance.covariance import Covariance
-from olssim.regression.covariance.outcome import outcome_of
+from olssim.regression.covariance.covariance import ErrorCovariance
+from olssim.regression.covariance.outcome import outcome_moments
 from olssim.regression.design.design import Design
 from olssim.study.config import read_study
 
@@ -229,10 +229,10 @@ def test_conditioning_across_levels_agrees_with_dense_algebra(x, second, seen):
     slopes = across @ np.linalg.pinv(np.block([[covariance(p, q) for q in seen] for p in seen]))
     values = np.array(seen) @ np.vstack([sample[found.variables[name]] for name in draws])
 
-    outcome = outcome_of(layout)
+    outcome = outcome_moments(layout)
     assert not outcome.hidden
     assert sample[outcome.form.known][0] == approx(slopes @ values.reshape(-1), abs=1e-10)
-    w = Covariance(Design(sample, layout), outcome)
+    w = ErrorCovariance(Design(sample, layout), outcome)
     loadings = np.hstack([w.loading(np.eye(9)[None], noise)[0] for noise in outcome.sources])
     assert loadings @ loadings.T == approx(covariance(y, y) - slopes @ across.T, abs=1e-10)
 

@@ -10,20 +10,26 @@ from olssim.dgp.language.graph import ROWS, Node
 from olssim.dgp.language.linear import Noise
 from olssim.dgp.sampling.groups import Groups
 from olssim.dgp.sampling.mixing import mix
-from olssim.regression.covariance.outcome import Outcome, Route
-from olssim.regression.covariance.whitening import Dense, Diagonal, Process, Recursive, Whitener
+from olssim.regression.covariance.outcome import OutcomeMoments, Route
+from olssim.regression.covariance.whitening import (
+    CholeskyWhitener,
+    DiagonalWhitener,
+    KalmanWhitener,
+    Process,
+    Whitener,
+)
 from olssim.regression.design.absorb import dummies, stacked, stays_in_groups
 from olssim.regression.design.design import Design
 
-# The most rows for a W without structure: where one factorisation serves all samples, and where not.
+# The most rows for a W without structure: where one Cholesky factor serves all samples, and where not.
 DENSE_LIMIT = 2000
 VARYING_DENSE_LIMIT = 400
 # The share of the errors' size that rounding can leave where they cancel exactly.
 CANCELLED = 1e-13
 
 
-class Covariance:
-    def __init__(self, design: Design, outcome: Outcome) -> None:
+class ErrorCovariance:
+    def __init__(self, design: Design, outcome: OutcomeMoments) -> None:
         self.design = design
         self.sample = design.sample
         self.outcome = outcome
@@ -53,7 +59,7 @@ class Covariance:
         for noise, routes in self.outcome.sources.items():
             heavy = np.isinf(self.sample[noise.variance])
             if heavy.any():
-                reached = self.back(self.probe, routes)[:, 0] != 0
+                reached = self.carry_back(self.probe, routes)[:, 0] != 0
                 found = found | (heavy & reached).any(axis=1)
         return found
 
@@ -62,7 +68,7 @@ class Covariance:
         """An irregular column over the kept rows, in the sample's order, which no structure cancels."""
         return ((1.5 + np.sin(np.arange(self.sample.n) ** 2.0)) * self.design.rows.kept)[:, None]
 
-    def back(self, columns: Floats, routes: list[Route]) -> Floats:
+    def carry_back(self, columns: Floats, routes: list[Route]) -> Floats:
         """Carry columns back along a noise's routes, to the rows where it entered."""
         arrived = []
         for steps, loading in routes:
@@ -79,7 +85,7 @@ class Covariance:
 
     def loading(self, columns: Floats, noise: Noise) -> Floats:
         """v L for one noise, where v is (B or 1, k, n) in the sample's order."""
-        carried = self.back(columns, self.outcome.sources[noise]) * self.sd(noise)[:, None]
+        carried = self.carry_back(columns, self.outcome.sources[noise]) * self.sd(noise)[:, None]
         return carried if noise.per == ROWS else self.sample.groups(noise.per).sums(carried)
 
     def variance(self, columns: Floats) -> Floats:
@@ -114,7 +120,7 @@ class Covariance:
     def common_variance(self) -> float | None:
         """Where W is one positive number times the identity, in every sample."""
         whitener = self.whitener
-        if self.varies or not isinstance(whitener, Diagonal) or whitener.singular.any():
+        if self.varies or not isinstance(whitener, DiagonalWhitener) or whitener.singular.any():
             return None
         found = whitener.variances[self.design.rows.present]
         return float(found[0]) if len(found) and (found == found[0]).all() else None
@@ -179,15 +185,19 @@ class Covariance:
                 shocks = gains[np.minimum(position, len(gains) - 1)] * (self.values(scale) * sd)[:, :, None]
                 processes.append(Process(ar, shocks, self.values(loading), position))
             else:
-                return self.dense()
+                return self.cholesky_whitener()
         if not processes:
-            return Diagonal(white, self.design.rows)
+            return DiagonalWhitener(white, self.design.rows)
         # Group effects alone make W singular, and the filter then loses digits on rows that nearly agree.
         only_effects = all(noise.per != ROWS for noise in self.outcome.sources)
-        if only_effects and len(processes) > 1 and (dense := self.dense()):
+        if only_effects and len(processes) > 1 and (dense := self.cholesky_whitener()):
             return dense
         order = common_order(groupings, drawn=self.has_drawn_groups)
-        return self.dense() if order is None else Recursive(white, processes, order, self.design.rows)
+        return (
+            self.cholesky_whitener()
+            if order is None
+            else KalmanWhitener(white, processes, order, self.design.rows)
+        )
 
     @property
     def mixed_within(self) -> set[Node]:
@@ -203,7 +213,7 @@ class Covariance:
     def has_drawn_groups(self) -> bool:
         return any(node.draws for node in self.groupings)
 
-    def dense(self) -> Dense | None:
+    def cholesky_whitener(self) -> CholeskyWhitener | None:
         n, rows = self.sample.n, self.design.rows
         if n > (VARYING_DENSE_LIMIT if self.varies else DENSE_LIMIT):
             return None
@@ -211,7 +221,7 @@ class Covariance:
         for noise in self.outcome.sources:
             loading = self.loading(rows.restore(np.eye(n)[None]), noise)
             matrix = matrix + loading @ loading.transpose(0, 2, 1)
-        return Dense(matrix, rows)
+        return CholeskyWhitener(matrix, rows)
 
 
 def is_direct(routes: list[Route]) -> bool:

@@ -19,7 +19,7 @@ NO_MOMENTS = 1e-9
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeMoments:
     """`form` is None where the equations do not give the moments.
 
     `hidden` says that the mean depends on held draws which the regressors do not reveal. Given the
@@ -65,19 +65,21 @@ class Outcome:
         return self.form is not None and (bool(self.sources) or not self.hidden)
 
 
-def outcome_of(layout: Layout, truths: tuple[Node, ...] = ()) -> Outcome:
+def outcome_moments(layout: Layout, truths: tuple[Node, ...] = ()) -> OutcomeMoments:
     model = layout.model
-    return condition(model.outcome, model.columns, model.absorbed, (layout.kept, *layout.extras), truths)
+    return condition_outcome(
+        model.outcome, model.columns, model.absorbed, (layout.kept, *layout.extras), truths
+    )
 
 
 @lru_cache(maxsize=1024)
-def condition(
+def condition_outcome(
     outcome: Node,
     columns: Sequence[Node],
     absorbed: Sequence[Node],
     others: Sequence[Node],
     truths: Sequence[Node],
-) -> Outcome:
+) -> OutcomeMoments:
     written = folded(outcome)
     while present(unwrapped(outcome)) != unwrapped(outcome):  # the missing rows are not fitted
         outcome = present(unwrapped(outcome))
@@ -91,10 +93,10 @@ def condition(
         except NotLinear:
             continue
         tail = tail_of(outcome, held | absorbed_draws(outcome, form, regressors[len(columns) :]), {})
-        expected = {truth: known for truth in truths if (known := derived(moments, truth))}
+        expected = {truth: known for truth in truths if (known := derive_form(moments, truth))}
         means = [form.known, *(truth.known for truth in expected.values())]
-        return Outcome(form, _uses_unseen_draws(means, observed), tail, expected)
-    return Outcome(None, False, tail_of(outcome, held, {}))
+        return OutcomeMoments(form, _uses_unseen_draws(means, observed), tail, expected)
+    return OutcomeMoments(None, False, tail_of(outcome, held, {}))
 
 
 def _uses_unseen_draws(means: list[Node], observed: set[Node]) -> bool:
@@ -124,7 +126,7 @@ def groupings(outcome: Node) -> list[Node]:
     ]
 
 
-def derived(moments: Moments, node: Node) -> LinearForm | None:
+def derive_form(moments: Moments, node: Node) -> LinearForm | None:
     try:
         return moments.of(node)
     except NotLinear:
@@ -241,7 +243,7 @@ def estimate_tail(layout: Layout, n: int) -> float:
     normal = all(
         parts and all(is_draw(p, "normal") and p.args[-1] == ROWS for p in parts) for parts in slopes
     )
-    outcome = outcome_of(layout)
+    outcome = outcome_moments(layout)
     normal = normal and layout.kept == ONE and not layout.model.absorbed
     spare = n - len(layout.model.columns)
     return min(outcome.tail, spare + 1 if slopes and normal and outcome.sources and 0 <= spare < 4 else inf)

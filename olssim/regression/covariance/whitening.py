@@ -10,26 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, kernel, shared
-from olssim.regression.design.rows import Rows, Weighting
+from olssim.regression.design.rows import KeptRows, Weighting
 
 TINY = 1e-12
 # Each step of a filter waits for the last, so this many series go through it side by side.
 LANES = 16
 
 
-def floors(variances: Floats) -> Floats:
+def variance_floors(variances: Floats) -> Floats:
     """The least variance that each row is allowed. With no variance anywhere, all rows count alike."""
     smallest = np.where(variances > 0, variances, np.inf).min(axis=1, keepdims=True)
     return np.where(np.isfinite(smallest), TINY * np.maximum(variances, smallest), 1.0)
 
 
-class Diagonal(Weighting):
-    def __init__(self, variances: Floats, rows: Rows) -> None:
+class DiagonalWhitener(Weighting):
+    def __init__(self, variances: Floats, rows: KeptRows) -> None:
         self.variances = floored = rows.compact(variances)
         self.singular: Flags = np.zeros(len(floored), bool)
         if not floored.min() > 0:
             self.singular = np.asarray((rows.present & ~(floored > 0)).any(axis=1))
-            floored = np.maximum(floored, floors(floored))
+            floored = np.maximum(floored, variance_floors(floored))
         roots = np.sqrt(floored)
         super().__init__(np.reciprocal(roots, out=roots))
 
@@ -44,11 +44,11 @@ class Process(NamedTuple):
     position: Ints
 
 
-class Recursive:
+class KalmanWhitener:
     """White noise plus any processes whose groups are consecutive in one `order` of the rows, by the Kalman
     filter. Its standardised prediction errors are the whitened values, in time linear in n."""
 
-    def __init__(self, white: Floats, processes: list[Process], order: Ints, rows: Rows) -> None:
+    def __init__(self, white: Floats, processes: list[Process], order: Ints, rows: KeptRows) -> None:
         sizes = [len(process.ar) for process in processes]
         batch = max(len(array) for array in (white, order, rows.kept, *(a for p in processes for a in p[1:])))
         shocks, self.output, self.carry = (np.zeros((batch, white.shape[1], sum(sizes))) for _ in range(3))
@@ -69,7 +69,7 @@ class Recursive:
             return spread
 
         prior = predict(np.zeros_like(rows.kept), np.zeros_like(white)) * rows.kept
-        least = floors(prior)
+        least = variance_floors(prior)
         remaining = predict(rows.kept, least)
         self.variances = rows.compact(prior)
         self.singular = ((remaining <= least) & rows.kept).any(axis=1)
@@ -85,11 +85,11 @@ class Recursive:
         return self.rows.compact(out)
 
 
-class Dense:
-    def __init__(self, matrix: Floats, rows: Rows) -> None:
+class CholeskyWhitener:
+    def __init__(self, matrix: Floats, rows: KeptRows) -> None:
         index = np.arange(matrix.shape[1])
         self.variances = matrix[:, index, index].copy()
-        least = floors(self.variances)
+        least = variance_floors(self.variances)
         matrix[:, index, index] += least
         self.lower = np.ascontiguousarray(np.linalg.cholesky(matrix))
         self.singular = ((self.lower[:, index, index] ** 2 <= 1e4 * least) & rows.present).any(axis=1)
@@ -102,7 +102,7 @@ class Dense:
         return out
 
 
-Whitener = Diagonal | Recursive | Dense
+Whitener = DiagonalWhitener | KalmanWhitener | CholeskyWhitener
 
 
 @kernel

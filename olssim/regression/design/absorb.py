@@ -7,12 +7,12 @@ import numpy as np
 from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.qr import COLLINEAR, QR, remove_four
-from olssim.regression.design.rows import Rows
+from olssim.regression.design.rows import KeptRows
 
 Transform = Callable[[Floats], Floats]
 
 
-def dummies(groups: Groups, rows: Rows) -> Floats:
+def dummies(groups: Groups, rows: KeptRows) -> Floats:
     """(B or 1, size, n)."""
     return ((groups.codes[:, None] == np.arange(groups.size)[:, None]) & rows.present[:, None]).astype(float)
 
@@ -24,7 +24,7 @@ def stacked(blocks: list[Floats]) -> Floats:
     )
 
 
-def stays_in_groups(transform: Transform, groups: Groups, rows: Rows) -> bool:
+def stays_in_groups(transform: Transform, groups: Groups, rows: KeptRows) -> bool:
     """Whether a linear map of the rows mixes only rows of one group: then it commutes with scaling groups."""
     scale = (1.5 + np.sin(groups.codes.astype(float) ** 2))[:, None]
     ones = rows.present[:, None].astype(float)
@@ -39,7 +39,9 @@ class Absorber:
     and factored, once if the groups are the same in every sample.
     """
 
-    def __init__(self, fixed_effects: list[Groups], rows: Rows, transform: Transform | None = None) -> None:
+    def __init__(
+        self, fixed_effects: list[Groups], rows: KeptRows, transform: Transform | None = None
+    ) -> None:
         self.groups = fixed_effects[0]
         carrier = rows.present[:, None].astype(float)
         if transform is not None:

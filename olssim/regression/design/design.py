@@ -14,7 +14,7 @@ from olssim.dgp.sampling.groups import Groups
 from olssim.dgp.sampling.sample import Sample, require_defined
 from olssim.regression.design.absorb import Absorber, Transform, dummies, stacked
 from olssim.regression.design.qr import QR
-from olssim.regression.design.rows import Rows, Weighting, scale_into
+from olssim.regression.design.rows import KeptRows, Weighting, scale_into
 
 Result = TypeVar("Result")
 
@@ -82,9 +82,9 @@ class Design:
         self.sample = sample
         self.layout = layout
         self.rows = sample.once(
-            ("rows", layout.used), layout.used.draws, lambda: Rows(sample[layout.used] == 1)
+            ("rows", layout.used), layout.used.draws, lambda: KeptRows(sample[layout.used] == 1)
         )
-        self.y = self.checked(layout.model.outcome_name, layout.model.outcome) if y is None else y
+        self.y = self.defined_column(layout.model.outcome_name, layout.model.outcome) if y is None else y
 
     @property
     def count(self) -> Ints:
@@ -105,7 +105,7 @@ class Design:
             return self.sample[node]
         return self.once("column", [node], lambda: self.rows.compact(self.sample[node]))
 
-    def checked(self, name: str, node: Node) -> Floats:
+    def defined_column(self, name: str, node: Node) -> Floats:
         """A column of the model, which must be defined in the kept rows. Variables check themselves."""
         if not node.is_one_of("variable", "constant"):
             require_defined(self.sample, node, name, self.rows.kept)
@@ -137,7 +137,7 @@ class Design:
 
     def columns(self) -> list[Floats]:
         """The regressors, each (B or 1, n)."""
-        return list(map(self.checked, self.layout.model.names, self.layout.model.columns))
+        return list(map(self.defined_column, self.layout.model.names, self.layout.model.columns))
 
     def x(self, roots: Floats | None = None) -> Floats:
         """A new array of the regressors, (B or 1, k, n), with each row times its `roots` (B or 1, n)."""
@@ -158,7 +158,7 @@ class Design:
             "absorber", [*nodes, key], lambda: Absorber(self.fixed_effects(), self.rows, transform)
         )
 
-    def swallowed(self) -> Flags:
+    def absorbed_columns(self) -> Flags:
         """(k,): the columns of which the absorbed effects leave nothing, in any sample."""
         if (absorber := self.absorber()) is None:
             return np.zeros(len(self.layout.model.columns), bool)

@@ -9,7 +9,7 @@ from olssim.core.kernels import Flags, Floats, Ints, kernel, shared
 
 
 @dataclass(frozen=True)
-class Rows:
+class KeptRows:
     """`kept` is (B or 1, n), in the sample's own order."""
 
     kept: Flags

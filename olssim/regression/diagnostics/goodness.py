@@ -19,7 +19,7 @@ from olssim.regression.diagnostics.residuals import (
     row_roots,
 )
 from olssim.regression.estimators.base import Method
-from olssim.regression.estimators.least_squares import weighted
+from olssim.regression.estimators.least_squares import weighted_qr
 
 
 def has_constant(model: Model) -> bool:
@@ -66,7 +66,9 @@ def regressor_qr(context: Context) -> QR:
     """Of the regressors, with a weighted fit's weights but no other map of the rows."""
     solution = context.fit.solution
     if solution and solution.roots is not None and context.method.has_instruments:
-        return weighted(context.design, context.options["weights"])[0]  # its own factor is the second stage's
+        return weighted_qr(context.design, context.options["weights"])[
+            0
+        ]  # its own factor is the second stage's
     return solution.qr if solution and solution.roots is not None else context.design.qr
 
 

@@ -13,7 +13,12 @@ from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR, ROUNDING
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
-from olssim.regression.estimators.scaling import centred_outcome, reported, standardised, unpenalised_count
+from olssim.regression.estimators.scaling import (
+    centre_outcome,
+    estimate_targets,
+    standardise_regressors,
+    unpenalised_count,
+)
 
 # Singular values within this share of each other are tied.
 TIED = 1e-9
@@ -49,17 +54,21 @@ def principal_components(x: Floats) -> Components:
 
 
 def pcr(design: Design, components: float) -> Fit:
-    x, used, first = standardised(design).slopes, int(components), int(design.layout.model.has_intercept)
+    x, used, first = (
+        standardise_regressors(design).slopes,
+        int(components),
+        int(design.layout.model.has_intercept),
+    )
     basis, values, axes, scores = design.once(
         "components", [design.layout.regressors], lambda: principal_components(x[:, first:])
     )
     last, following = values[:, used - 1], values[:, used]
     undefined = (following >= (1 - TIED) * last) | beyond_rank(design, used, last <= FAINT * values[:, 0])
-    along = np.vecdot(scores[:, :used], basis.project(centred_outcome(design)).coordinates[:, None])
+    along = np.vecdot(scores[:, :used], basis.project(centre_outcome(design)).coordinates[:, None])
     coefficients = along / np.where(undefined[:, None], np.inf, values[:, :used])
     slopes = np.zeros((len(along), x.shape[1]))
     slopes[:, first:] = (coefficients[:, None] @ axes[:, :used])[:, 0]
-    return Fit(reported(design, slopes), failing(undefined, Failure.UNIDENTIFIED))
+    return Fit(estimate_targets(design, slopes), failing(undefined, Failure.UNIDENTIFIED))
 
 
 @kernel
@@ -113,11 +122,11 @@ def partial_least_squares(x: Floats, y: Floats, components: int) -> tuple[Floats
 
 
 def pls(design: Design, components: float) -> Fit:
-    y = centred_outcome(design)
-    slopes, faint = partial_least_squares(standardised(design).slopes, y, int(components))
+    y = centre_outcome(design)
+    slopes, faint = partial_least_squares(standardise_regressors(design).slopes, y, int(components))
     undefined = failing(beyond_rank(design, int(components), faint), Failure.UNIDENTIFIED)
     overflow = ~np.isfinite(sum_of_squares(y[:, None]) * (design.sample.n * slopes.shape[1]) ** 2.0)
-    return Fit(reported(design, slopes), np.where(overflow, np.uint8(Failure.OVERFLOW), undefined))
+    return Fit(estimate_targets(design, slopes), np.where(overflow, np.uint8(Failure.OVERFLOW), undefined))
 
 
 def check(model: Model, components: float) -> None:

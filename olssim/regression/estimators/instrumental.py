@@ -24,8 +24,8 @@ from olssim.regression.estimators.first_stage import (
     first_stage,
     with_built_terms,
 )
+from olssim.regression.estimators.least_squares import Reduction, reduced_fit
 from olssim.regression.estimators.liml_correction import corrected, kappa_less_one
-from olssim.regression.estimators.reduced import Reduction, reduced_fit
 
 
 def repeated(values: Floats, batch: int) -> Floats:

@@ -13,7 +13,7 @@ from olssim.regression.design.design import Design
 from olssim.regression.estimators.base import Fit, Method, Option, register
 from olssim.regression.estimators.lasso_kernel import fit_slopes, shuffled
 from olssim.regression.estimators.least_squares import ols
-from olssim.regression.estimators.scaling import centred_outcome, reported, standardised
+from olssim.regression.estimators.scaling import centre_outcome, estimate_targets, standardise_regressors
 
 
 def dealing_order(design: Design, batch: int) -> Ints:
@@ -24,7 +24,7 @@ def dealing_order(design: Design, batch: int) -> Ints:
 def elastic_net(design: Design, penalty: float | str, folds: float, l1_ratio: float) -> Fit:
     if penalty == 0:
         return Fit(ols(design).estimate)
-    x, y = standardised(design).slopes, centred_outcome(design)
+    x, y = standardise_regressors(design).slopes, centre_outcome(design)
     batch = max(len(x), len(y))
     if isinstance(penalty, str):
         batch = max(batch, design.sample.size)  # the folds differ even where the data does not
@@ -36,7 +36,7 @@ def elastic_net(design: Design, penalty: float | str, folds: float, l1_ratio: fl
     fit_slopes(x, y, design.count, order, intercept, penalty, int(folds), l1_ratio, slopes, tied, failure)
     overflow = ~np.isfinite(sum_of_squares(y[:, None]))
     failures = np.where(overflow, np.uint8(Failure.OVERFLOW), failure[:, None])
-    return Fit(reported(design, slopes, tied), failures)
+    return Fit(estimate_targets(design, slopes, tied), failures)
 
 
 def check(model: Model, penalty: float | str, folds: float, l1_ratio: float = 1) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from olssim.dgp.language.data_columns import has_data
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.dgp.language.graph import Node
-from olssim.regression.covariance.covariance import Covariance
-from olssim.regression.covariance.outcome import outcome_of
+from olssim.regression.covariance.covariance import ErrorCovariance
+from olssim.regression.covariance.outcome import outcome_moments
 from olssim.regression.covariance.whitening import TINY
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import QR, Projection
+from olssim.regression.design.qr import QR, Effects, Projection
 from olssim.regression.design.rows import Weighting
 from olssim.regression.estimators.base import Fit, LeastSquares, Method, Option, failing, register, spherical
 
@@ -45,35 +46,74 @@ def least_squares(design: Design, qr: QR, y: Floats, roots: Floats | None = None
     return projected_fit(qr, projection, df, lambda: LeastSquares(qr, projection, df, roots))
 
 
+class Reduction(NamedTuple):
+    """An orthonormal basis that an earlier decomposition has found. Lengths and angles are the same there
+    as among the n rows, so the fit is too, and the rows are visited again only for what reads them.
+
+    `expand` takes coordinates (B or 1, m, d) to columns (B or 1, m, n). The rest, as in a `Projection`, is
+    for the part of the residual that lies outside the basis and the absorbed `effects`. All of it
+    is after multiplying each row by any `roots` of weights."""
+
+    expand: Callable[[Floats], Floats]
+    residual: Callable[[], Floats]
+    rss: Floats
+    rounding: Floats
+    effects: Effects | None = None
+    roots: Floats | None = None
+
+
+def inverted_qr(design: Design) -> QR:
+    """The design's QR solved for every coefficient, so that its `directions` are the inverse of R."""
+    k, regressors = len(design.layout.model.names), [design.layout.regressors]
+    return design.once("inverted", regressors, lambda: design.decomposition.solved_for(np.eye(k)))
+
+
+def reduced_fit(
+    design: Design, reduction: Reduction, qr: QR, inside: Projection, usual: QR | None = None
+) -> Fit:
+    """`qr` is of the regressors' coordinates, and `inside` is the outcome's projection on it."""
+    expand, outside, rss, rounding, effects, roots = reduction
+    rank = qr.rank + effects.rank if effects else qr.rank
+    df = design.count - rank
+    both = inside._replace(rss=inside.rss + rss, rounding=np.maximum(inside.rounding, rounding))
+
+    def solve() -> LeastSquares:
+        residual = outside() + expand(inside.residual[:, None])[:, 0]
+        whole = replace(qr, q=expand(qr.q), rank=rank, effects=effects)
+        return LeastSquares(whole, both._replace(residual=residual), df, roots)
+
+    return projected_fit(qr, both, df, solve, usual)
+
+
 def ols(design: Design) -> Fit:
     return least_squares(design, design.qr, design.y)
 
 
-def ols_variance(design: Design, covariance: Covariance) -> Floats:
+def ols_variance(design: Design, covariance: ErrorCovariance) -> Floats:
     return covariance.variance(design.qr.influence)
 
 
-def weighted(design: Design, weights: Node) -> tuple[QR, Floats]:
+def weighted_qr(design: Design, weights: Node) -> tuple[QR, Floats]:
     roots = np.sqrt(design.column(weights))
     return design.transformed_qr(weights, Weighting(roots)), roots
 
 
 def wls(design: Design, weights: Node) -> Fit:
-    qr, roots = weighted(design, weights)
+    qr, roots = weighted_qr(design, weights)
     return least_squares(design, qr, design.y * roots, roots)
 
 
-def wls_variance(design: Design, covariance: Covariance, weights: Node) -> Floats:
-    qr, roots = weighted(design, weights)
+def wls_variance(design: Design, covariance: ErrorCovariance, weights: Node) -> Floats:
+    qr, roots = weighted_qr(design, weights)
     return covariance.variance(qr.influence * roots[:, None])
 
 
 def gls(design: Design) -> Fit:
     nothing = np.full((1, len(design.layout.terms)), np.nan)
-    outcome = outcome_of(design.layout)
+    outcome = outcome_moments(design.layout)
     if not outcome.has_covariance:
         return Fit(nothing, Failure.INFINITE_COVARIANCE if outcome.tail <= 2 else Failure.UNKNOWN_COVARIANCE)
-    covariance = Covariance(design, outcome)
+    covariance = ErrorCovariance(design, outcome)
     if not design.sample.preserves(covariance.groupings, ordered=bool(covariance.mixed_within)):
         return Fit(nothing, Failure.BROKEN_COVARIANCE)
     if (whitener := covariance.usable_whitener) is None:
@@ -94,7 +134,7 @@ def refuse_data(model: Model) -> None:
         )
 
 
-def gls_variance(design: Design, covariance: Covariance) -> Floats | None:
+def gls_variance(design: Design, covariance: ErrorCovariance) -> Floats | None:
     """inverse(X' inverse(W) X), which is also the Gauss-Markov bound."""
     if (whitener := covariance.usable_whitener) is None:
         return None

@@ -13,7 +13,7 @@ from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import COLLINEAR, QR, Projection
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
-from olssim.regression.estimators.reduced import Reduction, reduced_fit
+from olssim.regression.estimators.least_squares import Reduction, reduced_fit
 
 
 class Panel(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.core.linalg import eigen
 from olssim.dgp.language.domains import Domain
-from olssim.regression.covariance.covariance import Covariance
+from olssim.regression.covariance.covariance import ErrorCovariance
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import COLLINEAR, QR, ROUNDING, Projection
 from olssim.regression.estimators.base import Fit, Method, Option, register
@@ -119,7 +119,7 @@ def ridge(design: Design, penalty: float | str) -> Fit:
     return Fit(qr.estimates(inside.coordinates), rounding=rounding)
 
 
-def ridge_variance(design: Design, covariance: Covariance, penalty: float | str) -> Floats | None:
+def ridge_variance(design: Design, covariance: ErrorCovariance, penalty: float | str) -> Floats | None:
     if isinstance(penalty, str):
         return None
     whole = design.decomposition

@@ -20,7 +20,9 @@ class Standardised(NamedTuple):
 
 
 @kernel
-def centre(x: Floats, count: Ints, intercept: bool, least: float, scaled: bool) -> tuple[Floats, Floats]:
+def centring_loop(
+    x: Floats, count: Ints, intercept: bool, least: float, scaled: bool
+) -> tuple[Floats, Floats]:
     """In place; returns the scales and the means. A column with `least` of its length left becomes zero."""
     batch, k, _ = x.shape
     scales, means = np.empty((batch, k)), np.empty((batch, k))
@@ -43,12 +45,12 @@ def centre(x: Floats, count: Ints, intercept: bool, least: float, scaled: bool) 
     return scales, means
 
 
-def centred(design: Design, columns: Floats, least: float, scaled: bool) -> Standardised:
+def centre_columns(design: Design, columns: Floats, least: float, scaled: bool) -> Standardised:
     """Less what is fitted without a penalty: the intercept, or the absorbed effects. Overwrites `columns`."""
     if absorber := design.absorber():
         columns = absorber(columns, least)
     intercept = design.layout.model.has_intercept
-    return Standardised(columns, *centre(columns, design.count, intercept, least, scaled))
+    return Standardised(columns, *centring_loop(columns, design.count, intercept, least, scaled))
 
 
 def unpenalised_count(design: Design) -> Ints:
@@ -56,18 +58,20 @@ def unpenalised_count(design: Design) -> Ints:
     return absorber.rank if absorber else np.full(1, int(design.layout.model.has_intercept))
 
 
-def standardised(design: Design) -> Standardised:
+def standardise_regressors(design: Design) -> Standardised:
     regressors = [design.layout.regressors]
-    return design.once("standardised", regressors, lambda: centred(design, design.x(), COLLINEAR, True))
+    return design.once(
+        "standardised", regressors, lambda: centre_columns(design, design.x(), COLLINEAR, True)
+    )
 
 
-def centred_outcome(design: Design) -> Floats:
+def centre_outcome(design: Design) -> Floats:
     """(B or 1, n). An outcome that does not vary is exactly zero, so that no method fits its rounding."""
-    return centred(design, design.y[:, None].copy(), ROUNDING, False).slopes[:, 0]
+    return centre_columns(design, design.y[:, None].copy(), ROUNDING, False).slopes[:, 0]
 
 
 @kernel
-def in_own_units(slopes: Floats, scales: Floats, means: Floats, level: Floats, intercept: bool) -> Floats:
+def unscale_slopes(slopes: Floats, scales: Floats, means: Floats, level: Floats, intercept: bool) -> Floats:
     """`level` is the outcome's mean."""
     coefficients = np.empty(slopes.shape)
     for b in range(len(slopes)):
@@ -82,25 +86,27 @@ def in_own_units(slopes: Floats, scales: Floats, means: Floats, level: Floats, i
     return coefficients
 
 
-def reported(design: Design, slopes: Floats, tied: Flags | None = None) -> Floats:
+def estimate_targets(design: Design, slopes: Floats, tied: Flags | None = None) -> Floats:
     """The reported terms (B, t), from the coefficients (B, k) of the standardised regressors.
 
     Nothing shrinks a column that does not vary, and the method is indifferent among the `tied` ones. A term
     is NaN if a linear dependence among all those leaves it open.
     """
-    (_, scales, means), has_intercept = standardised(design), design.layout.model.has_intercept
+    (_, scales, means), has_intercept = standardise_regressors(design), design.layout.model.has_intercept
     level = design.y.sum(axis=1) / np.maximum(design.count, 1)
-    coefficients = in_own_units(np.ascontiguousarray(slopes), scales, means, level, has_intercept)
+    coefficients = unscale_slopes(np.ascontiguousarray(slopes), scales, means, level, has_intercept)
     targets = design.layout.targets
     estimate = target_estimates(targets[None], np.zeros((1, len(targets))), coefficients)
     free = np.broadcast_to(scales == 0, slopes.shape) | (False if tied is None else tied)
     doubtful = (free & (coefficients == 0))[:, int(has_intercept) :].any(axis=1) | (design.count == 0)
     if doubtful.any():
-        estimate[doubtful] = np.where(left_open(design, free, doubtful), np.nan, estimate[doubtful])
+        estimate[doubtful] = np.where(
+            unidentified_targets(design, free, doubtful), np.nan, estimate[doubtful]
+        )
     return estimate
 
 
-def left_open(design: Design, free: Flags, replications: Flags) -> Flags:
+def unidentified_targets(design: Design, free: Flags, replications: Flags) -> Flags:
     """Which terms are not identified in these replications, when only the free coefficients may move."""
     x = absorber(design.x()) if (absorber := design.absorber()) else design.x()
     x = np.broadcast_to(x, (len(free), *x.shape[1:]))[replications]

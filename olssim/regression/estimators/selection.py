@@ -13,7 +13,7 @@ from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR
 from olssim.regression.estimators.base import Fit, Method, Option, failing, register
-from olssim.regression.estimators.reduced import Reduction, inverted_qr, reduced_fit
+from olssim.regression.estimators.least_squares import Reduction, inverted_qr, reduced_fit
 
 Candidates = tuple[int, ...] | None
 

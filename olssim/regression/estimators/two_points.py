@@ -11,7 +11,7 @@ import numpy as np
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats, Ints, kernel, shared
 from olssim.dgp.language.formula import Model
-from olssim.regression.covariance.covariance import Covariance
+from olssim.regression.covariance.covariance import ErrorCovariance
 from olssim.regression.design.design import Design
 from olssim.regression.estimators.base import Fit, Method, register
 
@@ -103,7 +103,7 @@ def line(split: Split, design: Design) -> Fit:
     return Fit(qr.estimates(coordinates), rounding=rounding[:, None] * lengths)
 
 
-def line_variance(split: Split, design: Design, covariance: Covariance) -> Floats:
+def line_variance(split: Split, design: Design, covariance: ErrorCovariance) -> Floats:
     return covariance.variance(design.qr.directions @ reader(design, split))
 
 

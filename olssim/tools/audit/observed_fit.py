@@ -137,7 +137,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
         raise InputError(
             f"{model.text} leaves {df} degrees of freedom in {complete} complete rows; expected more"
         )
-    if design.swallowed().all():
+    if design.absorbed_columns().all():
         raise InputError(
             f"the absorbed effects explain all of {listing(model.names)}; "
             "expected a term that varies within them"
@@ -187,7 +187,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
 
 def _without_swallowed(design: Design) -> tuple[Design, list[str]]:
     """And the names of the terms that were dropped. A model keeps its terms if it would lose them all."""
-    model, swallowed = design.layout.model, design.swallowed()
+    model, swallowed = design.layout.model, design.absorbed_columns()
     if swallowed.all() or not swallowed.any():
         return design, []
     left = np.flatnonzero(~swallowed)

@@ -34,7 +34,7 @@ def effects_in(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> InNewRo
     predicted, variance = predicted_by_effects(estimation, rows, columns)
     within = x - predicted[:, 1:]
     # A column that the effects swallow has no coefficient, which is harmless only where they predict it.
-    for j in np.flatnonzero(design.swallowed()):
+    for j in np.flatnonzero(design.absorbed_columns()):
         if (np.abs(within[:, j]) > NEGLIGIBLE * np.abs(columns[:, 1 + j]).max()).any():
             raise InputError(
                 f"{model.names[j]} has no estimate beside the absorbed effects; expected new rows in which "

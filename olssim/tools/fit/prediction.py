@@ -43,7 +43,7 @@ def predictions(
         _refuse_empty_cells(estimation, rows, x)
     coefficients = table["estimate"].to_numpy()[: len(model.names)]
     if model.absorbed:
-        effects, free = effects_in(estimation, rows, x), ~estimation.design.swallowed()
+        effects, free = effects_in(estimation, rows, x), ~estimation.design.absorbed_columns()
         estimate = effects.level + effects.within @ np.where(free, coefficients, 0)
     else:
         estimate = x @ coefficients
@@ -104,7 +104,7 @@ def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) 
                 "with absorbed effects, an interval needs ols or wls with classical inference; "
                 "expected those, or C() in place of |"
             )
-        table = table[~estimation.design.swallowed()]
+        table = table[~estimation.design.absorbed_columns()]
     if len(absent := table.index[table["estimate"].isna()]):
         return f"predictions need every coefficient, and there is no estimate for {listing(absent)}"
     if interval is None:
