@@ -29,7 +29,7 @@ def try_drawing(study: Study) -> None:
                 for name, node in zip(
                     estimator.layout.model.names, estimator.layout.model.columns, strict=True
                 ):
-                    design.checked(name, node)
+                    design.defined_column(name, node)
 
 
 def scenario_numbered(study: Study, number: int) -> Scenario:

@@ -66,9 +66,8 @@ def regressor_qr(context: Context) -> QR:
     """Of the regressors, with a weighted fit's weights but no other map of the rows."""
     solution = context.fit.solution
     if solution and solution.roots is not None and context.method.has_instruments:
-        return weighted_qr(context.design, context.options["weights"])[
-            0
-        ]  # its own factor is the second stage's
+        # Its own QR is the second stage's.
+        return weighted_qr(context.design, context.options["weights"])[0]
     return solution.qr if solution and solution.roots is not None else context.design.qr
 
 

@@ -118,7 +118,7 @@ class FirstStage:
         order = [*exogenous, *endogenous]
         self.targets, self.p = design.layout.targets[:, order], len(exogenous)
         self.d = self.p + len(outside)
-        columns = [design.checked(model.names[j], model.columns[j]) for j in order]
+        columns = [design.defined_column(model.names[j], model.columns[j]) for j in order]
 
         def decompose() -> QR:
             z = side_by_side([*columns[: self.p], *map(design.column, outside)], self.roots)
