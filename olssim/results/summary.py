@@ -27,7 +27,7 @@ from olssim.theory.gauss_markov import unmet_condition
 from olssim.theory.paired_comparison import PairedComparison, are_different_truths, paired_losses, same_truth
 from olssim.theory.self_check import ExactComparison, SimulatedErrors, compare_with_exact
 from olssim.theory.significance import rounding_errors
-from olssim.theory.verdict import Judge, Simulated
+from olssim.theory.verdict import BiasEstimate, Judge
 
 Row = tuple[Any, ...]
 
@@ -201,7 +201,9 @@ class Summariser:
     ) -> None:
         theory = self.theories[fit.label]
         biases = {term: errors[term].measures.get("bias") for term in fit.terms if term in fit.truth}
-        simulated = {term: Simulated(*bias[1:]) if bias else Simulated() for term, bias in biases.items()}
+        simulated = {
+            term: BiasEstimate(*bias[1:]) if bias else BiasEstimate() for term, bias in biases.items()
+        }
         for term, verdict in Judge(ols, theory, simulated).verdicts().items():
             self.rows.verdicts.append((self.scenario.number, fit.label, term, *astuple(verdict)))
             if verdict.verdict == "blue":

@@ -89,20 +89,21 @@ def conditioned(estimator: Estimator) -> OutcomeMoments:
 @np.errstate(all="ignore")
 def theories(scenarios: Sequence[Scenario], seed: int) -> list[dict[str, Theory]]:
     """For each estimator that is linear in the outcome. Scenarios with the same n share their samples."""
-    collectors = [
-        [Collector(e, s.n) for e in s.estimators if METHODS[e.method].exact_variance] for s in scenarios
+    moments = [
+        [ConditionalMoments(e, s.n) for e in s.estimators if METHODS[e.method].exact_variance]
+        for s in scenarios
     ]
     for n in {scenario.n for scenario in scenarios}:
-        active = [c for s, own in zip(scenarios, collectors, strict=True) for c in own if s.n == n]
+        active = [c for s, own in zip(scenarios, moments, strict=True) for c in own if s.n == n]
         for start, sample in batches(seed, n, 0, MOST_SAMPLES):
-            if not (active := [collector for collector in active if start < collector.samples]):
+            if not (active := [one for one in active if start < one.samples]):
                 break
-            for collector in active:
-                collector.add(sample)
-    return [{collector.estimator.label: collector.theory() for collector in own} for own in collectors]
+            for one in active:
+                one.add(sample)
+    return [{one.estimator.label: one.theory() for one in own} for own in moments]
 
 
-class Collector:
+class ConditionalMoments:
     def __init__(self, estimator: Estimator, n: int) -> None:
         self.estimator = estimator
         self.layout = estimator.layout

@@ -1,14 +1,27 @@
-"""Whether a term could stand in for something that the model leaves out."""
+"""Rule 5 of the truth: a term that could stand in for something left out has none."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
 from olssim.dgp.language.data_columns import has_data
 from olssim.dgp.language.folding import folded
-from olssim.dgp.language.graph import OVER_ROWS, ROWS, Node, is_binary, is_variable, total, variables_in, walk
-from olssim.theory.regressors import has_own_draw
+from olssim.dgp.language.graph import (
+    ONE,
+    OVER_ROWS,
+    ROWS,
+    Node,
+    is_binary,
+    is_variable,
+    sources,
+    total,
+    variables_in,
+    walk,
+)
+from olssim.theory.expansion import CONSTANT, as_node, atom
+from olssim.theory.left_side import LeftSide
+from olssim.theory.regressors import InSpan, Regressors, is_root, roots
 
 
 class Omitted(NamedTuple):
@@ -24,6 +37,63 @@ class Omitted(NamedTuple):
     kind: Literal["noise", "mean", "curve", "slope", "nonlinear"]
     node: Node
     through: Node | None
+
+
+class WithoutTruth(NamedTuple):
+    """Positions of columns. The truth of the `others` would depend on that of a proxy or a collider."""
+
+    proxies: list[int]
+    colliders: list[int]
+    others: set[int]
+
+
+def without_truth(
+    x: Regressors, left: LeftSide, accepted: list[InSpan], omitted: list[Omitted]
+) -> WithoutTruth:
+    columns = x.model.columns
+    written = {j for part in accepted for j in (*part.solution.b, *part.solution.varying)}
+    mentioned = {source for part in accepted for m in part.part for source in sources(as_node(m))}
+    given = set(map(folded, (mentioned | set().union(*map(sources, left.weights))) & x.held))
+    unwritten = [j for j, column in enumerate(columns) if j not in written and column != ONE]
+    # A proxy may also hide in a mix of columns, or in a shifted one.
+    hidden = roots(columns) - roots(mentioned) - set(columns)
+    suspects = stand_ins([*(columns[j] for j in unwritten), *hidden], omitted, given)
+    unknown = [j for j in unwritten if columns[j] in suspects]
+    colliders = [j for j in unknown if not left.outcomes.isdisjoint(walk([columns[j]]))]
+    proxies = [j for j in unknown if j not in colliders]
+
+    dummies = {dummy for j in proxies for dummy in switches(columns[j])}
+    others = {j for j in unwritten if columns[j] in dummies}
+    for variable in hidden & suspects:
+        if own := x.solve(atom(variable)):
+            others.update(own.solution.b)
+    is_elsewhere = CONSTANT not in left.right_side and (
+        (bool(unknown) and 0 in written) or may_hold_constant(omitted)
+    )
+    if x.model.has_intercept and (is_elsewhere or moves_intercept(columns, proxies, colliders, omitted)):
+        others.add(0)
+    return WithoutTruth(proxies, colliders, others)
+
+
+def moves_intercept(
+    columns: tuple[Node, ...], proxies: list[int], colliders: list[int], omitted: list[Omitted]
+) -> bool:
+    """Whether the intercept's truth would depend on that of the proxies and colliders."""
+    unknown = proxies + colliders
+    definitions = [columns[j].args[0] for j in proxies if is_variable(columns[j])]
+    is_shifted = any(definition.op == "sum" and definition.offset for definition in definitions)
+    curves = roots(part.node for part in omitted if part.kind in ("curve", "nonlinear"))
+    is_curved = not curves.isdisjoint(roots(columns[j] for j in unknown))
+    is_reversed = bool(colliders) and len(unknown) == len(columns) - 1
+    return is_shifted or is_curved or is_reversed
+
+
+def may_hold_constant(omitted: list[Omitted]) -> bool:
+    """Whether a part was left out that has no derived mean, or is the same in every sample."""
+    return any(
+        kind in ("slope", "nonlinear") or (kind == "mean" and sources(node) and not node.draws)
+        for kind, node, _ in omitted
+    )
 
 
 def stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Node]) -> set[Node]:
@@ -42,19 +112,9 @@ def stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Nod
     return {x for x in terms if roots([x]) & its_roots or (is_data and has_data(x)) or shares_a_draw(x)}
 
 
-def roots(nodes: Iterable[Node]) -> set[Node]:
-    """What the nodes are exact functions of: variables with a draw of their own, draws and the row number."""
-    found = walk(nodes, _is_root)
-    return {ROWS if node.op == "groups" else node for node in found if _is_root(node)}
-
-
-def _is_root(node: Node) -> bool:
-    return node.is_one_of("drawn", "draw", "row", "groups") or (is_variable(node) and has_own_draw(node))
-
-
 def switches(term: Node) -> list[Node]:
     """The dummies that switch a term on and off, as one for missing values does a filled-in regressor."""
-    products = [node for node in walk([term], _is_root) if node.is_one_of("where", "*")]
+    products = [node for node in walk([term], is_root) if node.is_one_of("where", "*")]
     factors = [x for node in products for x in (node.args if node.op == "*" else node.args[:1])]
     return list(filter(is_binary, variables_in(factors)))
 

@@ -1,14 +1,18 @@
-"""What a model observes, and how an expression looks given that."""
+"""What a model observes, how an expression looks given that, and which of its parts are X b."""
 
+import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from olssim.dgp.language.folding import folded
 from olssim.dgp.language.graph import (
     ONE,
     OVER_ROWS,
+    ROWS,
     ROWWISE,
     ZERO,
     Node,
+    constant,
     in_same_row,
     is_variable,
     sources,
@@ -22,10 +26,31 @@ from olssim.dgp.language.operations import LOGICAL, Op
 from olssim.regression.covariance.conditioning import is_invertible
 from olssim.regression.covariance.outcome import groupings
 from olssim.regression.design.design import Layout
-from olssim.theory.expansion import Expansion, Polynomial, as_node, from_zero
-from olssim.theory.span import Span
+from olssim.theory.expansion import (
+    Expansion,
+    Monomial,
+    Polynomial,
+    as_node,
+    as_sum,
+    from_zero,
+)
+from olssim.theory.span import Solution, Span, Vector
 
 BY_ROW: tuple[Op, ...] = (*ROWWISE, "difference", "integral", "constant")
+
+
+class InSpan(NamedTuple):
+    """A part of the equation that is `scale` times X b."""
+
+    part: Polynomial
+    scale: float
+    solution: Solution
+
+    @property
+    def written(self) -> list[Vector]:
+        """A sum of monomials may write several terms, as that of x and its lags does."""
+        b = self.solution.b
+        return [b] if len(self.part) == 1 else [{j: 1.0} for j in b]
 
 
 class Regressors:
@@ -46,6 +71,10 @@ class Regressors:
         )
         self.as_written = Expansion(self.is_whole)
         self.substituted = Expansion(self.is_whole, self._is_substituted, is_centred=self._is_centred)
+        self.model, self.span = layout.model, span
+        self.draws = frozenset().union(*(x.draws for x in (*columns, *layout.model.absorbed, layout.kept)))
+        # A column is its own solution, even where X is singular.
+        self._positions = {m: j for j, x in reversed(list(enumerate(columns))) for m in self.as_written.of(x)}
 
     def determine(self, node: Node, inputs: set[Node] | None = None) -> bool:
         """Whether the node is a function of what is known, or of these inputs, row by row."""
@@ -91,6 +120,55 @@ class Regressors:
 
         return Expansion(is_whole, lambda part: part == source, inner or self.substituted).of(node)
 
+    def solve(self, part: Polynomial) -> InSpan | None:
+        """Rule 3: the coefficients, if the part lies in the span of the model's columns."""
+        if len(part) > 1:
+            solution = self.span.solve(*(as_node(monomial) * c for monomial, c in part.items()))
+            return InSpan(part, 1.0, solution) if solution else None
+        [(monomial, c)] = part.items()
+        if monomial in self._positions:
+            return InSpan(part, c, Solution({self._positions[monomial]: 1.0}))
+        # A bare draw is the inside of an error that was already tried as a whole.
+        if not as_node(monomial).draws <= self.draws or any(x.op == "draw" for x, _ in monomial):
+            return None
+        solution = self.span.solve(as_node(monomial))
+        return InSpan(part, c, solution) if solution else None
+
+    def solve_parts(self, parts: Polynomial) -> tuple[list[InSpan], Polynomial]:
+        """Rule 3: what lies in the span, and the rest. A monomial is tried alone, then with its own lags
+        and means, and last with all that are made of the columns' variables."""
+        solved = [own for monomial, c in parts.items() if (own := self.solve({monomial: c}))]
+        taken = {monomial for own in solved for monomial in own.part}
+        rest = {monomial: c for monomial, c in parts.items() if c and monomial not in taken}
+        groups: dict[object, list[Monomial]] = {}
+        for monomial in rest:
+            factors = frozenset(filter(sources, self.factors(as_node(monomial))))
+            groups.setdefault(factors, []).append(monomial)
+        ingredients = roots(self.model.columns) if len(rest) > 1 else set()
+        for group in [
+            *groups.values(),
+            [m for m in rest if ingredients and roots([as_node(m)]) <= ingredients],
+        ]:
+            part = {monomial: rest[monomial] for monomial in group if monomial in rest}
+            if len(part) > 1 and (own := self.solve(part)):
+                solved.append(own)
+                rest = {monomial: c for monomial, c in rest.items() if monomial not in part}
+        return solved, rest
+
+    def coefficients(self, solved: list[InSpan]) -> list[Node]:
+        """The sum of the parts' solutions. Shares that cancel up to rounding give zero."""
+        shares: list[list[float]] = [[0.0] for _ in self.model.names]
+        varying: dict[int, list[Node]] = {}
+        for part, scale, solution in solved:
+            for j in solution.b.keys() - solution.varying if scale else ():
+                shares[j].append(scale * solution.b[j] if math.isfinite(scale) else math.nan)
+            for j in solution.varying if scale else ():
+                varying.setdefault(j, []).append(as_sum(part))
+        b = [constant(0 if abs(sum(own)) <= 1e-13 * max(map(abs, own)) else sum(own)) for own in shares]
+        for j, parts in varying.items():
+            b[j] += self.span.coefficient(parts, j)
+        return b
+
 
 def _written_out(column: Node) -> Node:
     """A named transformation of one variable's rows, such as `dx: diff(x)`, as if the formula had it."""
@@ -120,3 +198,13 @@ def _with_inverses(nodes: Iterable[Node]) -> set[Node]:
             elif is_invertible(node) and node.op != "drawn" and len(inputs) == 1:
                 node = inputs[0]
     return found | set(map(folded, found))
+
+
+def roots(nodes: Iterable[Node]) -> set[Node]:
+    """What the nodes are exact functions of: variables with a draw of their own, draws and the row number."""
+    found = walk(nodes, is_root)
+    return {ROWS if node.op == "groups" else node for node in found if is_root(node)}
+
+
+def is_root(node: Node) -> bool:
+    return node.is_one_of("drawn", "draw", "row", "groups") or (is_variable(node) and has_own_draw(node))

@@ -21,7 +21,7 @@ AT_THE_BOUND = 1 - 1e-8
 SE_TOLERANCE = 0.01
 
 
-class Simulated(NamedTuple):
+class BiasEstimate(NamedTuple):
     """A term's simulated bias."""
 
     value: float = nan
@@ -38,7 +38,7 @@ class Verdict:
     reason: str
 
 
-def chance_margin(bias: Simulated) -> float:
+def chance_margin(bias: BiasEstimate) -> float:
     """Four Monte Carlo SEs, or what is as unlikely as that when few replications give the SE."""
     return bias.mcse * -stdtrit(bias.replications - 1, ndtr(-4.0)) if bias.replications > 1 else nan
 
@@ -46,7 +46,7 @@ def chance_margin(bias: Simulated) -> float:
 class Judge:
     """`simulated` has an entry for each reported term that has a truth."""
 
-    def __init__(self, estimator: Estimator, theory: Theory, simulated: dict[str, Simulated]) -> None:
+    def __init__(self, estimator: Estimator, theory: Theory, simulated: dict[str, BiasEstimate]) -> None:
         self.estimator = estimator
         self.model = estimator.layout.model
         self.theory = theory
@@ -95,12 +95,12 @@ class Judge:
             )
         return "undetermined", f"{self.obstacle(term, exact)}; {no_average}."
 
-    def evidence(self, term: str) -> Simulated:
+    def evidence(self, term: str) -> BiasEstimate:
         """The bias over everything drawn: the simulated or the exact one, whichever is the more precise."""
         simulated, exact = self.simulated[term], self.theory.terms[term]
         if exact.bias is None or isnan(exact.bias.mcse) or simulated.mcse < exact.bias.mcse:
             return simulated
-        return Simulated(*exact.bias, exact.count)
+        return BiasEstimate(*exact.bias, exact.count)
 
     def is_biased(self, term: str) -> bool:
         exact, bias = self.theory.terms[term], self.evidence(term)

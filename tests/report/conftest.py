@@ -5,7 +5,7 @@ import pytest
 import olssim
 from olssim.report.figures import catalogue
 from olssim.report.figures.style import new_figure
-from olssim.theory.exact import Average, Collector
+from olssim.theory.exact import Average, ConditionalMoments
 
 BASE = {
     "replications": 400,
@@ -119,9 +119,11 @@ def beaten(run, tmp_path_factory):
 @pytest.fixture(scope="session")
 def faulty(run, tmp_path_factory):
     """A run whose theory is wrong."""
-    derive = Collector.exact
+    derive = ConditionalMoments.exact
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Collector, "exact", lambda *args: replace(derive(*args), variance=Average(0.01, 0.0)))
+        patch.setattr(
+            ConditionalMoments, "exact", lambda *args: replace(derive(*args), variance=Average(0.01, 0.0))
+        )
         return run(tmp_path_factory.mktemp("faulty"))
 
 

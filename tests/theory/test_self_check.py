@@ -5,7 +5,7 @@ import pytest
 from helpers import pick, run
 
 from olssim.results.measures import estimate_measures
-from olssim.theory.exact import Average, Collector, Exact
+from olssim.theory.exact import Average, ConditionalMoments, Exact
 from olssim.theory.self_check import FALSE_ALARM, SimulatedErrors, compare_with_exact, judge_checks
 
 
@@ -30,14 +30,14 @@ def test_the_gap_uses_both_mcses():
 
 @pytest.mark.parametrize("factor", [0.9, 1.1])
 def test_a_planted_error_is_flagged(factor, monkeypatch):
-    derive = Collector.exact
+    derive = ConditionalMoments.exact
 
     def wrong(self, values, term):
         exact = derive(self, values, term)
         variance = Average(factor * exact.variance.value, exact.variance.mcse)
         return replace(exact, variance=variance) if term == "x" else exact
 
-    monkeypatch.setattr(Collector, "exact", wrong)
+    monkeypatch.setattr(ConditionalMoments, "exact", wrong)
     results = run(x="normal()", y="1 + 2*x + normal()", replications=10_000)
     assert pick(results.checks, flagged=True)[["term", "measure"]].to_numpy().tolist() == [["x", "variance"]]
     assert "flags 1 of 4" in results.notes[0]
