@@ -21,7 +21,7 @@ from olssim.dgp.language.syntax import quoted
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.covariance.covariance import DENSE_LIMIT, VARYING_DENSE_LIMIT, ErrorCovariance
 from olssim.regression.design.design import Design
-from olssim.regression.diagnostics.base import caveats
+from olssim.regression.diagnostics.statistic import caveats
 from olssim.regression.estimators import METHODS
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects

@@ -10,7 +10,7 @@ from olssim.core.kernels import Codes, Floats
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.diagnostics.base import Context, Wanted
+from olssim.regression.diagnostics.statistic import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Fit
 from olssim.regression.inference import BootstrapSetting, infer

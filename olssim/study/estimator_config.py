@@ -12,7 +12,7 @@ from olssim.dgp.language.graph import Node, apply
 from olssim.dgp.language.scope import Scope, refuse_text
 from olssim.dgp.language.syntax import Syntax
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.diagnostics.base import Wanted
+from olssim.regression.diagnostics.statistic import Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Columns, Method, Option
 from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest

@@ -8,7 +8,7 @@ from typing import Any
 from olssim.core.errors import Place
 from olssim.dgp.language.graph import Node
 from olssim.regression.design.design import Layout
-from olssim.regression.diagnostics.base import Wanted
+from olssim.regression.diagnostics.statistic import Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.inference import InferenceRequest
 from olssim.study.plugins.loading import Plugin

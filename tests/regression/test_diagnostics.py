@@ -11,7 +11,7 @@ from scipy import stats
 
 import olssim
 from olssim.dgp.sampling.sample import Sample
-from olssim.regression.diagnostics.durbin_watson import chance_negative
+from olssim.regression.diagnostics.durbin_watson import quadratic_form_cdf
 from olssim.runner.fitting import fit_batch
 from olssim.runner.preview import one_sample
 from olssim.study.config import read_study
@@ -83,7 +83,9 @@ def test_the_exact_distribution_keeps_its_digits_in_the_tail():
         (1, 1, 1e6),
     ]:
         weights = np.array([[1.0] * above + [-ratio] * below])
-        assert_allclose(chance_negative(weights), stats.f.cdf(ratio * below / above, above, below), rtol=1e-9)
+        assert_allclose(
+            quadratic_form_cdf(weights), stats.f.cdf(ratio * below / above, above, below), rtol=1e-9
+        )
 
 
 @pytest.mark.parametrize("trouble", ["exact", "constant", "saturated", "no rows"])

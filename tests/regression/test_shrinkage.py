@@ -12,7 +12,7 @@ from sklearn.linear_model import enet_path, lars_path
 
 import olssim
 from olssim.dgp.sampling.sample import Sample
-from olssim.regression.estimators.lasso_kernel import shuffled
+from olssim.regression.estimators.lasso_kernel import shuffle_rows
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 CASES = dict(list(pd.read_csv(REFERENCE / "shrinkage.csv").groupby(["data", "model", "method", "options"])))
@@ -62,7 +62,7 @@ def test_paths_and_cross_validation_against_scikit_learn(n, k, ratio):
     for at in (30, 99):
         table = fit(frame, model, "elastic_net", penalty=penalties[at], l1_ratio=ratio)
         assert_allclose(table.estimate, path[:, at], rtol=1e-6, atol=1e-10)
-    [order] = shuffled(Sample(0, n, 0, 1).rng("folds").random((1, n)), np.array([n]))
+    [order] = shuffle_rows(Sample(0, n, 0, 1).rng("folds").random((1, n)), np.array([n]))
     assert sorted(order) == list(range(n)) != list(order)
     errors = np.zeros(100)
     for held in (order[fold::5] for fold in range(5)):

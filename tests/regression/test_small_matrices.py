@@ -7,7 +7,7 @@ from scipy import stats
 
 import olssim
 from olssim.core.linalg import diagonalise
-from olssim.regression.diagnostics.tails import chi_squared_tail, f_tail
+from olssim.regression.diagnostics.statistic import chi_squared_tail, f_tail
 from olssim.regression.inference.products import cross
 from olssim.regression.inference.spectral import whitening
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 import olssim
 from olssim.core.errors import InputError
-from olssim.regression.diagnostics.durbin_watson import chance_negative
+from olssim.regression.diagnostics.durbin_watson import quadratic_form_cdf
 from olssim.study.periods import periods_of
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -124,7 +124,7 @@ def test_serial_methods_pair_only_neighbours_in_time(copies):
     Z = np.c_[X, lag @ e]
     assert_allclose(found.value, [d, n * (e @ Z @ np.linalg.pinv(Z) @ e) / (e @ e)])
     if n < 100:
-        p = chance_negative((roots - d)[None])[0]
+        p = quadratic_form_cdf((roots - d)[None])[0]
     else:
         p = stats.norm.cdf(d, roots.mean(), np.sqrt(2 * roots.var() / n))
     assert_allclose(found.p["durbin_watson"], p, rtol=1e-6)

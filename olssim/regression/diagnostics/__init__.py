@@ -1,7 +1,7 @@
 """Statistics and tests of a whole fit. Each family's module registers its own."""
 
 from olssim.core.registries import import_all
-from olssim.regression.diagnostics.base import STATISTICS
+from olssim.regression.diagnostics.statistic import STATISTICS
 
 __all__ = ["STATISTICS"]
 

@@ -1,40 +1,73 @@
-"""The analysis of variance of one least-squares fit, with sequential sums of squares as in R's anova.lm."""
+"""The analysis of variance of one least-squares fit, from the QR decomposition that gave its coefficients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import special
 
-from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import Model
+from olssim.regression.design.absorb import Absorber
+from olssim.regression.diagnostics.residuals import about_mean, roots_of
+from olssim.regression.diagnostics.statistic import Context
 
-RESIDUALS = "Residuals"
-# What is left of a column of length 1 that earlier ones span, or of an outcome that they fit, is rounding.
-ALIASED = 1e-10
-EXACT_FIT = 1e-14
-
-
-class Anova(NamedTuple):
-    """`table` has df, sum_sq, mean_sq, f and p, for each term and then the residuals."""
-
-    table: pd.DataFrame
-    residuals: Floats
+MODEL, RESIDUALS, TOTAL = "Model", "Residuals", "Total"
 
 
-def model_terms(
-    model: Model, columns: Sequence[Floats], absorbed: Sequence[Floats] = ()
-) -> dict[str, Floats]:
-    """A sample of the model's columns and absorbed labels, as an (n, k) block for each term.
-    Absorbed effects come first, and the intercept is left out."""
-    terms = {
-        f"{node.name} (absorbed)": (labels[:, None] == np.unique(labels)).astype(float)
-        for node, labels in zip(model.absorbed, absorbed, strict=True)
-    }
-    for name, own in term_positions(model).items():
-        terms[name] = np.column_stack([columns[j] for j in own])
-    return terms
+class SumOfSquares(NamedTuple):
+    term: str
+    df: int
+    sum_sq: float
+
+
+def anova_table(context: Context, named: Model) -> pd.DataFrame:
+    """Sequential (type I) sums of squares, as in R's anova.lm: a term has those of its entries of Q'y.
+
+    The rows are the terms of `named`, a model with the fit's columns, and then Model, Residuals and Total.
+    A term that adds no dimension has no row. Without an intercept the sums are about zero, not the mean.
+    """
+    solution = context.fit.solution
+    assert solution is not None
+    coordinates, _, rss, rounding = (values[0] for values in solution.projection)
+    independent = solution.qr.norm_ratio[0] > 0
+    terms = absorbed_sums(context, named) + [
+        SumOfSquares(name, int(independent[own].sum()), float(np.sum(coordinates[own] ** 2)))
+        for name, own in term_positions(named).items()
+    ]
+    # Of an outcome that does not vary, the terms explain only rounding.
+    terms = [term if term.sum_sq > rounding**2 else term._replace(sum_sq=0.0) for term in terms if term.df]
+    residual = SumOfSquares(RESIDUALS, int(solution.df[0]), float(rss) if rss > rounding**2 else 0.0)
+    model = SumOfSquares(MODEL, sum(term.df for term in terms), sum(term.sum_sq for term in terms))
+    total = SumOfSquares(TOTAL, model.df + residual.df, model.sum_sq + residual.sum_sq)
+    return f_table([*terms, model] if terms else [], residual, total)
+
+
+def f_table(tested: Sequence[SumOfSquares], residual: SumOfSquares, total: SumOfSquares) -> pd.DataFrame:
+    """F = (sum of squares / df) / (RSS / residual df). An exact fit has none."""
+    table = pd.DataFrame([*tested, residual, total]).set_index("term")
+    table["mean_sq"] = table["sum_sq"] / table["df"].where(table["df"] > 0)
+    f = np.full(len(table), np.nan)
+    if residual.df and residual.sum_sq:
+        f[: len(tested)] = table["mean_sq"].iloc[: len(tested)] / (residual.sum_sq / residual.df)
+    return table.assign(f=f, p=special.fdtrc(table["df"].to_numpy(), residual.df, f))
+
+
+def absorbed_sums(context: Context, named: Model) -> list[SumOfSquares]:
+    """Absorbed effects come first, each with what it explains beyond those before it."""
+    design, roots, nodes = context.design, roots_of(context), context.layout.model.absorbed
+    if not nodes:
+        return []
+    weighted = None if roots is None else lambda columns: columns * roots[:, None]
+    sums, rank, before = [], 1, about_mean(design, design.y[:, None], roots)
+    for count, node in enumerate(named.absorbed, 1):
+        effects = sorted(map(design.groups, nodes[:count]), key=lambda groups: -groups.size)
+        absorber = Absorber(effects, design.rows, weighted)
+        after = absorber(before)
+        df, explained = int(absorber.rank[0]) - rank, float(np.sum((before - after) ** 2))
+        sums.append(SumOfSquares(f"{node.data} (absorbed)", df, explained))
+        rank, before = rank + df, after
+    return sums
 
 
 def term_positions(model: Model) -> dict[str, list[int]]:
@@ -44,42 +77,3 @@ def term_positions(model: Model) -> dict[str, list[int]]:
         own = [j for j, other in enumerate(model.crossings) if other == crossing]
         positions[":".join(sorted(crossing, key=model.names[own[0]].find))] = own
     return positions
-
-
-def anova(y: Floats, terms: Mapping[str, Floats], intercept: bool = True) -> Anova:
-    """Each term, a column or an (n, k) block, gets what it explains beyond those before it. One that adds
-    no dimension has no row. Without an intercept the sums of squares are about zero, not the mean."""
-    n = len(y)
-    basis = np.full((n, int(intercept)), n**-0.5)
-    residuals = beyond(basis, y)
-    rows = []
-    for name, block in terms.items():
-        added = new_directions(basis, np.reshape(block, (n, -1)))
-        if added.size:
-            rows.append((name, added.shape[1], float(np.sum((added.T @ residuals) ** 2))))
-            basis, residuals = np.hstack([basis, added]), beyond(added, residuals)
-    if linalg.norm(residuals) <= EXACT_FIT * linalg.norm(y):
-        residuals = np.zeros(n)
-    return Anova(f_table(rows, n - basis.shape[1], float(residuals @ residuals)), residuals)
-
-
-def f_table(rows: Sequence[tuple[str, int, float]], df: int, left: float) -> pd.DataFrame:
-    """From each row's name, df and sum of squares, and the df and sum of squares of the residuals."""
-    table = pd.DataFrame([*rows, (RESIDUALS, df, left)], columns=["term", "df", "sum_sq"]).set_index("term")
-    table["mean_sq"] = table["sum_sq"] / table["df"].where(table["df"] > 0)
-    f = table["mean_sq"].to_numpy() / (left / df if df and left else np.nan)
-    f[-1] = np.nan
-    return table.assign(f=f, p=special.fdtrc(table["df"].to_numpy(), df, f))
-
-
-def beyond(basis: Floats, values: Floats) -> Floats:
-    """The second pass removes what rounding left in the first."""
-    for _ in range(2):
-        values = values - basis @ (basis.T @ values)
-    return values
-
-
-def new_directions(basis: Floats, block: Floats) -> Floats:
-    lengths = np.linalg.norm(block, axis=0)
-    q, r, _ = linalg.qr(beyond(basis, block / np.where(lengths, lengths, 1)), mode="economic", pivoting=True)
-    return q[:, np.abs(np.diag(r)) > ALIASED]

@@ -9,8 +9,8 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, Ints, kernel, shared, squares
 from olssim.dgp.language.formula import Model
 from olssim.dgp.sampling.groups import looked_up
-from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
 from olssim.regression.diagnostics.residuals import failure_if, solved_residuals
+from olssim.regression.diagnostics.statistic import Computed, Context, Statistic, register
 from olssim.regression.estimators.base import Method
 
 EXACT_BELOW = 100
@@ -32,8 +32,9 @@ def differences(columns: Floats, before: Ints) -> Floats:
     return out
 
 
-def normal_p(value: Floats, steps: Floats, before: Ints, df: Ints) -> Floats:
-    """From the exact mean and variance. `steps` is D Q, for an orthonormal basis Q of X."""
+def normal_approximation(value: Floats, steps: Floats, before: Ints, df: Ints) -> Floats:
+    """Normal p-value, from the exact mean and variance of d. With A = M D'D, they are tr(A) / (n - k) and 2
+    (tr(A^2) - tr(A)^2 / (n - k)) / ((n - k) (n - k + 2)). `steps` is D Q, for the basis Q of X."""
     products = steps @ steps.transpose(0, 2, 1)
     own, flat = np.einsum("bjj->b", products), steps.reshape(len(steps), -1)
     # D D' has 2 for each pair of neighbours, and -1 for two pairs that share a row.
@@ -55,8 +56,8 @@ def eigenvalues(steps: Floats, before: Ints) -> Floats:
 
 
 @kernel
-def chance_negative(weights: Floats) -> Floats:
-    """For each row, the chance that the sum of weight times chi-squared(1) is negative.
+def quadratic_form_cdf(weights: Floats) -> Floats:
+    """The CDF at zero of a quadratic form in standard normals: P(sum w z^2 < 0), for each row w.
 
     Inverts the Laplace transform L along the vertical line through the saddle point of L(s) / s, where
     nothing cancels, so that tiny chances keep their digits.
@@ -103,12 +104,14 @@ def chance_negative(weights: Floats) -> Floats:
 
 
 def durbin_watson(context: Context) -> Computed:
+    """Durbin-Watson test: d = sum (e[t] - e[t-1])^2 / e'e. Its exact p-value is P(sum (lambda - d) z^2 < 0),
+    over the n - k eigenvalues lambda of D M D' (Durbin and Watson 1950, 1971)."""
     (design, fit), residuals = context.whole, solved_residuals(context)
     assert fit.solution is not None
     before, df = design.earlier(), residuals.df
     value = squares(differences(residuals.scaled[:, None], before)[:, 0])
     steps = differences(fit.solution.qr.q, before)
-    p = normal_p(value, steps, before, df)
+    p = normal_approximation(value, steps, before, df)
     exact = (design.count < EXACT_BELOW) & (df > 1) & np.isfinite(value)
     if exact.any():
         width = min(design.sample.n, EXACT_BELOW)
@@ -116,7 +119,7 @@ def durbin_watson(context: Context) -> Computed:
             np.ascontiguousarray(steps[:, :, :width]), np.ascontiguousarray(before[:, :width])
         )
         weights = (roots - value[:, None]) * (np.arange(width) >= width - df[:, None])
-        p[exact] = chance_negative(weights[exact])
+        p[exact] = quadratic_form_cdf(weights[exact])
     return Computed(value, p, failure_if((df < 2) | (before < 0).all(axis=1), Failure.NO_DF))
 
 

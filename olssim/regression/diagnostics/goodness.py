@@ -8,7 +8,6 @@ from olssim.core.kernels import Floats, squares
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR, ROUNDING
-from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
 from olssim.regression.diagnostics.residuals import (
     Residuals,
     central_sums,
@@ -18,6 +17,7 @@ from olssim.regression.diagnostics.residuals import (
     roots_of,
     row_roots,
 )
+from olssim.regression.diagnostics.statistic import Computed, Context, Statistic, register
 from olssim.regression.estimators.base import Method
 from olssim.regression.estimators.least_squares import weighted_qr
 
@@ -27,7 +27,8 @@ def has_constant(model: Model) -> bool:
 
 
 def total_squares(context: Context, column: Floats) -> Floats:
-    """(B or 1,): about the mean if the model has a constant, and NaN for a column that does not vary."""
+    """Total sum of squares (B or 1,): about the mean if the model has a constant, and NaN for a column that
+    does not vary."""
     roots = row_roots(context.design, roots_of(context))
     if not has_constant(context.layout.model):
         return squares(column * roots)
@@ -47,17 +48,20 @@ def unexplained_share(context: Context, residuals: Residuals) -> Floats:
 
 
 def r2(context: Context) -> Computed:
+    """Coefficient of determination: 1 - RSS / TSS (Wright 1921; Kvalseth 1985)."""
     residuals = outcome_residuals(context)
     return Computed(1 - unexplained_share(context, residuals), failure=residuals.failure)
 
 
 def adj_r2(context: Context) -> Computed:
+    """Adjusted R^2: 1 - (1 - R^2) (n - 1) / (n - k) (Ezekiel 1930)."""
     residuals = outcome_residuals(context)
     total_df = context.design.count - has_constant(context.layout.model)
     return per_df(residuals, 1 - unexplained_share(context, residuals) * total_df / residuals.df)
 
 
 def sigma2(context: Context) -> Computed:
+    """Residual variance: RSS / (n - k)."""
     residuals = outcome_residuals(context)
     return per_df(residuals, residuals.rss / residuals.df)
 
@@ -72,7 +76,8 @@ def regressor_qr(context: Context) -> QR:
 
 
 def vifs(context: Context) -> Floats:
-    """(B or 1, slopes), with NaN for a collinear column."""
+    """Variance inflation factors (B or 1, slopes): 1 / (1 - R_j^2) = TSS_j inverse(X'X)_jj (Marquardt 1970).
+    A collinear column has NaN."""
     first = int(context.layout.model.has_intercept)
     totals = [total_squares(context, column) for column in context.design.columns()[first:]]
     variances = regressor_qr(context).unit_variance
@@ -94,6 +99,7 @@ def selected(context: Context) -> Computed:
 
 
 def prediction_error(context: Context) -> Computed:
+    """Mean squared prediction error: the mean of (y - X b)^2 in a new sample."""
     fresh, estimate = Design(context.sample.fresh, context.layout), context.fit.estimate
     failure = failure_if(np.isnan(estimate).any(axis=1), Failure.UNIDENTIFIED)
     return Computed(squares(errors_of(fresh, estimate)) / fresh.count, failure=failure)
@@ -126,12 +132,9 @@ K = "k counts the absorbed effects, and not the terms that a selection drops."
 
 
 def uncentred(model: Model) -> str:
-    centred = model.has_intercept or model.absorbed
-    return (
-        ""
-        if centred
-        else f"R-squared is uncentred, since {model.text} has no intercept: it is measured from zero."
-    )
+    if has_constant(model):
+        return ""
+    return f"R-squared is uncentred, since {model.text} has no intercept: it is measured from zero."
 
 
 register(

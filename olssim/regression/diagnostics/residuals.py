@@ -8,7 +8,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Flags, Floats, Ints, aligned, kernel, shared, squares
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import ROUNDING
-from olssim.regression.diagnostics.base import Context
+from olssim.regression.diagnostics.statistic import Context
 
 
 class Residuals(NamedTuple):

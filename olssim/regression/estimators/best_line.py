@@ -17,6 +17,7 @@ OVERFLOW, NO_FINITE_FIT = int(Failure.OVERFLOW), int(Failure.NO_FINITE_FIT)
 
 
 def minimax(design: Design) -> Fit:
+    """Minimax (Chebyshev) regression: minimises max |y - X b| (Stiefel 1959; Rice 1962)."""
     qr = design.explicit_qr
     projection = qr.project(design.y)
     change, failure = minimax_kernel.minimax(qr.q, projection.residual, design.count)
@@ -40,13 +41,14 @@ def distance_form(directions: Floats, first: int, coordinates: Floats, rss: Floa
             row[k] = slope
             for m in range(k + 1):
                 entry = row[m]
-                for i in range(k + 1 if entry else 0):
-                    form[b, m, i] += entry * row[i]
+                if entry != 0:
+                    for i in range(k + 1):
+                        form[b, m, i] += entry * row[i]
     return form
 
 
 @kernel
-def moved_coordinates(
+def tls_coordinates(
     values: Floats, axes: Floats, norm_ratio: Floats, coordinates: Floats, rss: Floats, rounding: Floats
 ) -> tuple[Floats, Codes]:
     """Along the leading eigenvector of the `distance_form`, unless that gives no finite fit."""
@@ -66,9 +68,12 @@ def moved_coordinates(
 
 
 def tls(design: Design, ratio: float) -> Fit:
-    """Move the least-squares coordinates by sqrt(RSS) e / t, and the slopes b with them by sqrt(RSS) D e / t.
+    """Total least squares: minimises RSS / (ratio + b'b), for the slopes b (Golub and Van Loan 1980).
+
+    Move the least-squares coordinates by sqrt(RSS) e / t, and the slopes b with them by sqrt(RSS) D e / t.
     The sum of squared distances is then RSS (e'e + t^2) / (|sqrt(RSS) D e + b t|^2 + ratio t^2), so the best
-    (e, t) is a leading eigenvector, which badly scaled columns do not spoil as they would a trailing one."""
+    (e, t) is a leading eigenvector, which badly scaled columns do not spoil as they would a trailing one.
+    """
     targets, model = design.layout.targets, design.layout.model
     t, k = targets.shape
 
@@ -79,7 +84,7 @@ def tls(design: Design, ratio: float) -> Fit:
     qr = design.once("with slopes", [design.layout.regressors], decompose)
     coordinates, _, rss, rounding = qr.project(design.y)
     values, axes = eigen(distance_form(qr.directions, t, coordinates, rss, ratio))
-    moved, failure = moved_coordinates(values, axes, qr.norm_ratio, coordinates, rss, rounding)
+    moved, failure = tls_coordinates(values, axes, qr.norm_ratio, coordinates, rss, rounding)
     estimate = qr.estimates(moved)[:, :t]
     return Fit(estimate, failure[:, None] * ~np.isnan(estimate))
 

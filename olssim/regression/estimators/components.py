@@ -32,7 +32,7 @@ def beyond_rank(design: Design, components: int, faint: Flags) -> Flags:
     return faint & (design.qr.rank - unpenalised_count(design) < components)
 
 
-class Components(NamedTuple):
+class PrincipalComponents(NamedTuple):
     """The singular value decomposition of the standardised regressors. Row c of `axes` (B or 1, k, k) has
     component c's weights, and that of `scores` its unit score's coordinates in `basis`."""
 
@@ -42,7 +42,7 @@ class Components(NamedTuple):
     scores: Floats
 
 
-def principal_components(x: Floats) -> Components:
+def principal_components(x: Floats) -> PrincipalComponents:
     """With x = R'Q, the matrix [[0, R'], [R, 0]] has the singular values as eigenvalues, and (axis, score)
     as their eigenvectors. Those of the cross-products would lose a weak component to rounding."""
     k = x.shape[1]
@@ -50,15 +50,16 @@ def principal_components(x: Floats) -> Components:
     paired = np.zeros((len(x), 2 * k, 2 * k))
     paired[:, :k, k:], paired[:, k:, :k] = basis.triangle, basis.triangle.mT
     values, vectors = eigen(paired)
-    return Components(basis, values, np.sqrt(2) * vectors[:, :k, :k], np.sqrt(2) * vectors[:, :k, k:])
+    return PrincipalComponents(
+        basis, values, np.sqrt(2) * vectors[:, :k, :k], np.sqrt(2) * vectors[:, :k, k:]
+    )
 
 
 def pcr(design: Design, components: float) -> Fit:
-    x, used, first = (
-        standardise_regressors(design).slopes,
-        int(components),
-        int(design.layout.model.has_intercept),
-    )
+    """Principal components regression: with X = U D V', b = V inverse(D) U'y over the first `components`
+    singular values (Massy 1965)."""
+    x = standardise_regressors(design).slopes
+    used, first = int(components), int(design.layout.model.has_intercept)
     basis, values, axes, scores = design.once(
         "components", [design.layout.regressors], lambda: principal_components(x[:, first:])
     )
@@ -122,6 +123,8 @@ def partial_least_squares(x: Floats, y: Floats, components: int) -> tuple[Floats
 
 
 def pls(design: Design, components: float) -> Fit:
+    """Partial least squares: y on the scores X w, where each w is X' times the residuals from the earlier
+    scores (Wold, Ruhe, Wold and Dunn 1984)."""
     y = centre_outcome(design)
     slopes, faint = partial_least_squares(standardise_regressors(design).slopes, y, int(components))
     undefined = failing(beyond_rank(design, int(components), faint), Failure.UNIDENTIFIED)

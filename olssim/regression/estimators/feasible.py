@@ -45,6 +45,8 @@ def residual_sizes(residual: Floats, rounding: Floats, count: Ints) -> tuple[Flo
 
 
 def fgls(design: Design, variance: Columns | None) -> Fit:
+    """Feasible GLS for multiplicative heteroscedasticity: weights exp(-z'g), where g is from the regression
+    of log e^2 on z (Harvey 1976)."""
     first = design.qr.project(design.y)
     sizes, undefined = residual_sizes(first.residual, first.rounding, design.count)
     logs = np.log(sizes, out=sizes)

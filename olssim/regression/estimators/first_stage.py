@@ -96,10 +96,12 @@ def drop_rounding(coordinates: Floats, residual: Floats, start: int, stop: int) 
             for i in range(residual.shape[2]):
                 left += residual[b, j, i] * residual[b, j, i]
             least = COLLINEAR**2 * (included + excluded + left)
-            for i in range(start, stop if excluded <= least else start):
-                coordinates[b, j, i] = 0.0
-            for i in range(residual.shape[2] if left <= least else 0):
-                residual[b, j, i] = 0.0
+            if excluded <= least:
+                for i in range(start, stop):
+                    coordinates[b, j, i] = 0.0
+            if left <= least:
+                for i in range(residual.shape[2]):
+                    residual[b, j, i] = 0.0
 
 
 class FirstStage:

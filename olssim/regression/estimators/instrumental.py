@@ -25,10 +25,10 @@ from olssim.regression.estimators.first_stage import (
     with_built_terms,
 )
 from olssim.regression.estimators.least_squares import Reduction, reduced_fit
-from olssim.regression.estimators.liml_correction import corrected, kappa_less_one
+from olssim.regression.estimators.liml_correction import correct_second_stage, kappa_less_one
 
 
-def repeated(values: Floats, batch: int) -> Floats:
+def repeat_for_batch(values: Floats, batch: int) -> Floats:
     """A copy with a row for each replication."""
     return np.repeat(values, batch // len(values), axis=0)
 
@@ -39,7 +39,7 @@ def with_directions(qr: QR, directions: Floats, count: int) -> QR:
     variance = np.where(np.isnan(qr.unit_variance[:, :count]), np.nan, sum_of_squares(directions))
     if len(directions) > len(qr.q):  # LIML's directions vary with y, even where the regressors are fixed
         batch = len(directions)
-        qr = replace(qr, q=repeated(qr.q, batch), norm_ratio=repeated(qr.norm_ratio, batch))
+        qr = replace(qr, q=repeat_for_batch(qr.q, batch), norm_ratio=repeat_for_batch(qr.norm_ratio, batch))
     return replace(qr, directions=directions, unit_variance=variance)
 
 
@@ -51,20 +51,20 @@ def lacks_rank(design: Design, stage: FirstStage) -> Flags:
     return np.asarray(second.rank + (effects.rank if effects else 0) < design.qr.rank)
 
 
-class Outcome(NamedTuple):
+class ReducedForm(NamedTuple):
     """The outcome's projection on the instruments, and that of its residual on the first stage's."""
 
     explained: Projection
     noise: Projection
 
 
-def outcome_in(design: Design, stage: FirstStage) -> Outcome:
+def reduced_form(design: Design, stage: FirstStage) -> ReducedForm:
     explained = stage.project(design.y)
-    return Outcome(explained, stage.noise.project(explained.residual))
+    return ReducedForm(explained, stage.noise.project(explained.residual))
 
 
 @kernel
-def less_slopes(
+def structural_residuals(
     directions: Floats, coordinates: Floats, triangle: Floats, roundings: Floats, noise: Floats
 ) -> tuple[Floats, Floats]:
     """The outcome's `noise` less the slopes times the endogenous regressors', and the rounding that those
@@ -84,13 +84,13 @@ def less_slopes(
 
 
 def structural_fit(
-    design: Design, stage: FirstStage, y: Outcome, inside: Projection, sandwich: Floats, classical: Floats
+    design: Design, stage: FirstStage, y: ReducedForm, inside: Projection, sandwich: Floats, classical: Floats
 ) -> Fit:
     """`inside` is in the second stage's coordinates, and its residual is y less the fitted X times b.
     `sandwich` takes its coordinates to the estimates, and `classical` is a square root of their classical
     covariance over sigma^2."""
     second, t, noise = stage.second_stage, len(stage.targets), stage.noise
-    left, rounding = less_slopes(
+    left, rounding = structural_residuals(
         sandwich, inside.coordinates, noise.triangle, stage.rounding, y.noise.coordinates
     )
     rounding += np.maximum(inside.rounding, y.explained.rounding)
@@ -109,18 +109,23 @@ def structural_fit(
 
 
 def two_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    """Two-stage least squares: b = inverse(X'P X) X'P y, with P = I - M (Theil 1953; Basmann 1957)."""
     stage = first_stage(design, endogenous, instruments, weights)
-    second, y = stage.second_stage, outcome_in(design, stage)
+    second, y = stage.second_stage, reduced_form(design, stage)
     inside = second.project(y.explained.coordinates)
     return structural_fit(design, stage, y, inside, second.directions, second.directions)
 
 
 def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
+    """LIML: b = inverse(X'(I - kappa M)X) X'(I - kappa M)y, where kappa is the least e'e / e'M e (Anderson
+    and Rubin 1949)."""
     stage = first_stage(design, endogenous, instruments, weights)
-    second, y, triangle = stage.second_stage, outcome_in(design, stage), stage.noise.triangle
+    second, y, triangle = stage.second_stage, reduced_form(design, stage), stage.noise.triangle
     excess = kappa_less_one(stage, y.explained.coordinates, y.noise)
-    inside = second.project(repeated(y.explained.coordinates, len(excess)))
-    sandwich, classical, vertical = corrected(second, inside, triangle, y.noise.coordinates, excess)
+    inside = second.project(repeat_for_batch(y.explained.coordinates, len(excess)))
+    sandwich, classical, vertical = correct_second_stage(
+        second, inside, triangle, y.noise.coordinates, excess
+    )
     fit = structural_fit(design, stage, y, inside, sandwich, classical)
     too_few = (stage.df <= 0) & (stage.excluded_rank > len(endogenous)) if stage.df.min() <= 0 else False
     failure = np.select(

@@ -11,17 +11,19 @@ from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design
 from olssim.regression.estimators.base import Fit, Method, Option, register
-from olssim.regression.estimators.lasso_kernel import fit_slopes, shuffled
+from olssim.regression.estimators.lasso_kernel import fit_slopes, shuffle_rows
 from olssim.regression.estimators.least_squares import ols
 from olssim.regression.estimators.scaling import centre_outcome, estimate_targets, standardise_regressors
 
 
 def dealing_order(design: Design, batch: int) -> Ints:
     """The order in which rows are dealt to the folds. Every estimator of a study gets the same one."""
-    return shuffled(design.sample.rng("folds").random((batch, design.sample.n)), design.count)
+    return shuffle_rows(design.sample.rng("folds").random((batch, design.sample.n)), design.count)
 
 
 def elastic_net(design: Design, penalty: float | str, folds: float, l1_ratio: float) -> Fit:
+    """Elastic net: minimises RSS / (2n) + penalty (l1_ratio |b|_1 + (1 - l1_ratio) b'b / 2) on standardised
+    regressors (Zou and Hastie 2005). With l1_ratio 1 it is the lasso (Tibshirani 1996)."""
     if penalty == 0:
         return Fit(ols(design).estimate)
     x, y = standardise_regressors(design).slopes, centre_outcome(design)

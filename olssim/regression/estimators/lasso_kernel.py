@@ -1,11 +1,142 @@
-"""The lasso and the elastic net for a batch, with the penalty given or cross-validated."""
+"""Exact lasso and elastic-net solutions, along a path of penalties and cross-validated.
+
+With G = X'X / n and c = X'y / n, the problem is to minimise b'Gb / 2 - c'b + l1 |b| + l2 b'b / 2. Given which
+slopes are not zero, and their signs, that is a linear system. An active-set method (Osborne, Presnell and
+Turlach 2000) changes the set by one slope at a time and updates the system's Cholesky factor. Unlike
+coordinate descent, it ends at the minimum itself, however correlated the columns are.
+"""
 
 import numpy as np
 
 from olssim.core.failures import Failure
-from olssim.core.kernels import Codes, Flags, Floats, Ints, kernel, shared
+from olssim.core.kernels import Codes, Flags, Floats, Ints, inlined, kernel, shared
 from olssim.core.linalg import weighted_gram
-from olssim.regression.estimators.lasso_path import solve_path
+
+# A gradient must pass the penalty by this share of the size of its terms.
+SLACK = 1e-13
+# A gradient within this share of the penalty is tied with it.
+TIED = 1e-7
+# A column that the active ones explain gets this pivot. The solution then lies far along the dependence,
+# and the step towards it stops where another slope reaches zero.
+LEAST_PIVOT = 1e-14
+
+
+@kernel
+def extend_cholesky(lower: Floats, gram: Floats, active: Ints, start: int, size: int, l2: float) -> None:
+    """Rows `start` to `size` of the Cholesky factor of G + l2 I, with the diagonal held as reciprocals."""
+    for j in range(size):  # column by column, so that no entry waits for the one before
+        if j >= start:
+            squares = 0.0
+            for i in range(j):
+                squares += lower[j, i] * lower[j, i]
+            lower[j, j] = 1 / np.sqrt(max(gram[active[j], active[j]] + l2 - squares, LEAST_PIVOT))
+        column, scale = np.uint64(active[j]), lower[j, j]
+        for m in range(np.uint64(max(start, j + 1)), np.uint64(size)):
+            overlap = 0.0
+            for i in range(j):
+                overlap += lower[m, i] * lower[j, i]
+            lower[m, j] = (gram[column, np.uint64(active[m])] - overlap) * scale
+
+
+@kernel
+def downdate_cholesky(lower: Floats, leaving: int, size: int) -> None:
+    """Closes the gap, and restores the triangle by plane rotations. `size` is the size afterwards."""
+    for m in range(leaving, size):
+        for j in range(m + 2):
+            lower[m, j] = lower[m + 1, j]
+    for j in range(leaving, size):
+        one, other = lower[j, j], 1 / lower[j, j + 1]
+        lower[j, j] = 1 / np.sqrt(one * one + other * other)
+        cosine, sine = one * lower[j, j], other * lower[j, j]
+        for m in range(j + 1, size):
+            one, other = lower[m, j], lower[m, j + 1]
+            lower[m, j], lower[m, j + 1] = cosine * one + sine * other, cosine * other - sine * one
+
+
+@inlined
+def fill_gradient(gradient: Floats, gram: Floats, slopes: Floats, size: int) -> None:
+    """c - G b where b is zero. It reads the rows of G for the `size` active slopes, or for the others if they
+    are fewer."""
+    k = len(slopes)
+    for i in range(k):
+        gradient[i] = gram[k, i]
+    for j in range(k):
+        value = slopes[j]
+        if 2 * size <= k and value:
+            for i in range(k):
+                gradient[i] -= value * gram[j, i]
+        elif 2 * size > k and not value:
+            for i in range(k):
+                value += gram[j, i] * slopes[i]
+            gradient[j] -= value
+
+
+@kernel
+def solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied: Flags) -> float:
+    """Fills a column of `path` for each penalty, and says which slopes are `tied` at the last penalty: their
+    gradient is at its bound. `gram` has c as its last row. Returns the least pivot of the last solution, or
+    -1 if the search does not end."""
+    k = len(gram) - 1
+    lower, active, size = np.empty((k, k)), np.empty(k, np.int64), 0
+    signs, slopes, goal, gradient = np.zeros(k), np.zeros(k), np.empty(k), np.empty(k)
+    largest = l1 = terms = 0.0
+    for j in range(k):
+        largest = max(largest, abs(gram[k, j]))
+    for at in range(len(penalties)):
+        l1, l2 = penalties[at] * ratio, penalties[at] * (1 - ratio)
+        factored = 0 if ratio < 1 else size
+        for _ in range(100 + 50 * k):
+            if factored < size:
+                extend_cholesky(lower, gram, active, factored, size, l2)
+            for m in range(size):
+                overlap = 0.0
+                for i in range(m):
+                    overlap += lower[m, i] * goal[i]
+                goal[m] = (gram[k, active[m]] - l1 * signs[active[m]] - overlap) * lower[m, m]
+            step, leaving = 1.0, -1
+            for m in range(size - 1, -1, -1):
+                value = goal[m] = goal[m] * lower[m, m]
+                for i in range(m):
+                    goal[i] -= value * lower[m, i]
+                j = active[m]
+                if value * signs[j] < 0 and slopes[j] / (slopes[j] - value) <= step:
+                    step, leaving = slopes[j] / (slopes[j] - value), m
+            if leaving >= 0:
+                for m in range(size):
+                    j = active[m]
+                    slopes[j] = signs[j] * max(signs[j] * (slopes[j] + step * (goal[m] - slopes[j])), 0.0)
+                slopes[active[leaving]] = signs[active[leaving]] = 0.0
+                factored = size = size - 1
+                for m in range(leaving, size):
+                    active[m] = active[m + 1]
+                downdate_cholesky(lower, leaving, size)
+                continue
+            terms = largest
+            for m in range(size):
+                slopes[active[m]] = goal[m]
+            for m in range(size):
+                terms += abs(goal[m])
+            fill_gradient(gradient, gram, slopes, size)
+            steepest, entering = l1 + SLACK * terms, -1
+            for j in range(k):
+                if abs(gradient[j]) > steepest and signs[j] == 0:
+                    steepest, entering = abs(gradient[j]), j
+            if entering < 0:
+                break
+            active[size], signs[entering] = entering, 1.0 if gradient[entering] > 0 else -1.0
+            factored, size = size, size + 1
+        else:
+            return -1.0
+        for j in range(k):
+            path[j, at] = slopes[j]
+    for j in range(k):
+        at_bound = signs[j] != 0 or abs(gradient[j]) >= (1 - TIED) * l1 - 10 * SLACK * terms
+        tied[j] = ratio == 1 and size > 0 and at_bound
+    pivot = 1.0
+    for m in range(size):
+        pivot = min(pivot, 1 / (lower[m, m] * lower[m, m]))
+    return pivot
+
 
 PENALTIES = 100
 SMALLEST_SHARE = 1e-3
@@ -20,8 +151,9 @@ NO_CONVERGENCE, TOO_FEW_ROWS = int(Failure.NO_CONVERGENCE), int(Failure.TOO_FEW_
 def validation_errors(
     columns: Floats, whole: Floats, order: Ints, folds: int, intercept: bool, penalties: Floats, ratio: float
 ) -> Floats:
-    """The sum of squared held-out errors at each penalty, or NaN if a fit fails. `columns` has y last,
-    `whole` has their cross-products, and the rows in `order` are dealt to the folds in turn."""
+    """K-fold cross-validation. The sum of squared held-out errors at each penalty, or NaN if a fit fails.
+    `columns` has y last, `whole` has their cross-products, and the rows in `order` are dealt to the folds
+    in turn."""
     k, n = len(columns) - 1, len(order)
     most = n // folds + 1
     held, ones, sums = np.empty((k + 1, most)), np.ones(most), np.empty(k + 1)
@@ -68,8 +200,8 @@ def validation_errors(
 
 
 @kernel
-def shuffled(uniforms: Floats, count: Ints) -> Ints:
-    """A random order of each replication's rows, from one uniform draw a row."""
+def shuffle_rows(uniforms: Floats, count: Ints) -> Ints:
+    """Fisher-Yates shuffle of each replication's rows, from one uniform draw a row."""
     order = np.zeros(uniforms.shape, np.int64)
     for b in range(len(order)):
         for i in range(count[shared(len(count), b)]):

@@ -9,7 +9,7 @@ from olssim.regression.estimators.first_stage import FirstStage, drop_rounding
 
 
 @kernel
-def unexplained(fitted: Floats, triangle: Floats, y: Floats, y_noise: Floats, p: int) -> Floats:
+def partial_out_exogenous(fitted: Floats, triangle: Floats, y: Floats, y_noise: Floats, p: int) -> Floats:
     """The coordinates of the endogenous regressors and then y, but for the first p, the exogenous ones."""
     (_, m, d), batch = fitted.shape, len(y)
     out = np.zeros((batch, m + 1, d - p + m + 1))
@@ -46,7 +46,7 @@ def kappa_less_one(stage: FirstStage, explained: Floats, noise: Projection) -> F
     y_noise = np.column_stack([noise.coordinates, np.sqrt(noise.rss)])
     y = np.broadcast_to(explained, (len(y_noise), stage.d)).copy()
     drop_rounding(y[:, None], y_noise[:, None], stage.p, stage.d)
-    columns = unexplained(stage.fitted, stage.noise.triangle, y, y_noise, stage.p)
+    columns = partial_out_exogenous(stage.fitted, stage.noise.triangle, y, y_noise, stage.p)
     qr = QR.of(columns)
     least = np.fmax(eigen(explained_shares(qr.q, qr.norm_ratio, stage.d - stage.p))[0][:, -1], 0)
     # Where the instruments explain everything, kappa multiplies zero.
@@ -54,7 +54,7 @@ def kappa_less_one(stage: FirstStage, explained: Floats, noise: Projection) -> F
 
 
 @kernel
-def last_block(
+def endogenous_block(
     directions: Floats, triangle: Floats, y_noise: Floats, excess: Floats
 ) -> tuple[Floats, Floats]:
     """The endogenous block of X'(I - kappa M)X in the second stage's basis, and the change on the y side."""
@@ -81,7 +81,7 @@ def last_block(
 
 
 @kernel
-def apply_block(
+def apply_block_inverse(
     values: Floats,
     axes: Floats,
     lost: Floats,
@@ -122,14 +122,14 @@ def apply_block(
     return sandwich, classical
 
 
-def corrected(
+def correct_second_stage(
     second: QR, inside: Projection, triangle: Floats, y_noise: Floats, excess: Floats
 ) -> tuple[Floats, Floats, Flags]:
     """Turns `inside` from 2SLS's projection into LIML's. Returns the directions for its estimates and for
     their classical covariance, and whether the fit is vertical."""
-    block, lost = last_block(second.directions, triangle, y_noise, excess)
+    block, lost = endogenous_block(second.directions, triangle, y_noise, excess)
     values, axes = eigen(block)
-    sandwich, classical = apply_block(
+    sandwich, classical = apply_block_inverse(
         values, axes, lost, second.q, second.directions, inside.coordinates, inside.residual
     )
     inside.rss[:] = squares(inside.residual)

@@ -35,7 +35,7 @@ def minimax(q: Floats, residuals: Floats, count: Ints) -> tuple[Floats, Codes]:
 
 
 @kernel
-def _exchange(
+def _dual_simplex(
     q: Floats, y: Floats, n: int, residuals: Floats, by_column: Floats, edges: Floats, held: Ints
 ) -> float:
     """Return h, or NaN on failure. by_column[0] receives (b, h), and the last column of `edges` the weights
@@ -87,7 +87,7 @@ def _exchange(
 
 
 @kernel
-def _pin(q: Floats, row: int, n: int, unit: Floats, overlaps: Floats) -> None:
+def _pin_row(q: Floats, row: int, n: int, unit: Floats, overlaps: Floats) -> None:
     """Remove from q the direction that moves this row."""
     squares = 0.0
     for j in range(len(q)):
@@ -127,7 +127,7 @@ def _fit_batch(qs: Floats, ys: Floats, counts: Ints, change: Floats, status: Cod
                     y[i] += q[j, i] * q[j, i]
             for i in range(n):
                 y[i] = residuals[i] if y[i] > SETTLED else 0.0
-            largest = _exchange(q, y, n, residuals, by_column, edges, held)
+            largest = _dual_simplex(q, y, n, residuals, by_column, edges, held)
             if math.isnan(largest):
                 break
             combine(q, point, n, y)
@@ -145,4 +145,4 @@ def _fit_batch(qs: Floats, ys: Floats, counts: Ints, change: Floats, status: Cod
             for j in range(k + 1):
                 # The weighted rows are dependent, so the others pin the heaviest.
                 if j != heaviest and held[j] >= 0 and edges[j, k] > SMALLEST_WEIGHT:
-                    _pin(q, held[j], n, move, y)
+                    _pin_row(q, held[j], n, move, y)

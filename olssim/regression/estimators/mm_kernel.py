@@ -1,4 +1,4 @@
-"""The MM-estimator in an orthonormal basis, with Tukey's bisquare loss.
+"""The MM-estimator in an orthonormal basis, with Tukey's bisquare loss (Yohai 1987).
 
 With rho(u) = 1 - (1 - min(u^2, 1))^3, the S-estimate has the residuals r of least `cutoff`, where
 
@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from olssim.core.failures import Failure
-from olssim.core.kernels import Codes, Floats, Ints, kernel, shared
-from olssim.core.linalg import cholesky_solve, gram_cholesky
+from olssim.core.kernels import Codes, Flags, Floats, Ints, kernel, shared
+from olssim.core.linalg import SMALLEST_PIVOT, cholesky_solve, gram_cholesky
 from olssim.regression.design.qr import REPEAT, remove_four
 from olssim.regression.estimators.basis_loops import (
     ROUNDING,
@@ -54,7 +54,7 @@ def mm(q: Floats, y: Floats, count: Ints, order: Ints, seeds: Ints) -> tuple[Flo
 
 
 @kernel
-def _pick(order: Ints, place: int, n: int, state: Ints) -> int:
+def _draw_row(order: Ints, place: int, n: int, state: Ints) -> int:
     """One step of a shuffle, by a 64-bit congruential generator. Each replication has its own, since the
     count of numbers that it needs depends on its data."""
     state[0] = state[0] * 6364136223846793005 + 1442695040888963407
@@ -64,7 +64,7 @@ def _pick(order: Ints, place: int, n: int, state: Ints) -> int:
 
 
 @kernel
-def _through_random_rows(
+def _fit_random_rows(
     q: Floats, y: Floats, n: int, rank: int, order: Ints, state: Ints, estimate: Floats, scratch: Floats
 ) -> None:
     """Fit `rank` independent rows exactly. Each moves the fit at right angles to those before it."""
@@ -73,7 +73,7 @@ def _through_random_rows(
         estimate[j] = 0.0
     found = 0
     for place in range(n):
-        row = _pick(order, place, n, state)
+        row = _draw_row(order, place, n, state)
         whole = left = fitted = 0.0
         for j in range(k):
             units[0, found, j] = q[j, row]
@@ -97,7 +97,7 @@ def _through_random_rows(
 
 
 @kernel
-def _loss(residuals: Floats, n: int, cutoff: float) -> tuple[float, float]:
+def _bisquare_loss(residuals: Floats, n: int, cutoff: float) -> tuple[float, float]:
     """sum rho(r / cutoff), and its derivative in log(1 / cutoff^2)."""
     loss = rate = 0.0
     reciprocal = 1.0 / cutoff
@@ -113,7 +113,7 @@ def _loss(residuals: Floats, n: int, cutoff: float) -> tuple[float, float]:
 def _solve_cutoff(residuals: Floats, n: int, target: float, cutoff: float, noise: float) -> float:
     """Newton's method in 1 / cutoff^2, in which the loss is concave."""
     for _ in range(MOST_STEPS):
-        loss, rate = _loss(residuals, n, cutoff)
+        loss, rate = _bisquare_loss(residuals, n, cutoff)
         if abs(target - loss) <= 1e-13 * target or cutoff <= noise:
             break
         cutoff /= math.sqrt(min(max(1.0 + (target - loss) / rate, 0.1), 100.0))
@@ -133,13 +133,13 @@ def _reweight(
     score: Floats,
     gram: Floats,
 ) -> tuple[float, bool]:
-    """Improve `estimate` and its residuals, by_row[0]. Return the cutoff, which moves towards a loss of
-    `target` if that is positive, and whether both have settled."""
+    """Iteratively reweighted least squares, on `estimate` and its residuals, by_row[0]. Return the cutoff,
+    which moves towards a loss of `target` if that is positive, and whether both have settled."""
     residuals, weights, values = by_row[0], by_row[1], by_row[2]
     for step in range(steps):
         if target > 0.0 and step >= PATIENCE:
             cutoff = _solve_cutoff(residuals, n, target, cutoff, ROUNDING * cutoff)
-        change = math.sqrt(_loss(residuals, n, cutoff)[0] / target) if target > 0.0 else 1.0
+        change = math.sqrt(_bisquare_loss(residuals, n, cutoff)[0] / target) if target > 0.0 else 1.0
         cutoff *= change
         reciprocal = 1.0 / cutoff
         for i in range(n):
@@ -163,7 +163,7 @@ def _reweight(
 
 
 @kernel
-def _screen(
+def _screen_starts(
     q: Floats,
     y: Floats,
     n: int,
@@ -189,7 +189,7 @@ def _screen(
         if not median <= noise:
             cutoff = CUTOFF_PER_MEDIAN * median
             cutoff = _reweight(q, y, n, target, cutoff, one_step, estimate, by_row, score, gram)[0]
-            if not (cutoff < math.inf and _loss(residuals, n, cutoffs[worst])[0] < target):
+            if not (cutoff < math.inf and _bisquare_loss(residuals, n, cutoffs[worst])[0] < target):
                 continue
             cutoff = _solve_cutoff(residuals, n, target, cutoff, noise)
         cutoffs[worst] = cutoff if cutoff > noise else 0.0
@@ -213,6 +213,7 @@ def _fit_batch(
     least: Floats,
     status: Codes,
 ) -> None:
+    """The search of Salibian-Barrera and Yohai 2006: screen the starts, refine the best, take the M step."""
     _, k, rows = qs.shape
     by_row, score, gram = np.empty((3, rows)), np.empty(k), np.empty((k, k))
     starts, winners = np.empty((STARTS, k)), np.empty((GROUPS * FINALISTS, k))
@@ -230,16 +231,18 @@ def _fit_batch(
         winners[:] = 0.0
         for group in range(GROUPS if grouped else 1):
             for s in range(STARTS):
-                _through_random_rows(q, y, n, rank, order, state, starts[s], scratch)
+                _fit_random_rows(q, y, n, rank, order, state, starts[s], scratch)
             if grouped:
                 for i in range(GROUP_ROWS):
-                    row = _pick(order, i, n, state)
+                    row = _draw_row(order, i, n, state)
                     group_y[i] = y[row]
                     for j in range(k):
                         group_q[j, i] = q[j, row]
                 best = winners[group * FINALISTS :]
-                _screen(group_q, group_y, len(group_y), rank, starts, best, cutoffs, by_row, score, gram)
-        _screen(q, y, n, rank, winners if grouped else starts, finalists, cutoffs, by_row, score, gram)
+                _screen_starts(
+                    group_q, group_y, len(group_y), rank, starts, best, cutoffs, by_row, score, gram
+                )
+        _screen_starts(q, y, n, rank, winners if grouped else starts, finalists, cutoffs, by_row, score, gram)
 
         target, settled, exact = 0.5 * (n - rank), False, min(cutoffs) == 0.0
         least[b] = math.inf
@@ -260,3 +263,43 @@ def _fit_batch(
             wider = least[b] * M_TUNING / S_TUNING
             settled = _reweight(q, y, n, 0.0, wider, steps, final[b], by_row, score, gram)[1]
         status[b] = 0 if settled else NO_CONVERGENCE
+
+
+def mm_covariance(
+    q: Floats, y: Floats, present: Flags, final: Floats, initial: Floats, scale: Floats
+) -> tuple[Floats, Codes]:
+    """The sandwich (B, k, k) of Croux, Dhaene and Hoorelbeke 2003, and a `Failure` code (B,). It allows for
+    heteroscedasticity, and for the estimation of the scale.
+
+    With u the MM residuals and v the S residuals, both in scales, psi the MM score and rho the S loss:
+
+        H = q diag(psi'(u)) q',    a = q (u psi'(u)) / sum v rho'(v),    m = q (psi(u) rho(v)),
+        covariance = scale^2 H^-1 (q diag(psi(u)^2) q' - a m' - m a' + sum(rho(v)^2 - 1/4) a a') H^-1.
+
+    In a small sample this can have a negative variance.
+    """
+    usable = (scale > 0) & (scale < np.inf)
+    unit = np.where(usable, scale, np.inf)[:, None]
+
+    def in_cutoffs(coordinates: Floats, tuning: float) -> Floats:
+        residuals = y - (coordinates[:, None] @ q)[:, 0]
+        return np.clip(residuals / (tuning * unit), -1, 1)
+
+    def gram(weights: Floats) -> Floats:
+        return (q * weights[:, None]) @ q.transpose(0, 2, 1)
+
+    u, v = in_cutoffs(final, M_TUNING), in_cutoffs(initial, S_TUNING)
+    inside, s_inside = 1 - u * u, 1 - v * v
+    psi, slope = M_TUNING * u * inside**2, inside * (5 * inside - 4)
+    rho = 1 - s_inside * s_inside**2
+    a = q @ (M_TUNING * u * slope / (6 * (v * s_inside) ** 2).sum(axis=1, keepdims=True))[:, :, None]
+    cross = a * (q @ (psi * rho)[:, :, None]).transpose(0, 2, 1)
+    spread = ((rho**2 - 0.25) * present).sum(axis=1)[:, None, None]
+    meat = gram(psi**2) - cross - cross.transpose(0, 2, 1) + spread * a * a.transpose(0, 2, 1)
+
+    unused = np.count_nonzero(q, axis=2) == 0
+    curvatures, axes = np.linalg.eigh(gram(slope) + unused[:, None] * np.eye(q.shape[1]))
+    bread = (axes / curvatures[:, None] * unit[:, None]) @ axes.transpose(0, 2, 1)
+    flat = np.abs(curvatures).min(axis=1) <= SMALLEST_PIVOT
+    failure = np.select([~usable, flat], [Failure.ZERO_SE, Failure.NO_DENSITY]).astype(np.uint8)
+    return np.where(failure[:, None, None], np.nan, bread @ meat @ bread), failure

@@ -25,10 +25,15 @@ EXPLOSIVE, UNSETTLED = int(Failure.EXPLOSIVE_AR), int(Failure.NO_CONVERGENCE)
 
 
 @kernel
-def settle(lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floats, failure: Codes) -> None:
-    """For orthonormal columns, of which the OLS residual is the last: `lagged` (B, k + 1, k + 1) has their
+def iterate_rho(
+    lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floats, failure: Codes
+) -> None:
+    """rho = sum e[t] e[t-1] / sum e[t-1]^2, refitting e until it settles.
+
+    For orthonormal columns, of which the OLS residual is the last: `lagged` (B, k + 1, k + 1) has their
     products with each other's lags, `last` their products in the last rows of unbroken spells, and `ends`
-    those in the first rows added to these."""
+    those in the first rows added to these.
+    """
     k = last.shape[1] - 1
     lower, mix, paired = np.empty((k, k)), np.empty(k), np.empty((k + 1, k + 1))
     for b in range(len(rhos)):
@@ -68,7 +73,7 @@ def settle(lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floa
 
 
 @kernel
-def take_differences(out: Floats, columns: Floats, rhos: Floats, before: Ints) -> None:
+def fill_quasi_differences(out: Floats, columns: Floats, rhos: Floats, before: Ints) -> None:
     for b in range(len(out)):
         c, rho, places = shared(len(columns), b), rhos[b], before[shared(len(before), b)]
         root = np.sqrt(1 - rho * rho)
@@ -82,7 +87,7 @@ def take_differences(out: Floats, columns: Floats, rhos: Floats, before: Ints) -
 
 def quasi_differences(columns: Floats, rhos: Floats, before: Ints) -> Floats:
     out = aligned(len(rhos), *columns.shape[1:])
-    take_differences(out, np.ascontiguousarray(columns), rhos, before)
+    fill_quasi_differences(out, np.ascontiguousarray(columns), rhos, before)
     return out
 
 
@@ -100,16 +105,17 @@ def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats
     unit = projection.residual / np.where(length > projection.rounding, length, np.inf)[:, None]
     basis = stacked([design.qr.q, unit[:, None]])
     lagged = basis @ looked_up(basis, before).transpose(0, 2, 1)
-    followed = np.zeros((len(before), before.shape[1] + 1), bool)  # the place -1 is a spare one
+    followed = np.zeros((len(before), before.shape[1] + 1), bool)  # the last place takes the -1s
     np.put_along_axis(followed, before, True, axis=1)
     first = _products_in(basis, design.rows.present & (before < 0))
     last = _products_in(basis, design.rows.present & ~followed[:, :-1])
     rhos, failure = np.empty(len(basis)), np.empty(len(basis), np.uint8)
-    settle(lagged, first + last, last, iterate, rhos, failure)
+    iterate_rho(lagged, first + last, last, iterate, rhos, failure)
     return rhos, failure
 
 
 def prais_winsten(design: Design, iterate: bool) -> Fit:
+    """Prais-Winsten: OLS on x[t] - rho x[t-1], and on sqrt(1 - rho^2) x[1] (Prais and Winsten 1954)."""
     before = design.earlier()
     rhos, failure = autocorrelation(design, before, iterate)
     qr = QR.of(quasi_differences(design.x(), rhos, before)).solved_for(design.layout.targets)

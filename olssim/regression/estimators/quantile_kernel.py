@@ -64,7 +64,7 @@ def quantile_covariance(
     A covariance that fails is NaN.
     """
     batch, width = coordinates.shape
-    bandwidth = _bandwidth(tau, np.broadcast_to(count, batch))
+    bandwidth = _hall_sheather_bandwidth(tau, np.broadcast_to(count, batch))
     upper, upper_status = _fit(q, y, count, tau + bandwidth, coordinates)
     lower, lower_status = _fit(q, y, count, tau - bandwidth, coordinates)
     status = np.maximum(upper_status, lower_status)
@@ -76,7 +76,7 @@ def quantile_covariance(
     return covariance, status
 
 
-def _bandwidth(tau: float, count: Ints) -> Floats:
+def _hall_sheather_bandwidth(tau: float, count: Ints) -> Floats:
     normal = NormalDist()
     z = normal.inv_cdf(tau)
     cube = 1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z * z + 1)
@@ -102,7 +102,7 @@ def _fit(q: Floats, y: Floats, count: Ints, taus: Floats, start: Floats | None) 
 
 
 @kernel
-def _walk(
+def _simplex(
     q: Floats,
     n: int,
     tau: float,
@@ -239,7 +239,7 @@ def _fit_batch(
                 for m in range(k):
                     edges[j, m] = 1.0 if j == m else 0.0
                 held[j] = FREE if tilt[j] != 0.0 else DROPPED
-            if _walk(q, n, taus[b], 0.0, generic, estimate, by_row, by_column, edges, held) < 0:
+            if _simplex(q, n, taus[b], 0.0, generic, estimate, by_row, by_column, edges, held) < 0:
                 break
             # The updated residuals carry the rounding error of the start, which a wild outcome makes large.
             # The loss is within `gap` of its minimum, whatever their errors.
@@ -255,10 +255,10 @@ def _fit_batch(
         if status[b] != 0:
             continue
 
-        up = _walk(q, n, taus[b], 1.0, generic, estimate, by_row, by_column, edges, held)
+        up = _simplex(q, n, taus[b], 1.0, generic, estimate, by_row, by_column, edges, held)
         for j in range(k):
             other_end[j] = estimate[j]
-        down = _walk(q, n, taus[b], -1.0, generic, other_end, by_row, by_column, edges, held)
+        down = _simplex(q, n, taus[b], -1.0, generic, other_end, by_row, by_column, edges, held)
         for j in range(k):
             estimate[j] = 0.5 * (estimate[j] + other_end[j])
         if up < 0 or down < 0:

@@ -16,7 +16,7 @@ from olssim.regression.estimators.base import Fit, Method, Option, failing, regi
 from olssim.regression.estimators.least_squares import Reduction, reduced_fit
 
 
-class Panel(NamedTuple):
+class WithinBetween(NamedTuple):
     """The factors of the regressors `within` and `between` the groups, and their `means` (B or 1, k, G).
     `sizes` and `shares` (B or 1, G) are each group's rows and 1 over that, or 0 for an empty group."""
 
@@ -28,7 +28,7 @@ class Panel(NamedTuple):
     between: QR
 
 
-def panel_of(design: Design, group: Node) -> Panel:
+def decompose_panel(design: Design, group: Node) -> WithinBetween:
     groups, x = design.groups(group), design.x()
     demean = design.once("demean", [group], lambda: Absorber([groups], design.rows))
     if group.draws:  # their number would depend on the batch, and with it the rounding of sums over them
@@ -39,7 +39,7 @@ def panel_of(design: Design, group: Node) -> Panel:
     within = QR.of(x, effects=demean)
     means = sums * shares[:, None]
     means[np.vecdot(means, sums) <= COLLINEAR**2 * sum_of_squares(within.triangle)] = 0
-    return Panel(groups, sizes, shares, means, within, QR.of(means.copy()))
+    return WithinBetween(groups, sizes, shares, means, within, QR.of(means.copy()))
 
 
 def mean_square(projection: Projection, df: Ints) -> Floats:
@@ -48,7 +48,7 @@ def mean_square(projection: Projection, df: Ints) -> Floats:
 
 
 @kernel
-def transformed(within: Floats, means: Floats, scales: Floats) -> Floats:
+def quasi_demean(within: Floats, means: Floats, scales: Floats) -> Floats:
     """Columns as their coordinates `within` the groups, and then those along each group's unit dummy."""
     (_, m, k), size = within.shape, means.shape[2]
     out = np.empty((len(scales), m, k + size))
@@ -63,18 +63,23 @@ def transformed(within: Floats, means: Floats, scales: Floats) -> Floats:
 
 
 def random_effects(design: Design, group: Node) -> Fit:
-    panel = design.once("panel", [design.layout.regressors, group], lambda: panel_of(design, group))
+    """Random effects: OLS on x - theta mean(x), with theta = 1 - 1 / sqrt(1 + T sigma2_u / sigma2_e) in a
+    group of T rows. The variances come from the within and between fits (Swamy and Arora 1972)."""
+    panel = design.once("panel", [design.layout.regressors, group], lambda: decompose_panel(design, group))
     groups, sizes, shares, _, within, between = panel
     means = groups.sums(design.y[:, None])[:, 0] * shares
     count, k = np.count_nonzero(sizes, axis=1), within.q.shape[1]
     within_df, between_df = design.count - within.rank, count - between.rank
     outside = within.project(design.y)
-    noise, spread = mean_square(outside, within_df), mean_square(between.project(means), between_df)
-    effect = np.maximum(spread - noise * shares.sum(axis=1) / np.maximum(count, 1), 0)
-    # A row retains 1 - theta of its group's mean, which is 1 / sqrt(1 + T effect / noise).
+    sigma2_e, between_variance = (
+        mean_square(outside, within_df),
+        mean_square(between.project(means), between_df),
+    )
+    sigma2_u = np.maximum(between_variance - sigma2_e * shares.sum(axis=1) / np.maximum(count, 1), 0)
+    # sqrt(T) (1 - theta)
     with np.errstate(all="ignore"):
         scales = np.sqrt(
-            sizes / (1 + np.maximum(sizes, 1) * np.where(effect > 0, effect / noise, 0)[:, None])
+            sizes / (1 + np.maximum(sizes, 1) * np.where(sigma2_u > 0, sigma2_u / sigma2_e, 0)[:, None])
         )
 
     def expand(columns: Floats) -> Floats:
@@ -82,8 +87,8 @@ def random_effects(design: Design, group: Node) -> Fit:
         by_row = np.stack([groups.spread(level) for level in levels], axis=1)
         return columns[:, :, :k] @ within.q + by_row * design.rows.present[:, None]
 
-    qr = QR.of(transformed(within.triangle, panel.means, scales)).solved_for(design.layout.targets)
-    y = transformed(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
+    qr = QR.of(quasi_demean(within.triangle, panel.means, scales)).solved_for(design.layout.targets)
+    y = quasi_demean(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
     reduction = Reduction(expand, lambda: outside.residual, outside.rss, outside.rounding)
     fit = reduced_fit(design, reduction, qr, qr.project(y[:, 0]))
     failure = np.select(
@@ -91,7 +96,7 @@ def random_effects(design: Design, group: Node) -> Fit:
         [Failure.TOO_FEW_GROUPS, Failure.TOO_FEW_ROWS, Failure.OVERFLOW],
     )
     return replace(
-        fit, failure=failure.astype(np.uint8)[:, None], se_failure=failing(noise == 0, Failure.ZERO_SE)
+        fit, failure=failure.astype(np.uint8)[:, None], se_failure=failing(sigma2_e == 0, Failure.ZERO_SE)
     )
 
 

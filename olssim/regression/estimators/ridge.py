@@ -40,8 +40,9 @@ def correlations(triangle: Floats, first: int) -> tuple[Floats, Floats]:
 
 
 @kernel
-def best_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: Floats, df: Ints) -> Floats:
-    """The penalty over n with the least RSS / (df - trace of the smoother)^2."""
+def gcv_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: Floats, df: Ints) -> Floats:
+    """Generalised cross-validation: the penalty over n with the least RSS / (df - trace of the smoother)^2
+    (Golub, Heath and Wahba 1979)."""
     (batch, k), m = coordinates.shape, values.shape[1]
     best, rss, left = np.empty(batch), np.empty(len(GCV_PENALTIES)), np.empty(len(GCV_PENALTIES))
     for b in range(batch):
@@ -54,11 +55,11 @@ def best_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: 
         for i in range(residual.shape[1]):
             outside += (residual[b, i] * scale) ** 2
         # Counted up from those of least squares, the df keep their digits when almost none are left.
-        spare = df[shared(len(df), b)]
+        least_squares_df = df[shared(len(df), b)]
         for j in range(m):
-            spare -= values[f, j] > 0
+            least_squares_df -= values[f, j] > 0
         for at in range(len(rss)):
-            rss[at], left[at] = outside, spare
+            rss[at], left[at] = outside, least_squares_df
         for j in range(m):
             along, value = 0.0, max(values[f, j], 0.0)
             for i in range(m):
@@ -78,7 +79,7 @@ def best_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: 
 
 
 @kernel
-def lengthened(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
+def augment_rows(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
     """One more row for each coefficient pulls it towards zero. `penalties` are over n."""
     k = triangle.shape[1]
     out = np.zeros((max(len(triangle), len(penalties)), k, 2 * k))
@@ -91,27 +92,28 @@ def lengthened(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
     return out
 
 
-def penalised(design: Design, whole: QR, penalty: float | Projection) -> QR:
+def penalised_qr(design: Design, whole: QR, penalty: float | Projection) -> QR:
     """For a given penalty, or the one that suits an outcome's projection."""
     regressors, first = [design.layout.regressors], int(design.layout.model.has_intercept)
     lengths, products = design.once("correlations", regressors, lambda: correlations(whole.triangle, first))
 
     def decompose(penalties: Floats) -> QR:
-        return QR.of(lengthened(whole.triangle, lengths, penalties)).solved_for(design.layout.targets)
+        return QR.of(augment_rows(whole.triangle, lengths, penalties)).solved_for(design.layout.targets)
 
     if isinstance(penalty, Projection):
         values, axes = design.once("ridge axes", regressors, lambda: eigen(products))
         df = design.count - unpenalised_count(design)
-        return decompose(best_penalties(values, axes, penalty.coordinates, penalty.residual, df))
+        return decompose(gcv_penalties(values, axes, penalty.coordinates, penalty.residual, df))
     return design.once(
         ("ridge", penalty), regressors, lambda: decompose(penalty / np.maximum(design.count, 1))
     )
 
 
 def ridge(design: Design, penalty: float | str) -> Fit:
+    """Ridge regression: b = inverse(X'X + penalty I) X'y, for standardised X (Hoerl and Kennard 1970)."""
     whole = design.decomposition
     outside = whole.project(design.y)
-    qr = penalised(design, whole, outside if isinstance(penalty, str) else penalty)
+    qr = penalised_qr(design, whole, outside if isinstance(penalty, str) else penalty)
     y = np.zeros((len(outside.coordinates), qr.q.shape[2]))
     y[:, : qr.q.shape[1]] = outside.coordinates
     inside = qr.project(y)
@@ -123,7 +125,7 @@ def ridge_variance(design: Design, covariance: ErrorCovariance, penalty: float |
     if isinstance(penalty, str):
         return None
     whole = design.decomposition
-    influence = penalised(design, whole, penalty).influence
+    influence = penalised_qr(design, whole, penalty).influence
     return covariance.variance(influence[:, :, : whole.q.shape[1]] @ whole.q)
 
 

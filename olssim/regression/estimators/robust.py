@@ -21,10 +21,12 @@ from olssim.regression.estimators.base import (
     register,
     spherical,
 )
-from olssim.regression.estimators.mm_covariance import mm_covariance
+from olssim.regression.estimators.mm_kernel import mm_covariance
 
 
-def fitted(design: Design, coordinates: Floats, failure: Codes, variance: Callable[[Ints], Variance]) -> Fit:
+def robust_fit(
+    design: Design, coordinates: Floats, failure: Codes, variance: Callable[[Ints], Variance]
+) -> Fit:
     """`variance` takes the degrees of freedom. Rounding is judged from the fitted values alone, so that a
     wild outlier cannot make a sound standard error look tiny."""
     qr = design.explicit_qr
@@ -40,12 +42,14 @@ def fitted(design: Design, coordinates: Floats, failure: Codes, variance: Callab
 
 
 def huber(design: Design, k: float) -> Fit:
+    """Huber's M-estimator: solves X' clip(e, -k s, k s) = 0, with s = median|e| / 0.6745 (Huber 1964)."""
     qr = design.explicit_qr
     coordinates, scale, failure = huber_kernel.huber(qr.q, design.y, design.count, k)
-    return fitted(design, coordinates, failure, lambda df: spherical(qr, scale**2, df))
+    return robust_fit(design, coordinates, failure, lambda df: spherical(qr, scale**2, df))
 
 
 def mm(design: Design) -> Fit:
+    """MM-estimator: a bisquare M-estimate at the scale of a bisquare S-estimate (Yohai 1987)."""
     qr, present = design.explicit_qr, design.rows.present
     # Rows are drawn by the rank of their least-squares residual, so their own order does not matter.
     sizes = np.where(present, np.abs(qr.project(design.y).residual), np.nan)
@@ -57,10 +61,11 @@ def mm(design: Design) -> Fit:
         covariance, failure = mm_covariance(qr.q, design.y, present, final, initial, scale)
         return from_basis(qr, covariance, df, failure)
 
-    return fitted(design, final, failure, variance)
+    return robust_fit(design, final, failure, variance)
 
 
 def quantile(design: Design, tau: float) -> Fit:
+    """Quantile regression: minimises sum e (tau - [e < 0]) (Koenker and Bassett 1978)."""
     qr = design.explicit_qr
     problem = qr.q, design.y, design.count, tau
     coordinates, failure = quantile_kernel.quantile(*problem)
@@ -69,7 +74,7 @@ def quantile(design: Design, tau: float) -> Fit:
         covariance, failure = quantile_kernel.quantile_covariance(*problem, coordinates)
         return from_basis(qr, covariance, df, failure)
 
-    return fitted(design, coordinates, failure, variance)
+    return robust_fit(design, coordinates, failure, variance)
 
 
 register(

@@ -39,7 +39,7 @@ def constrain(rows: Floats, j: int, start: int, stop: int, coordinates: Floats) 
 
 
 @kernel
-def eliminate(
+def eliminate_backwards(
     directions: Floats,
     coordinates: Floats,
     rss: Floats,
@@ -95,7 +95,7 @@ def eliminate(
     return used
 
 
-def selected(
+def select_and_refit(
     design: Design, whole: QR, candidates: Candidates, starts: Ints, inside: Flags, prices: Floats
 ) -> Fit:
     """After d columns have gone, dropping one is worth prices[d] in log RSS."""
@@ -105,7 +105,9 @@ def selected(
     # To drop one of two collinear columns would be an arbitrary choice, so both stay, without estimates.
     removable = np.logical_and.reduceat(offered & ~np.isnan(whole.unit_variance), starts[:-1], axis=1)
     coordinates, residual, rss, rounding = whole.project(design.y)
-    used = eliminate(whole.directions, coordinates, rss, rounding, removable, starts, inside, np.exp(-prices))
+    used = eliminate_backwards(
+        whole.directions, coordinates, rss, rounding, removable, starts, inside, np.exp(-prices)
+    )
     qr = QR.of(whole.triangle * used[:, :, None]).solved_for(targets)
     # A column of zeros has a known coefficient here, so the final model identifies what the whole one does.
     variance = sum_of_squares(qr.directions)
@@ -118,16 +120,17 @@ def selected(
     failure = np.maximum(
         failing(design.count <= whole.rank, Failure.NO_DF), failing(np.isinf(rss), Failure.OVERFLOW)
     )
-    return replace(fit, failure=failure, dropped=1.0 * used @ (targets != 0).T == 0)
+    return replace(fit, failure=failure, dropped=used.astype(float) @ (targets != 0).T == 0)
 
 
 def pretest(design: Design, candidates: Candidates, alpha: float) -> Fit:
+    """Pretest estimator: drops the column of least |t| while that is not significant (Bancroft 1944)."""
     whole, k = inverted_qr(design), len(design.layout.model.names)
     distinct, position = np.unique(np.maximum(design.count - whole.rank, 1), return_inverse=True)
     df = distinct[:, None] + np.arange(k)
     # Dropping a column multiplies the RSS by 1 + t^2 / df.
     prices = np.log1p(stdtrit(df, alpha / 2) ** 2 / df)[position]
-    return selected(design, whole, candidates, np.arange(k + 1), np.zeros((k, k), bool), prices)
+    return select_and_refit(design, whole, candidates, np.arange(k + 1), np.zeros((k, k), bool), prices)
 
 
 def term_starts(model: Model) -> Ints:
@@ -138,12 +141,13 @@ def term_starts(model: Model) -> Ints:
 
 
 def stepwise(design: Design, candidates: Candidates, criterion: str) -> Fit:
+    """Backward selection by n log(RSS / n) + c k, with c = 2 (Akaike 1974) or log n (Schwarz 1978)."""
     model, n = design.layout.model, np.maximum(design.count, 1)[:, None]
     starts = term_starts(model)
     terms = [set(model.crossings[j]) for j in starts[:-1]]
     inside = np.array([[term < other for other in terms] for term in terms])
     prices = np.repeat((2 if criterion == "aic" else np.log(n)) / n, len(model.names), axis=1)
-    return selected(design, inverted_qr(design), candidates, starts, inside, prices)
+    return select_and_refit(design, inverted_qr(design), candidates, starts, inside, prices)
 
 
 def refuse_split_terms(model: Model, candidates: Candidates, criterion: str) -> None:

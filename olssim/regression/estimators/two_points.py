@@ -67,7 +67,7 @@ def line_weights(x: Floats, q: Floats, count: Ints, cuts: Floats) -> Floats:
     return out
 
 
-def reader(design: Design, split: Split) -> Floats:
+def outcome_weights(design: Design, split: Split) -> Floats:
     """(B or 1, 2, n): these weights times an outcome are its line's coordinates in the basis Q."""
 
     def compute() -> Floats:
@@ -78,7 +78,7 @@ def reader(design: Design, split: Split) -> Floats:
 
 
 @kernel
-def read(weights: Floats, directions: Floats, residual: Floats, coordinates: Floats) -> Floats:
+def add_residual_line(weights: Floats, directions: Floats, residual: Floats, coordinates: Floats) -> Floats:
     """Adds the residual's line to the coordinates. Returns the length of each estimate's weights."""
     lengths = np.empty((len(residual), directions.shape[1]))
     for b in range(len(residual)):
@@ -95,16 +95,17 @@ def read(weights: Floats, directions: Floats, residual: Floats, coordinates: Flo
     return lengths
 
 
-def line(split: Split, design: Design) -> Fit:
-    """As a correction to least squares, which keeps the outcome's offset out of the sums."""
+def two_point_line(split: Split, design: Design) -> Fit:
+    """The line through two weighted means: slope = (y2 - y1) / (x2 - x1) (Wald 1940). It is computed as a
+    correction to least squares, which keeps the outcome's offset out of the sums."""
     qr = design.qr
     coordinates, residual, _, rounding = qr.project(design.y)
-    lengths = read(reader(design, split), qr.directions, residual, coordinates)
+    lengths = add_residual_line(outcome_weights(design, split), qr.directions, residual, coordinates)
     return Fit(qr.estimates(coordinates), rounding=rounding[:, None] * lengths)
 
 
 def line_variance(split: Split, design: Design, covariance: ErrorCovariance) -> Floats:
-    return covariance.variance(design.qr.directions @ reader(design, split))
+    return covariance.variance(design.qr.directions @ outcome_weights(design, split))
 
 
 def require_line(name: str, model: Model) -> None:
@@ -121,7 +122,7 @@ def register_line(name: str, formula: str, citation: str, split: Split) -> None:
             name,
             formula,
             citation,
-            partial(line, split),
+            partial(two_point_line, split),
             has_own_se=False,
             linear=True,
             unbiased=True,

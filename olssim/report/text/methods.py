@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from olssim.core.errors import Place
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.diagnostics.base import Statistic
+from olssim.regression.diagnostics.statistic import Statistic
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import COMMON_KEYS, Method, Option
 from olssim.regression.inference import COVARIANCE_TYPES

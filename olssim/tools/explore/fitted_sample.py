@@ -9,7 +9,7 @@ import pandas as pd
 from olssim.core.errors import InputError, listing
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
-from olssim.regression.diagnostics.anova import anova, model_terms
+from olssim.regression.diagnostics.anova import anova_table
 from olssim.regression.estimators import METHODS
 from olssim.report.view import first_slope
 from olssim.runner.preview import one_sample
@@ -17,7 +17,6 @@ from olssim.study.specification import Estimator, Study
 from olssim.theory.estimands import truths
 from olssim.tools.fit.fitted_model import fit_frame
 
-MOST_DUMMY_CELLS = 5_000_000
 LARGEST = 1e100
 
 
@@ -116,17 +115,17 @@ def fit_sample(study: Study, model_text: str, replication: int) -> FittedSample:
         raise InputError(f"{model.text} is not defined in every row of this sample")
     if frame.abs().to_numpy().max() > LARGEST:
         raise InputError(f"this sample has values beyond {LARGEST:g}, whose squares are too large to add up")
-    if len(frame) * sum(frame[name].nunique() for name in groups) > MOST_DUMMY_CELLS:
-        raise InputError("this sample has too many absorbed groups for an ANOVA table; lower n")
 
     slopes = " + ".join(list(regressors)[model.has_intercept :]) or "1"
     ending = f" | {' + '.join(groups)}" if groups else "" if model.has_intercept else " - 1"
     fit = fit_frame(f"y ~ {slopes}{ending}", frame, {}, study.level, 0)
     names = dict(zip(fit.table.index, model.names, strict=True))
     truth = [drawn[key].iloc[0] if (key := f"truth of {name}") in known else np.nan for name in model.names]
-    columns, absorbed = ([frame[name].to_numpy() for name in own] for own in (regressors, groups))
+    columns = [frame[name].to_numpy() for name in regressors]
     y = frame["y"].to_numpy()
-    table, residuals = anova(y, model_terms(model, columns, absorbed), model.has_intercept or bool(groups))
+    table = anova_table(fit.estimation.context, model)
+    table = pd.concat([table.iloc[:-3], table.iloc[[-2]]])  # without Model and Total
+    residuals = fit.residuals.to_numpy() if table["sum_sq"].iloc[-1] else np.zeros(len(y))
     notes = [
         f"{listing(names[term] for term, own in fit.failures.items() if own == why)}: {why}."
         for why in dict.fromkeys(fit.failures.values())

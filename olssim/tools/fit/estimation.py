@@ -12,7 +12,7 @@ from olssim.core.kernels import Floats, Ints
 from olssim.dgp.language.formula import Model
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design, Layout
-from olssim.regression.diagnostics.base import Context, Wanted
+from olssim.regression.diagnostics.statistic import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Method
 from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest

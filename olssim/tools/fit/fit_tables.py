@@ -8,15 +8,14 @@ import pandas as pd
 
 from olssim.core.errors import listing
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.diagnostics.anova import RESIDUALS
-from olssim.regression.diagnostics.base import Wanted, caveats
+from olssim.regression.diagnostics.anova import MODEL, RESIDUALS, TOTAL
 from olssim.regression.diagnostics.goodness import has_constant
 from olssim.regression.diagnostics.residuals import roots_of
+from olssim.regression.diagnostics.statistic import Wanted, caveats
 from olssim.report.rounding import ABSENT, cell_text, level_text, significant
 from olssim.report.tables.table import Row, Table
 from olssim.report.text.screen import Screen
 from olssim.study.columns_read import describe_columns
-from olssim.tools.fit.anova import MODEL, TOTAL
 from olssim.tools.fit.estimation import Estimation
 from olssim.tools.fit.fitted_model import FittedModel
 from olssim.tools.fit.residual_tests import applies, outcome_of, residual_tests

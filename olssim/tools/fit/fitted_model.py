@@ -11,9 +11,11 @@ import pandas as pd
 from olssim.core.errors import InputError
 from olssim.dgp.language.data_columns import Data
 from olssim.dgp.language.domains import Domain
-from olssim.regression.diagnostics.base import Wanted, caveats
+from olssim.regression.diagnostics.anova import anova_table
 from olssim.regression.diagnostics.goodness import regressor_qr, vifs
 from olssim.regression.diagnostics.residuals import outcome_residuals, roots_of
+from olssim.regression.diagnostics.statistic import Wanted, caveats
+from olssim.regression.estimators.base import methods_that
 from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
 from olssim.study.builders import frame_scenario
@@ -21,7 +23,6 @@ from olssim.study.columns_read import describe_columns
 from olssim.study.dataset import timed_data
 from olssim.study.files.data_frames import TableLike, as_frame
 from olssim.study.time import Time, TimeOrder, ordering_of
-from olssim.tools.fit.anova import anova_table
 from olssim.tools.fit.data_notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
 from olssim.tools.fit.estimation import Estimation, coefficient_table, failures_in, first_row, value_and_p
 from olssim.tools.fit.new_rows import rows_named_by
@@ -60,7 +61,15 @@ class FittedModel:
     @cached_property
     def anova(self) -> pd.DataFrame:
         """df, sum_sq, mean_sq and the classical f and p: each term in turn, Model, Residuals and Total."""
-        return anova_table(self.estimation)
+        estimation = self.estimation
+        if not estimation.method.has_anova:
+            raise InputError(
+                f"{estimation.method.name} does not split the outcome's sum of squares, so it has no ANOVA "
+                f"table; expected {methods_that(lambda method: method.has_anova)}"
+            )
+        if estimation.failure:
+            raise InputError(f"there is no ANOVA table, since {estimation.failure}")
+        return anova_table(estimation.context, estimation.model)
 
     @cached_property
     def r2(self) -> float:

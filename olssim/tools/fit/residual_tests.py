@@ -5,7 +5,7 @@ import pandas as pd
 
 from olssim.core.errors import InputError
 from olssim.regression.diagnostics import STATISTICS
-from olssim.regression.diagnostics.base import Statistic, Wanted
+from olssim.regression.diagnostics.statistic import Statistic, Wanted
 from olssim.tools.fit.estimation import Estimation, failures_in, value_and_p
 
 MEANINGS = {

@@ -1,13 +1,16 @@
-"""What a statistic declares, and what it is computed from."""
+"""What a statistic declares, what it is computed from, and the p-values of tests."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy.special import chdtrc, erfc, fdtrc
+
 from olssim.core.errors import listing
 from olssim.core.failures import Failure
-from olssim.core.kernels import Codes, Floats
+from olssim.core.kernels import Codes, Floats, Ints
 from olssim.dgp.language.formula import Model
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.estimators.base import Fit, Method, Option
@@ -102,10 +105,26 @@ def register(statistic: Statistic) -> None:
 def caveats(method: Method, statistics: Sequence[Wanted], model: Model) -> list[str]:
     found = [STATISTICS[wanted.statistic].caveat(model) for wanted in statistics]
     on_residuals = [w.label for w in statistics if STATISTICS[w.statistic].is_test and not w.request]
-    on_residuals = [label for label in on_residuals if label != "first_stage_f"]
     if on_residuals and not method.has_known_weights:
         found.append(
             f"The p-values of {listing(on_residuals)} assume least-squares residuals with known weights, so "
             f"after {method.name} they need not have their nominal size."
         )
     return list(dict.fromkeys(filter(None, found)))
+
+
+def chi_squared_tail(df: Ints, value: Floats) -> Floats:
+    df, value = np.broadcast_arrays(df, value)
+    p, one = np.empty(value.shape), df == 1
+    p[one] = erfc(np.sqrt(value[one] / 2))  # here chdtrc takes several times as long as a small fit
+    p[~one] = chdtrc(df[~one], value[~one])
+    return p
+
+
+def f_tail(count: Ints, df: Floats | Ints, value: Floats) -> Floats:
+    """On `count` and `df` degrees of freedom, of which the second may be infinite."""
+    count, df, value = np.broadcast_arrays(count, df, value)
+    p: Floats = fdtrc(count, df, value)
+    limit = np.isinf(df)
+    p[limit] = chi_squared_tail(count[limit], count[limit] * value[limit])
+    return p

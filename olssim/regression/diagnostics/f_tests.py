@@ -1,4 +1,4 @@
-"""F tests that several coefficients are all zero, under each of an estimator's covariances."""
+"""F tests that several coefficients are all zero: the model's, or those of the excluded instruments."""
 
 from functools import partial
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from olssim.core.errors import InputError
 from olssim.core.failures import Failure
-from olssim.core.kernels import squares
+from olssim.core.kernels import squares, sum_of_squares
 from olssim.dgp.language.formula import Model
-from olssim.regression.diagnostics.base import Computed, Context, Statistic, register
 from olssim.regression.diagnostics.residuals import failure_if
-from olssim.regression.diagnostics.tails import f_tail
-from olssim.regression.estimators.base import Method, Option
+from olssim.regression.diagnostics.statistic import Computed, Context, Statistic, f_tail, register
+from olssim.regression.estimators.base import Method, Option, methods_that
+from olssim.regression.estimators.first_stage import first_stage
 from olssim.regression.inference.covariance_types import (
     COVARIANCE_TYPES,
     InferenceRequest,
@@ -25,6 +25,8 @@ LEAST_DF = 1e-6
 
 
 def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) -> Computed:
+    """Wald test: F = b' inverse(V) b / q, for q coefficients b with covariance V (Wald 1943). Where V has
+    Hotelling's df eta, it is the HTZ test, F (eta - q + 1) / eta (Pustejovsky and Tipton 2018)."""
     hotelling = COVARIANCE_TYPES[request.kind].hotelling if request.df is None else None
     # Hotelling's df costs more for each pair of terms than a fit of the tested ones alone.
     design, fit = context.fitted(terms) if hotelling else context.whole
@@ -41,7 +43,9 @@ def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) ->
         df = eta - count + 1
         value = value * df / eta
 
-    failure = np.where(singular, Failure.SINGULAR_TEST, ((df <= LEAST_DF) & (count > 0)) * Failure.NO_DF)
+    failure = np.where(
+        singular, Failure.SINGULAR_TEST, failure_if((df <= LEAST_DF) & (count > 0), Failure.NO_DF)
+    )
     if context.method.is_plugin:
         failure = np.where(
             (np.isnan(matrix) & chosen & chosen.T).any(axis=(1, 2)), Failure.NO_COVARIANCE, failure
@@ -97,5 +101,35 @@ register(
         joint=True,
         check=require_slopes,
         reference="R `summary.lm`, `clubSandwich::Wald_test`",
+    )
+)
+
+
+def first_stage_f(context: Context) -> Computed:
+    """First-stage F: the mean square that the excluded instruments explain over the residual mean square, for
+    the weakest endogenous regressor (Staiger and Stock 1997)."""
+    design, _ = context.fits[context.layout]
+    stage = first_stage(design, **context.options)
+    ratios = sum_of_squares(stage.fitted[:, :, stage.p :].copy()) / sum_of_squares(stage.noise.triangle)
+    value = ratios.min(axis=1) * stage.df / stage.excluded_rank
+    return Computed(value, failure=failure_if(stage.df <= 0, Failure.NO_DF))
+
+
+def require_instruments(method: Method, model: Model) -> None:
+    if not method.has_instruments:
+        expected = methods_that(lambda other: other.has_instruments)
+        raise InputError(f"first_stage_f does not apply to {method.name}; expected {expected}")
+
+
+register(
+    Statistic(
+        "first_stage_f",
+        "The classical F statistic of the excluded instruments, in the regression of an endogenous regressor "
+        "on all the instruments, with any weights. With several endogenous regressors, the smallest, which "
+        "can be large even where the instruments cannot tell them apart.",
+        "Staiger and Stock 1997",
+        first_stage_f,
+        check=require_instruments,
+        reference="R `anova` of the two first-stage fits",
     )
 )
