@@ -74,9 +74,9 @@ def places_to_cache_line(values: Floats) -> np.int64:
 def aligned(*shape: int) -> Floats:
     """An empty array that starts a cache line. Kernels run up to a third faster on it, with equal results."""
     size = math.prod(shape)
-    spare = np.empty(size + 7)
-    start = places_to_cache_line(spare)
-    return spare[start : start + size].reshape(shape)
+    padded = np.empty(size + 7)
+    start = places_to_cache_line(padded)
+    return padded[start : start + size].reshape(shape)
 
 
 @kernel

@@ -13,32 +13,40 @@ NEGLIGIBLE = 1e-100
 # The rows of `work`: the entries beside the diagonal, and a reflection's normal times the matrix.
 BESIDE, IMAGE = 0, 1
 
+Four = tuple[int, int, int, int]
 
-@kernel
-def four_by_four(x: Floats, weights: Floats, n: int, j: int, m: int, gram: Floats) -> None:
-    """Sixteen entries in one pass, since reading a column costs more than its arithmetic."""
+
+@inlined
+def four_by_four(x: Floats, i: Four, y: Floats, j: Four, weights: Floats | None, n: int) -> tuple[float, ...]:
+    """x[i] diag(weights) y[j]' for four rows of each, over their first n entries: sixteen sums in one pass,
+    since reading a row costs more than its arithmetic."""
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-    for i in range(n):
-        w, p, q, r, s = weights[i], x[m, i], x[m + 1, i], x[m + 2, i], x[m + 3, i]
-        a, b, c, d = w * x[j, i], w * x[j + 1, i], w * x[j + 2, i], w * x[j + 3, i]
+    for e in range(n):
+        p, q, r, s = y[j[0], e], y[j[1], e], y[j[2], e], y[j[3], e]
+        a, b, c, d = x[i[0], e], x[i[1], e], x[i[2], e], x[i[3], e]
+        if weights is not None:  # decided when it is compiled
+            a, b, c, d = weights[e] * a, weights[e] * b, weights[e] * c, weights[e] * d
         a0, a1, a2, a3 = a0 + a * p, a1 + a * q, a2 + a * r, a3 + a * s
         b0, b1, b2, b3 = b0 + b * p, b1 + b * q, b2 + b * r, b3 + b * s
         c0, c1, c2, c3 = c0 + c * p, c1 + c * q, c2 + c * r, c3 + c * s
         d0, d1, d2, d3 = d0 + d * p, d1 + d * q, d2 + d * r, d3 + d * s
-    gram[j, m], gram[j, m + 1], gram[j, m + 2], gram[j, m + 3] = a0, a1, a2, a3
-    gram[j + 1, m], gram[j + 1, m + 1], gram[j + 1, m + 2], gram[j + 1, m + 3] = b0, b1, b2, b3
-    gram[j + 2, m], gram[j + 2, m + 1], gram[j + 2, m + 2], gram[j + 2, m + 3] = c0, c1, c2, c3
-    gram[j + 3, m], gram[j + 3, m + 1], gram[j + 3, m + 2], gram[j + 3, m + 3] = d0, d1, d2, d3
+    return a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3, d0, d1, d2, d3
 
 
 @kernel
 def weighted_gram(q: Floats, weights: Floats, n: int, gram: Floats) -> float:
-    """gram = q diag(weights) q', over the first n rows. Returns its largest diagonal entry."""
+    """The Gram matrix q diag(weights) q', over the first n entries. Returns its largest diagonal entry."""
     k, largest = q.shape[0], 0.0
     if k >= 4:
-        for j in range(0, k, 4):
-            for m in range(0, j + 1, 4):  # the last blocks overlap those before them
-                four_by_four(q, weights, n, min(j, k - 4), min(m, k - 4), gram)
+        for row in range(0, k, 4):
+            for column in range(0, row + 1, 4):
+                j, m = min(row, k - 4), min(column, k - 4)  # the last blocks overlap those before them
+                j1, j2, j3, m1, m2, m3 = j + 1, j + 2, j + 3, m + 1, m + 2, m + 3
+                sums = four_by_four(q, (j, j1, j2, j3), q, (m, m1, m2, m3), weights, n)
+                gram[j, m], gram[j, m1], gram[j, m2], gram[j, m3] = sums[:4]
+                gram[j1, m], gram[j1, m1], gram[j1, m2], gram[j1, m3] = sums[4:8]
+                gram[j2, m], gram[j2, m1], gram[j2, m2], gram[j2, m3] = sums[8:12]
+                gram[j3, m], gram[j3, m1], gram[j3, m2], gram[j3, m3] = sums[12:]
     else:
         for j in range(k):
             for m in range(j + 1):
@@ -56,8 +64,8 @@ def weighted_gram(q: Floats, weights: Floats, n: int, gram: Floats) -> float:
 
 @kernel
 def cholesky(lower: Floats, largest: float) -> int:
-    """Replace a lower triangle by its Cholesky factor, with the diagonal held as reciprocals, and return the
-    rank. `largest` is the largest diagonal entry."""
+    """The Cholesky decomposition A = LL'. Replaces A's lower triangle by L, with the diagonal held as
+    reciprocals, and returns the rank. `largest` is A's largest diagonal entry."""
     k, rank, least = len(lower), 0, SMALLEST_PIVOT * largest
     for m in range(k):
         pivot = lower[m, m]
@@ -77,14 +85,13 @@ def cholesky(lower: Floats, largest: float) -> int:
 
 @inlined
 def gram_cholesky(q: Floats, weights: Floats, n: int, lower: Floats) -> int:
-    """`lower` gets the factor of q diag(weights) q'. Returns the rank."""
+    """`lower` gets the Cholesky factor of q diag(weights) q'. Returns the rank."""
     return cholesky(lower, weighted_gram(q, weights, n, lower))
 
 
 @kernel
 def cholesky_solve(lower: Floats, values: Floats) -> None:
-    """Replace `values` by the x of lower lower' x = values. A coordinate that depends on earlier ones gets
-    zero."""
+    """Replace `values` by the x of LL'x = values. A coordinate that depends on earlier ones gets zero."""
     for j in range(len(values)):
         value = values[j]
         for m in range(j):
@@ -98,7 +105,8 @@ def cholesky_solve(lower: Floats, values: Floats) -> None:
 
 @inlined
 def tridiagonalise(a: Floats, axes: Floats, k: int, work: Floats) -> None:
-    """axes a axes' gets the diagonal that is left in `a`, and work[BESIDE, m] between places m - 1 and m."""
+    """Householder's reduction: axes a axes' has the diagonal that is left in `a`, and work[BESIDE, m] between
+    places m - 1 and m."""
     for m in range(k - 1, 0, -1):
         squares, last = 0.0, a[m, m - 1]
         for i in range(m - 1):
@@ -127,7 +135,9 @@ def tridiagonalise(a: Floats, axes: Floats, k: int, work: Floats) -> None:
     for m in range(k):
         for i in range(k):
             axes[m, i] = 1.0 if i == m else 0.0
-        for j in range(m if m and a[m, m - 1] else 0):
+        if m == 0 or a[m, m - 1] == 0:  # no reflection
+            continue
+        for j in range(m):
             total = 0.0
             for i in range(m):
                 total += axes[j, i] * a[m, i]
@@ -137,8 +147,9 @@ def tridiagonalise(a: Floats, axes: Floats, k: int, work: Floats) -> None:
 
 @kernel
 def diagonalise(a: Floats, axes: Floats, k: int, work: Floats) -> None:
-    """For the leading k by k block, with entries of order 1 at most. Leaves the eigenvalues on its diagonal,
-    and the eigenvectors in the rows of `axes`. `work` has two rows."""
+    """The symmetric QR algorithm with Wilkinson's shift, for the leading k by k block, whose entries are of
+    order 1 at most. Leaves the eigenvalues on its diagonal, and the eigenvectors in the rows of `axes`.
+    `work` has two rows."""
     tridiagonalise(a, axes, k, work)
     stop = k - 1
     for _ in range(60 * k):
@@ -193,8 +204,9 @@ def eigen_loop(matrices: Floats, values: Floats, axes: Floats) -> None:
                 top = m if a[m, m] > a[top, top] else top
             values[b, j] = a[top, top] * unit if total < np.inf else np.nan
             a[top, top] = a[j, j]
-            for i in range(k if top > j else 0):
-                axes[b, j, i], axes[b, top, i] = axes[b, top, i], axes[b, j, i]
+            if top > j:
+                for i in range(k):
+                    axes[b, j, i], axes[b, top, i] = axes[b, top, i], axes[b, j, i]
 
 
 def eigen(matrices: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Fitting one estimator to one batch, with all its inference and statistics."""
+"""One estimator on one batch: the fit, then its estimands, then its statistics."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from olssim.theory.estimands import reported_truths
 
 
 class Layer(NamedTuple):
-    """The results for some terms under one inference kind, or under none. `failure` and the `values` are
+    """The results for some terms under one covariance type, or under none. `failure` and the `values` are
     (B or 1, t), but a df may be (B or 1, 1). A value is NaN wherever there is a failure."""
 
     inference: str
@@ -30,13 +30,10 @@ class Layer(NamedTuple):
 
 
 def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]:
-    """The estimates, then a layer for each inference kind, then one for each statistic."""
-    design, method, options = (
-        Design(sample, estimator.layout),
-        METHODS[estimator.method],
-        dict(estimator.options),
-    )
-    terms, fit = design.layout.terms, method.fit(design, **options)
+    """The estimates, then a layer for each covariance type, then one for each statistic."""
+    method, options = METHODS[estimator.method], dict(estimator.options)
+    design = Design(sample, estimator.layout)
+    fit = method.fit(design, **options)
 
     def refit(other: Design) -> Fit:
         """A refit's failure leaves no message in the store, so no later run would know to try it again."""
@@ -45,28 +42,38 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
             raise Halted(f"{estimator.label} ran out of memory in a refit; run again, with fewer --jobs")
         return again
 
-    failure = failures_of(fit)
-    layers = [Layer("", terms, blanked({"estimate": fit.estimate}, failure), failure, fit.messages)]
     setting = BootstrapSetting(
         refit, lambda: truth_values(estimator, sample), level, method.depends_only_on_cross_products
     )
-    for request in estimator.inference:
-        values, why = infer(request, design, fit, setting)
-        if any_of(failure):
-            values, why = blanked(values, failure), why * (failure == 0)
-        layers.append(Layer(request.label, terms, blanked(values, why), why, {}))
+    layers = estimand_layers(estimator, design, fit, setting)
     context = Context(method, options, design, fit)
     return layers + [statistic_layer(wanted, context, fit) for wanted in estimator.statistics]
 
 
-def failures_of(fit: Fit) -> Codes:
+def estimand_layers(estimator: Estimator, design: Design, fit: Fit, setting: BootstrapSetting) -> list[Layer]:
+    """From a fit to what is reported: each estimand's estimate, and its uncertainty of each covariance type.
+
+    The fit gives the linear targets Lb that the layout asked for (see design/targets.py), and every estimand
+    is one of those. This is the only step that attaches names and failures to them."""
+    terms, failure = design.layout.terms, estimate_failures(fit)
+    layers = [Layer("", terms, mask_failures({"estimate": fit.estimate}, failure), failure, fit.messages)]
+    for request in estimator.inference:
+        values, se_failure = infer(request, design, fit, setting)
+        if any_of(failure):  # a replication without an estimate is not counted again for its standard error
+            values, se_failure = mask_failures(values, failure), np.where(failure, 0, se_failure)
+        layers.append(Layer(request.label, terms, mask_failures(values, se_failure), se_failure, {}))
+    return layers
+
+
+def estimate_failures(fit: Fit) -> Codes:
     if not any_of(fit.failure) and np.isfinite(fit.estimate).all():
         return np.zeros(fit.estimate.shape, np.uint8)
-    own = np.where(np.isinf(fit.estimate), Failure.OVERFLOW, np.isnan(fit.estimate) * Failure.UNIDENTIFIED)
+    own = np.where(np.isnan(fit.estimate), Failure.UNIDENTIFIED, Failure.NONE)
+    own[np.isinf(fit.estimate)] = Failure.OVERFLOW
     return np.where(fit.failure, fit.failure, own).astype(np.uint8)
 
 
-def blanked(values: dict[str, Floats], failure: Codes) -> dict[str, Floats]:
+def mask_failures(values: dict[str, Floats], failure: Codes) -> dict[str, Floats]:
     if not any_of(failure):
         return values
     return {name: x if name == "df" else np.where(failure, np.nan, x) for name, x in values.items()}
@@ -87,9 +94,8 @@ def statistic_layer(wanted: Wanted, context: Context, fit: Fit) -> Layer:
         with np.errstate(all="ignore"):
             value, p, own = STATISTICS[wanted.statistic].compute(context, **joint, **dict(wanted.options))
         values = {"statistic": value} | ({} if p is None else {"p": p})
-        undefined = ~np.isfinite(value if p is None else value + p) * np.uint8(Failure.UNDEFINED_STATISTIC)
+        undefined = np.where(np.isfinite(value if p is None else value + p), 0, Failure.UNDEFINED_STATISTIC)
         failure = np.where(whole, whole, np.where(own, own, undefined)).astype(np.uint8)
     columns = {name: np.asarray(x, float)[:, None] for name, x in values.items()}
-    return Layer(
-        wanted.inference, (wanted.label,), blanked(columns, failure[:, None]), failure[:, None], fit.messages
-    )
+    failure = failure[:, None]
+    return Layer(wanted.inference, (wanted.label,), mask_failures(columns, failure), failure, fit.messages)

@@ -98,9 +98,7 @@ class Conditions:
 
     def seeds(self, roots: Sequence[Node], observed: set[Node]) -> dict[Node, LinearForm]:
         """The form of each held node, and of each partly held normal draw that the roots use."""
-        forms = {node: LinearForm(node) for node in self.known}
-        for node in observed:
-            forms[node] = LinearForm(node)
+        forms = {node: LinearForm(node) for node in (*self.known, *observed)}
         used = {node for node in walk(roots, forms.__contains__) if node not in forms}
         for per, sums in self.sums.items():
             if any(draw in used for weights in sums.values() for draw in weights):

@@ -245,5 +245,5 @@ def estimate_tail(layout: Layout, n: int) -> float:
     )
     outcome = outcome_moments(layout)
     normal = normal and layout.kept == ONE and not layout.model.absorbed
-    spare = n - len(layout.model.columns)
-    return min(outcome.tail, spare + 1 if slopes and normal and outcome.sources and 0 <= spare < 4 else inf)
+    df = n - len(layout.model.columns)
+    return min(outcome.tail, df + 1 if slopes and normal and outcome.sources and 0 <= df < 4 else inf)

@@ -119,6 +119,8 @@ def kalman_gains(
     ar: Floats,
     head: Ints,
 ) -> None:
+    """The Kalman filter's covariance recursion: P <- TPT' + RR', F = z'Pz + white, K = Pz / F, P <- P - KK'F.
+    Fills `gains` with K, and `spread` with the prediction variance F."""
     batch, n, s = gains.shape
     state, half, link = np.zeros((s, s)), np.zeros((s, s)), np.zeros(s)
     for b in range(batch):
@@ -160,6 +162,7 @@ def prediction_errors(
     ar: Floats,
     head: Ints,
 ) -> None:
+    """The filter's state recursion: a <- Ta, v = value - z'a, a <- a + Kv. Fills `out` with v / sqrt(F)."""
     batch, k, n = out.shape
     s = len(ar)
     states, errors, first = np.zeros((s + 1, LANES)), np.zeros(LANES), np.zeros(LANES)

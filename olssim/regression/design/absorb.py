@@ -1,4 +1,4 @@
-"""Absorbed effects: projecting group dummies out of columns, without building those of the largest factor."""
+"""Absorbed fixed effects: projecting their dummies out of columns, without building those of the largest."""
 
 from collections.abc import Callable
 
@@ -33,30 +33,27 @@ def stays_in_groups(transform: Transform, groups: Groups, rows: KeptRows) -> boo
 
 
 class Absorber:
-    """For the dummies of some factors, after a linear map of the rows such as weighting.
+    """The within transformation x - D pinv(D) x, for the dummies D of some fixed effects, after any linear
+    map of the rows such as weighting. It leaves the other coefficients as they are (Frisch-Waugh-Lovell).
 
-    The first factor is removed group by group, unless the map mixes its groups. The other dummies are built
-    and factored, once if the groups are the same in every sample.
+    The first effect is removed group by group, unless the map mixes its groups. The other dummies are built
+    and decomposed, once if the groups are the same in every sample.
     """
 
-    def __init__(
-        self, fixed_effects: list[Groups], rows: KeptRows, transform: Transform | None = None
-    ) -> None:
-        self.groups = fixed_effects[0]
+    def __init__(self, effects: list[Groups], rows: KeptRows, transform: Transform | None = None) -> None:
+        self.groups, explicit = effects[0], effects[1:]
         carrier = rows.present[:, None].astype(float)
         if transform is not None:
-            by_group = stays_in_groups(transform, self.groups, rows)
-            carrier = transform(carrier) * by_group
-            fixed_effects = fixed_effects[by_group:]
-        else:
-            fixed_effects = fixed_effects[1:]
+            carrier = transform(carrier)
+            if not stays_in_groups(transform, self.groups, rows):
+                carrier, explicit = np.zeros_like(carrier), effects
         squares = self.groups.sums(carrier**2)[:, 0]
         # Within each group, this is its dummy scaled to length 1.
         self.unit = carrier[:, 0] / self.groups.spread(np.sqrt(np.where(squares > 0, squares, 1)))
         self.rank: Ints = np.count_nonzero(squares, axis=1)
         self.basis = np.zeros((1, 0, rows.kept.shape[1]))
-        if fixed_effects:
-            columns = stacked([dummies(groups, rows) for groups in fixed_effects])
+        if explicit:
+            columns = stacked([dummies(groups, rows) for groups in explicit])
             others = QR.of(self(transform(columns) if transform else columns))
             self.basis, self.rank = others.q, self.rank + others.rank
 
@@ -80,12 +77,8 @@ def remove_effects(
     n = out.shape[2]
     overlaps, unused = np.empty(size), np.zeros((out.shape[1], basis.shape[1]))
     for b in range(len(out)):
-        v, u, g, q = (
-            shared(len(columns), b),
-            shared(len(unit), b),
-            shared(len(codes), b),
-            shared(len(basis), b),
-        )
+        v, u = shared(len(columns), b), shared(len(unit), b)
+        g, q = shared(len(codes), b), shared(len(basis), b)
         for c in range(out.shape[1]):
             for group in range(size):
                 overlaps[group] = 0.0
@@ -106,5 +99,6 @@ def remove_effects(
             for i in range(n):
                 whole += columns[v, c, i] * columns[v, c, i]
                 left += out[b, c, i] * out[b, c, i]
-            for i in range(n if left < least**2 * whole else 0):
-                out[b, c, i] = 0.0
+            if left < least**2 * whole:
+                for i in range(n):
+                    out[b, c, i] = 0.0

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, inlined, kernel, shared, squares
+from olssim.core.linalg import four_by_four
 from olssim.regression.design.targets import solve_targets, target_estimates
 
 # A column is collinear when this share of its length, or less, is left beside the earlier columns.
@@ -161,21 +162,15 @@ def remove_four(q: Floats, f: int, m: int, stop: int, x: Floats, b: int, j: int,
 def remove_four_from_four(x: Floats, m: int, j: int, overlaps: Floats) -> None:
     """The same for columns m to m + 3 and columns j to j + 3 of one sample."""
     n = x.shape[1]
-    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-    for i in range(n):
-        p, q, r, s = x[m, i], x[m + 1, i], x[m + 2, i], x[m + 3, i]
-        a, b, c, d = x[j, i], x[j + 1, i], x[j + 2, i], x[j + 3, i]
-        a0, a1, a2, a3 = a0 + a * p, a1 + a * q, a2 + a * r, a3 + a * s
-        b0, b1, b2, b3 = b0 + b * p, b1 + b * q, b2 + b * r, b3 + b * s
-        c0, c1, c2, c3 = c0 + c * p, c1 + c * q, c2 + c * r, c3 + c * s
-        d0, d1, d2, d3 = d0 + d * p, d1 + d * q, d2 + d * r, d3 + d * s
+    sums = four_by_four(x, (j, j + 1, j + 2, j + 3), x, (m, m + 1, m + 2, m + 3), None, n)
+    a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3, d0, d1, d2, d3 = sums
     for i in range(n):
         p, q, r, s = x[m, i], x[m + 1, i], x[m + 2, i], x[m + 3, i]
         x[j, i] -= a0 * p + a1 * q + a2 * r + a3 * s
         x[j + 1, i] -= b0 * p + b1 * q + b2 * r + b3 * s
         x[j + 2, i] -= c0 * p + c1 * q + c2 * r + c3 * s
         x[j + 3, i] -= d0 * p + d1 * q + d2 * r + d3 * s
-    for at, found in enumerate((a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3, d0, d1, d2, d3)):
+    for at, found in enumerate(sums):
         overlaps[j + at // 4, m + at % 4] = found
 
 

@@ -1,4 +1,7 @@
-"""The rows that a fit uses. Kept rows move to the front and zeros follow, so kernels need no second path."""
+"""The rows that a fit uses, and their weights.
+
+Kept rows move to the front and zeros follow, so kernels need no second path.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -29,7 +29,7 @@ def projected_fit(
     solve: Callable[[], LeastSquares],
     usual: QR | None = None,
 ) -> Fit:
-    """The classical covariance is that of `usual`, by default the same factor."""
+    """The classical covariance is that of `usual`, by default the same QR."""
     spread = usual or qr
     return Fit(
         qr.estimates(projection.coordinates),
@@ -86,10 +86,12 @@ def reduced_fit(
 
 
 def ols(design: Design) -> Fit:
+    """Ordinary least squares: b = inverse(X'X) X'y = inverse(R) Q'y (Gauss 1823)."""
     return least_squares(design, design.qr, design.y)
 
 
 def ols_variance(design: Design, covariance: ErrorCovariance) -> Floats:
+    """The diagonal of inverse(X'X) X'WX inverse(X'X), for the true error covariance W."""
     return covariance.variance(design.qr.influence)
 
 
@@ -99,6 +101,7 @@ def weighted_qr(design: Design, weights: Node) -> tuple[QR, Floats]:
 
 
 def wls(design: Design, weights: Node) -> Fit:
+    """Weighted least squares: b = inverse(X'DX) X'Dy, with D = diag(weights) (Aitken 1935)."""
     qr, roots = weighted_qr(design, weights)
     return least_squares(design, qr, design.y * roots, roots)
 
@@ -109,6 +112,7 @@ def wls_variance(design: Design, covariance: ErrorCovariance, weights: Node) -> 
 
 
 def gls(design: Design) -> Fit:
+    """Generalised least squares: b = inverse(X' inverse(W) X) X' inverse(W) y (Aitken 1935)."""
     nothing = np.full((1, len(design.layout.terms)), np.nan)
     outcome = outcome_moments(design.layout)
     if not outcome.has_covariance:

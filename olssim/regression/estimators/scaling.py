@@ -39,9 +39,10 @@ def centring_loop(
                 left += x[b, j, i] * x[b, j, i]
             constant = left <= least * least * whole and (scaled or whole < np.inf)
             scales[b, j] = 0.0 if constant else np.sqrt(left / n)
-            factor = 0.0 if constant else 1 / scales[b, j]
-            for i in range(n if scaled or constant else 0):
-                x[b, j, i] *= factor
+            if scaled or constant:
+                inverse = 0.0 if constant else 1 / scales[b, j]
+                for i in range(n):
+                    x[b, j, i] *= inverse
     return scales, means
 
 
@@ -114,6 +115,6 @@ def unidentified_targets(design: Design, free: Flags, replications: Flags) -> Fl
     columns = np.flatnonzero(free.any(axis=0))
     free = free[:, columns, None]
     # One more row for each coefficient pins it, unless it is free.
-    pinned = np.concatenate([x[:, columns] * free, np.eye(len(columns)) * ~free], axis=2)
+    augmented = np.concatenate([x[:, columns] * free, np.eye(len(columns)) * ~free], axis=2)
     targets = np.ascontiguousarray(design.layout.targets[:, columns])
-    return np.isnan(QR.of(np.ascontiguousarray(pinned)).solved_for(targets).unit_variance)
+    return np.isnan(QR.of(np.ascontiguousarray(augmented)).solved_for(targets).unit_variance)
