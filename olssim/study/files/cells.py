@@ -26,6 +26,7 @@ from olssim.study.files.table_bounds import CellGrid, tidy
 EXACT_INTEGERS = 2**53
 MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 NEGATIVES = {"brackets": r"^\((.*)\)$", "trailing": r"^(.*\d)-$"}
+WORKBOOK_NUMBER = r"-?\d+e[-+]0000\d+"  # as `markless_text` writes one
 MONTH = r"\d\d?\.(?:19|20)\d\d"
 DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
@@ -80,10 +81,16 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None
         values = np.asarray(pc.cast(pc.replace_substring(cells, ",", ".") if mark == "," else cells, "f8"))
     except pa.ArrowInvalid:
         return None
-    order = np.argsort(bits := values.view(np.int64))
-    ties = np.flatnonzero(np.diff(bits[order]) == 0)
-    are_alike = pc.all(pc.equal(cells.take(order[ties]), cells.take(order[ties + 1])), min_count=0)
-    return _whole(values) if are_alike.as_py() else None
+    return _whole(values) if _is_spelt_one_way(values, cells) else None
+
+
+def _is_spelt_one_way(values: np.ndarray, cells: pa.ChunkedArray) -> bool:
+    """Whether equal numbers have equal text. Only the text of repeated numbers is looked at."""
+    bits = values.view(np.int64)
+    ordered = np.sort(bits)
+    repeated = pd.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    repeated = pa.array(repeated[~np.isnan(repeated.view(float))])
+    return not len(repeated) or len(cells.filter(pc.is_in(bits, repeated)).unique()) == len(repeated)
 
 
 def _whole(values: np.ndarray) -> pd.Series:
@@ -135,10 +142,14 @@ def _written(
 
 
 def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
-    texts = [
-        repr(float(label)) if re.fullmatch(r"-?\d+e[-+]0000\d+", label) else tidy(label) for label in labels
+    texts = labels.astype(str)
+    # A column of a million identifiers is too long to be tidied label by label.
+    is_untidy = ~_fit(labels, "[!-~]+(?: [!-~]+)*") | _fit(labels, WORKBOOK_NUMBER)
+    texts[is_untidy] = [
+        repr(float(label)) if re.fullmatch(WORKBOOK_NUMBER, label) else tidy(label)
+        for label in texts[is_untidy]
     ]
-    return pd.Series(pd.Categorical(texts), labels.index).reindex(codes).reset_index(drop=True)
+    return texts.astype("category").reindex(codes).reset_index(drop=True)
 
 
 def _undressed(labels: pd.Series, reading: FileOptions) -> pd.Series:

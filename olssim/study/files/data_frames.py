@@ -53,6 +53,7 @@ def read_table(path: Path, **options: Any) -> pd.DataFrame:
     with located(Place(str(path))):
         try:
             frame = read_by_suffix(Path(path), reading)
+            pa.default_memory_pool().release_unused()  # the cells' text, so that a fit reuses its memory
         except FileNotFoundError:
             nearby = map(str, Path(path).parent.glob("*.*"))
             raise InputError(f"there is no such file.{suggestion(str(path), nearby)}") from None
@@ -130,30 +131,46 @@ def _grid_frame(grid: CellGrid, reading: FileOptions) -> pd.DataFrame:
 
 def _trimmed(grid: CellGrid, reading: FileOptions) -> CellGrid:
     """Without blank rows, notes below the table, and columns with neither name nor values."""
-    is_blank = [pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)) for column in grid.columns]
-    has_text = ~np.array([np.asarray(blank.fill_null(False)) for blank in is_blank])
-    rows = np.flatnonzero(has_text.any(axis=0) & are_chosen(grid.lines, reading))
-
-    def word_at(row: int, column: np.integer) -> str:
-        cell = (grid.columns[int(column)][int(row)].as_py() or "").strip()
-        return cell if is_word(cell) else ""
-
-    # A lone label that continues a column of labels is no note, but a row whose other cells are missing.
-    end = len(rows)
-    while end and len(has_text) > 1 and not reading.rows and has_text[:, rows[end - 1]].sum() == 1:
-        if not word_at(rows[end - 1], has_text[:, rows[end - 1]].argmax()):
-            break
-        end -= 1
-    while 0 < end < len(rows) and grid.lines[rows[end]] == grid.lines[rows[end - 1]] + 1:
-        column = has_text[:, rows[end]].argmax()
-        if ":" in word_at(rows[end], column) or not word_at(rows[end - 1], column):
-            break
-        end += 1
-    rows = rows[:end]
-    names = {k: tidy(name) for k, name in enumerate(grid.names) if name or has_text[k, rows].any()}
+    is_filled = np.zeros(len(grid.lines), bool)
+    for column in grid.columns:
+        if not is_filled.all():
+            is_filled |= _has_text(column)
+    rows = np.flatnonzero(is_filled & are_chosen(grid.lines, reading))
+    if len(grid.columns) > 1 and not reading.rows:
+        rows = _above_notes(grid, rows)
+    names = {
+        k: tidy(name) for k, name in enumerate(grid.names) if name or _has_text(grid.columns[k])[rows].any()
+    }
+    is_whole = len(rows) == len(grid.lines)
     return replace(
         grid,
         names=_distinct(names),
-        columns=[grid.columns[k] if end == len(grid.lines) else grid.columns[k].take(rows) for k in names],
+        columns=[grid.columns[k] if is_whole else grid.columns[k].take(rows) for k in names],
         lines=grid.lines[rows],
     )
+
+
+def _has_text(cells: pa.ChunkedArray) -> np.ndarray:
+    return ~np.asarray(pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells)).fill_null(False))
+
+
+def _above_notes(grid: CellGrid, rows: np.ndarray) -> np.ndarray:
+    """A note is a last row with one cell, of words. But a lone label that continues a column of labels is a
+    row whose other cells are missing."""
+
+    def text_at(k: int, column: int) -> str:
+        cell = grid.columns[column][int(rows[k])].as_py()
+        return "NA" if cell is None else cell.strip()
+
+    def filled_columns(k: int) -> list[int]:
+        return [column for column in range(len(grid.columns)) if text_at(k, column)]
+
+    end = len(rows)
+    while end and len(filled := filled_columns(end - 1)) == 1 and is_word(text_at(end - 1, filled[0])):
+        end -= 1
+    while 0 < end < len(rows) and grid.lines[rows[end]] == grid.lines[rows[end - 1]] + 1:
+        column = filled_columns(end)[0]
+        if ":" in text_at(end, column) or not is_word(text_at(end - 1, column)):
+            break
+        end += 1
+    return rows[:end]

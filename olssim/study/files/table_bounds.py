@@ -112,7 +112,7 @@ def header_row(rows: list[list[str]], file: str, reading: FileOptions) -> int:
 def refuse_totals(frame: pd.DataFrame, file: str) -> None:
     """A row of totals would be a gross outlier. A label such as `mean` may also name an estimator."""
     for position in range(max(len(frame) - 3, 1), len(frame)):
-        row, line = frame.iloc[position], int(frame.index[position])
+        row, line = {name: frame[name].iloc[position] for name in frame}, int(frame.index[position])
         found = [(name, cell) for name, cell in row.items() if re.fullmatch(f"{TOTAL}|{MEAN}", str(cell))]
         labels = [cell for name, cell in found if (frame[name] == cell).sum() == 1]
         numbers = [name for name in frame if frame[name].dtype.kind in "if" and np.isfinite(row[name])]
