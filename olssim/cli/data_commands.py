@@ -22,6 +22,7 @@ from olssim.core.errors import InputError, Place, listing, located
 from olssim.core.paths import user_path
 
 OWN_FLAGS = ("method", "inference", "level", "seed", "time")
+WHOLE_COMMAND = Place("")  # for an error that no one flag is behind
 
 
 class OptionalPlotFile(NoRepeats):
@@ -68,19 +69,20 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Fit a model to a data file: coefficients, ANOVA table and diagnostics."""
+    from olssim.study.document import Entry
     from olssim.study.files.data_frames import read_table
     from olssim.tools.fit.fit_tables import print_fit
     from olssim.tools.fit.fitted_model import fit_frame
 
     out = None if plot is None else plot_file(plot, data)
     load_plugins(plugins)
-    settings = method_options(options) | {"method": method}
-    kinds = [{"inference": kind} if kind else {} for kind in dict.fromkeys(inference or [""])]
+    settings = method_settings(method, options)
+    kinds = [
+        {"inference": Entry(kind, Place("--inference"))} if kind else {}
+        for kind in dict.fromkeys(inference or [""])
+    ]
     frame = read_table(data, **reading)
-    try:
-        fits = [fit_frame(formula, frame, settings | kind, level, seed, time) for kind in kinds]
-    except InputError as error:
-        raise InputError(error.message, as_typed(error.place)) from None
+    fits = [fit_frame(formula, frame, settings | kind, level, seed, time, WHOLE_COMMAND) for kind in kinds]
     print_fit(*fits)
     if out:
         from olssim.results.writing import destination, replacing
@@ -90,24 +92,18 @@ def fit(
         print(f"\nWrote {out}" + (f", with {fits[0].estimation.inference_name}" if len(fits) > 1 else ""))
 
 
-def method_options(options: list[str] | None) -> dict[str, Any]:
-    """A list or a map is written as in a config."""
+def method_settings(method: str, options: list[str] | None) -> dict[str, Any]:
+    """Each with its flag as its place, for errors. A list or a map is written as in a config."""
+    from olssim.study.document import Entry
     from olssim.study.yaml_text import from_text
 
-    settings: dict[str, Any] = {}
+    settings = {}
     for name, value in parameter_changes(options, "--option").items():
         if name in OWN_FLAGS:
             raise InputError(f"found --option {name}={value}; expected --{name} {value}")
-        settings[name] = from_text(value, Place(f"--option {name}")) if value[0] in "[{" else value
-    return settings
-
-
-def as_typed(place: Place | None) -> Place | None:
-    """The flag behind a place in the settings. Any other place stays as it is."""
-    if place is None or place.file != "olssim.fit":
-        return place
-    name = place.key.removeprefix("estimators.fit").removeprefix(".")
-    return Place(f"--{name}" if name in OWN_FLAGS else f"--option {name}") if name else None
+        place = Place(f"--option {name}")
+        settings[name] = from_text(value, place) if value[0] in "[{" else Entry(value, place)
+    return settings | {"method": Entry(method, Place("--method"))}
 
 
 def plot_file(name: str, data: Path) -> Path:
@@ -116,7 +112,7 @@ def plot_file(name: str, data: Path) -> Path:
     from olssim.results.writing import destination
 
     if not name:
-        names = (Path(f"{data.stem}-fit{f'-{number}' * (number > 1)}.png") for number in count(1))
+        names = (Path(f"{data.stem}-fit-{n}.png" if n > 1 else f"{data.stem}-fit.png") for n in count(1))
         return next(path for path in names if not (path.exists() or path.is_symlink()))
     out = user_path(name)
     if out.suffix[1:].lower() not in FORMATS:

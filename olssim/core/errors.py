@@ -46,7 +46,7 @@ class InputError(ValueError):
         self.variable = variable
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.place else self.message
+        return f"{self.place}: {self.message}" if str(self.place or "") else self.message
 
 
 class Halted(InputError):

@@ -27,6 +27,7 @@ from olssim.study.term_names import TermMentions, Weights
 from olssim.study.time import timeline_of
 
 MAX_CELLS = 200_000_000
+FIT_CALL = Place("olssim.fit")
 
 
 class ScenarioBuilder:
@@ -253,13 +254,18 @@ def group_count(labels: Node, n: int, seed: int) -> int:
 
 
 def frame_scenario(
-    formula: str, frame: pd.DataFrame, settings: Mapping[str, Any], seed: int, data: Data | None = None
+    formula: str,
+    frame: pd.DataFrame,
+    settings: Mapping[str, Any],
+    seed: int,
+    data: Data | None = None,
+    place: Place = FIT_CALL,
 ) -> Scenario:
-    """`settings` are those of one estimator in a config. `data` is the frame's, if it has a time."""
+    """`settings` are those of one estimator in a config, written at `place` unless an Entry has its own.
+    `data` is the frame's, if it has a time."""
     if len(frame) < 1:
         raise InputError("the data has no rows")
-    place = Place("olssim.fit")
-    top = from_python({"estimators": {"fit": {"method": "ols", **settings}}}, place)
+    top = from_python({"estimators": {"fit": from_python({"method": "ols", **settings}, place)}}, place)
     builder = ScenarioBuilder(top, seed)
     builder.data = data or timed_data(frame, None)
     case = Case(

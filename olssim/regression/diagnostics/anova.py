@@ -21,23 +21,23 @@ class SumOfSquares(NamedTuple):
     sum_sq: float
 
 
-def anova_table(context: Context, named: Model) -> pd.DataFrame:
+def anova_table(context: Context) -> pd.DataFrame:
     """Sequential (type I) sums of squares, as in R's anova.lm: a term has those of its entries of Q'y.
 
-    The rows are the terms of `named`, a model with the fit's columns, and then Model, Residuals and Total.
+    The rows are the model's terms, and then Model, Residuals and Total, in the batch's last replication.
     A term that adds no dimension has no row. Without an intercept the sums are about zero, not the mean.
     """
     solution = context.fit.solution
     assert solution is not None
-    coordinates, _, rss, rounding = (values[0] for values in solution.projection)
-    independent = solution.qr.norm_ratio[0] > 0
-    terms = absorbed_sums(context, named) + [
+    coordinates, _, rss, rounding = (values[-1] for values in solution.projection)
+    independent = solution.qr.norm_ratio[-1] > 0
+    terms = absorbed_sums(context) + [
         SumOfSquares(name, int(independent[own].sum()), float(np.sum(coordinates[own] ** 2)))
-        for name, own in term_positions(named).items()
+        for name, own in term_positions(context.layout.model).items()
     ]
     # Of an outcome that does not vary, the terms explain only rounding.
     terms = [term if term.sum_sq > rounding**2 else term._replace(sum_sq=0.0) for term in terms if term.df]
-    residual = SumOfSquares(RESIDUALS, int(solution.df[0]), float(rss) if rss > rounding**2 else 0.0)
+    residual = SumOfSquares(RESIDUALS, int(solution.df[-1]), float(rss) if rss > rounding**2 else 0.0)
     model = SumOfSquares(MODEL, sum(term.df for term in terms), sum(term.sum_sq for term in terms))
     total = SumOfSquares(TOTAL, model.df + residual.df, model.sum_sq + residual.sum_sq)
     return f_table([*terms, model] if terms else [], residual, total)
@@ -53,18 +53,18 @@ def f_table(tested: Sequence[SumOfSquares], residual: SumOfSquares, total: SumOf
     return table.assign(f=f, p=special.fdtrc(table["df"].to_numpy(), residual.df, f))
 
 
-def absorbed_sums(context: Context, named: Model) -> list[SumOfSquares]:
+def absorbed_sums(context: Context) -> list[SumOfSquares]:
     """Absorbed effects come first, each with what it explains beyond those before it."""
     design, roots, nodes = context.design, roots_of(context), context.layout.model.absorbed
     if not nodes:
         return []
     weighted = None if roots is None else lambda columns: columns * roots[:, None]
     sums, rank, before = [], 1, about_mean(design, design.y[:, None], roots)
-    for count, node in enumerate(named.absorbed, 1):
+    for count, node in enumerate(nodes, 1):
         effects = sorted(map(design.groups, nodes[:count]), key=lambda groups: -groups.size)
         absorber = Absorber(effects, design.rows, weighted)
         after = absorber(before)
-        df, explained = int(absorber.rank[0]) - rank, float(np.sum((before - after) ** 2))
+        df, explained = int(absorber.rank[-1]) - rank, float(np.sum((before - after)[-1] ** 2))
         sums.append(SumOfSquares(f"{node.data} (absorbed)", df, explained))
         rank, before = rank + df, after
     return sums

@@ -12,11 +12,12 @@ from olssim.dgp.language.graph import ONE, Node
 from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, is_count, register
 from olssim.report.figures.choice import choose
 from olssim.report.figures.labels import with_room
-from olssim.report.figures.redrawn import Refit, follows, redraw, refit
+from olssim.report.figures.redrawn import follows, redraw
 from olssim.report.figures.replicated import bulk
 from olssim.report.figures.sheet import Key, Limits, PanelFrame, Style, off_axes, outside, panel_sheet
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.view import Estimate, View
+from olssim.runner.replication_fit import ReplicationFit
 
 MOST_POINTS = 2000
 MOST_SCENARIOS = 4
@@ -82,13 +83,13 @@ def line_style(look: Look, theme: Theme) -> Style:
     return {"color": look.colour, "marker": look.marker, "markersize": 5.5, "linewidth": 1.5 * theme.line}
 
 
-def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[Estimate, Refit]]:
+def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[Estimate, ReplicationFit]]:
     """Those that succeed in this replication."""
     batch, estimators = redraw(view.results, group[0].scenario.number, replication)
     fits = []
     for estimate in group:
-        fit = refit(batch, estimators[estimate.fit.label])
-        names = fit.design.layout.model.names
+        fit = ReplicationFit(batch, estimators[estimate.fit.label])
+        names = fit.model.names
         if estimate.term not in names or not np.isfinite(fit.coefficients).all():
             continue
         where = {"scenario": estimate.scenario.number, "estimator": estimate.fit.label, "term": estimate.term}
@@ -105,10 +106,12 @@ def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[E
     return fits
 
 
-def line_along(x: Node, base: Refit, fit: Refit, coefficients: Floats) -> tuple[Floats, bool]:
+def line_along(
+    x: Node, base: ReplicationFit, fit: ReplicationFit, coefficients: Floats
+) -> tuple[Floats, bool]:
     """In the rows of `base`, with the other regressors at their means. Where the level is unknown, the line
     has the outcome's mean, and the flag is set."""
-    model = fit.design.layout.model
+    model = fit.model
     line, level = np.zeros(len(base.rows(x))), np.nan if model.absorbed else 0.0
     for column, coefficient in zip(model.columns, coefficients, strict=True):
         if column != ONE and follows(column, x):
@@ -128,7 +131,7 @@ def limits(values: Floats, *lines: Floats) -> Limits:
 def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     fits = fits_of(view, group, replication)
     lead, base = fits[0]
-    model, name = base.design.layout.model, lead.fit.label
+    model, name = base.model, lead.fit.label
     node = model.columns[model.names.index(lead.term)]
     # A power of x is drawn along x itself.
     along, node = next(
@@ -139,7 +142,7 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
         ),
         (lead.term, node),
     )
-    models = {estimate.fit.label: (fit, fit.design.layout.model) for estimate, fit in fits}
+    models = {estimate.fit.label: (fit, fit.model) for estimate, fit in fits}
     lines = {
         label: line_along(node, base, fit, fit.coefficients)[0]
         for label, (fit, own) in models.items()

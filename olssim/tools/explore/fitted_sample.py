@@ -1,6 +1,6 @@
 """One sample, and OLS on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,15 @@ from olssim.core.errors import InputError, listing
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.regression.diagnostics.anova import anova_table
+from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.regression.estimators import METHODS
+from olssim.regression.inference.covariance_types import InferenceRequest
 from olssim.report.view import first_slope
-from olssim.runner.preview import one_sample
+from olssim.runner.preview import sample_numbered
+from olssim.runner.replication_fit import ReplicationFit, true_coefficients, with_method
+from olssim.runner.simulate import blaming
 from olssim.study.specification import Estimator, Study
-from olssim.theory.estimands import truths
-from olssim.tools.fit.fitted_model import fit_frame
+from olssim.tools.fit.estimation import coefficient_table, failures_in
 
 LARGEST = 1e100
 
@@ -98,41 +101,30 @@ def fit_sample(study: Study, model_text: str, replication: int) -> FittedSample:
     choices = models(study)
     estimator = choices.get(model_text) or next(iter(choices.values()))
     model = estimator.layout.model
-    # The model's own columns are drawn, since its formula may use parameters, blocks and dropped rows.
-    regressors = {f"x{j}": node for j, node in enumerate(model.columns)}
-    groups = {f"g{j}": node for j, node in enumerate(model.absorbed)}
-    known = {f"truth of {term}": node for term, node in truths(estimator).items()}
-    variables = {"y": model.outcome, "kept": estimator.layout.used} | regressors | groups | known
-    scenario = replace(study.scenarios[0], variables=variables)
-    drawn = one_sample(replace(study, scenarios=(scenario,)), 1, replication)
-    frame = drawn.loc[drawn["kept"] == 1, ["y", *regressors, *groups]]
-    frame = frame.assign(
-        **{str(name): own.cat.codes for name, own in frame.select_dtypes("category").items()}
-    )
-    if frame.empty:
+    [scenario] = study.scenarios
+    sample = sample_numbered(study, scenario, replication)
+    classical = InferenceRequest("classical", "classical")
+    with blaming(scenario):
+        fit = ReplicationFit(sample, with_method(estimator, "ols"), (classical,), study.level)
+        y, columns = fit.rows(model.outcome), fit.regressors()
+        truth = true_coefficients(sample, estimator)
+    if not len(y):
         raise InputError("this sample keeps no rows; redraw it, or keep more")
-    if not np.isfinite(frame.to_numpy()).all():
-        raise InputError(f"{model.text} is not defined in every row of this sample")
-    if frame.abs().to_numpy().max() > LARGEST:
+    if np.abs([y, *columns]).max() > LARGEST:
         raise InputError(f"this sample has values beyond {LARGEST:g}, whose squares are too large to add up")
 
-    slopes = " + ".join(list(regressors)[model.has_intercept :]) or "1"
-    ending = f" | {' + '.join(groups)}" if groups else "" if model.has_intercept else " - 1"
-    fit = fit_frame(f"y ~ {slopes}{ending}", frame, {}, study.level, 0)
-    names = dict(zip(fit.table.index, model.names, strict=True))
-    truth = [drawn[key].iloc[0] if (key := f"truth of {name}") in known else np.nan for name in model.names]
-    columns = [frame[name].to_numpy() for name in regressors]
-    y = frame["y"].to_numpy()
-    table = anova_table(fit.estimation.context, model)
+    table = anova_table(fit.context)
     table = pd.concat([table.iloc[:-3], table.iloc[[-2]]])  # without Model and Total
-    residuals = fit.residuals.to_numpy() if table["sum_sq"].iloc[-1] else np.zeros(len(y))
+    is_exact_fit = table["sum_sq"].iloc[-1] == 0
+    residuals = np.zeros(len(y)) if is_exact_fit else outcome_residuals(fit.context).values[-1, : len(y)]
+    failures = failures_in(fit.layers)
     notes = [
-        f"{listing(names[term] for term, own in fit.failures.items() if own == why)}: {why}."
-        for why in dict.fromkeys(fit.failures.values())
+        f"{listing(term for term, own in failures.items() if own == why)}: {why}."
+        for why in dict.fromkeys(failures.values())
     ]
-    if len(frame) < len(drawn):
-        notes.append(f"The model uses {len(frame):,} of the {len(drawn):,} rows.")
-    coefficients = fit.table.rename(index=names).assign(truth=truth)
+    if len(y) < scenario.n:
+        notes.append(f"The model uses {len(y):,} of the {scenario.n:,} rows.")
+    coefficients = coefficient_table(fit.layers, study.level).assign(truth=truth)
     by_name = dict(zip(model.names, columns, strict=True))
     return FittedSample(
         estimator, replication, study.level, by_name, y, residuals, coefficients, table, notes

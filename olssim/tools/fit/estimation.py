@@ -112,25 +112,26 @@ class Estimation:
         return kept if self.time.order is None else self.time.order[kept]
 
 
-def first_row(layer: Layer) -> dict[str, Floats]:
-    return {name: np.broadcast_to(values[0], len(layer.terms)) for name, values in layer.values.items()}
+def last_values(layer: Layer) -> dict[str, Floats]:
+    """Of the batch's last replication. A data set is a batch of one."""
+    return {name: np.broadcast_to(values[-1], len(layer.terms)) for name, values in layer.values.items()}
 
 
 def coefficient_table(layers: list[Layer], level: float) -> pd.DataFrame:
     """From the layer of the estimates, and that of any inference."""
-    values = {name: array for layer in layers for name, array in first_row(layer).items()}
+    values = {name: array for layer in layers for name, array in last_values(layer).items()}
     columns = {"estimate": values["estimate"]} | p_and_interval(values["estimate"], values, level)
     return pd.DataFrame(columns, pd.Index(layers[0].terms, name="term"))
 
 
 def value_and_p(layer: Layer) -> list[float]:
-    return [float(first_row(layer).get(name, [np.nan])[0]) for name in ("statistic", "p")]
+    return [float(last_values(layer).get(name, [np.nan])[0]) for name in ("statistic", "p")]
 
 
 def failures_in(layers: list[Layer]) -> dict[str, str]:
     return {
-        term: reason(Failure(code), layer.messages.get(0))
+        term: reason(Failure(code), layer.messages.get(len(layer.failure) - 1))
         for layer in layers
-        for term, code in zip(layer.terms, layer.failure[0], strict=True)
+        for term, code in zip(layer.terms, layer.failure[-1], strict=True)
         if code
     }

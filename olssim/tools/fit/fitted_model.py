@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from olssim.core.errors import InputError
+from olssim.core.errors import InputError, Place
 from olssim.dgp.language.data_columns import Data
 from olssim.dgp.language.domains import Domain
 from olssim.regression.diagnostics.anova import anova_table
@@ -18,13 +18,14 @@ from olssim.regression.diagnostics.statistic import Wanted, caveats
 from olssim.regression.estimators.base import methods_that
 from olssim.results.notes import instrument_notes, instrumented_notes, unreachable_level_notes
 from olssim.runner.fitting import fit_batch
-from olssim.study.builders import frame_scenario
+from olssim.study.builders import FIT_CALL, frame_scenario
 from olssim.study.columns_read import describe_columns
 from olssim.study.dataset import timed_data
 from olssim.study.files.data_frames import TableLike, as_frame
+from olssim.study.specification import Estimator
 from olssim.study.time import Time, TimeOrder, ordering_of
 from olssim.tools.fit.data_notes import data_notes, date_notes, drop_reasons, formula_notes, selection_notes
-from olssim.tools.fit.estimation import Estimation, coefficient_table, failures_in, first_row, value_and_p
+from olssim.tools.fit.estimation import Estimation, coefficient_table, failures_in, last_values, value_and_p
 from olssim.tools.fit.new_rows import rows_named_by
 from olssim.tools.fit.prediction import predictions
 from olssim.tools.fit.residual_tests import diagnostic_table
@@ -69,7 +70,7 @@ class FittedModel:
             )
         if estimation.failure:
             raise InputError(f"there is no ANOVA table, since {estimation.failure}")
-        return anova_table(estimation.context, estimation.model)
+        return anova_table(estimation.context)
 
     @cached_property
     def r2(self) -> float:
@@ -139,19 +140,26 @@ def checked_level(level: float) -> float:
 
 
 def fit_frame(
-    formula: str, frame: pd.DataFrame, settings: dict[str, Any], level: float, seed: int, time: Time = None
+    formula: str,
+    frame: pd.DataFrame,
+    settings: dict[str, Any],
+    level: float,
+    seed: int,
+    time: Time = None,
+    place: Place = FIT_CALL,
 ) -> FittedModel:
     if isinstance(seed, Integral):
         seed = int(seed)  # NumPy's 3 must give the draws of Python's
     data = timed_data(frame, time)
     with rows_named_by(data.clock.frame.index if isinstance(data.clock, TimeOrder) else frame.index):
-        return fitted_model(formula, frame, data, settings, checked_level(level), seed)
+        level = checked_level(level)
+        [estimator] = frame_scenario(formula, frame, settings, seed, data, place).estimators
+        return fitted_model(estimator, frame, data, level, seed)
 
 
 def fitted_model(
-    formula: str, frame: pd.DataFrame, data: Data, settings: dict[str, Any], level: float, seed: int
+    estimator: Estimator, frame: pd.DataFrame, data: Data, level: float, seed: int
 ) -> FittedModel:
-    [estimator] = frame_scenario(formula, frame, settings, seed, data).estimators
     if len(estimator.inference) > 1:
         raise InputError("found several inference kinds; expected one, since the table has one row a term")
     dates = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind == "M")
@@ -161,7 +169,7 @@ def fitted_model(
     split = 1 + len(estimator.inference)
     statistics = {layer.terms[0]: value_and_p(layer) for layer in layers[split:]}
     failures, last = failures_in(layers), layers[split - 1]
-    notes = unreachable_level_notes(last.inference, first_row(last).get("least_p", np.zeros(1)), level)
+    notes = unreachable_level_notes(last.inference, last_values(last).get("least_p", np.zeros(1)), level)
     notes += instrument_notes(estimation.design) + instrumented_notes(estimator)
     notes += date_notes(estimation) + formula_notes(estimation.model) + selection_notes(estimation)
     return FittedModel(

@@ -9,6 +9,7 @@ from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import is_exact, rounded, significant
 from olssim.report.tables.verdict_tables import verdict_name
 from olssim.report.view import Estimate, Value
+from olssim.runner.replication_fit import with_method
 from olssim.tools.lecture.board import (
     CONTRAST,
     NO_VARIANCE,
@@ -47,7 +48,7 @@ def theory_text(sd: Value | None) -> str:
 
 def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
     x, _ = taught.points()
-    view = taught.run([taught.fitted_by(method) for method in RIVALS])
+    view = taught.run([with_method(taught.estimator, method) for method in RIVALS])
     estimates = view.focal(view.scenarios)
     truth, heavy = taught.truth(estimates[0]), estimates[0].fit.lacks_variance
     draws = np.array([taught.draws(view, estimate) for estimate in estimates])
@@ -104,8 +105,11 @@ def tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
     if taught.terms == (INTERCEPT,):
         raise taught.needs("a slope to shrink", "only an intercept")
     penalties = taught.scenario.n * PENALTIES
-    ridges = [taught.fitted_by("ridge", f"ridge {i}", penalty=float(p)) for i, p in enumerate(penalties)]
-    view = taught.run([taught.fitted_by("ols"), *ridges], RIDGE_REPLICATIONS)
+    ridges = [
+        with_method(taught.estimator, "ridge", f"ridge {i}", penalty=float(p))
+        for i, p in enumerate(penalties)
+    ]
+    view = taught.run([with_method(taught.estimator, "ols"), *ridges], RIDGE_REPLICATIONS)
     estimates = view.focal(view.scenarios)
     taught.truth(estimates[0])
     taught.draws(view, estimates[0])

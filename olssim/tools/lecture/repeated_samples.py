@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from olssim.report.figures.labels import with_room
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import level_text
+from olssim.runner.replication_fit import with_method
 from olssim.tools.lecture.board import (
     CONTRAST,
     NO_VARIANCE,
@@ -34,7 +35,7 @@ def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Fig
     """The number of samples, and a function that draws the first so many."""
     taught.points()
     (_, x), y = taught.pooled(POOLED_ROWS)
-    view = taught.run([taught.fitted_by("ols")])
+    view = taught.run([with_method(taught.estimator, "ols")])
     [slope] = view.focal(view.scenarios)
     intercept = view.estimate(slope.scenario, slope.fit, taught.terms[0])
     intercepts, slopes = taught.draws(view, intercept), taught.draws(view, slope)

@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from olssim.core.kernels import Floats
 from olssim.report.figures.labels import fitted, with_room
 from olssim.report.figures.style import INK, MUTED, Theme
+from olssim.runner.replication_fit import with_method
 from olssim.tools.lecture.board import OLS, board, central, number, short
 from olssim.tools.lecture.lecture_figure import LectureFigure, register
 from olssim.tools.lecture.taught_scenario import TaughtScenario
@@ -53,7 +54,7 @@ def slices(taught: TaughtScenario, theme: Theme) -> Figure:
     panels = []
     for part in (replace(taught, number=chosen) for chosen in numbers):
         part.points()
-        view = part.run([part.fitted_by("ols")], 2)
+        view = part.run([with_method(part.estimator, "ols")], 2)
         scenario, fit = view.scenarios[0], view.scenarios[0].fits[0]
         line = [part.truth(view.estimate(scenario, fit, term)) for term in part.terms]
         x, y = part.pooled(POOLED_ROWS)

@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from olssim.core.errors import InputError, listing
-from olssim.core.kernels import Flags, Floats
-from olssim.dgp.sampling.sample import Sample, batches
+from olssim.core.kernels import Floats
+from olssim.dgp.sampling.sample import batches
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.report.view import Estimate, View
 from olssim.results.store import Store
 from olssim.runner.preview import sample_numbered, scenario_numbered
+from olssim.runner.replication_fit import ReplicationFit, with_method
 from olssim.runner.run import Run, Settings
 from olssim.runner.simulate import blaming
 from olssim.study.specification import Estimator, Scenario, Study
-from olssim.tools.fit.fitted_model import fit_frame
+from olssim.tools.fit.estimation import failures_in
 
 MOST_REPLICATIONS = 10_000
 MOST_POINTS = 5_000
@@ -66,25 +65,26 @@ class TaughtScenario:
             found = f"the model {model.text}, with the terms {listing(model.names)}"
             raise self.needs(f"an intercept and {slopes}", found)
 
-    def design(self, sample: Sample) -> tuple[Floats, Floats, Flags]:
-        """The columns (k, B, n), the outcome (B, n), and the places that hold a kept row."""
-        with blaming(self.scenario):
-            design = Design(sample, self.estimator.layout)
-            *columns, y, present = np.broadcast_arrays(
-                *design.x().swapaxes(0, 1), design.y, design.rows.present
-            )
-        return np.array(columns), y, present
-
     def pooled(self, count: int) -> tuple[Floats, Floats]:
         """The columns and the outcome of enough samples to draw about this many rows, end to end."""
-        n = self.scenario.n
-        parts = [self.design(sample) for _, sample in batches(self.study.seed, n, 0, count // n + 1)]
-        return np.hstack([x[:, kept] for x, _, kept in parts]), np.hstack([y[kept] for _, y, kept in parts])
+        n, parts = self.scenario.n, []
+        for _, sample in batches(self.study.seed, n, 0, count // n + 1):
+            with blaming(self.scenario):
+                design = Design(sample, self.estimator.layout)
+                *columns, kept = np.broadcast_arrays(*design.columns(), design.y, design.rows.present)
+            parts.append(np.array(columns)[:, kept])
+        joined = np.hstack(parts)
+        return joined[:-1], joined[-1]
+
+    def refit(self, replication: int, method: str = "ols") -> ReplicationFit:
+        sample = sample_numbered(self.study, self.scenario, replication)
+        return ReplicationFit(sample, with_method(self.estimator, method))
 
     def rows(self, replication: int) -> tuple[Floats, Floats]:
         """The model's columns, (k, n), and the outcome, in the rows that the fit keeps."""
-        x, outcomes, kept = self.design(sample_numbered(self.study, self.scenario, replication))
-        return x[:, -1, kept[-1]], outcomes[-1, kept[-1]]
+        with blaming(self.scenario):
+            fit = self.refit(replication)
+            return fit.regressors(), fit.rows(fit.model.outcome)
 
     @cached_property
     def sample(self) -> tuple[Floats, Floats]:
@@ -100,16 +100,11 @@ class TaughtScenario:
         return columns[1], y
 
     def coefficients(self, method: str = "ols") -> Floats:
-        columns, y = self.sample
-        constant = self.estimator.layout.model.has_intercept
-        slopes = {f"x{j}": column for j, column in enumerate(columns[int(constant) :])}
-        formula = f"y ~ {' + '.join(slopes) or 1}{'' if constant else ' - 1'}"
-        fit = fit_frame(formula, pd.DataFrame(slopes | {"y": y}), {"method": method}, self.study.level, 0)
-        estimates = fit.table["estimate"].to_numpy()
-        if not np.isfinite(estimates).all():
-            why = listing(dict.fromkeys(fit.failures.values()))
+        fit = self.refit(self.replication, method)
+        if not np.isfinite(fit.coefficients).all():
+            why = listing(dict.fromkeys(failures_in(fit.layers).values()))
             raise self.needs(f"a sample that {method} can fit", f"{why} in replication {self.replication}")
-        return estimates
+        return fit.coefficients
 
     def residuals(self) -> Floats:
         """Of OLS, for a figure that has nothing to show without them."""
@@ -118,13 +113,6 @@ class TaughtScenario:
         if np.abs(residuals).max() <= 1e-12 * np.abs(y).max():
             raise self.needs("an outcome with some error", "a perfect fit")
         return residuals
-
-    def fitted_by(self, method: str, label: str = "", **options: Any) -> Estimator:
-        """The same model and rows under another method, reporting every coefficient."""
-        layout = replace(self.estimator.layout, extras=()).reporting(range(len(self.terms)))
-        truth = {term: node for term, node in self.estimator.truth.items() if term in self.terms}
-        seed, n = self.estimator.seed, self.estimator.n
-        return Estimator(label or method, method, tuple(options.items()), layout, (), truth, seed, n)
 
     def run(self, estimators: list[Estimator], most: int = MOST_REPLICATIONS) -> View:
         """This scenario alone, on the samples that a run of the whole study draws."""
