@@ -187,12 +187,10 @@ def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) ->
     """Modified Gram-Schmidt with reorthogonalisation: r[m, j] = q[m]'x[j], and x[j] less r[m, j] q[m] for
     each m < j, scaled to length 1, is q[j]. Leaves Q' in x, and R' in `triangle`."""
     batch, k, n = x.shape
-    r = np.empty((k, k))
-    flat = r.reshape(-1)
+    r = np.zeros((k, k))
+    flat, out = r.reshape(-1), triangle.reshape(batch, k * k)
     for b in range(batch):
         rank[b] = 0
-        for at in range(k * k):
-            flat[at] = 0.0
         for j in range(k):
             # A full panel of four columns loses the columns before it at once: those before `done`.
             panel = j - j % 4
@@ -215,8 +213,9 @@ def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) ->
                 x[b, j, i] *= scale
             norm_ratio[b, j] = np.sqrt(whole) * scale
             rank[b] += independent
-            for m in range(k):
-                triangle[b, j, m] = left * scale if m == j else r[j, m]
+            r[j, j] = left * scale
+        for at in range(k * k):
+            out[b, at], flat[at] = flat[at], 0.0
 
 
 @kernel

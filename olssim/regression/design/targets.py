@@ -25,12 +25,12 @@ def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tupl
         for j in range(k):
             collinear |= norm_ratio[b, j] == 0
             overflow |= np.isnan(norm_ratio[b, j])
-            inverse[j, j] = 1 / triangle[b, j, j] if norm_ratio[b, j] > 0 else 1.0
+            scale = inverse[j, j] = 1 / triangle[b, j, j] if norm_ratio[b, j] > 0 else 1.0
             for m in range(j):
                 entry = 0.0
                 for c in range(np.uint64(m), np.uint64(j)):
                     entry -= inverse[m, c] * triangle[b, j, c]
-                inverse[m, j] = entry * inverse[j, j]
+                inverse[m, j] = entry * scale
             if not norm_ratio[b, j] > 0:  # this column of the inverse is then a v with Xv = 0
                 least = UNINVOLVED * column_norm(triangle, b, j)
                 for m in range(j):
@@ -38,9 +38,10 @@ def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tupl
                         inverse[m, j] = 0.0
         for t in range(len(targets)):
             for at in range(starts[t], starts[t + 1]):
-                m = columns[at]
+                column = np.uint64(columns[at])
+                weight = targets[t, column]
                 for j in range(k):
-                    directions[b, t, j] += targets[t, m] * inverse[m, j]
+                    directions[b, t, j] += weight * inverse[column, j]
             estimable, variance = not overflow, 0.0
             if collinear:
                 for j in range(k):
