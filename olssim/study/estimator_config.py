@@ -212,6 +212,9 @@ class EstimatorConfig:
             if self.method.in_time_order and request.kind == "pairs" and dict(request.options)["g"] is None:
                 message = f"resampling single rows destroys the order that {self.method.name} uses"
                 raise InputError(f"{message}; expected long blocks, as in pairs(groups(5))", entry.place)
+            if dict(request.options).get("df") == "satterthwaite" and not self.method.has_solution:
+                message = f"Satterthwaite's df needs least squares, which {self.method.name} is not"
+                raise InputError(f"{message}; expected another df", entry.place)
         return requests
 
     def wanted(self, reader: OptionReader, requests: tuple[InferenceRequest, ...]) -> tuple[Wanted, ...]:
@@ -269,7 +272,12 @@ def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
 
 
 def usable_kinds(method: Method) -> list[str]:
-    offers = {"estimates": True, "classical": method.has_own_se, "solution": method.has_scores}
+    offers = {
+        "estimates": True,
+        "classical": method.has_own_se,
+        "scores": method.has_scores,
+        "solution": method.has_solution,
+    }
     return [name for name, kind in COVARIANCE_TYPES.items() if offers[kind.needs]]
 
 

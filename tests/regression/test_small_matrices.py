@@ -8,8 +8,8 @@ from scipy import stats
 import olssim
 from olssim.core.linalg import diagonalise
 from olssim.regression.diagnostics.statistic import chi_squared_tail, f_tail
-from olssim.regression.inference.products import cross
-from olssim.regression.inference.spectral import whitening
+from olssim.regression.inference.meat import multiply_rows
+from olssim.regression.inference.spectral import inverse_root
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 10, 41])
@@ -26,24 +26,24 @@ def test_eigenvectors_rebuild_the_matrix(size):
         assert_allclose(vectors.T * np.diag(found) @ vectors, matrix, atol=1e-13 * max(values.max(), 1))
 
 
-def test_cross_fills_the_leading_block_alone():
+def test_multiply_rows_fills_the_leading_block_alone():
     rng = np.random.default_rng(0)
     for rows, columns, n in rng.integers(12, size=(300, 3)):
         left, right = rng.normal(size=(2, 12, 12))
         for other, count in ((right, columns), (left, rows)):
             found, expected = np.zeros((2, 12, 12))
-            cross(found, left, other, rows, count, n, other is left)
+            multiply_rows(found, left, other, rows, count, n, other is left)
             expected[:rows, :count] = left[:rows, :n] @ other[:count, :n].T
             assert_allclose(found, expected, atol=1e-13)
 
 
-def test_whitening_inverts_the_tested_terms_in_any_units_and_finds_singular_ones():
+def test_inverse_root_inverts_the_tested_terms_in_any_units_and_finds_singular_ones():
     scores = np.random.default_rng(0).normal(size=(300, 5, 3)) * np.logspace(-40, 40, 5)[:, None]
     covariance, tested = scores @ scores.mT, np.array([[True, False, True, False, True]])
-    root, singular = whitening(covariance, tested)
+    root, singular = inverse_root(covariance, tested)
     assert not singular.any()
     assert_allclose((root @ covariance @ root.mT)[:, ::2, ::2], np.tile(np.eye(3), (300, 1, 1)), atol=1e-7)
-    assert whitening(covariance, np.arange(5)[None] > 0)[1].all()
+    assert inverse_root(covariance, np.arange(5)[None] > 0)[1].all()
 
 
 @pytest.mark.parametrize("far", [1, 30, 3000])

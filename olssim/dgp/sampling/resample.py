@@ -1,14 +1,20 @@
 """Bootstrap samples of one replication, as a batch that any estimator can fit."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
 
-from olssim.core.kernels import Floats, Ints, kernel
+from olssim.core.kernels import Flags, Floats, Ints, kernel
 from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups, looked_up
 from olssim.dgp.sampling.sample import Sample
+
+# Stands for the kept rows, since the intercept's column is no longer all ones.
+EVERY_ROW = Node("every row", ())
+# Cross-products lose digits in a resample that keeps less than this share of some direction's squared length.
+THIN = 1e-4
 
 
 class Pool:
@@ -19,24 +25,24 @@ class Pool:
         self.b = b
         self.by_row = labels is None
         random = kept.draws or (labels is not None and labels.draws)
-        arrange = partial(self.arranged, kept, labels)
+        arrange = partial(self.sort_by_cluster, kept, labels)
         self.rows, self.sizes = arrange() if random else sample.once(("pool", kept, labels), False, arrange)
         self.starts = self.sizes.cumsum() - self.sizes
         self.equal = len(self.rows) == len(self.sizes) * self.sizes.max(initial=0)
 
-    def arranged(self, kept: Node, labels: Node | None) -> tuple[Ints, Ints]:
-        rows = np.flatnonzero(self.own(self.sample[kept]) == 1)
+    def sort_by_cluster(self, kept: Node, labels: Node | None) -> tuple[Ints, Ints]:
+        rows = np.flatnonzero(self.in_replication(self.sample[kept]) == 1)
         if labels is None:
             return rows, np.ones(len(rows), np.int64)
-        codes = self.own(self.sample[labels])[rows]
+        codes = self.in_replication(self.sample[labels])[rows]
         return rows[np.argsort(codes, kind="stable")], np.unique(codes, return_counts=True)[1]
 
-    def own(self, values: Floats) -> Floats:
+    def in_replication(self, values: Floats) -> Floats:
         row: Floats = values[min(self.b, len(values) - 1)]
         return row
 
     def column(self, node: Node) -> Floats:
-        return self.own(self.sample[node])[self.rows]
+        return self.in_replication(self.sample[node])[self.rows]
 
     def contains(self, labels: Node) -> bool:
         """Whether each of these groups lies within one cluster."""
@@ -48,7 +54,7 @@ class Pool:
 
 
 @kernel
-def places_of(chosen: Ints, starts: Ints, sizes: Ints, longest: int) -> Ints:
+def list_drawn_rows(chosen: Ints, starts: Ints, sizes: Ints, longest: int) -> Ints:
     """The rows of each sample's chosen clusters, and then -1."""
     places = np.full((len(chosen), longest), -1)
     for b in range(len(chosen)):
@@ -73,7 +79,7 @@ class Resample(Sample):
     @cached_property
     def places(self) -> Ints:
         pool = self.pool
-        return self.chosen if pool.by_row else places_of(self.chosen, pool.starts, pool.sizes, self.n)
+        return self.chosen if pool.by_row else list_drawn_rows(self.chosen, pool.starts, pool.sizes, self.n)
 
     def __getitem__(self, node: Node) -> Floats:
         return self.once(node, True, lambda: looked_up(self.pool.column(node)[None, None], self.places)[:, 0])
@@ -98,3 +104,103 @@ class Resample(Sample):
     def preserves(self, groupings: set[Node], ordered: bool) -> bool:
         has_gaps = len(self.pool.rows) < self.pool.sample.n
         return len(groupings) <= 1 and all(map(self.pool.contains, groupings)) and not (ordered and has_gaps)
+
+
+class Condensed(Sample):
+    """Bootstrap samples as a few rows with the same cross-products, for methods that read nothing else.
+    `columns` is (m, samples, rows)."""
+
+    def __init__(self, nodes: Sequence[Node], columns: Floats) -> None:
+        super().__init__(0, columns.shape[2], 0, columns.shape[1])
+        self.columns = dict(zip(nodes, columns, strict=True)) | {EVERY_ROW: np.ones((1, self.n))}
+
+    def __getitem__(self, node: Node) -> Floats:
+        return self.columns[node]
+
+
+class Condenser:
+    """Each cluster's cross-products of some columns. They are taken in an orthonormal basis of the whole
+    pool, where a resample's are near the identity whatever the columns' units and correlations."""
+
+    def __init__(self, pool: Pool, nodes: Sequence[Node]) -> None:
+        self.nodes = nodes
+        # Unlike a Factor, this keeps every direction, however little of a column lies in it.
+        basis, upper = np.linalg.qr(np.array([pool.column(node) for node in nodes]).T)
+        self.upper = np.ascontiguousarray(upper)
+        self.products = sum_cluster_products(np.ascontiguousarray(basis.T), pool.starts, pool.sizes)
+
+    def __call__(self, resamples: Sequence[Resample]) -> tuple[Condensed, Flags]:
+        """All their samples, and which of those are too thin to be of use."""
+        counts, at = np.zeros((sum(each.size for each in resamples), self.products.shape[1])), 0
+        for each in resamples:
+            count_draws(counts[at:], each.chosen)
+            at += each.size
+        sums = self.products @ counts.T
+        thin = factor_in_step(sums, len(self.upper))
+        return Condensed(self.nodes, multiply_triangles(sums, self.upper)), thin
+
+
+@kernel
+def sum_cluster_products(basis: Floats, starts: Ints, sizes: Ints) -> Floats:
+    """(m (m + 1) / 2, G): each cluster's lower triangle, row after row."""
+    out = np.empty((len(basis) * (len(basis) + 1) // 2, len(starts)))
+    for i in range(len(basis)):
+        for j in range(i + 1):
+            at = i * (i + 1) // 2 + j
+            for g in range(len(starts)):
+                total = 0.0
+                for row in range(np.uint64(starts[g]), np.uint64(starts[g] + sizes[g])):
+                    total += basis[i, row] * basis[j, row]
+                out[at, g] = total
+    return out
+
+
+@kernel
+def count_draws(counts: Floats, chosen: Ints) -> None:
+    for b in range(len(chosen)):
+        for i in range(chosen.shape[1]):
+            counts[b, np.uint64(chosen[b, i])] += 1
+
+
+@kernel
+def factor_in_step(sums: Floats, m: int) -> Flags:
+    """The Cholesky factor of each column's lower triangle, in place. Returns those that are thin."""
+    size = sums.shape[1]
+    thin, left = np.zeros(size, np.bool_), np.empty(size)
+    for i in range(m):
+        row = i * (i + 1) // 2
+        for j in range(i + 1):
+            other = j * (j + 1) // 2
+            for b in range(size):
+                left[b] = sums[row + j, b]
+            for e in range(j):
+                for b in range(size):
+                    left[b] -= sums[row + e, b] * sums[other + e, b]
+            if j < i:
+                for b in range(size):
+                    left[b] /= sums[other + j, b]
+            else:
+                for b in range(size):
+                    thin[b] |= not left[b] > THIN
+                    left[b] = np.sqrt(left[b]) if left[b] > THIN else 1.0
+            for b in range(size):
+                sums[row + j, b] = left[b]
+    return thin
+
+
+@kernel
+def multiply_triangles(lower: Floats, upper: Floats) -> Floats:
+    """Each L' R, as (columns, samples, rows)."""
+    (m, columns), size = upper.shape, lower.shape[1]
+    out, entries = np.zeros((columns, size, m)), np.empty(size)
+    for j in range(columns):
+        for i in range(min(j + 1, m)):
+            for b in range(size):
+                entries[b] = 0.0
+            for e in range(i, min(j + 1, m)):
+                at, weight = e * (e + 1) // 2 + i, upper[e, j]
+                for b in range(size):
+                    entries[b] += weight * lower[at, b]
+            for b in range(size):
+                out[j, b, i] = entries[b]
+    return out

@@ -18,7 +18,7 @@ from olssim.regression.inference.covariance_types import (
     standard_errors,
     variance_of,
 )
-from olssim.regression.inference.spectral import whitening
+from olssim.regression.inference.spectral import inverse_root
 
 # Hotelling's df is a difference, which is only rounding below this.
 LEAST_DF = 1e-6
@@ -36,7 +36,7 @@ def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) ->
         return Computed(np.full(1, np.nan), np.full(1, np.nan))
     tested = chosen if fit.dropped is None else chosen & ~fit.dropped
     count = tested.sum(axis=1)
-    root, singular = whitening(np.ascontiguousarray(matrix := variance.matrix()), tested)
+    root, singular = inverse_root(np.ascontiguousarray(matrix := variance.matrix()), tested)
     value = squares((root @ np.where(tested, fit.estimate, 0.0)[:, :, None])[:, :, 0]) / count
     df = np.where(tested, variance.df, np.inf).min(axis=1)
     if hotelling and (eta := hotelling(design, fit, tested, **dict(request.options))) is not None:

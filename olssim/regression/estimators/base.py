@@ -74,10 +74,37 @@ def from_basis(qr: QR, covariance: Floats, df: Floats | Ints, failure: Codes) ->
     return Variance(value, df[:, None], failure[:, None], lambda: half @ qr.directions.transpose(0, 2, 1))
 
 
+class Scores(NamedTuple):
+    """What a sandwich needs of a fit whose estimates solve sum of x_i e_i = 0, with information X'X.
+
+    `qr` is that of X, and `residual` is e, (B, n). For a generalised linear model, they are the columns times
+    the roots of the working weights, and the Pearson residuals. `df` (B or 1,) is that of the t statistics.
+
+    With meat = estfun estfun', hc0 is bread meat bread', as in R's `sandwich`. Both are in the basis Q, which
+    keeps their digits where X'X is ill-conditioned.
+    """
+
+    qr: QR
+    residual: Floats
+    df: Floats | Ints
+
+    def estfun(self) -> Floats:
+        """Each row's score q_i e_i, (B, k, n)."""
+        return self.qr.q * self.residual[:, None]
+
+    def bread(self) -> Floats:
+        """inverse(X'X) R', which takes a sum of scores to a change in the estimates, (B or 1, t, k)."""
+        return self.qr.directions
+
+    def influence_function(self) -> Floats:
+        """bread estfun, (B, t, n), from the bread Q' that the QR decomposition already holds."""
+        return self.qr.influence * self.residual[:, None]
+
+
 class LeastSquares(NamedTuple):
-    """A least-squares solution, as sandwich estimators need it: the estimates are the factor's influence
-    times an outcome whose errors the residuals estimate. For a weighted fit, both are after multiplying each
-    row by its `roots` (B or 1, n), the square roots of the weights."""
+    """A least-squares solution: the estimates are the QR's influence times an outcome whose errors the
+    residuals estimate. For a weighted fit, both are after multiplying each row by its `roots` (B or 1, n),
+    the square roots of the weights."""
 
     qr: QR
     projection: Projection
@@ -91,8 +118,8 @@ class Fit:
     and `messages` explains them further, by replication.
 
     A standard error that is at most `rounding` is zero but for rounding, and fails. A term that the method
-    has `dropped` has estimate 0, standard error 0 and no failure. A least-squares method can `solve` for the
-    `solution` that sandwiches and diagnostics read.
+    has `dropped` has estimate 0, standard error 0 and no failure. A least-squares method can `solve` for its
+    `solution`, which implies its `scores`. Any other method offers them through `score`, if it has them.
     """
 
     estimate: Floats
@@ -103,10 +130,18 @@ class Fit:
     se_failure: Codes | Failure = Failure.NONE
     dropped: np.ndarray | None = None
     messages: dict[int, str] = field(default_factory=dict)
+    score: Callable[[], Scores] | None = None
 
     @cached_property
     def solution(self) -> LeastSquares | None:
         return self.solve() if self.solve else None
+
+    @cached_property
+    def scores(self) -> Scores:
+        if self.score:
+            return self.score()
+        assert self.solution is not None
+        return Scores(self.solution.qr, self.solution.projection.residual, self.solution.df)
 
 
 @dataclass(frozen=True)
@@ -176,6 +211,11 @@ class Method:
     def has_known_weights(self) -> bool:
         """Least squares whose weights or whitening owe nothing to the outcome, as exact tests assume."""
         return self.is_least_squares and self.linear is True
+
+    @property
+    def has_solution(self) -> bool:
+        """Whether its fit offers a least-squares `solution`, if only that of a second stage."""
+        return self.is_least_squares or self.has_instruments
 
     @property
     def standard_errors(self) -> Literal["robust", "classical", "none"]:

@@ -1,4 +1,4 @@
-"""Standard errors and bootstraps. Each family's module registers its kinds."""
+"""Standard errors and bootstraps. Each family's module registers its covariance types."""
 
 from olssim.core.registries import import_all
 from olssim.regression.inference.covariance_types import (

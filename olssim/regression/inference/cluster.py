@@ -1,4 +1,4 @@
-"""Cluster-robust standard errors from the residuals as they are, for one grouping or two."""
+"""Cluster-robust covariances. cr0 and cr1 read only a fit's `Scores`; cr2 and cr3 need least squares."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -7,67 +7,74 @@ from operator import or_
 import numpy as np
 
 from olssim.core.failures import Failure
-from olssim.core.kernels import Floats, Ints
+from olssim.core.kernels import Flags, Floats, Ints
 from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import QR
-from olssim.regression.estimators.base import Fit, Option, Variance, failing
+from olssim.regression.design.targets import UNINVOLVED
+from olssim.regression.estimators.base import Fit, Option, Scores, Variance, failing
 from olssim.regression.inference.covariance_types import CovarianceType, register
-from olssim.regression.inference.products import cluster_products, products, squares
-from olssim.regression.inference.sandwich import scaled, solution_of
+from olssim.regression.inference.meat import sum_outer_products, sum_products_by_cluster, sum_squares
+from olssim.regression.inference.residual_blocks import Clusters, ResidualBlocks, unweighted
+from olssim.regression.inference.sandwich import SATTERTHWAITE, scaled
 from olssim.regression.inference.spectral import SINGULAR, positive_part
 
 CLUSTERS = Option("column", required=True)
 
 
-def cluster_count(design: Design, g: Node) -> Ints:
+def count_clusters(design: Design, g: Node) -> Ints:
     return design.once("clusters", [g], lambda: design.groups(g).count(design.rows.present))
 
 
-def score_sums(fit: Fit, clusters: Groups) -> Floats:
-    qr, projection, *_ = solution_of(fit)
-    return cluster_products(projection.residual[:, None], qr.influence, clusters)[:, 0]
+def cluster_scores(scores: Scores, clusters: Groups) -> Floats:
+    """The bread times each cluster's score X_g' e_g, (B, t, G)."""
+    return sum_products_by_cluster(scores.residual[:, None], scores.qr.influence, clusters)[:, 0]
 
 
-def from_sums(sums: Floats, count: Ints) -> Variance:
-    """From each cluster's sum of the scores, (B, t, G), and the number of clusters."""
-    failure = failing(count < 2, Failure.ONE_CLUSTER)
-    return Variance(squares(sums), count[:, None] - 1, failure, lambda: products(sums))
+def cluster_sandwich(sums: Floats, G: Ints) -> Variance:
+    """From the `cluster_scores`, on G - 1 df."""
+    failure = failing(G < 2, Failure.ONE_CLUSTER)
+    return Variance(sum_squares(sums), G[:, None] - 1, failure, lambda: sum_outer_products(sums))
 
 
 def cr0(design: Design, fit: Fit, g: Node, adjust: bool) -> Variance:
-    count = cluster_count(design, g)
-    variance = from_sums(score_sums(fit, design.groups(g)), count)
-    return scaled(variance, count / (count - 1)) if adjust else variance
+    """CR0: meat = the sum of X_g' e_g e_g' X_g over the clusters (Liang and Zeger 1986)."""
+    G = count_clusters(design, g)
+    variance = cluster_sandwich(cluster_scores(fit.scores, design.groups(g)), G)
+    return scaled(variance, G / (G - 1)) if adjust else variance
 
 
 def cr1(design: Design, fit: Fit, g: Node, h: Node | None, refit: Callable[[Design], Fit]) -> Variance:
-    clusters = [g] if h is None else [g, h]
-    variance = cr0(design, fit, g, adjust=False) if h is None else two_way(design, fit, g, h, refit)
-    df = variance.df[:, 0]
-    spare = design.count - counted_coefficients(design, solution_of(fit).qr, clusters)
-    return scaled(variance, (df + 1) / df * (design.count - 1) / spare)
+    """CR1: CR0 times G / (G - 1) * (n - 1) / (n - k) (Cameron and Miller 2015)."""
+    if h is None:
+        clusters, variance = [g], cr0(design, fit, g, adjust=False)
+    else:
+        clusters, variance = [g, h], two_way_cr0(design, fit, g, h, refit)
+    G = variance.df[:, 0] + 1
+    n, k = design.count, count_coefficients(design, fit.scores.qr, clusters)
+    return scaled(variance, G / (G - 1) * (n - 1) / (n - k))
 
 
-def two_way(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Design], Fit]) -> Variance:
-    """Clipping does not commute with choosing terms, so it is done for all the coefficients."""
+def two_way_cr0(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Design], Fit]) -> Variance:
+    """V_g + V_h - V_gh, with negative eigenvalues set to zero (Cameron, Gelbach and Miller 2011).
+    Clipping does not commute with choosing terms, so it is done for all the coefficients."""
     targets = design.layout.targets
     whole = design.layout.reporting(range(targets.shape[1]))
     if whole.weights != design.layout.weights:
         fit = refit(Design(design.sample, whole, design.y))
     first, second = design.groups(g), design.groups(h)
     cells = design.once("cells", [g, h], lambda: Groups.of(first.codes * float(second.size) + second.codes))
-    added = products(score_sums(fit, first)) + products(score_sums(fit, second))
-    matrix = targets @ positive_part(added - products(score_sums(fit, cells))) @ targets.T
+    v_g, v_h, v_gh = (sum_outer_products(cluster_scores(fit.scores, by)) for by in (first, second, cells))
+    matrix = targets @ positive_part(v_g + v_h - v_gh) @ targets.T
     value = np.diagonal(matrix, axis1=1, axis2=2)
-    cancelled = value < SINGULAR * np.vecdot(targets @ added, targets)
-    count = np.minimum(cluster_count(design, g), cluster_count(design, h))
-    failure = failing(count < 2, Failure.ONE_CLUSTER)
-    return Variance(np.where(cancelled, 0.0, value), count[:, None] - 1, failure, lambda: matrix)
+    cancelled = value < SINGULAR * np.vecdot(targets @ (v_g + v_h), targets)
+    G = np.minimum(count_clusters(design, g), count_clusters(design, h))
+    failure = failing(G < 2, Failure.ONE_CLUSTER)
+    return Variance(np.where(cancelled, 0.0, value), G[:, None] - 1, failure, lambda: matrix)
 
 
-def counted_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
+def count_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
     """k, without the absorbed effects that are nested in clusters: the G - 1 has allowed for those."""
     if qr.effects is None:
         return qr.rank
@@ -82,6 +89,53 @@ def counted_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
 
     absorbed = design.once(("counted", len(clusters)), [*design.layout.model.absorbed, *clusters], count)
     return qr.rank - qr.effects.rank + absorbed
+
+
+def sorted_clusters(design: Design, g: Node) -> Clusters:
+    return design.once("arranged", [g], lambda: Clusters.of(design.groups(g)))
+
+
+def corrected_sandwich(design: Design, g: Node, influence: Floats, residual: Floats) -> Variance:
+    """CR0 for an `influence` that is arranged by cluster, and holds the correction of the residuals."""
+    clusters = sorted_clusters(design, g)
+    sums = sum_products_by_cluster(clusters.arranged(residual), influence, clusters.ordered)[:, 0]
+    return cluster_sandwich(sums, count_clusters(design, g))
+
+
+def cr2_influence(design: Design, fit: Fit, g: Node) -> tuple[ResidualBlocks, Floats]:
+    """The blocks, and the weights that take the unweighted residuals to corrected scores."""
+    assert fit.solution is not None
+    qr, roots = fit.solution.qr, fit.solution.roots
+    blocks = ResidualBlocks.of(design, qr, sorted_clusters(design, g), roots)
+    influence = qr.influence if roots is None else qr.influence * roots[:, None]
+    return blocks, blocks.correct(blocks.clusters.arranged(influence), root=True)[0]
+
+
+def cr2(design: Design, fit: Fit, g: Node, df: str | None) -> Variance:
+    """CR2: CR0 with (I - H_gg)^(-1/2) e_g for e_g, on Satterthwaite's df (Bell and McCaffrey 2002)."""
+    assert fit.solution is not None
+    blocks, influence = cr2_influence(design, fit, g)
+    residual = fit.scores.residual[:, None]
+    if fit.solution.roots is not None:
+        residual = unweighted(residual, fit.solution.roots)
+    return corrected_sandwich(design, g, influence, residual)._replace(df=blocks.satterthwaite_df(influence))
+
+
+def cr2_hotelling_df(design: Design, fit: Fit, tested: Flags, g: Node, df: str | None) -> Floats:
+    blocks, influence = cr2_influence(design, fit, g)
+    return blocks.hotelling_df(influence, tested)
+
+
+def cr3(design: Design, fit: Fit, g: Node) -> Variance:
+    """CR3, the cluster jackknife: (G - 1) / G times CR0 with inverse(I - H_gg) e_g for e_g (MacKinnon,
+    Nielsen and Webb 2023). Only least squares makes that the change from leaving out a cluster."""
+    qr, G = fit.scores.qr, count_clusters(design, g)
+    blocks = ResidualBlocks.of(design, qr, sorted_clusters(design, g))
+    influence, lost = blocks.correct(blocks.clusters.arranged(qr.influence), root=False)
+    variance = corrected_sandwich(design, g, influence, fit.scores.residual[:, None])
+    unidentified = np.where(lost > UNINVOLVED**2 * qr.unit_variance, np.uint8(Failure.CLUSTER_LEVERAGE), 0)
+    failure = np.where(variance.failure, variance.failure, unidentified)
+    return scaled(variance._replace(failure=failure), (G - 1) / G)
 
 
 register(
@@ -111,5 +165,38 @@ register(
         {"g": CLUSTERS, "h": Option("column")},
         reference="R `fixest`",
         refits=True,
+    )
+)
+register(
+    CovarianceType(
+        "cr2",
+        "cr0 after multiplying each cluster's residuals by the inverse square root of its block of (I - "
+        "H)(I - H)', where the hat matrix H includes absorbed effects. A singular block has the "
+        "Moore-Penrose root. The correction and the df assume independent errors of equal variance, in the "
+        "unweighted rows if the fit has weights, and in the whitened rows for generalised least squares. "
+        "For instrumental variables, H is the second stage's.",
+        "Satterthwaite",
+        "Bell and McCaffrey 2002; Pustejovsky and Tipton 2018",
+        cr2,
+        {"g": CLUSTERS, "df": SATTERTHWAITE},
+        needs="solution",
+        reference='R `estimatr::lm_robust(se_type = "CR2")`',
+        hotelling=cr2_hotelling_df,
+        cost=6,
+    )
+)
+register(
+    CovarianceType(
+        "cr3",
+        "(G - 1) / G times the sum of the squared changes in the estimate from leaving out each cluster. "
+        "It fails for a term that is not identified without some cluster. Estimated weights are held fixed; "
+        "for instrumental variables, the changes use the second stage's leverages and no new first stage.",
+        "G - 1",
+        "MacKinnon, Nielsen and Webb 2023",
+        cr3,
+        {"g": CLUSTERS},
+        needs="solution",
+        reference="R `lm`, refitted without each cluster",
+        cost=4,
     )
 )

@@ -1,4 +1,4 @@
-"""What an inference kind declares, and the checks that every standard error passes."""
+"""What a covariance type (the manual's "inference kind") declares, and the checks on its standard errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -41,10 +41,12 @@ class CovarianceType:
     """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setting` first,
     gives an Uncertainty, and has no `df=`.
 
-    `needs` is a least-squares solution, the method's own standard error, or only its estimates. A kind whose
-    options include `df` receives it, as one of that option's words or None. One that `refits` receives
-    `refit` too. `hotelling(design, fit, tested, **options)` gives the df (B,) of Hotelling's
-    T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
+    `needs` says what the fit must offer: its `scores`, a least-squares `solution`, its own standard error, or
+    only estimates. Satterthwaite's df always needs least squares.
+
+    A type whose options include `df` receives it, as one of that option's words or None. One that `refits`
+    receives the setting's `refit`. `hotelling(design, fit, tested, **options)` gives the df (B,) of
+    Hotelling's T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
     """
 
     name: str
@@ -53,7 +55,7 @@ class CovarianceType:
     citation: str
     compute: Callable[..., Any]
     options: dict[str, Option] = field(default_factory=dict)
-    needs: Literal["solution", "classical", "estimates"] = "solution"
+    needs: Literal["scores", "solution", "classical", "estimates"] = "scores"
     bootstrap: bool = False
     reference: str = ""
     sensitive_to: tuple[str, ...] = ()
@@ -65,7 +67,7 @@ class CovarianceType:
 
 @dataclass(frozen=True)
 class InferenceRequest:
-    """One item of an estimator's `inference`. `df` replaces the kind's own degrees of freedom."""
+    """One item of an estimator's `inference`. `df` replaces the type's own degrees of freedom."""
 
     label: str
     kind: str
@@ -76,32 +78,32 @@ class InferenceRequest:
 COVARIANCE_TYPES: dict[str, CovarianceType] = {}
 
 
-def register(kind: CovarianceType) -> None:
-    COVARIANCE_TYPES[kind.name] = kind
+def register(cov_type: CovarianceType) -> None:
+    COVARIANCE_TYPES[cov_type.name] = cov_type
 
 
 def variance_of(
     request: InferenceRequest, design: Design, fit: Fit, refit: Callable[[Design], Fit]
 ) -> Variance:
-    kind = COVARIANCE_TYPES[request.kind]
-    options = dict(request.options) | ({"refit": refit} if kind.refits else {})
+    cov_type = COVARIANCE_TYPES[request.kind]
+    options = dict(request.options) | ({"refit": refit} if cov_type.refits else {})
     with np.errstate(all="ignore"):
-        variance: Variance = kind.compute(design, fit, **options)
+        variance: Variance = cov_type.compute(design, fit, **options)
     if request.df is not None:
         return variance._replace(df=np.full((1, 1), request.df))
     if request.kind == "classical" and any_of(spent := variance.df <= 0):
         # A plug-in may have standard errors with k >= n, which only a df that is given can serve.
-        failure = np.where(variance.failure, variance.failure, spent * Failure.NO_DF)
+        failure = np.where(variance.failure, variance.failure, np.where(spent, Failure.NO_DF, 0))
         return variance._replace(failure=failure.astype(np.uint8))
     return variance
 
 
 def infer(request: InferenceRequest, design: Design, fit: Fit, setting: BootstrapSetting) -> Uncertainty:
-    kind = COVARIANCE_TYPES[request.kind]
+    cov_type = COVARIANCE_TYPES[request.kind]
     if any_of(fit.failure) and np.all(fit.failure):  # such a fit may have nothing else
         return Uncertainty({}, np.zeros(fit.estimate.shape, np.uint8))
-    if kind.bootstrap:
-        uncertainty: Uncertainty = kind.compute(setting, design, fit, **dict(request.options))
+    if cov_type.bootstrap:
+        uncertainty: Uncertainty = cov_type.compute(setting, design, fit, **dict(request.options))
         return uncertainty
     return standard_errors(variance_of(request, design, fit, setting.refit), fit)
 
@@ -119,7 +121,7 @@ def standard_errors(variance: Variance, fit: Fit) -> Uncertainty:
             failure = np.where(reason, reason, failure).astype(np.uint8)
     df = np.asarray(variance.df, float)
     if fit.dropped is not None:
-        se, failure, df = np.where(fit.dropped, 0.0, se), failure * ~fit.dropped, np.fmax(df, 1e-3)
+        se, failure, df = np.where(fit.dropped, 0.0, se), np.where(fit.dropped, 0, failure), np.fmax(df, 1e-3)
     return Uncertainty({"se": se, "df": df}, failure)
 
 

@@ -10,8 +10,7 @@ from olssim.core.failures import Failure
 from olssim.core.kernels import Codes, Floats
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.graph import Node
-from olssim.dgp.sampling.condensed import EVERY_ROW, Condenser
-from olssim.dgp.sampling.resample import Pool, Resample
+from olssim.dgp.sampling.resample import EVERY_ROW, Condenser, Pool, Resample
 from olssim.dgp.sampling.sample import block_size
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.design.qr import ROUNDING
@@ -29,18 +28,18 @@ NAMES = ("se", "low", "high", "p")
 MOST_PRODUCTS, AT_ONCE = 2**24, 2**19
 
 
-def usable(fit: Fit) -> Floats:
+def usable_estimates(fit: Fit) -> Floats:
     """(t, draws), with NaN for a failure."""
     return np.where(np.isfinite(fit.estimate) & (fit.failure == Failure.NONE), fit.estimate, np.nan).T
 
 
-def refitted(
+def refit_resamples(
     setting: BootstrapSetting, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
 ) -> Floats | None:
     """(t, draws). None where resampling breaks what the method relies on.
 
-    Where the method allows, it gets condensed samples, with the `unmasked` layout. It gets the rows
-    themselves for any block of draws that cannot all be condensed."""
+    Where the method allows, it gets condensed samples, with the `unmasked` layout, which is up to four times
+    as fast. It gets the rows themselves for any block of draws that cannot all be condensed."""
     estimates, step = np.empty((len(layout.terms), draws)), block_size(len(pool.rows))
     nodes, clusters = (*layout.model.columns, layout.model.outcome), len(pool.sizes)
     condenser, stride = None, step
@@ -57,19 +56,21 @@ def refitted(
         resamples = [Resample(pool, min(step, some.shape[1] - first), rng) for first in firsts]
         if condenser:
             condensed, pending = condenser(resamples)
-            some[:] = usable(setting.refit(Design(condensed, unmasked)))
-        for first in firsts if pending.any() else ():
+            some[:] = usable_estimates(setting.refit(Design(condensed, unmasked)))
+        if not pending.any():
+            continue
+        for first in firsts:
             resample = resamples.pop(0)  # so that its columns are freed
             if pending[first : first + step].any():
                 fit = setting.refit(Design(resample, layout))
                 if np.any(fit.failure == Failure.BROKEN_COVARIANCE):
                     return None
-                some[:, first : first + step] = usable(fit)
+                some[:, first : first + step] = usable_estimates(fit)
     return estimates
 
 
 @np.errstate(all="ignore")
-def percentiles(estimates: Floats, level: float, rounding: Floats) -> tuple[Floats, Codes]:
+def percentile_intervals(estimates: Floats, level: float, rounding: Floats) -> tuple[Floats, Codes]:
     """The values of NAMES (4, t), and the failures (t,). The ends are those order statistics for which the
     interval leaves out zero exactly when p is at most 1 - level."""
     ordered, terms = np.sort(estimates, axis=1), np.arange(len(estimates))
@@ -91,12 +92,13 @@ def percentiles(estimates: Floats, level: float, rounding: Floats) -> tuple[Floa
 
 
 def pairs(setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
+    """The pairs bootstrap, with percentile intervals (Efron 1979; Freedman 1981)."""
     sample, layout = design.sample, design.layout
     shape = sample.size, len(layout.terms)
     values, failure = np.full((len(NAMES), *shape), np.nan), np.zeros(shape, np.uint8)
     rounding = np.broadcast_to(fit.rounding, shape)
     seeds, step = sample.seeds("pairs"), block_size(shape[1] * int(draws))
-    refit = partial(refitted, setting, layout, replace(layout, kept=EVERY_ROW))
+    refit = partial(refit_resamples, setting, layout, replace(layout, kept=EVERY_ROW))
     for start in range(0, sample.size, step):
         done = {}
         for b in range(start, min(start + step, sample.size)):
@@ -108,7 +110,9 @@ def pairs(setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, d
             else:
                 done[b] = found
         if at := list(done):
-            ends, reasons = percentiles(np.vstack(list(done.values())), setting.level, rounding[at].ravel())
+            ends, reasons = percentile_intervals(
+                np.vstack(list(done.values())), setting.level, rounding[at].ravel()
+            )
             values[:, at], failure[at] = ends.reshape(len(NAMES), len(at), -1), reasons.reshape(len(at), -1)
     return Uncertainty(dict(zip(NAMES, values, strict=True)), failure)
 

@@ -1,155 +1,105 @@
-"""Sandwich standard errors. An estimate is a'y, so each variance is a'Ma for the kind's own middle M."""
+"""Heteroscedasticity-consistent (HC) and autocorrelation-consistent (HAC) covariances: bread meat bread'.
+
+All but Satterthwaite's df read only a fit's `Scores`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from olssim.core.failures import Failure
-from olssim.core.kernels import Codes, Flags, Floats, kernel, shared
+from olssim.core.kernels import Codes, Flags, Floats
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.sampling.groups import Groups, looked_up
 from olssim.regression.design.absorb import Absorber
 from olssim.regression.design.design import Design
-from olssim.regression.estimators.base import Fit, LeastSquares, Option, Variance, failing
-from olssim.regression.inference.blocks import Blocks, Clusters
+from olssim.regression.estimators.base import Fit, Option, Scores, Variance, failing
 from olssim.regression.inference.covariance_types import DF, CovarianceType, register
-from olssim.regression.inference.products import products
+from olssim.regression.inference.meat import hac_covariance, hac_variances, hc_variances, sum_outer_products
+from olssim.regression.inference.residual_blocks import Clusters, ResidualBlocks
 
-
-def solution_of(fit: Fit) -> LeastSquares:
-    assert fit.solution is not None
-    return fit.solution
-
-
-def scores(solution: LeastSquares) -> Floats:
-    return solution.qr.influence * solution.projection.residual[:, None]
-
-
-@kernel
-def diagonal_sandwich(influence: Floats, residual: Floats, inflation: Floats) -> Floats:
-    (batch, n), terms = residual.shape, influence.shape[1]
-    out, middle = np.empty((batch, terms)), np.empty(n)
-    for b in range(batch):
-        f, w = shared(len(influence), b), shared(len(inflation), b)
-        for i in range(n):
-            middle[i] = residual[b, i] * residual[b, i] * inflation[w, i]
-        for t in range(0, terms, 2):
-            s, one, other = min(t + 1, terms - 1), 0.0, 0.0
-            for i in range(n):
-                one += influence[f, t, i] * influence[f, t, i] * middle[i]
-                other += influence[f, s, i] * influence[f, s, i] * middle[i]
-            out[b, s], out[b, t] = other, one
-    return out
-
-
-@kernel
-def bartlett_sandwich(influence: Floats, residual: Floats, lags: Floats) -> Floats:
-    (batch, n), terms = residual.shape, influence.shape[1]
-    out, scores = np.zeros((batch, terms)), np.zeros(2 * n + 1)  # zeros follow the last row
-    for b in range(batch):
-        f, most = shared(len(influence), b), lags[shared(len(lags), b)]
-        step = 2 / (most + 1)
-        for t in range(terms):
-            for i in range(n):
-                scores[i] = influence[f, t, i] * residual[b, i]
-            for lag in range(0, int(min(most + 1, n)), 2):
-                near, far = 2 - lag * step if lag else 1.0, 2 - (lag + 1) * step if lag < most else 0.0
-                total = 0.0
-                for i in range(n):
-                    total += scores[i] * (
-                        near * scores[np.uint64(i + lag)] + far * scores[np.uint64(i + lag + 1)]
-                    )
-                out[b, t] += total
-    return out
-
-
-@kernel
-def bartlett_matrix(scores: Floats, lags: Floats) -> Floats:
-    batch, terms, n = scores.shape
-    out, smooth = np.empty((batch, terms, terms)), np.empty(n)
-    for b in range(batch):
-        most = lags[shared(len(lags), b)]
-        for t in range(terms):
-            for i in range(n):
-                smooth[i] = scores[b, t, i]
-            for lag in range(1, int(min(most + 1, n))):
-                weight = 1 - lag / (most + 1)
-                for i in range(n - lag):
-                    smooth[i] += weight * scores[b, t, i + lag]
-                for i in range(n - lag):
-                    smooth[i + lag] += weight * scores[b, t, i]
-            for s in range(t + 1):
-                total = 0.0
-                for i in range(n):
-                    total += scores[b, s, i] * smooth[i]
-                out[b, s, t] = out[b, t, s] = total
-    return out
+SATTERTHWAITE = replace(DF, words=(*DF.words, "satterthwaite"))
+# The power of 1 - h, from the leverages h (B, n) and their mean k / n (B, 1).
+DELTA: dict[str, Callable[[Floats, Floats], Floats | int]] = {
+    "hc2": lambda h, mean: 1,
+    "hc3": lambda h, mean: 2,
+    "hc4": lambda h, mean: np.minimum(4, h / mean),
+    "hc5": lambda h, mean: np.minimum(h, np.maximum(4 * mean, 0.7 * h.max(1, keepdims=True))) * (0.5 / mean),
+}
 
 
 def scaled(variance: Variance, factor: Floats) -> Variance:
-    """Times a factor (B or 1,)."""
+    """Times a small-sample factor (B or 1,)."""
     value, df, failure, matrix = variance
     assert matrix is not None
     return Variance(value * factor[:, None], df, failure, lambda: matrix() * factor[:, None, None])
 
 
-def by_row(solution: LeastSquares, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
-    value = diagonal_sandwich(solution.qr.influence, solution.projection.residual, inflation)
-    return Variance(
-        value, solution.df[:, None], failure, lambda: products(scores(solution) * np.sqrt(inflation)[:, None])
-    )
+def hc_sandwich(scores: Scores, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
+    """The sandwich with meat X' diag(omega) X, where omega is e^2 times the `inflation` (B or 1, n)."""
+
+    def matrix() -> Floats:
+        return sum_outer_products(scores.influence_function() * np.sqrt(inflation)[:, None])
+
+    value = hc_variances(scores.qr.influence, scores.residual, inflation)
+    return Variance(value, scores.df[:, None], failure, matrix)
 
 
 def hc0(design: Design, fit: Fit) -> Variance:
-    return by_row(solution_of(fit), np.ones((1, design.sample.n)))
+    """HC0: omega = e^2 (White 1980)."""
+    return hc_sandwich(fit.scores, np.ones((1, design.sample.n)))
 
 
 def hc1(design: Design, fit: Fit) -> Variance:
-    return scaled(hc0(design, fit), design.count / solution_of(fit).df)
+    """HC1: omega = e^2 n / (n - k) (MacKinnon and White 1985)."""
+    n, k = design.count, fit.scores.qr.rank
+    return scaled(hc0(design, fit), n / (n - k))
 
 
-def leverage_corrected(name: str, power: Callable[[Floats, Floats], Floats | int]) -> Callable[..., Variance]:
-    """`power` takes the leverages h (B, n) and their mean (B, 1) to the power of 1 - h that divides each
-    squared residual."""
-
-    def variance(design: Design, fit: Fit) -> Variance:
-        solution = solution_of(fit)
-        (leverage, full), derived = solution.qr.leverage, solution.qr.derived
-        if name not in derived:
-            inflation = 1 - leverage
-            inflation **= power(leverage, (solution.qr.rank / design.count)[:, None])
-            derived[name] = np.divide(1, inflation, out=inflation)
-        return by_row(solution, derived[name], failing(full, Failure.FULL_LEVERAGE))
-
-    return variance
+def leverage_corrected(design: Design, fit: Fit, name: str) -> Variance:
+    """HC2 to HC5: omega = e^2 / (1 - h)^delta, for the leverages h (MacKinnon and White 1985;
+    Cribari-Neto 2004; Cribari-Neto, Souza and Vasconcellos 2007)."""
+    qr = fit.scores.qr
+    h, has_full_leverage = qr.leverage
+    if name not in qr.derived:
+        inflation = 1 - h  # in place from here, which saves time
+        inflation **= DELTA[name](h, (qr.rank / design.count)[:, None])
+        qr.derived[name] = np.divide(1, inflation, out=inflation)
+    return hc_sandwich(fit.scores, qr.derived[name], failing(has_full_leverage, Failure.FULL_LEVERAGE))
 
 
-def single_rows(design: Design, fit: Fit) -> tuple[Blocks, Floats]:
+def rows_as_clusters(design: Design, fit: Fit) -> tuple[ResidualBlocks, Floats]:
     """hc2 as cr2 with a cluster for each row: the blocks, and the corrected influence."""
-    qr, n = solution_of(fit).qr, design.sample.n
+    assert fit.solution is not None
+    qr, n = fit.solution.qr, design.sample.n
     if isinstance(qr.effects, Absorber):  # each dummy's rows are then together, which saves time
         rows = Clusters.of(Groups(np.argsort(qr.effects.groups.order, axis=1), n))
     else:
         rows = design.sample.once("single rows", False, lambda: Clusters.of(Groups(np.arange(n)[None], n)))
     influence = qr.influence * (1 / np.sqrt(1 - qr.leverage[0]))[:, None]
-    return Blocks.of(design, qr, rows), rows.arranged(influence)
+    return ResidualBlocks.of(design, qr, rows), rows.arranged(influence)
 
 
 def hc2(design: Design, fit: Fit, df: str | None) -> Variance:
-    variance = leverage_corrected("hc2", lambda h, mean: 1)(design, fit)
-    return variance._replace(df=Blocks.satterthwaite(*single_rows(design, fit))) if df else variance
+    """HC2, on n - k df or on those of Bell and McCaffrey (2002)."""
+    variance = leverage_corrected(design, fit, "hc2")
+    if df is None:
+        return variance
+    blocks, influence = rows_as_clusters(design, fit)
+    return variance._replace(df=blocks.satterthwaite_df(influence))
 
 
-def hc2_hotelling(design: Design, fit: Fit, tested: Flags, df: str | None) -> Floats | None:
-    return Blocks.hotelling(*single_rows(design, fit), tested) if df else None
+def hc2_hotelling_df(design: Design, fit: Fit, tested: Flags, df: str | None) -> Floats | None:
+    if df is None:
+        return None
+    blocks, influence = rows_as_clusters(design, fit)
+    return blocks.hotelling_df(influence, tested)
 
 
-def hc5_power(h: Floats, mean: Floats) -> Floats:
-    return np.minimum(h, np.maximum(4 * mean, 0.7 * h.max(axis=1, keepdims=True))) * (0.5 / mean)
-
-
-def _bartlett_by_period(design: Design, scores: Floats, lags: Floats, span: float) -> Floats:
+def hac_by_period(design: Design, scores: Floats, lags: Floats, span: float) -> Floats:
+    """`hac_covariance`, where a lag counts periods within a unit and not rows."""
     past = scores / 2
     for lag in range(1, int(min(lags.max(), span)) + 1):
         weight = np.maximum(1 - lag / (lags + 1), 0)
@@ -159,21 +109,20 @@ def _bartlett_by_period(design: Design, scores: Floats, lags: Floats, span: floa
 
 
 def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
-    solution = solution_of(fit)
-    timeline = design.layout.timeline
-    periods = design.groups(timeline.period).count(design.rows.present) if timeline else design.count
-    most = np.floor(4 * (periods / 100) ** (2 / 9) + 1e-9) if lags is None else np.full(1, float(lags))
-    df = solution.df[:, None]
+    """HAC: meat = the sum of (1 - |j| / (L + 1)) s_i s_(i-j)' over the scores s and the lags |j| <= L
+    (Newey and West 1987), times n / (n - k)."""
+    scores, timeline = fit.scores, design.layout.timeline
+    n, k, df = design.count, scores.qr.rank, scores.df[:, None]
+    periods = design.groups(timeline.period).count(design.rows.present) if timeline else n
+    L = np.floor(4 * (periods / 100) ** (2 / 9) + 1e-9) if lags is None else np.full(1, float(lags))
     if timeline:
-        middle = _bartlett_by_period(design, scores(solution), most, np.ptp(design.sample[timeline.period]))
-        variance = Variance(np.einsum("bjj->bj", middle).copy(), df, matrix=lambda: middle)
+        matrix = hac_by_period(design, scores.influence_function(), L, np.ptp(design.sample[timeline.period]))
+        variance = Variance(np.einsum("bjj->bj", matrix).copy(), df, matrix=lambda: matrix)
     else:
-        value = bartlett_sandwich(solution.qr.influence, solution.projection.residual, most)
-        variance = Variance(value, df, matrix=lambda: bartlett_matrix(scores(solution), most))
-    return scaled(variance, design.count / solution.df)
+        value = hac_variances(scores.qr.influence, scores.residual, L)
+        variance = Variance(value, df, matrix=lambda: hac_covariance(scores.influence_function(), L))
+    return scaled(variance, n / (n - k))
 
-
-SATTERTHWAITE = replace(DF, words=(*DF.words, "satterthwaite"))
 
 register(
     CovarianceType(
@@ -195,21 +144,20 @@ register(
         hc2,
         {"df": SATTERTHWAITE},
         reference="R `sandwich::vcovHC`; for the df, `estimatr::lm_robust` with a cluster for each row",
-        hotelling=hc2_hotelling,
+        hotelling=hc2_hotelling_df,
     )
 )
-for name, formula, citation, power in [
-    ("hc3", "(1 - h)^2", "MacKinnon and White 1985", lambda h, mean: 2),
-    ("hc4", "(1 - h)^min(4, n h / k)", "Cribari-Neto 2004", lambda h, mean: np.minimum(4, h / mean)),
+for name, formula, citation in [
+    ("hc3", "(1 - h)^2", "MacKinnon and White 1985"),
+    ("hc4", "(1 - h)^min(4, n h / k)", "Cribari-Neto 2004"),
     (
         "hc5",
         "(1 - h)^(min(n h / k, max(4, 0.7 n max(h) / k)) / 2)",
         "Cribari-Neto, Souza and Vasconcellos 2007",
-        hc5_power,
     ),
 ]:
     definition = f"hc0 with each squared residual divided by {formula}."
-    register(CovarianceType(name, definition, "n - k", citation, leverage_corrected(name, power)))
+    register(CovarianceType(name, definition, "n - k", citation, partial(leverage_corrected, name=name)))
 register(
     CovarianceType(
         "newey_west",

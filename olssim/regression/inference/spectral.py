@@ -11,7 +11,7 @@ SINGULAR = 1e-12
 
 
 @kernel
-def rotate(matrix: Floats, vectors: Floats, size: int) -> None:
+def diagonalise_by_jacobi(matrix: Floats, vectors: Floats, size: int) -> None:
     """Jacobi's method on the leading block. Leaves the eigenvalues on the diagonal and the eigenvectors in
     the rows of `vectors`. Unlike LAPACK's, it stays accurate when the rows have very different units."""
     for i in range(size):
@@ -44,7 +44,7 @@ def rotate(matrix: Floats, vectors: Floats, size: int) -> None:
 
 
 @kernel
-def invert_factor(matrix: Floats, root: Floats, size: int) -> float:
+def invert_cholesky(matrix: Floats, root: Floats, size: int) -> float:
     """`root` gets the inverse W of the leading block's Cholesky factor, so that W'W is the block's inverse.
     Returns that inverse's trace, which is not finite unless the block is positive definite."""
     trace = 0.0
@@ -67,7 +67,7 @@ def invert_factor(matrix: Floats, root: Floats, size: int) -> float:
 
 
 @kernel
-def whitening(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
+def inverse_root(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
     """W (B, t, t) with W'W the inverse of the covariance of the tested terms, and whether that is singular.
     Works on correlations, so units do not matter. The other terms count as independent, with variance 1."""
     batch, t = max(len(covariance), len(tested)), covariance.shape[1]
@@ -78,9 +78,11 @@ def whitening(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
         for i in range(t):
             unit[i] = 1 / np.sqrt(covariance[c, i, i]) if tested[f, i] else 1.0
             for j in range(i + 1):
-                both = tested[f, i] and tested[f, j]
-                correlation[i, j] = covariance[c, i, j] * unit[i] * unit[j] if both else 1.0 * (i == j)
-        singular[b] = not invert_factor(correlation, root[b], t) < 1 / SINGULAR
+                if tested[f, i] and tested[f, j]:
+                    correlation[i, j] = covariance[c, i, j] * unit[i] * unit[j]
+                else:
+                    correlation[i, j] = 1.0 if i == j else 0.0
+        singular[b] = not invert_cholesky(correlation, root[b], t) < 1 / SINGULAR
         for i in range(t):
             for j in range(i + 1):
                 root[b, i, j] *= unit[j]
@@ -89,18 +91,18 @@ def whitening(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
 
 def positive_part(matrices: Floats) -> Floats:
     """(B, k, k) with their negative eigenvalues set to zero, in place."""
-    doubtful = whitening(matrices, np.ones((1, matrices.shape[1]), bool))[1]
-    matrices[doubtful] = clipped(matrices[doubtful])
+    doubtful = inverse_root(matrices, np.ones((1, matrices.shape[1]), bool))[1]
+    matrices[doubtful] = clip_eigenvalues(matrices[doubtful])
     return matrices
 
 
 @kernel
-def clipped(matrices: Floats) -> Floats:
+def clip_eigenvalues(matrices: Floats) -> Floats:
     k = matrices.shape[1]
     out, vectors = np.zeros(matrices.shape), np.empty((k, k))
     for b in range(len(matrices)):
         matrix = matrices[b]
-        rotate(matrix, vectors, k)
+        diagonalise_by_jacobi(matrix, vectors, k)
         for e in range(k):
             value = 0.0 if matrix[e, e] < 0 else matrix[e, e]
             for i in range(k):

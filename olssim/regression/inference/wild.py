@@ -1,11 +1,17 @@
-"""The wild bootstrap-t, with the null imposed."""
+"""The wild bootstrap-t with the null imposed, from sums within clusters.
+
+An estimate is a'y. The fit that lowers it by d has residuals u = e + d a / a'a. With a weight v for each
+cluster, a bootstrap estimate misses the null by the sum of v a'u, and the score of a cluster is its own
+v a'u less its a'Q times Q'(v u), where Q is an orthonormal basis of all that is fitted.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from olssim.core.failures import Failure
-from olssim.core.kernels import Floats, Ints, sum_of_squares
+from olssim.core.kernels import Flags, Floats, Ints, kernel, shared, sum_of_squares
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.graph import Node
 from olssim.dgp.sampling.groups import Groups
@@ -18,17 +24,21 @@ from olssim.regression.inference.covariance_types import (
     Uncertainty,
     register,
 )
-from olssim.regression.inference.products import cluster_products
-from olssim.regression.inference.wild_kernel import count_extreme
+from olssim.regression.inference.meat import sum_products_by_cluster
 
 WEIGHTS = {
     "rademacher": np.array([-1.0, 1.0]),
     "webb": np.outer([-1, 1], np.sqrt([0.5, 1, 1.5])).ravel(),
 }
+# The innermost loops run over this many draws at once.
+LANES = 64
+BITS = 32
+# A t statistic has no units. One that is this close to the sample's is a tie.
+TIE = 1e-9
 
 
 class Cells(NamedTuple):
-    """Where clusters meet the largest absorbed factor: see `count_extreme`."""
+    """Where clusters meet the largest absorbed factor: see `count_extreme_draws`."""
 
     residual: Floats
     influence: Floats
@@ -36,7 +46,7 @@ class Cells(NamedTuple):
     effects: int
 
 
-def cells_of(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
+def find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
     """An effect that lies within one cluster leaves its score unchanged, and needs no cell."""
     absorber, present = solution.qr.effects, design.rows.present
     if not isinstance(absorber, Absorber) or (nested := absorber.groups.nested_in(clusters, present)).all():
@@ -52,13 +62,15 @@ def cells_of(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
     return Cells(residual, cells.sums(absorber.unit[:, None] * solution.qr.influence), places, effects.size)
 
 
-def cluster_sums(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
-    """`on_residual` and `on_influence`, for `count_extreme`."""
+def sum_within_clusters(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
+    """`on_residual` and `on_influence`, for `count_extreme_draws`."""
     qr, residual = solution.qr, solution.projection.residual[:, None]
     basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
 
-    on_residual = stacked([cluster_products(residual, x, clusters)[:, 0] for x in (qr.influence, basis)])
-    on_basis = cluster_products(qr.influence, basis, clusters)
+    on_residual = stacked(
+        [sum_products_by_cluster(residual, x, clusters)[:, 0] for x in (qr.influence, basis)]
+    )
+    on_basis = sum_products_by_cluster(qr.influence, basis, clusters)
     # The influence is a combination of the first columns of the basis.
     on_itself = np.zeros_like(on_basis[:, :, 0])
     for j in range(qr.q.shape[1]):
@@ -70,34 +82,32 @@ def cluster_sums(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floa
 def wild(
     setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float, weights: str
 ) -> Uncertainty:
+    """p = the share of bootstrap samples with |t*| >= |t| (Wu 1986; Cameron, Gelbach and Miller 2008)."""
     assert fit.solution is not None
     sample, values = design.sample, WEIGHTS[weights]
     shape = sample.size, fit.estimate.shape[1]
     clusters = Groups(np.arange(sample.n)[None], sample.n) if g is None else design.groups(g)
     occupied = clusters.sums(design.rows.present[:, None].astype(float))[:, 0] > 0
-    count = np.broadcast_to(occupied.sum(axis=1), sample.size)
-    on_residual, on_influence = cluster_sums(fit.solution, clusters)
+    G = np.broadcast_to(occupied.sum(axis=1), sample.size)
+    on_residual, on_influence = sum_within_clusters(fit.solution, clusters)
     se = np.sqrt(sum_of_squares(np.ascontiguousarray(on_residual[:, : shape[1]])))
 
     failure = np.zeros(shape, np.uint8)
-    for reason in (
-        ~(se > fit.rounding) * Failure.ZERO_SE,
-        np.isinf(se) * Failure.OVERFLOW,
-        (count < 2)[:, None] * Failure.ONE_CLUSTER,
-        fit.se_failure,
-    ):
-        failure = np.where(reason, reason, failure).astype(np.uint8)
+    failure[~np.broadcast_to(se > fit.rounding, shape)] = Failure.ZERO_SE
+    failure[np.broadcast_to(np.isinf(se), shape)] = Failure.OVERFLOW
+    failure[G < 2] = Failure.ONE_CLUSTER
+    failure = np.where(fit.se_failure, fit.se_failure, failure).astype(np.uint8)
 
     misses = np.empty((*shape, 2))
     misses[:, :, 0], misses[:, :, 1] = fit.estimate, fit.estimate - setting.truth()
     misses[failure > 0] = np.nan
-    possible = float(len(values)) ** count
+    possible = float(len(values)) ** G
     listed = possible <= draws
     patterns = np.where(listed, possible, draws).astype(np.int64)
-    extreme = count_extreme(
+    extreme = count_extreme_draws(
         on_residual,
         on_influence,
-        *cells_of(design, fit.solution, clusters),
+        *find_cells(design, fit.solution, clusters),
         occupied,
         misses / fit.solution.qr.unit_variance[:, :, None],
         np.abs(misses) / se[:, :, None],
@@ -106,14 +116,143 @@ def wild(
         listed,
         sample.rng("wild"),
     )
-    total = patterns + ~listed
-    p = np.where(np.isnan(misses), np.nan, (extreme + ~listed[:, None, None]) / total[:, None, None])
+    itself = np.where(listed, 0, 1)  # the sample counts as one more draw, unless it is among those listed
+    total = patterns + itself
+    p = np.where(np.isnan(misses), np.nan, (extreme + itself[:, None, None]) / total[:, None, None])
     least = np.broadcast_to((np.where(listed, len(values), 1) / total)[:, None], shape)
     if fit.dropped is not None:
         # Its interval is the point zero.
         point = np.stack(np.broadcast_arrays(np.ones(shape), 1 - np.abs(np.sign(setting.truth()))), axis=2)
-        p, failure = np.where(fit.dropped[:, :, None], point, p), failure * ~fit.dropped
+        p, failure = np.where(fit.dropped[:, :, None], point, p), np.where(fit.dropped, 0, failure)
     return Uncertainty({"p": p[:, :, 0], "p_truth": p[:, :, 1], "least_p": least}, failure)
+
+
+@kernel
+def fill_weights(v: Floats, values: Floats, clusters: int, first: int, listed: bool, rng: Generator) -> None:
+    """The patterns from number `first` on if they are `listed`, and otherwise random ones."""
+    choices = len(values)
+    if listed:
+        digits = np.arange(first, first + LANES) * 1.0  # floats, since their division is vectorised
+        for g in range(clusters):
+            for d in range(LANES):
+                higher = np.floor(digits[d] / choices)
+                v[g, d], digits[d] = values[np.uint64(digits[d] - higher * choices)], higher
+    elif choices == 2:
+        for g in range(clusters):
+            bits = np.int64(rng.random() * 2.0**BITS) | np.int64(rng.random() * 2.0**BITS) << BITS
+            for d in range(LANES):
+                v[g, d] = 1.0 if bits >> d & 1 else -1.0
+    else:
+        for g in range(clusters):
+            for d in range(LANES):
+                v[g, d] = values[np.uint64(rng.random() * choices)]
+
+
+@kernel
+def count_extreme_draws(
+    on_residual: Floats,
+    on_influence: Floats,
+    cell_residual: Floats,
+    cell_influence: Floats,
+    cells: Ints,
+    effects: int,
+    occupied: Flags,
+    shifts: Floats,
+    observed: Floats,
+    values: Floats,
+    patterns: Ints,
+    listed: Flags,
+    rng: Generator,
+) -> Ints:
+    """How many of each replication's `patterns` give an absolute t of at least `observed`, (B, t, nulls).
+
+    on_residual    (B or 1, t + k, G)      each cluster's sums of e times a, and then of e times Q
+    on_influence   (B or 1, t, 1 + k, G)   those of a times itself, and then of a times Q
+    cells          (B or 1, 2, c)          the cluster, or -1, and the effect of each cell in which they meet
+    cell_residual  (B or 1, c)             each cell's sum of e times its effect's unit dummy
+    cell_influence (B or 1, t, c)          the same for a
+    shifts         (B, t, nulls)           d / a'a, or NaN where there is nothing to test
+    """
+    batch, terms, nulls = shifts.shape
+    k, size = on_influence.shape[2] - 1, on_influence.shape[3]
+    extreme = np.zeros(shifts.shape, np.int64)
+    weights, fitted = np.empty((size, LANES)), np.empty((effects, LANES))
+    miss, squares, varied = np.empty(LANES), np.empty(LANES), np.empty(LANES)
+    used = np.empty(k, np.int64)
+    label, rank = np.empty(size, np.int64), np.empty(size, np.int64)
+    for b in range(batch):
+        r, f, o = shared(len(on_residual), b), shared(len(on_influence), b), shared(len(occupied), b)
+        cr, cf, c = shared(len(cell_residual), b), shared(len(cell_influence), b), shared(len(cells), b)
+        clusters = 0
+        for g in range(size):
+            label[clusters], rank[g] = g, clusters
+            if occupied[o, g]:
+                clusters += 1
+        m = 0  # columns of zeros are left out, since their number may depend on the batch
+        for j in range(k):
+            used[m], filled = j, 0
+            for g in range(size):
+                filled += on_residual[r, terms + j, g] != 0
+                for t in range(terms):
+                    filled += on_influence[f, t, 1 + j, g] != 0
+            if filled > 0 or j == 0:
+                m += 1
+        # For each null, `overlaps` takes the weights to Q'(v u); `loadings` takes that to the scores' loss.
+        own, overlaps = np.empty((terms, nulls, clusters)), np.empty((terms, nulls * m, clusters))
+        loadings, coordinates = np.empty((terms, clusters, m)), np.empty((nulls * m, LANES))
+        v, lost = weights[:clusters], np.empty((clusters, LANES))
+        for t in range(terms):
+            for null in range(nulls):
+                shift = shifts[b, t, null]
+                for g in range(clusters):
+                    h = label[g]
+                    own[t, null, g] = on_residual[r, t, h] + shift * on_influence[f, t, 0, h]
+                    for j in range(m):
+                        loadings[t, g, j] = loading = on_influence[f, t, 1 + used[j], h]
+                        overlaps[t, null * m + j, g] = on_residual[r, terms + used[j], h] + shift * loading
+        for first in range(0, patterns[b], LANES):
+            fill_weights(v, values, clusters, first, listed[b], rng)
+            for d in range(LANES):
+                varied[d] = 0.0
+            for g in range(1, clusters):
+                for d in range(LANES):
+                    varied[d] += abs(v[g, d] - v[0, d])
+            for t in range(terms):
+                np.dot(overlaps[t], v, coordinates)
+                for null in range(nulls):
+                    shift = shifts[b, t, null]
+                    if np.isnan(shift):
+                        continue
+                    np.dot(loadings[t], coordinates[null * m : (null + 1) * m], lost)
+                    for effect in range(effects):
+                        for d in range(LANES):
+                            fitted[effect, d] = 0.0
+                    for cell in range(cells.shape[2]):
+                        if cells[c, 0, cell] >= 0:
+                            g, effect = rank[cells[c, 0, cell]], cells[c, 1, cell]
+                            overlap = cell_residual[cr, cell] + shift * cell_influence[cf, t, cell]
+                            for d in range(LANES):
+                                fitted[effect, d] += overlap * v[g, d]
+                    for cell in range(cells.shape[2]):
+                        if cells[c, 0, cell] >= 0:
+                            g, effect = rank[cells[c, 0, cell]], cells[c, 1, cell]
+                            overlap = cell_influence[cf, t, cell]
+                            for d in range(LANES):
+                                lost[g, d] += overlap * fitted[effect, d]
+                    for d in range(LANES):
+                        miss[d] = squares[d] = 0.0
+                    for g in range(clusters):
+                        score = own[t, null, g]
+                        for d in range(LANES):
+                            miss[d] += score * v[g, d]
+                            squares[d] += (score * v[g, d] - lost[g, d]) ** 2
+                    bar = max(observed[b, t, null] * (1 - TIE) - TIE, 0.0) ** 2
+                    reached = 0
+                    for d in range(min(LANES, patterns[b] - first)):
+                        # Equal weights give the sample's own t, however much rounding there is.
+                        reached += (miss[d] * miss[d] >= bar * squares[d]) | (varied[d] == 0)
+                    extreme[b, t, null] += reached
+    return extreme
 
 
 register(
@@ -136,6 +275,7 @@ register(
             "draws": Option("number", 399, Domain.COUNT),
             "weights": Option("word", "rademacher", words=tuple(WEIGHTS)),
         },
+        needs="solution",
         bootstrap=True,
         reference="refitting under every pattern of weights",
         cost=30,

@@ -1,4 +1,7 @@
-"""Covariance matrices from scores.
+"""The sums in a sandwich's meat.
+
+They are taken over the influence function, which is the scores with the bread already applied. So they give
+bread meat bread' outright: a variance cannot come out negative, and its cost does not grow with k.
 
 Sums stop at a row's last entry that is not zero. The zeros after it stand for groups that only other
 replications have, and would make the order of summation depend on the batch.
@@ -11,8 +14,8 @@ from olssim.dgp.sampling.groups import Groups
 
 
 @kernel
-def squares(scores: Floats) -> Floats:
-    """(B, t, m) to (B, t)."""
+def sum_squares(scores: Floats) -> Floats:
+    """The diagonal of `sum_outer_products`, (B, t)."""
     out = np.empty(scores.shape[:2])
     for b in range(len(scores)):
         for t in range(scores.shape[1]):
@@ -26,7 +29,7 @@ def squares(scores: Floats) -> Floats:
 
 
 @kernel
-def cross(
+def multiply_rows(
     out: Floats, left: Floats, right: Floats, rows: int, columns: int, n: int, symmetric: np.bool_
 ) -> None:
     """left right', of the leading blocks, four rows against four. A `symmetric` one is half the work.
@@ -53,14 +56,15 @@ def cross(
             out[i2, j3], out[i2, j2], out[i2, j1], out[i2, j] = c3, c2, c1, c0
             out[i1, j3], out[i1, j2], out[i1, j1], out[i1, j] = b3, b2, b1, b0
             out[i, j3], out[i, j2], out[i, j1], out[i, j] = a3, a2, a1, a0
-    for i in range(rows if symmetric else 0):
-        for j in range(i):
-            out[j, i] = out[i, j]
+    if symmetric:
+        for i in range(rows):
+            for j in range(i):
+                out[j, i] = out[i, j]
 
 
 @kernel
-def products(scores: Floats) -> Floats:
-    """(B, t, m) to (B, t, t)."""
+def sum_outer_products(scores: Floats) -> Floats:
+    """The sum of s s' over the columns s of (B, t, m): (B, t, t)."""
     batch, terms, m = scores.shape
     out = np.empty((batch, terms, terms))
     for b in range(batch):
@@ -70,21 +74,21 @@ def products(scores: Floats) -> Floats:
             while stop > longest and scores[b, t, stop - 1] == 0:
                 stop -= 1
             longest = stop
-        cross(out[b], scores[b], scores[b], terms, terms, longest, np.bool_(True))
+        multiply_rows(out[b], scores[b], scores[b], terms, terms, longest, np.bool_(True))
     return out
 
 
-def cluster_products(left: Floats, right: Floats, clusters: Groups) -> Floats:
+def sum_products_by_cluster(left: Floats, right: Floats, clusters: Groups) -> Floats:
     """Each cluster's sums of the products of columns (B or 1, l, n) and (B or 1, r, n): (B, l, r, G)."""
     out = np.zeros(
         (max(map(len, (left, right, clusters.codes))), left.shape[1], right.shape[1], clusters.size)
     )
-    add_products(out, np.ascontiguousarray(left), np.ascontiguousarray(right), clusters.codes)
+    add_cluster_products(out, np.ascontiguousarray(left), np.ascontiguousarray(right), clusters.codes)
     return out
 
 
 @kernel
-def add_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
+def add_cluster_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
     """Four columns at a time, summing a run of rows of one cluster in registers."""
     n, last = codes.shape[1], right.shape[1] - 1
     for b in range(len(out)):
@@ -106,3 +110,67 @@ def add_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
                         if m3 > m2:
                             out[b, j, m3, group] += s3
                         s0 = s1 = s2 = s3 = 0.0
+
+
+@kernel
+def hc_variances(influence: Floats, residual: Floats, inflation: Floats) -> Floats:
+    """The sum of a_i^2 omega_i for each term's influence a, with omega = e^2 times the inflation: (B, t)."""
+    (batch, n), terms = residual.shape, influence.shape[1]
+    out, omega = np.empty((batch, terms)), np.empty(n)
+    for b in range(batch):
+        f, w = shared(len(influence), b), shared(len(inflation), b)
+        for i in range(n):
+            omega[i] = residual[b, i] * residual[b, i] * inflation[w, i]
+        for t in range(0, terms, 2):
+            s, one, other = min(t + 1, terms - 1), 0.0, 0.0
+            for i in range(n):
+                one += influence[f, t, i] * influence[f, t, i] * omega[i]
+                other += influence[f, s, i] * influence[f, s, i] * omega[i]
+            out[b, s], out[b, t] = other, one
+    return out
+
+
+@kernel
+def hac_variances(influence: Floats, residual: Floats, lags: Floats) -> Floats:
+    """The diagonal of `hac_covariance`, (B, t), two lags at a time."""
+    (batch, n), terms = residual.shape, influence.shape[1]
+    out, scores = np.zeros((batch, terms)), np.zeros(2 * n + 1)  # zeros follow the last row
+    for b in range(batch):
+        f, most = shared(len(influence), b), lags[shared(len(lags), b)]
+        step = 2 / (most + 1)
+        for t in range(terms):
+            for i in range(n):
+                scores[i] = influence[f, t, i] * residual[b, i]
+            for lag in range(0, int(min(most + 1, n)), 2):
+                near, far = 2 - lag * step if lag else 1.0, 2 - (lag + 1) * step if lag < most else 0.0
+                total = 0.0
+                for i in range(n):
+                    total += scores[i] * (
+                        near * scores[np.uint64(i + lag)] + far * scores[np.uint64(i + lag + 1)]
+                    )
+                out[b, t] += total
+    return out
+
+
+@kernel
+def hac_covariance(scores: Floats, lags: Floats) -> Floats:
+    """The sum of s_i s_j' times the Bartlett weight max(0, 1 - |i - j| / (lags + 1)): (B, t, t)."""
+    batch, terms, n = scores.shape
+    out, smooth = np.empty((batch, terms, terms)), np.empty(n)
+    for b in range(batch):
+        most = lags[shared(len(lags), b)]
+        for t in range(terms):
+            for i in range(n):
+                smooth[i] = scores[b, t, i]
+            for lag in range(1, int(min(most + 1, n))):
+                weight = 1 - lag / (most + 1)
+                for i in range(n - lag):
+                    smooth[i] += weight * scores[b, t, i + lag]
+                for i in range(n - lag):
+                    smooth[i + lag] += weight * scores[b, t, i]
+            for s in range(t + 1):
+                total = 0.0
+                for i in range(n):
+                    total += scores[b, s, i] * smooth[i]
+                out[b, s, t] = out[b, t, s] = total
+    return out

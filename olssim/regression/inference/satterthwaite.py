@@ -1,31 +1,36 @@
-"""The mean and variance of a cluster-robust covariance, under independent normal errors of variance 1.
+"""The mean and variance of a cluster-robust covariance under independent normal errors of variance 1, which
+Satterthwaite's df match (Bell and McCaffrey 2002; Pustejovsky and Tipton 2018).
 
 Let P_st[g, h] be the covariance of term s's score in cluster g with term t's in cluster h. With z = Z times a
-cluster's influence, it is z_sg' C z_th off the diagonal: see `Blocks`, also for an empty C. Every loop covers
-a replication's own columns and clusters alone, since zeros that pad it would change the order of summation.
+cluster's influence, it is z_sg' C z_th off the diagonal: see `ResidualBlocks`, also for an empty C. Loops
+cover a replication's own columns and clusters alone, since padding would change the order of summation.
 """
 
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, inlined, kernel, shared
-from olssim.regression.inference.products import cross
+from olssim.regression.inference.meat import multiply_rows
 
 # A cluster is heavy where z'Cz is this many times its own P, so that subtracting it would lose digits.
 HEAVY = 10
 
 
 @kernel
-def cluster_sums(out: Floats, columns: Floats, used: Ints, weights: Floats, starts: Ints, size: int) -> None:
+def sum_by_cluster(
+    out: Floats, columns: Floats, used: Ints, weights: Floats, starts: Ints, size: int
+) -> None:
     """Row j of `out` gets the sums of column used[j] times the weights, in the first `size` clusters."""
     single = True
     for g in range(size + 1):
         single &= starts[g] == g
+    if single:
+        for j in range(len(used)):
+            at = np.uint64(used[j])
+            for g in range(size):
+                out[j, g] = columns[at, g] * weights[g]
+        return
     last = len(used) - 1
-    for j in range(len(used) if single else 0):
-        at = np.uint64(used[j])
-        for g in range(size):
-            out[j, g] = columns[at, g] * weights[g]
-    for j in range(0, 0 if single else len(used), 4):
+    for j in range(0, len(used), 4):
         j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
         p, q, r, s = np.uint64(used[j]), np.uint64(used[j1]), np.uint64(used[j2]), np.uint64(used[j3])
         for g in range(size):
@@ -37,7 +42,7 @@ def cluster_sums(out: Floats, columns: Floats, used: Ints, weights: Floats, star
 
 
 @inlined
-def inner(one: Floats, i: int, other: Floats, j: int, first: int, stop: int) -> float:
+def dot_rows(one: Floats, i: int, other: Floats, j: int, first: int, stop: int) -> float:
     total = 0.0
     for g in range(np.uint64(first), np.uint64(stop)):
         total += one[i, g] * other[j, g]
@@ -45,39 +50,42 @@ def inner(one: Floats, i: int, other: Floats, j: int, first: int, stop: int) -> 
 
 
 @kernel
-def extents(columns: Floats, starts: Ints, used: Ints, spans: Ints) -> int:
+def find_column_spans(columns: Floats, starts: Ints, used: Ints, spans: Ints) -> int:
     """Counts and lists the columns that are not zero, with the range of clusters outside which each is."""
     count = 0
     for j in range(len(columns)):
         first, stop = 0, columns.shape[1]
         while stop and columns[j, stop - 1] == 0:
             stop -= 1
+        if stop == 0:
+            continue
         while first < stop and columns[j, first] == 0:
             first += 1
         low, high = 0, len(starts) - 1
-        while stop and starts[low + 1] <= first:
+        while starts[low + 1] <= first:
             low += 1
-        while stop and starts[high - 1] >= stop:
+        while starts[high - 1] >= stop:
             high -= 1
         used[count], spans[count, 0], spans[count, 1] = j, low, high
-        count += stop > 0
+        count += 1
     return count
 
 
 @kernel
-def forms(out: Floats, left: Floats, middle: Floats, right: Floats, spans: Ints) -> None:
+def evaluate_bilinear_forms(out: Floats, left: Floats, middle: Floats, right: Floats, spans: Ints) -> None:
     """left' C right, for each cluster."""
     for g in range(len(out)):
         out[g] = 0.0
     for i in range(len(spans)):
         for j in range(len(spans)) if middle.size else range(i, i + 1):
             weight = middle[i, j] if middle.size else -1.0
-            for g in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1] if weight else 0)):
-                out[g] += weight * left[i, g] * right[j, g]
+            if weight:
+                for g in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
+                    out[g] += weight * left[i, g] * right[j, g]
 
 
 @kernel
-def traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
+def sum_traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
     """tr(C A C A') + tr(C A C A), of the leading blocks. The last two arrays are for working in."""
     total = 0.0
     if not c.size:
@@ -90,9 +98,10 @@ def traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
             ca[i, j] = cat[i, j] = 0.0
         for e in range(m):
             weight = c[i, e]
-            for j in range(m if weight else 0):
-                ca[i, j] += weight * a[e, j]
-                cat[i, j] += weight * a[j, e]
+            if weight:
+                for j in range(m):
+                    ca[i, j] += weight * a[e, j]
+                    cat[i, j] += weight * a[j, e]
     for i in range(m):
         for j in range(m):
             total += ca[i, j] * (cat[j, i] + ca[j, i])
@@ -100,13 +109,15 @@ def traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
 
 
 @kernel
-def between_heavy(zs: Floats, zt: Floats, middle: Floats, m: int, g: int, size: int) -> float:
+def detach_heavy_cluster(zs: Floats, zt: Floats, middle: Floats, m: int, g: int, size: int) -> float:
     """The entries of P_ss * P_tt + P_st * P_ts that join cluster g to the others. Sets its z to zero."""
     ss, st, ts, tt = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     for j in range(m):
-        one, other = (0.0, 0.0) if middle.size else (-zs[j, g], -zt[j, g])
-        for i in range(m if middle.size else 0):
-            one, other = one + middle[j, i] * zs[i, g], other + middle[j, i] * zt[i, g]
+        one, other = -zs[j, g], -zt[j, g]
+        if middle.size:
+            one = other = 0.0
+            for i in range(m):
+                one, other = one + middle[j, i] * zs[i, g], other + middle[j, i] * zt[i, g]
         for h in range(size):
             ss[h], st[h] = ss[h] + one * zs[j, h], st[h] + one * zt[j, h]
             ts[h], tt[h] = ts[h] + other * zs[j, h], tt[h] + other * zt[j, h]
@@ -119,7 +130,7 @@ def between_heavy(zs: Floats, zt: Floats, middle: Floats, m: int, g: int, size: 
 
 
 @kernel
-def pair_moments(
+def covariance_moments(
     influence: Floats, pairs: Ints, columns: Floats, middle: Floats, starts: Ints
 ) -> tuple[Floats, Floats]:
     """For each pair (s, t), the trace of P_st, and the sum of P_ss * P_tt + P_st * P_ts over all g and h.
@@ -135,40 +146,42 @@ def pair_moments(
     used, spans, term = np.empty(width, np.int64), np.empty((width, 2), np.int64), np.empty(1, np.int64)
     for b in range(len(influence)):
         z, edges = columns[shared(len(columns), b)], starts[shared(len(starts), b)]
-        m, size = extents(z, edges, used, spans), most
+        m, size = find_column_spans(z, edges, used, spans), most
         while size > 1 and edges[size - 1] == edges[size]:
             size -= 1
         dense = 0  # the leading columns that reach most clusters; dummies follow them
         while dense < m and 2 * (spans[dense, 1] - spans[dense, 0]) > size:
             dense += 1
-        for i in range(m if c.size else 0):
-            for j in range(m):
-                c[i, j] = middle[shared(len(middle), b), used[i], used[j]]
+        if c.size:
+            for i in range(m):
+                for j in range(m):
+                    c[i, j] = middle[shared(len(middle), b), used[i], used[j]]
         for pair in range(len(pairs)):
             s, t = pairs[pair, 0], pairs[pair, 1]
             zt = zs if s == t else second
-            cluster_sums(zs, z, used[:m], influence[b, s], edges, size)
+            sum_by_cluster(zs, z, used[:m], influence[b, s], edges, size)
             if s != t:
-                cluster_sums(zt, z, used[:m], influence[b, t], edges, size)
+                sum_by_cluster(zt, z, used[:m], influence[b, t], edges, size)
             # P[g, g] is own + low. Their rows are for st, ss and tt, which are one where s is t.
-            ss, tt = int(s != t), 2 * int(s != t)
+            ss, tt = (0, 0) if s == t else (1, 2)
             for row in range(tt + 1):
                 term[0] = t if row == 2 else s
-                cluster_sums(own[row:], influence[b], term, influence[b, s if row == 1 else t], edges, size)
-                forms(low[row], zt if row == 2 else zs, c, zs if row == 1 else zt, spans[:m])
+                sum_by_cluster(own[row:], influence[b], term, influence[b, s if row == 1 else t], edges, size)
+                left, right = zt if row == 2 else zs, zs if row == 1 else zt
+                evaluate_bilinear_forms(low[row], left, c, right, spans[:m])
             trace = total = 0.0
             for g in range(size):
                 p_ss, p_tt, p_st = own[ss, g] + low[ss, g], own[tt, g] + low[tt, g], own[0, g] + low[0, g]
                 trace, total = trace + p_st, total + (p_ss * p_tt + p_st * p_st)
                 if abs(low[ss, g]) > HEAVY * p_ss or abs(low[tt, g]) > HEAVY * p_tt:
-                    total += between_heavy(zs, zt, c, m, g, size)
+                    total += detach_heavy_cluster(zs, zt, c, m, g, size)
                 else:
                     total -= low[ss, g] * low[tt, g] + low[0, g] * low[0, g]
-            cross(a, zs, zt, dense, dense, size, np.bool_(s == t))
+            multiply_rows(a, zs, zt, dense, dense, size, np.bool_(s == t))
             for i in range(dense, m):
                 for j in range(i + 1):
                     first, stop = max(spans[i, 0], spans[j, 0]), min(spans[i, 1], spans[j, 1])
-                    a[i, j] = inner(zs, i, zt, j, first, stop)
-                    a[j, i] = a[i, j] if s == t else inner(zs, j, zt, i, first, stop)
-            mean[b, pair], spread[b, pair] = trace, total + traces(c, a, m, ca, cat)
+                    a[i, j] = dot_rows(zs, i, zt, j, first, stop)
+                    a[j, i] = a[i, j] if s == t else dot_rows(zs, j, zt, i, first, stop)
+            mean[b, pair], spread[b, pair] = trace, total + sum_traces(c, a, m, ca, cat)
     return mean, spread

@@ -1,0 +1,267 @@
+"""The residuals' covariance under independent errors of variance 1, cluster by cluster. It gives the
+corrections of cr2 and cr3, and the degrees of freedom of cr2 and hc2."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from olssim.core.kernels import Flags, Floats, Ints, inlined, kernel, shared, sum_of_squares
+from olssim.core.linalg import diagonalise
+from olssim.dgp.sampling.groups import Groups
+from olssim.regression.design.absorb import Absorber, dummies, stacked
+from olssim.regression.design.design import Design
+from olssim.regression.design.qr import FULL_LEVERAGE, QR, REPEAT, ROUNDING
+from olssim.regression.inference.meat import multiply_rows, sum_outer_products
+from olssim.regression.inference.satterthwaite import covariance_moments
+from olssim.regression.inference.spectral import inverse_root, invert_cholesky
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Cluster g is the rows `order[starts[g] : starts[g + 1]]`. `ordered` labels the rows in that order."""
+
+    groups: Groups
+    ordered: Groups
+    starts: Ints
+
+    @staticmethod
+    def of(groups: Groups) -> "Clusters":
+        sizes = groups.sums(np.ones((1, 1, groups.codes.shape[1])))[:, 0].astype(np.int64)
+        ordered = Groups(np.take_along_axis(groups.codes, groups.order, axis=1), groups.size)
+        return Clusters(groups, ordered, np.pad(sizes.cumsum(axis=1), [(0, 0), (1, 0)]))
+
+    def arranged(self, columns: Floats) -> Floats:
+        """(B or 1, k, n), cluster by cluster."""
+        columns = np.ascontiguousarray(columns)
+        in_order = np.array_equal(self.groups.codes, self.ordered.codes) and len(self.starts) == 1
+        return columns if in_order else reorder_rows(columns, self.groups.order)
+
+
+@dataclass(frozen=True)
+class ResidualBlocks:
+    """(I - H)(I - H)' = I + Z'CZ, for the hat matrix H. `columns` is Z, (B or 1, m, n), and `middle` is C,
+    or empty for -I. Z, and every array of rows that the methods take or give, is arranged by cluster."""
+
+    clusters: Clusters
+    columns: Floats
+    middle: Floats
+
+    @staticmethod
+    def of(design: Design, qr: QR, clusters: Clusters, roots: Floats | None = None) -> "ResidualBlocks":
+        """With `roots`, H is that of the rows before they were weighted."""
+        q = whole_basis(design, qr, clusters.groups if roots is None else None)
+        m = q.shape[1]
+        if roots is None:
+            return ResidualBlocks(clusters, clusters.arranged(q), np.empty((1, 0, 0)))
+        left, right = unweighted(q, roots), q * roots[:, None]  # H = left' right
+        middle = np.zeros((len(right), 2 * m, 2 * m))
+        middle[:, :m, :m] = sum_outer_products(right)
+        middle[:, :m, m:] = middle[:, m:, :m] = -np.eye(m)
+        return ResidualBlocks(clusters, clusters.arranged(stacked([left, right])), middle)
+
+    def correct(self, influence: Floats, root: bool) -> tuple[Floats, Floats]:
+        """`influence` (B or 1, t, n) times each block's inverse, or its square root; and the squared length
+        (B or 1, t) that a singular block removed."""
+        shape = max(len(influence), len(self.columns)), *influence.shape[1:]
+        influence = np.array(np.broadcast_to(influence, shape), order="C")
+        lost = np.zeros(influence.shape[:2])
+        apply_block_inverses(influence, lost, self.columns, self.middle, self.clusters.starts, root)
+        return influence, lost
+
+    def moments(self, influence: Floats, first: Ints, second: Ints) -> tuple[Floats, Floats]:
+        pairs = np.stack([first, second], axis=1)
+        return covariance_moments(influence, pairs, self.columns, self.middle, self.clusters.starts)
+
+    def satterthwaite_df(self, influence: Floats) -> Floats:
+        """Satterthwaite's df, 2 E(V)^2 / Var(V), for each term's squared SE V (Bell and McCaffrey 2002)."""
+        terms = np.arange(influence.shape[1])
+        mean, variance = self.moments(normalised(influence), terms, terms)
+        return 2 * mean**2 / variance
+
+    def hotelling_df(self, influence: Floats, tested: Flags) -> Floats:
+        """The df (B,) of the Wishart with the mean and total variance of the tested terms' covariance, for
+        the HTZ test (Pustejovsky and Tipton 2018)."""
+        t = influence.shape[1]
+        first, second = np.triu_indices(t)
+        influence = np.where(tested[:, :, None], normalised(influence), 0.0)
+        mean = np.empty((len(influence), t, t))
+        mean[:, first, second] = mean[:, second, first] = self.moments(influence, first, second)[0]
+        _, spread = self.moments(inverse_root(mean, tested)[0] @ influence, first, second)
+        count = tested.sum(axis=1)
+        return count * (count + 1) / (spread * np.where(first == second, 1, 2)).sum(axis=1)
+
+
+def unweighted(columns: Floats, roots: Floats) -> Floats:
+    return columns / np.where(roots > 0, roots, 1)[:, None]
+
+
+def normalised(influence: Floats) -> Floats:
+    """Of length 1, since fourth powers in the data's units could overflow."""
+    return influence * (1 / np.sqrt(sum_of_squares(influence)))[:, :, None]
+
+
+def whole_basis(design: Design, qr: QR, clusters: Groups | None) -> Floats:
+    """The basis Q with that of the absorbed effects. Dummies that are nested in the `clusters` are
+    left out: within each cluster they are orthogonal to everything else, and change nothing."""
+    if (effects := qr.effects) is None:
+        return qr.q
+    assert isinstance(effects, Absorber)
+    parts = [qr.q, effects.basis]
+    crossed = ~effects.groups.nested_in(clusters, design.rows.present) if clusters else np.ones(1, bool)
+    if crossed.any():
+        parts.append(dummies(effects.groups, design.rows) * (effects.unit * crossed[:, None])[:, None])
+    return stacked(parts)
+
+
+@kernel
+def reorder_rows(columns: Floats, order: Ints) -> Floats:
+    out = np.empty((max(len(columns), len(order)), columns.shape[1], columns.shape[2]))
+    for b in range(len(out)):
+        c, o = shared(len(columns), b), shared(len(order), b)
+        for j in range(out.shape[1]):
+            for i in range(out.shape[2]):
+                out[b, j, i] = columns[c, j, np.uint64(order[o, i])]
+    return out
+
+
+@inlined
+def list_nonzero_columns(columns: Floats, first: int, size: int, used: Ints) -> int:
+    """Counts and lists the columns that are not zero in these rows."""
+    count = 0
+    for j in range(len(columns)):
+        i = 0
+        while i < size and columns[j, first + i] == 0:
+            i += 1
+        used[count] = j
+        if i < size:
+            count += 1
+    return count
+
+
+@inlined
+def orthonormalise_block(
+    columns: Floats, start: int, size: int, used: Ints, count: int, basis: Floats, loadings: Floats
+) -> int:
+    """An orthonormal basis for these rows of the used columns, and their coordinates. Returns the rank."""
+    rank = 0
+    first = np.uint64(start)  # an unsigned index needs no test for wrapping, so the loops vectorise
+    for j in range(count):
+        whole, column = 0.0, np.uint64(used[j])
+        for i in range(size):
+            basis[rank, i] = columns[column, first + np.uint64(i)]
+        for i in range(size):
+            whole += basis[rank, i] * basis[rank, i]
+        for r in range(count):
+            loadings[r, j] = 0.0
+        left = whole
+        for _ in range(3):
+            if rank == 0:
+                break
+            for r in range(rank):
+                overlap = 0.0
+                for i in range(size):
+                    overlap += basis[r, i] * basis[rank, i]
+                for i in range(size):
+                    basis[rank, i] -= overlap * basis[r, i]
+                loadings[r, j] += overlap
+            before, left = left, 0.0
+            for i in range(size):
+                left += basis[rank, i] * basis[rank, i]
+            if left > REPEAT * before or left <= ROUNDING**2 * whole:
+                break
+        if left > ROUNDING**2 * whole:
+            loadings[rank, j] = np.sqrt(left)
+            scale = 1 / np.sqrt(left)
+            for i in range(size):
+                basis[rank, i] *= scale
+            rank += 1
+    return rank
+
+
+@inlined
+def invert_block(block: Floats, rank: int, root: bool, vectors: Floats, work: Floats) -> int:
+    """Replaces the leading block by its Moore-Penrose inverse, or that inverse's square root. Counts the
+    directions of its null space, which become the first rows of `vectors`."""
+    trace, nulls = 0.0, 0
+    for r in range(rank):
+        trace += block[r, r]
+    least = 1 - FULL_LEVERAGE + ROUNDING * trace
+    regular = not root and invert_cholesky(block, vectors, rank) * least < 1
+    if not regular:
+        diagonalise(block, vectors, rank, work)
+    for e in range(rank):
+        value = np.sqrt(block[e, e]) if root else block[e, e]
+        gain = 1.0 if regular else 0.0 if block[e, e] <= least else 1 / np.sqrt(value)
+        for r in range(rank):
+            work[r, e] = gain * vectors[e, r]
+        if gain == 0:
+            for r in range(rank):
+                vectors[nulls, r] = vectors[e, r]
+            nulls += 1
+    multiply_rows(block, work, work, rank, rank, rank, np.bool_(True))
+    return nulls
+
+
+@kernel
+def apply_block_inverses(
+    out: Floats, lost: Floats, columns: Floats, middle: Floats, starts: Ints, root: bool
+) -> None:
+    """Multiplies each cluster of `out` (B, t, n) by the inverse of its block of I + Z'CZ, or by the inverse's
+    square root. `lost` (B, t) gains the squared length that lay in a null space, and is dropped.
+
+    A block is the identity outside the span of Z's columns. So a cluster with more rows than those is taken
+    in a basis of that span, and any other in its own rows."""
+    terms, m = out.shape[1], columns.shape[1]
+    largest = 1
+    for s in range(len(starts)):
+        for g in range(starts.shape[1] - 1):
+            largest = max(largest, starts[s, g + 1] - starts[s, g])
+    most = min(m, largest)
+    basis, used = np.empty((most + 1, largest)), np.empty(m, np.int64)
+    loadings, half = np.empty((most, m)), np.empty((most, m))
+    block, vectors, work = np.empty((most, most)), np.empty((most, most)), np.empty((most + 2, most))
+    part, along, after = np.empty((terms, largest)), np.empty((terms, most)), np.empty((terms, most))
+    for b in range(len(out)):
+        z, c, s = columns[shared(len(columns), b)], shared(len(middle), b), shared(len(starts), b)
+        for g in range(starts.shape[1] - 1):
+            first, size = np.uint64(starts[s, g]), starts[s, g + 1] - starts[s, g]
+            count, rank = list_nonzero_columns(z, starts[s, g], size, used), size
+            if size > count:
+                rank = orthonormalise_block(z, starts[s, g], size, used, count, basis, loadings)
+                for t in range(terms):
+                    for i in range(size):
+                        part[t, i] = out[b, t, first + np.uint64(i)]
+                multiply_rows(along, part, basis, terms, rank, size, np.bool_(False))
+            else:
+                for i in range(size):
+                    for j in range(count):
+                        loadings[i, j] = z[np.uint64(used[j]), first + np.uint64(i)]
+                    for t in range(terms):
+                        along[t, i] = out[b, t, first + np.uint64(i)]
+            for r in range(rank):
+                for j in range(count):
+                    half[r, j] = 0.0 if middle.size else -loadings[r, j]
+                if not middle.size:
+                    continue
+                for i in range(count):
+                    if loadings[r, i]:
+                        for j in range(count):
+                            half[r, j] += loadings[r, i] * middle[c, np.uint64(used[i]), np.uint64(used[j])]
+            multiply_rows(block, half, loadings, rank, rank, count, np.bool_(True))
+            for r in range(rank):
+                block[r, r] += 1
+            for e in range(invert_block(block, rank, root, vectors, work)):
+                for t in range(terms):
+                    overlap = 0.0
+                    for r in range(rank):
+                        overlap += vectors[e, r] * along[t, r]
+                    lost[b, t] += overlap * overlap
+            multiply_rows(after, along, block, terms, rank, rank, np.bool_(False))
+            for t in range(terms):
+                for r in range(rank):
+                    if size > count:
+                        change = after[t, r] - along[t, r]
+                        for i in range(size):
+                            out[b, t, first + np.uint64(i)] += change * basis[r, i]
+                    else:
+                        out[b, t, first + np.uint64(r)] = after[t, r]
