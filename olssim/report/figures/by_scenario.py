@@ -1,5 +1,6 @@
 """Location and spread by scenario: a band for each scenario, and in it a point for each estimator."""
 
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -83,13 +84,13 @@ def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario:
     names = [{"iqr": "IQR", "rmse": "MSE"}.get(m, HEADINGS[m].lower()) for m in measures]
     subject = f"{listing(names)} for {view.subject}"
     title, body = subject[0].upper() + subject[1:], band * len(labels) + 0.6
-    sheet = Sheet(theme, title, keys, body, caption + choice.caption, fill=theme.name == "slides")
+    sheet = Sheet(theme, title, keys, caption + choice.caption, body, inf if theme.name == "slides" else body)
     top, height = sheet.top + 0.25, sheet.body - 0.6
     for row, label in enumerate(labels):
         sheet.text(MARGIN, top + (row + 0.5) * height / len(labels), label, size=9, va="center")
     for column, measure in enumerate(measures):
         at = left + column * (width + GAP)
-        axes = sheet.panel(at, top, width, height)
+        axes = sheet.panel(at, top, width, height, with_y=False)
         draw_bands(axes, len(labels))
         if measure == "rmse":
             draw_split(axes, choice, width)
@@ -97,7 +98,7 @@ def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario:
         else:
             draw_panel(axes, choice, measure, width, from_zero=measure == wanted[1])
             heading = HEADINGS[measure] + (" (log)" if axes.get_xscale() == "log" else "")
-        sheet.text(at + width / 2, top - 0.08, heading, weight="bold", ha="center")
+        sheet.text(at + width / 2, top - 0.08, heading, weight="bold", ha="center", va="baseline")
     return sheet.figure
 
 
@@ -109,7 +110,7 @@ def legend_and_caption(choice: Choice, measures: list[str]) -> tuple[list[Key], 
     view, estimates, styles = choice.view, choice.estimates, choice.looks
     names = {view.name(estimate): estimate.fit.label for estimate in estimates if not estimate.always_fails}
     keys = [Key(name, point_style(styles[label])) for name, label in names.items()] + [INTERVAL]
-    caption = [f"{WHY_MEDIANS}."] * lacks_variance(estimates)
+    caption = [f"{WHY_MEDIANS}."] if lacks_variance(estimates) else []
     caption.append("An interval can be narrower than its marker.")
     exact = [estimate.get(f"exact_{measure}") for estimate in estimates for measure in measures]
     if any(exact):

@@ -47,7 +47,7 @@ class Choice(NamedTuple):
         caption = list(self.caption)
         if len(shown) < len(groups):
             over = "the grid" if view.manifest.imported else "the grid and verdicts"
-            spread = f", spread over {over}" * (len(shown) > 1)
+            spread = f", spread over {over}" if len(shown) > 1 else ""
             caption.append(f"Shown: {len(shown)} of {len(groups):,} scenarios{spread}.")
         choice = Choice(view, [groups[scenario.number] for scenario in shown], caption)
         if any(estimate.is_partial("median") and not estimate.always_fails for estimate in choice.estimates):
@@ -108,7 +108,7 @@ def without_series(choice: Choice, drawn: Iterable[EstimateAndInference], what: 
     """The caption's sentence on the estimators that appear nowhere."""
     present = {series.estimate.fit.label for series in drawn}
     absent = dict.fromkeys(e.fit.label for e in choice.estimates if e.fit.label not in present)
-    return [f"No {what} are drawn for {listing(absent, 'or')}."] * bool(absent)
+    return [f"No {what} are drawn for {listing(absent, 'or')}."] if absent else []
 
 
 def series_name(view: View, series: EstimateAndInference) -> str:

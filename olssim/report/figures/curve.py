@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olssim.core.kernels import Floats
-from olssim.report.figures.board import EDGE, Board, columns_for
 from olssim.report.figures.catalogue import (
     Names,
     NothingToDraw,
@@ -29,6 +28,7 @@ from olssim.report.figures.measure_series import (
     reference_key,
     scale_for,
 )
+from olssim.report.figures.sheet import Key, Sheet, columns_for
 from olssim.report.figures.style import Theme
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord
@@ -67,16 +67,16 @@ def unevenness(places: Floats) -> float:
 
 
 def draw_lines(
-    axes: Axes, reading: MeasureByScenario, scale: Scale, run: list[ScenarioRecord], x: str
+    axes: Axes, measured: MeasureByScenario, scale: Scale, run: list[ScenarioRecord], x: str
 ) -> None:
     places = np.array([scenario.values[x] for scenario in run], dtype=float)
-    if reading.reference is not None:
-        axes.axhline(reading.reference, **REFERENCE)
+    if measured.reference is not None:
+        axes.axhline(measured.reference, **REFERENCE)
     every = -(-len(run) // MOST_MARKERS)
-    for order, series in enumerate(reading.series):
+    for order, series in enumerate(measured.series):
         values, low, high = scale.columns(series, run)
         colour = series.style["color"]
-        axes.fill_between(places, low, high, color=colour, alpha=reading.band_alpha, linewidth=0)
+        axes.fill_between(places, low, high, color=colour, alpha=measured.band_alpha, linewidth=0)
         # Earlier series are larger, so that they show from under an equal one.
         style = series.styled(markersize=max(6.5 - order, 4.5))
         axes.plot(places, values, label=series.label, markevery=every, **style)
@@ -96,52 +96,44 @@ def draw_curve(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    measured = read_measure(view, theme, measure, term, estimator, inference, scenario)
     if x is None:
         # Of equally long runs, the last free axis has the first claim.
         choices = [*reversed(free_axes(view)), *view.manifest.axes]
-        x = max(choices, key=lambda axis: longest_run(view, reading.scenarios, axis), default="")
+        x = max(choices, key=lambda axis: longest_run(view, measured.scenarios, axis), default="")
     else:
         x = one_named("axis", x, view.manifest.axes)
     # Scenarios without a value stay in, so that a line breaks there.
     runs = runs_along(view, scenarios_numbered(view, scenario), x)
-    runs = spread([run for run in runs if reading.values(run)], MOST_PANELS)
+    runs = spread([run for run in runs if measured.values(run)], MOST_PANELS)
     if not runs:
+        example = f", such as {x}" if x else ""
         raise NothingToDraw(
-            f"a curve needs scenarios that differ only in a numeric parameter{x and ', such as ' + x}, "
+            f"a curve needs scenarios that differ only in a numeric parameter{example}, "
             "and these do not. Try 'lollipop'."
         )
     shown = [scenario for run in runs for scenario in run]
-    scale = scale_for(reading, shown)
-    legend = reading.legend() + reference_key(reading, scale)
-    legend += (
-        [("exact", EXACT)] if any(s.number in one.exact for one in reading.series for s in shown) else []
-    )
-    caption = ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
-    caption += moving_too(view, runs, [x]) + shown_of(len(shown), reading.asked)
+    scale = scale_for(measured, shown)
+    legend = measured.legend() + reference_key(measured, scale)
+    if any(s.number in one.exact for one in measured.series for s in shown):
+        legend.append(Key("exact", EXACT))
+    caption = ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *measured.caption]
+    caption += moving_too(view, runs, [x]) + shown_of(len(shown), measured.asked)
     columns = columns_for(len(runs))
     is_stacked = len(runs) > columns
-    board = Board(theme, f"{reading.title}, by {x}", legend, caption, 3.0 if is_stacked else 2.2)
+    sheet = Sheet(theme, f"{measured.title}, by {x}", legend, caption, 3.0 if is_stacked else 2.2)
     most_ticks = 4 if is_stacked else 7
     left = scale.label_width(most_ticks) + 0.3
-    panels = board.panels([slice_name(view, run, [x]) for run in runs], columns, left)
+    panels = sheet.small_panels([slice_name(view, run, [x]) for run in runs], columns, left)
     values = np.unique([float(scenario.values[x]) for scenario in shown])
     for place, (axes, run) in enumerate(zip(panels, runs, strict=True)):
-        draw_lines(axes, reading, scale, run, x)
+        draw_lines(axes, measured, scale, run, x)
         scale.upward(axes, most_ticks, labelled=place % columns == 0)
         set_parameter_axis(axes, values, axes.get_position().width * theme.width)
-    board.text(
-        EDGE + 0.06,
-        board.top + board.body / 2 - 0.1,
-        reading.name,
-        size=9,
-        rotation=90,
-        ha="center",
-        va="center",
-    )
+    sheet.label_y(sheet.top + sheet.body / 2 - 0.1, measured.name)
     name = x + (" (logarithmic scale)" if panels[0].get_xscale() == "log" else "")
-    board.text((theme.width + left) / 2, board.bottom - 0.1, fitted(name, 5, 1, 9), size=9, ha="center")
-    return board.figure
+    sheet.label_x((theme.width + left) / 2, fitted(name, 5, 1, 9))
+    return sheet.figure
 
 
 def suits(view: View) -> bool:

@@ -191,21 +191,20 @@ def distribution(
     keys, caption = legend_and_caption(quantity, rows)
     caption += without_series(choice, (row.series for row in rows), quantity.plural)
     title = f"{quantity.title} for {view.subject}"
-    sheet = Sheet(theme, title, keys, least, caption + choice.caption, fill=True)
+    sheet = Sheet(theme, title, keys, caption + choice.caption, least)
     cell_height = sheet.body / panel_rows
     width, height = cell_width - indent - 0.3, cell_height - above - 0.38
     for position, panel in enumerate(panels):
         left = start + position % columns * cell_width
         top = sheet.top + position // columns * cell_height
-        sheet.text(left, top, titles[position], weight="bold", va="top")
-        under_title = top + text_height(titles[position]) + 0.01
-        sheet.text(left, under_title, remarks[position], size=9, color=MUTED, va="top")
-        axes = sheet.panel(left + indent, top + above, width, height)
+        sheet.heading(left, top, titles[position], remarks[position])
+        axes = sheet.panel(left + indent, top + above, width, height, with_y=False)
         set_scale(axes, *(quantity.limits or limits(panel)), width)
         draw_panel(axes, choice, panel, bounded=bool(quantity.limits))
-        for place, name in enumerate(named[position] if position % columns < named_columns else ()):
-            middle = top + above + height * (place + 0.6) / len(panel)
-            sheet.text(left + indent - names_width, middle, names[name], size=9, va="center")
+        if position % columns < named_columns:
+            for place, name in enumerate(named[position]):
+                middle = top + above + height * (place + 0.6) / len(panel)
+                sheet.text(left + indent - names_width, middle, names[name], size=9, va="center")
     return sheet.figure
 
 
@@ -278,7 +277,9 @@ def subtitle(view: View, group: list[Estimate]) -> str:
     drawn = {(estimate.fit.label, estimate.term) for estimate in group}
     verdicts = [v for v in view.verdicts[group[0].scenario.number] if (v.estimator, v.term) in drawn]
     parts = [_verdict_label(verdict) for verdict in verdicts if verdict.estimator not in heavy]
-    return "; ".join(parts + [f"{listing(heavy)}: no finite variance"] * bool(heavy))
+    if heavy:
+        parts.append(f"{listing(heavy)}: no finite variance")
+    return "; ".join(parts)
 
 
 def limits(rows: list[Histogram]) -> tuple[float, float]:

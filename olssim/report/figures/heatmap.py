@@ -11,7 +11,6 @@ from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from olssim.core.errors import InputError
-from olssim.report.figures.board import EDGE, Board, columns_for
 from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, one_named, register
 from olssim.report.figures.grid import (
     free_axes,
@@ -24,6 +23,7 @@ from olssim.report.figures.grid import (
 )
 from olssim.report.figures.labels import fitted, fitted_apart, text_width
 from olssim.report.figures.measure_series import MeasureByScenario, Scale, read_measure, scale_for
+from olssim.report.figures.sheet import MARGIN, Sheet, columns_for
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.rounding import percent, rounded, significant, with_minus
 from olssim.report.view import Value, View
@@ -53,9 +53,9 @@ def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: 
     return chosen
 
 
-def colouring(reading: MeasureByScenario, scale: Scale, noise: float) -> Colours:
+def colouring(measured: MeasureByScenario, scale: Scale, noise: float) -> Colours:
     """White is the value that the measure should have, if it has one. Noise alone stays pale."""
-    centre = reading.reference
+    centre = measured.reference
     if centre is None:
         return Colours((LogNorm if scale.log else Normalize)(scale.low, scale.high), colormaps["YlGnBu"])
     if scale.log:
@@ -78,8 +78,8 @@ def write_numbers(axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale,
         )
 
 
-def draw_key(board: Board, scale: Scale, colours: Colours, left: float) -> None:
-    axes = board.panel(left, board.top + 0.25, 0.13, board.body - 0.67)
+def draw_key(sheet: Sheet, scale: Scale, colours: Colours, left: float) -> None:
+    axes = sheet.small_panel(left, sheet.top + 0.25, 0.13, sheet.body - 0.67)
     edges = (np.geomspace if scale.log else np.linspace)(scale.low, scale.high, 65)
     middles = (edges[1:, None] + edges[:-1, None]) / 2
     axes.pcolormesh([0, 1], edges, middles, cmap=colours.cmap, norm=colours.norm, rasterized=True)
@@ -106,19 +106,19 @@ def draw_heatmap(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    reading = read_measure(view, theme, measure, term, estimator, inference, scenario, MOST_PANELS)
-    x, y = along = two_axes(view, reading.scenarios, x, y)
-    groups = spread(slices(view, reading.scenarios, along), max(MOST_PANELS // len(reading.series), 1))
-    maps = [(g, one) for g in groups for one in reading.series if any(s.number in one.values for s in g)]
+    measured = read_measure(view, theme, measure, term, estimator, inference, scenario, MOST_PANELS)
+    x, y = along = two_axes(view, measured.scenarios, x, y)
+    groups = spread(slices(view, measured.scenarios, along), max(MOST_PANELS // len(measured.series), 1))
+    maps = [(g, one) for g in groups for one in measured.series if any(s.number in one.values for s in g)]
     shown = [scenario for group in groups for scenario in group]
     xs, ys = axis_values(shown, x), axis_values(shown, y)
     if any(isinstance(value, str) for value in ys):
         ys.reverse()  # names read downwards, and numbers rise
-    scale = scale_for(reading, shown)
-    errors = [value.mcse for value in reading.values(shown) if not isnan(value.mcse)]
-    colours = colouring(reading, scale, float(np.median(errors)) if errors else 0)
+    scale = scale_for(measured, shown)
+    errors = [value.mcse for value in measured.values(shown) if not isnan(value.mcse)]
+    colours = colouring(measured, scale, float(np.median(errors)) if errors else 0)
 
-    caption = [] if reading.reference is None else [f"White is {scale.text(reading.reference)}."]
+    caption = [] if measured.reference is None else [f"White is {scale.text(measured.reference)}."]
     if errors:
         largest = (
             significant(100 * max(errors), 2) + " points" if scale.percent else significant(max(errors), 2)
@@ -126,21 +126,21 @@ def draw_heatmap(
         caption.append(f"Monte Carlo SEs are at most {largest}.")
     if any(sum(s.number in one.values for s in group) < len(xs) * len(ys) for group, one in maps):
         caption.append("Hatched cells have no value.")
-    caption += [*scale.caption("in its last colour"), *reading.caption]
-    caption += moving_too(view, groups, along) + shown_of(len(shown), reading.asked)
-    columns = len(reading.series) if len(groups) > 1 and len(reading.series) > 1 else columns_for(len(maps))
-    board = Board(
-        theme, f"{reading.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)
+    caption += [*scale.caption("in its last colour"), *measured.caption]
+    caption += moving_too(view, groups, along) + shown_of(len(shown), measured.asked)
+    columns = len(measured.series) if len(groups) > 1 and len(measured.series) > 1 else columns_for(len(maps))
+    sheet = Sheet(
+        theme, f"{measured.title}, by {x} and {y}", [], caption, 1.6 + 0.7 * -(-len(maps) // columns)
     )
     y_labels = fitted_apart(map(value_text, ys), 1.4, 1, 8)
     left = text_width(max(y_labels, key=len), 8) + 0.32
     right = scale.label_width(6) + 0.4
     titles = ["; ".join(filter(None, [one.label, slice_name(view, group, along)])) for group, one in maps]
-    panels = board.panels(titles, columns, left, right)
-    width, height = panels[0].get_position().size * board.figure.get_size_inches()
+    panels = sheet.small_panels(titles, columns, left, right)
+    width, height = panels[0].get_position().size * sheet.figure.get_size_inches()
     x_labels = fitted_apart(map(value_text, xs), max(width / len(xs) - 0.06, 0.65), 1, 8)
     x_ticks = ticks_for(x_labels, width / (text_width(max(x_labels, key=len), 8) + 0.05))
-    longest = max((number_text(value, scale) for value in reading.values(shown)), key=len)
+    longest = max((number_text(value, scale) for value in measured.values(shown)), key=len)
     has_room = text_width(longest, 8) + 0.03 < width / len(xs) and height / len(ys) > 0.15
     for place, (axes, (group, series)) in enumerate(zip(panels, maps, strict=True)):
         present = [s for s in group if s.number in series.values]
@@ -160,11 +160,10 @@ def draw_heatmap(
         axes.yaxis.set_visible(place % columns == 0)
         axes.tick_params(length=0, colors=MUTED)
         axes.spines[:].set_visible(False)
-    draw_key(board, scale, colours, theme.width - EDGE - right + 0.18)
-    middle = board.top + board.body / 2 - 0.1
-    board.text(EDGE + 0.06, middle, fitted(y, 2, 1, 9), size=9, rotation=90, ha="center", va="center")
-    board.text((theme.width + left - right) / 2, board.bottom - 0.1, fitted(x, 4, 1, 9), size=9, ha="center")
-    return board.figure
+    draw_key(sheet, scale, colours, theme.width - MARGIN - right + 0.18)
+    sheet.label_y(sheet.top + sheet.body / 2 - 0.1, fitted(y, 2, 1, 9))
+    sheet.label_x((theme.width + left - right) / 2, fitted(x, 4, 1, 9))
+    return sheet.figure
 
 
 def suits(view: View) -> bool:

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import Names, Numbers, Plot, register
 from olssim.report.figures.grid import scenario_name, shown_of
 from olssim.report.figures.labels import fitted_apart, text_width
@@ -17,6 +16,7 @@ from olssim.report.figures.measure_series import (
     reference_key,
     scale_for,
 )
+from olssim.report.figures.sheet import Sheet
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.view import View
 from olssim.results.manifest import ScenarioRecord
@@ -27,7 +27,7 @@ MOST_ROWS = 14
 
 def draw_stems(
     axes: Axes,
-    reading: MeasureByScenario,
+    measured: MeasureByScenario,
     scale: Scale,
     series: MeasureSeries,
     scenarios: list[ScenarioRecord],
@@ -37,8 +37,8 @@ def draw_stems(
     rows = first + np.arange(len(scenarios), dtype=float)
     colour = series.style["color"]
     # A logarithmic scale has no zero, so a stem there only leads the eye.
-    is_guide = reading.reference is None and scale.log
-    base = scale.low if is_guide else reading.reference or 0.0
+    is_guide = measured.reference is None and scale.log
+    base = scale.low if is_guide else measured.reference or 0.0
     ends = np.clip(values, scale.low, scale.high)
     axes.hlines(
         rows, base, ends, color=colour, lw=0.8 if is_guide else 2, ls=":" if is_guide else "-", alpha=0.6
@@ -61,38 +61,38 @@ def draw_lollipop(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
-    by_series = len(reading.series) <= min(MOST_PANELS, len(reading.scenarios))
+    measured = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    by_series = len(measured.series) <= min(MOST_PANELS, len(measured.scenarios))
     # A scenario's name needs a wider panel than an estimator's.
-    shown = view.selection(reading.scenarios, MOST_ROWS if by_series else int(theme.width / 2))
-    names = [f"{s.number}. {scenario_name(view, s)}" for s in shown], [one.label for one in reading.series]
+    shown = view.selection(measured.scenarios, MOST_ROWS if by_series else int(theme.width / 2))
+    names = [f"{s.number}. {scenario_name(view, s)}" for s in shown], [one.label for one in measured.series]
     rows, titles = names if by_series else names[::-1]
-    scale = scale_for(reading, shown, from_zero=True)
-    caption = ["Ticks enclose 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
-    caption += shown_of(len(shown), reading.asked)
-    legend = reference_key(reading, scale)
-    board = Board(theme, reading.title, legend, caption, 0.8 + 0.17 * len(rows), 1.0 + 0.45 * len(rows))
+    scale = scale_for(measured, shown, from_zero=True)
+    caption = ["Ticks enclose 95% Monte Carlo intervals.", *scale.caption(), *measured.caption]
+    caption += shown_of(len(shown), measured.asked)
+    legend = reference_key(measured, scale)
+    sheet = Sheet(theme, measured.title, legend, caption, 0.8 + 0.17 * len(rows), 1.0 + 0.45 * len(rows))
     rows = fitted_apart(rows, 0.3 * theme.width, 2 if len(rows) < 9 else 1, 8.5)
     left = max(text_width(row, 8.5) for row in rows) + 0.12
-    panels = board.panels(titles, len(titles), left, right=0.1)
+    panels = sheet.small_panels(titles, len(titles), left, right=0.1)
     for place, axes in enumerate(panels):
         if by_series:
-            draw_stems(axes, reading, scale, reading.series[place], shown, 0)
+            draw_stems(axes, measured, scale, measured.series[place], shown, 0)
         else:
-            for row, series in enumerate(reading.series):
-                draw_stems(axes, reading, scale, series, [shown[place]], row)
+            for row, series in enumerate(measured.series):
+                draw_stems(axes, measured, scale, series, [shown[place]], row)
         for row in range(0, len(rows), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
-        if reading.reference is not None:
-            axes.axvline(reading.reference, zorder=1, **REFERENCE)
+        if measured.reference is not None:
+            axes.axvline(measured.reference, zorder=1, **REFERENCE)
         scale.across(axes, axes.get_position().width * theme.width)
         axes.spines.left.set_visible(False)
         axes.yaxis.set_visible(place == 0)
         axes.set_ylim(len(rows) - 0.5, -0.5)
     panels[0].set_yticks(range(len(rows)), rows)
     panels[0].tick_params(axis="y", length=0, pad=5, labelsize=8.5, labelcolor=INK)
-    board.text(EDGE + (board.room + left) / 2, board.bottom - 0.1, reading.name, size=9, ha="center")
-    return board.figure
+    sheet.label_x((theme.width + left) / 2, measured.name)
+    return sheet.figure
 
 
 def suits(view: View) -> bool:

@@ -22,6 +22,7 @@ from olssim.report.figures.catalogue import (
 )
 from olssim.report.figures.grid import shown_of
 from olssim.report.figures.labels import text_width
+from olssim.report.figures.sheet import Key
 from olssim.report.figures.style import INK, MARKERS, MOST_ESTIMATORS, MUTED, Theme, estimator_looks
 from olssim.report.rounding import place_of, trimmed, with_minus
 from olssim.report.truths import different_truths
@@ -92,8 +93,8 @@ class MeasureByScenario:
     def values(self, scenarios: Iterable[ScenarioRecord]) -> list[Value]:
         return [one.values[s.number] for s in scenarios for one in self.series if s.number in one.values]
 
-    def legend(self) -> list[tuple[str, dict[str, Any]]]:
-        return [(one.label, one.style) for one in self.series]
+    def legend(self) -> list[Key]:
+        return [Key(one.label, one.style) for one in self.series]
 
 
 def reference_of(measure: str, level: float) -> float | None:
@@ -127,7 +128,8 @@ def usual_measure(scenarios: Sequence[ScenarioRecord], labels: list[str], interv
 
 def series_style(colour: str, marker: str, place: int, theme: Theme) -> dict[str, Any]:
     shade = SHADES[place % len(SHADES)]
-    mixed = tuple(part + abs(shade) * ((shade > 0) - part) for part in to_rgb(colour))
+    towards = 1 if shade > 0 else 0
+    mixed = tuple(part + abs(shade) * (towards - part) for part in to_rgb(colour))
     return {
         "color": mixed,
         "marker": MARKERS[(MARKERS.index(marker) + place) % len(MARKERS)],
@@ -304,19 +306,19 @@ class Scale:
         return notes + ([f"Values beyond the scale ({self.clipped:,}) are {mark}."] if self.clipped else [])
 
 
-def reference_key(reading: MeasureByScenario, scale: Scale) -> list[tuple[str, dict[str, Any]]]:
-    if reading.reference is None or not scale.percent:
+def reference_key(measured: MeasureByScenario, scale: Scale) -> list[Key]:
+    if measured.reference is None or not scale.percent:
         return []
-    return [(f"nominal {scale.text(reading.reference)}", REFERENCE)]
+    return [Key(f"nominal {scale.text(measured.reference)}", REFERENCE)]
 
 
 def scale_for(
-    reading: MeasureByScenario, scenarios: Sequence[ScenarioRecord], from_zero: bool = False
+    measured: MeasureByScenario, scenarios: Sequence[ScenarioRecord], from_zero: bool = False
 ) -> Scale:
     """Only a value without a Monte Carlo SE, which one wild replication can set, is ever left off."""
-    values, mcses = np.array(reading.values(scenarios)).T
-    percent = reading.measure in RATES
-    is_size = any(part in reading.measure for part in SIZES)
+    values, mcses = np.array(measured.values(scenarios)).T
+    percent = measured.measure in RATES
+    is_size = any(part in measured.measure for part in SIZES)
     steady = np.isfinite(mcses)
     low, high = (
         (values[steady].min(), values[steady].max()) if steady.any() else np.quantile(values, [0, 0.5])
@@ -329,16 +331,16 @@ def scale_for(
         else (1 if steady.any() else 4) * max(high - low, 4 * np.max(mcses[steady], initial=0))
     )
     kept = steady | percent | ((values >= low - reach) & (values <= high + reach))
-    points = [*values[kept], *([] if reading.reference is None else [reading.reference])]
+    points = [*values[kept], *([] if measured.reference is None else [measured.reference])]
     numbers = {scenario.number for scenario in scenarios}
-    points += [value for one in reading.series for number, value in one.exact.items() if number in numbers]
+    points += [value for one in measured.series for number, value in one.exact.items() if number in numbers]
     if is_size and min(points) > 0 and max(points) > LOG_RATIO * min(points):
         room = (max(points) / min(points)) ** 0.06
         low, high, log = min(points) / room, max(points) * room, True
     else:
         margins = Z_95 * mcses[steady]
         points += [*(values[steady] - margins), *(values[steady] + margins)]
-        points += [0.0] if reading.reference is None and (is_size or percent or from_zero) else []
+        points += [0.0] if measured.reference is None and (is_size or percent or from_zero) else []
         low, high, log = min(points), max(points), False
         if is_size or percent:
             low, high = max(low, 0), min(high, 1) if percent else high

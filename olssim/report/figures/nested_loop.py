@@ -5,11 +5,11 @@ from math import nan
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, register, scenarios_numbered
 from olssim.report.figures.grid import free_axes, varying_axes
 from olssim.report.figures.labels import fitted, fitted_apart, text_width
 from olssim.report.figures.measure_series import REFERENCE, read_measure, reference_key, scale_for
+from olssim.report.figures.sheet import MARGIN, Sheet
 from olssim.report.figures.style import FAINT, MUTED, Theme
 from olssim.report.view import View
 from olssim.report.wording import axis_values, value_text
@@ -26,50 +26,50 @@ def draw_nested_loop(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    reading = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    measured = read_measure(view, theme, measure, term, estimator, inference, scenario)
     asked = scenarios_numbered(view, scenario)
     levels = {axis: axis_values(asked, axis) for axis in varying_axes(view, asked)}
     if not levels:
         raise NothingToDraw("a nested loop needs scenarios that differ along an axis. Try 'lollipop'.")
     steps = {axis: {value: step for step, value in enumerate(values)} for axis, values in levels.items()}
     shown = sorted(asked, key=lambda s: [steps[axis].get(s.values.get(axis, nan), -1) for axis in levels])
-    scale = scale_for(reading, shown)
+    scale = scale_for(measured, shown)
     caption = [
         f"Each step is one of {len(shown):,} scenarios; the grey stairs give its settings, lowest first."
     ]
-    caption += ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *reading.caption]
-    if len(reading.scenarios) < len(shown):
+    caption += ["Bands are 95% Monte Carlo intervals.", *scale.caption(), *measured.caption]
+    if len(measured.scenarios) < len(shown):
         caption.append("A gap is a scenario without a value.")
     stairs = STAIR * len(levels)
-    board = Board(
-        theme, reading.title, reading.legend() + reference_key(reading, scale), caption, stairs + 1.7
+    sheet = Sheet(
+        theme, measured.title, measured.legend() + reference_key(measured, scale), caption, stairs + 1.7
     )
-    left = EDGE + scale.label_width(6) + 0.3
-    width, height = theme.width - EDGE - left, board.body - stairs - 0.12
-    axes = board.panel(left, board.top + 0.08, width, height)
+    left = MARGIN + scale.label_width(6) + 0.3
+    width, height = theme.width - MARGIN - left, sheet.body - stairs - 0.12
+    axes = sheet.small_panel(left, sheet.top + 0.08, width, height)
 
     edges = np.arange(len(shown) + 1.0)
     places, centres = np.repeat(edges, 2)[1:-1], edges[1:] - 0.5
     every = -(-len(shown) // 24)
-    for order, series in enumerate(reading.series):
+    for order, series in enumerate(measured.series):
         values, low, high = scale.columns(series, shown)
         colour, thickness = series.style["color"], theme.line * (1.1 if len(shown) <= 150 else 0.5)
-        axes.fill_between(places, low.repeat(2), high.repeat(2), color=colour, alpha=reading.band_alpha, lw=0)
+        axes.fill_between(
+            places, low.repeat(2), high.repeat(2), color=colour, alpha=measured.band_alpha, lw=0
+        )
         axes.plot(places, values.repeat(2), **series.styled(marker="", linewidth=thickness))
         marks = series.styled(linestyle="none", markevery=(order % every, every))
         axes.plot(centres, values, label=series.label, **marks)
         scale.mark_beyond(axes, centres, values, colour, upward=True)
-    if reading.reference is not None:
-        axes.axhline(reading.reference, **REFERENCE)
+    if measured.reference is not None:
+        axes.axhline(measured.reference, **REFERENCE)
     scale.upward(axes, 6)
     axes.xaxis.set_visible(False)
     axes.set_xlim(0, len(shown))
-    board.text(
-        EDGE + 0.06, board.top + height / 2, reading.name, size=9, rotation=90, ha="center", va="center"
-    )
+    sheet.label_y(sheet.top + height / 2, measured.name)
 
     for row, (axis, settings) in enumerate(levels.items()):
-        top = board.bottom - stairs + row * STAIR
+        top = sheet.bottom - stairs + row * STAIR
         rise = np.array([steps[axis].get(s.values.get(axis, nan), nan) for s in shown]) / (len(settings) - 1)
         if row == 0 and len(settings) <= 20:
             for edge in np.flatnonzero(np.diff(np.nan_to_num(rise, nan=-1))) + 1:
@@ -83,10 +83,10 @@ def draw_nested_loop(
             label = f"{first} to {last}, {len(texts)} values"
         else:
             label = ", ".join(texts)
-        board.text(left, top + 0.08, fitted(f"{axis}: {label}", width, 1, 8), size=8)
+        sheet.text(left, top + 0.08, fitted(f"{axis}: {label}", width, 1, 8), size=8)
         tops = top + STAIR - 0.03 - 0.15 * rise.repeat(2)
-        board.line(list(left + width * places / len(shown)), list(tops), color=MUTED, linewidth=0.8)
-    return board.figure
+        sheet.line(list(left + width * places / len(shown)), list(tops), color=MUTED, linewidth=0.8)
+    return sheet.figure
 
 
 def suits(view: View) -> bool:

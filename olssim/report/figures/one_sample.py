@@ -55,7 +55,8 @@ def sample(
     labels = dict.fromkeys(label for scene in scenes for label in scene.lines)
     styles = {label: line_style(choice.looks[label], theme) for label in labels}
     keys = [Key(label, style) for label, style in styles.items()]
-    keys += [Key("true coefficients", TRUE)] * any(scene.truth is not None for scene in scenes)
+    if any(scene.truth is not None for scene in scenes):
+        keys.append(Key("true coefficients", TRUE))
     caption = list(dict.fromkeys(sentence for scene in scenes for sentence in scene.caption))
     caption += [sentence for sentence in choice.caption if sentence.startswith(("Shown", "Only"))]
     panels = [panel for scene in scenes for panel in scene.panels]
@@ -163,7 +164,8 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
         caption.append("A model's other regressors are held at their means.")
     if has_truth:
         caption.append(f"The dashed line has the true coefficients of {model.text}, and no other term.")
-        caption += ["Its level is unknown, so it passes through the means."] * centred
+        if centred:
+            caption.append("Its level is unknown, so it passes through the means.")
     else:
         caption.append("No true line is drawn where a term has no truth.")
     if absent := [estimate.fit.label for estimate in group if estimate.fit.label not in lines]:
@@ -176,10 +178,10 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     rows = rows[np.argsort(x[rows])]
     x, y, residuals = x[rows], y[rows], residuals[rows]
 
-    across, up = limits(x), limits(y, *[truth[rows]] * has_truth)
+    across, up = limits(x), limits(y, truth[rows]) if has_truth else limits(y)
     around = limits(residuals, np.zeros(1))
     x_label = "row" if lead.term == INTERCEPT else along
-    y_label = model.outcome_name + ", adjusted" * adjusted
+    y_label = f"{model.outcome_name}, adjusted" if adjusted else model.outcome_name
     off = [off_axes(outside(x, v, across, own), len(x)) for v, own in ((y, up), (residuals, around))]
     panels = [
         PanelFrame(view.label(lead.scenario), off[0], x_label, y_label, across, up),

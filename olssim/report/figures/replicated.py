@@ -21,7 +21,7 @@ def stored(view: View, estimate: Estimate) -> Replications:
 def first_part(estimates: list[Estimate]) -> list[str]:
     """The caption's sentence, where not every replication is read."""
     is_cut = max(estimate.scenario.replications for estimate in estimates) > MOST_REPLICATIONS
-    return [f"Drawn from the first {MOST_REPLICATIONS:,} replications."] * is_cut
+    return [f"Drawn from the first {MOST_REPLICATIONS:,} replications."] if is_cut else []
 
 
 def simulated(view: View, estimate: Estimate) -> Floats:

@@ -180,7 +180,7 @@ def paired(
         if not len(x):
             raise nothing
         same = np.abs(y - x).max() <= 1e-12 * np.abs(x).max()
-        mean, gap = (x + y) / 2, (y - x) * (not same)
+        mean, gap = (x + y) / 2, np.zeros_like(x) if same else y - x
         lines = [float(np.median(gap) if robust else gap.mean()), *np.quantile(gap, [0.025, 0.975])]
         both = limits([x, y], [one.mean_truth, other.mean_truth])
         across, up = limits([mean], []), limits([gap], [0, *lines])
@@ -204,7 +204,8 @@ def paired(
     if any(None not in (one.mean_truth, other.mean_truth) for one, other in choice.groups):
         keys.append(Key("mean truth" if any(e.truth_varies for e in choice.estimates) else "truth", TRUTH))
     caption = [f"Each point is one sample fitted by both, at most the first {MOST_POINTS:,}."]
-    caption += ["An estimator has no finite variance, so the median is shown."] * robust
+    if robust:
+        caption.append("An estimator has no finite variance, so the median is shown.")
     caption += first_part(choice.estimates) + choice.caption
     title = f"{labels[1]} against {labels[0]} for {view.subject}"
     sheet, all_axes = panel_sheet(theme, title, keys, caption, panels, 2)

@@ -1,12 +1,13 @@
 """A figure laid out in inches from its top left corner. Automatic layout would take most of the time."""
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 
 from olssim.core.kernels import Floats
 from olssim.report.figures.labels import (
@@ -22,7 +23,7 @@ from olssim.report.figures.style import MUTED, Theme, new_figure
 
 Style = dict[str, Any]
 Limits = tuple[float, float]
-MARGIN = 0.25
+MARGIN = 0.2
 BELOW = 0.52
 GAP = 0.25
 
@@ -35,50 +36,67 @@ class Key(NamedTuple):
 
 
 class Sheet:
-    """A title and a legend, then `body` inches for the panels from `top` down, then a caption.
-    With `fill`, the body grows until the sheet has the theme's height."""
+    """A title and a legend, then the body from `top` to `bottom`, then a caption.
+    The body's height is what the theme leaves, kept between `least` and `most` inches."""
 
     def __init__(
         self,
         theme: Theme,
         title: str,
         keys: Sequence[Key],
-        body: float,
         caption: Sequence[str],
-        fill: bool = False,
+        least: float,
+        most: float = inf,
     ) -> None:
-        self.width = theme.width
-        room = self.width - 2 * MARGIN
-        heading = fitted(title, room, 2, 13, "bold")
+        self.room = theme.width - 2 * MARGIN
+        heading = fitted(title, self.room, 2, 12.5, "bold")
         # Small letters come out wider at a low resolution.
-        footer = fitted(" ".join(caption), 0.95 * room, 12, 8)
-        placed, left, top = [], MARGIN, 0.58 + 0.22 * heading.count("\n")
-        for key, label in zip(keys, fitted_apart((key.label for key in keys), 4.5, 1, 9), strict=True):
-            width = text_width(label, 9) + 0.6
-            if left + width > self.width:
-                left, top = MARGIN, top + 0.21
-            placed.append((left, top, label, key.style))
-            left += width
+        footer = fitted(" ".join(caption), 0.95 * self.room, 12, 7.5)
+        placed, left, top = [], MARGIN, 0.29 + 0.22 * len(heading.splitlines())
+        for key, label in zip(keys, fitted_apart((key.label for key in keys), 4.5, 1, 8.5), strict=True):
+            handle = 0.16 if key.style.get("linestyle") == "none" else 0.36
+            width = handle + text_width(label, 8.5)
+            if left + width > theme.width - MARGIN:
+                left, top = MARGIN, top + 0.19
+            placed.append((left, top, handle, label, key.style))
+            left += width + 0.22
 
-        self.top = top + 0.22
-        around = self.top + 0.8 * text_height(footer) + 0.2
-        self.body = max(body, theme.height - around) if fill else body
-        self.height = around + self.body
-        self.figure = new_figure(theme, self.height, layout=None)
+        self.top = top + 0.16 if keys else top - 0.06
+        below = 0.13 * len(footer.splitlines()) + 0.18
+        self.body = min(max(theme.height - self.top - below, least), most)
+        self.bottom = self.top + self.body
+        height = self.bottom + below
+        self.figure = new_figure(theme, height, layout=None)
         self.figure.set_label(title)
-        self.text(MARGIN, 0.17, heading, size=13, weight="bold", va="top")
-        self.text(MARGIN, self.top + self.body + 0.05, footer, size=8, color=MUTED, va="top")
-        for left, top, label, style in placed:
-            x, y = (left + np.array([0, 0.14, 0.28])) / self.width, [1 - top / self.height] * 3
-            self.figure.add_artist(Line2D(x, y, markevery=[1], **style))
-            self.text(left + 0.35, top, label, size=9, va="center")
+        self.shares = Affine2D().scale(1 / theme.width, -1 / height).translate(0, 1)
+        self.inches = self.shares + self.figure.transFigure
+        self.text(MARGIN, 0.16, heading, size=12.5, weight="bold", va="top")
+        self.text(MARGIN, self.bottom + 0.07, footer, size=7.5, color=MUTED, va="top", linespacing=1.3)
+        for left, top, handle, label, style in placed:
+            places = [left + (handle - 0.05) * share for share in (0, 0.5, 1)]
+            self.line(places, [top] * 3, markevery=[1], **style)
+            self.text(left + handle, top, label, size=8.5)
 
     def text(self, left: float, top: float, text: str, **options: Any) -> None:
-        self.figure.text(left / self.width, 1 - top / self.height, text, **options)
+        options.setdefault("va", "center_baseline")
+        self.figure.text(left, top, text, transform=self.inches, **options)
 
-    def panel(self, left: float, top: float, width: float, height: float, with_y: bool = False) -> Axes:
-        bottom = 1 - (top + height) / self.height
-        axes = self.figure.add_axes((left / self.width, bottom, width / self.width, height / self.height))
+    def line(self, lefts: Sequence[float], tops: Sequence[float], **style: Any) -> None:
+        self.figure.add_artist(Line2D(lefts, tops, transform=self.inches, **style))
+
+    def heading(self, left: float, top: float, title: str, remark: str) -> None:
+        self.text(left, top, title, weight="bold", va="top")
+        self.text(left, top + text_height(title) + 0.01, remark, size=9, color=MUTED, va="top")
+
+    def label_x(self, centre: float, label: str) -> None:
+        self.text(centre, self.bottom - 0.1, label, size=9, ha="center")
+
+    def label_y(self, middle: float, label: str) -> None:
+        self.text(MARGIN + 0.06, middle, label, size=9, rotation=90, ha="center", va="center")
+
+    def panel(self, left: float, top: float, width: float, height: float, with_y: bool = True) -> Axes:
+        (x0, y0), (x1, y1) = self.shares.transform([(left, top + height), (left + width, top)])
+        axes = self.figure.add_axes((x0, y0, x1 - x0, y1 - y0))
         axes.yaxis.set_visible(with_y)
         axes.spines.left.set_visible(with_y)
         # Given places spare a search for them at each draw.
@@ -87,8 +105,34 @@ class Sheet:
         axes.yaxis.set_label_coords(0, 0.5)
         return axes
 
+    def small_panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        axes = self.panel(left, top, width, height)
+        axes.tick_params(labelsize=8, length=2.5, pad=2)
+        return axes
+
+    def small_panels(self, titles: Sequence[str], columns: int, left: float, right: float = 0) -> list[Axes]:
+        """A titled grid on shared scales. `left` and `right` are the inches kept free beside it."""
+        rows, gap = ceil(len(titles) / columns), 0.22
+        width = (self.room - left - right - gap * (columns - 1)) / columns
+        headings = fitted_apart(titles, width, 2, 8.5, "bold")
+        above = 0.08 + 0.15 * max(len(heading.splitlines()) for heading in headings)
+        pitch = (self.body - 0.18) / rows
+        made = []
+        for place, heading in enumerate(headings):
+            row, column = divmod(place, columns)
+            x, y = MARGIN + left + column * (width + gap), self.top + row * pitch + above
+            self.text(x, y - 0.05, heading, size=8.5, weight="bold", va="bottom")
+            made.append(self.small_panel(x, y, width, pitch - above - 0.24))
+        return made
+
+
+def columns_for(panels: int) -> int:
+    return panels if panels <= 3 else {4: 2, 7: 4, 8: 4}.get(panels, 3)
+
 
 class PanelFrame(NamedTuple):
+    """The words and limits of a panel that has scales of its own."""
+
     title: str
     remark: str
     x_label: str
@@ -121,7 +165,7 @@ def panel_sheet(
     remarks = ["\n".join(short[line] for line in panel.remark.split("\n") if line) for panel in panels]
     above = max(text_height(a) + text_height(b) for a, b in zip(titles, remarks, strict=True)) + 0.1
     least = rows * (above + 1.3 + BELOW)
-    sheet = Sheet(theme, title, keys, least, caption, fill=True)
+    sheet = Sheet(theme, title, keys, caption, least)
     cell_height = sheet.body / rows
     height = cell_height - above - BELOW
     ticks = [vertical_ticks(*panel.y, height) for panel in panels]
@@ -135,11 +179,9 @@ def panel_sheet(
     for position, panel in enumerate(panels):
         left = MARGIN + position % columns * cell_width
         top = sheet.top + position // columns * cell_height
-        sheet.text(left, top, titles[position], weight="bold", va="top")
-        under_title = top + text_height(titles[position]) + 0.01
-        sheet.text(left, under_title, remarks[position], size=9, color=MUTED, va="top")
+        sheet.heading(left, top, titles[position], remarks[position])
         top += above
-        axes = sheet.panel(left + beside, top, width, height, with_y=True)
+        axes = sheet.panel(left + beside, top, width, height)
         set_scale(axes, *panel.x, width)
         axes.set_yticks(list(ticks[position]), list(ticks[position].values()))
         axes.set_ylim(*panel.y)

@@ -11,7 +11,6 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from olssim.report.evidence import Contests, Leaders
-from olssim.report.figures.board import EDGE, Board
 from olssim.report.figures.catalogue import (
     Names,
     NothingToDraw,
@@ -24,6 +23,7 @@ from olssim.report.figures.catalogue import (
 )
 from olssim.report.figures.grid import scenario_name, shown_of, spread, varying_axes
 from olssim.report.figures.labels import fitted_apart, text_width
+from olssim.report.figures.sheet import MARGIN, Key, Sheet
 from olssim.report.figures.style import INK, MUTED, Look, Theme, estimator_looks
 from olssim.report.tables.verdict_tables import (
     BIASED,
@@ -138,7 +138,9 @@ def chart_rows(
     rows = []
     for one, verdict in pairs:
         fit = next(fit for fit in one.fits if fit.label == verdict.estimator)
-        detail = [verdict.estimator] * (len(judged) > 1) + [f"({verdict.term})"] * (verdict.term != subject)
+        detail = [verdict.estimator] if len(judged) > 1 else []
+        if verdict.term != subject:
+            detail.append(f"({verdict.term})")
         leaders = contests.leaders(one, fit, verdict.term)
         rows.append(ChartRow(one, " ".join(detail), verdict, leaders, view.truths_differ(one, verdict.term)))
     caption = shown_of(len(shown), len(found), "scenarios, spread over the grid and verdicts")
@@ -169,8 +171,10 @@ def stubs(view: View, rows: list[ChartRow], room: float) -> list[Stub]:
             texts.append(("Scenario" if axis == "case" else axis, cells))
     else:
         texts.append(("Scenario", [scenario_name(view, scenario) for scenario in scenarios]))
-    is_new = [place == 0 or one is not scenarios[place - 1] for place, one in enumerate(scenarios)]
-    texts = [(name, [cell * new for cell, new in zip(cells, is_new, strict=True)]) for name, cells in texts]
+    for place in range(1, len(rows)):
+        if scenarios[place] is scenarios[place - 1]:
+            for _, cells in texts:
+                cells[place] = ""
     if any(row.detail for row in rows):
         texts.append(("Fit", [row.detail for row in rows]))
     if has_truth_column(rows):
@@ -210,12 +214,12 @@ def columns(view: View, rows: list[ChartRow], room: float) -> tuple[list[Stub], 
 
 
 def box(
-    board: Board, left: float, middle: float, width: float, height: float, colour: str, radius: float
+    sheet: Sheet, left: float, middle: float, width: float, height: float, colour: str, radius: float
 ) -> None:
     shape = f"round,pad=0,rounding_size={min(radius, width / 2)}"
     corner = left, middle - height / 2
-    board.figure.add_artist(
-        FancyBboxPatch(corner, width, height, shape, fc=colour, lw=0, transform=board.inches)
+    sheet.figure.add_artist(
+        FancyBboxPatch(corner, width, height, shape, fc=colour, lw=0, transform=sheet.inches)
     )
 
 
@@ -226,28 +230,28 @@ def short_efficiency(verdict: VerdictRow) -> str:
 
 
 def draw_verdict(
-    board: Board, verdict: VerdictRow, middle: float, at: dict[str, float], widths: dict[str, float]
+    sheet: Sheet, verdict: VerdictRow, middle: float, at: dict[str, float], widths: dict[str, float]
 ) -> None:
     word, (fill, ink) = verdict_name(verdict), BADGES[verdict.verdict]
     width = widths["verdict"] - 0.14
-    box(board, at["verdict"], middle, width, 0.19, fill, 0.095)
+    box(sheet, at["verdict"], middle, width, 0.19, fill, 0.095)
     size = 7.3 if len(word) > 11 else SIZE
-    board.text(at["verdict"] + width / 2, middle, word, size=size, color=ink, weight="bold", ha="center")
+    sheet.text(at["verdict"] + width / 2, middle, word, size=size, color=ink, weight="bold", ha="center")
 
     if not isnan(verdict.efficiency):
         track = widths["efficiency"] - 0.58
-        box(board, at["efficiency"], middle, track, 0.1, "#dedede", 0.015)
-        box(board, at["efficiency"], middle, track * verdict.efficiency, 0.1, fill, 0.015)
-        board.text(at["efficiency"] + track + 0.45, middle, short_efficiency(verdict), size=SIZE, ha="right")
+        box(sheet, at["efficiency"], middle, track, 0.1, "#dedede", 0.015)
+        box(sheet, at["efficiency"], middle, track * verdict.efficiency, 0.1, fill, 0.015)
+        sheet.text(at["efficiency"] + track + 0.45, middle, short_efficiency(verdict), size=SIZE, ha="right")
     elif "efficiency" in at:
-        board.text(at["efficiency"], middle, "\N{EN DASH}", size=SIZE, color=PALE)
+        sheet.text(at["efficiency"], middle, "\N{EN DASH}", size=SIZE, color=PALE)
 
     is_wrong = verdict.classical_se.startswith("too")
     ink = RED if is_wrong else INK if verdict.classical_se == "valid" else MUTED
     weight = "bold" if is_wrong else "normal"
     text = se_text(verdict).replace(", ", ",\n")
     size = SMALL if "\n" in text else SIZE
-    board.text(at["se"], middle, text, size=size, color=ink, weight=weight, **centred(text))
+    sheet.text(at["se"], middle, text, size=size, color=ink, weight=weight, **centred(text))
 
 
 def squeezed(text: str, others: Iterable[str], width: float, weight: str = "normal") -> tuple[str, float]:
@@ -258,46 +262,48 @@ def squeezed(text: str, others: Iterable[str], width: float, weight: str = "norm
 
 
 def draw_leaders(
-    board: Board,
+    sheet: Sheet,
     leaders: Leaders,
     left: float,
     middle: float,
     width: float,
     looks: dict[str, Look],
 ) -> None:
-    marks = "†" * leaders.by_median + "*" * leaders.with_failures
+    marks = "†" if leaders.by_median else ""
+    if leaders.with_failures:
+        marks += "*"
     names = (" = " if leaders.identical else " ≈ ").join(leaders.labels) or "\N{EN DASH}"
     width -= 0.08 * len(marks)
     weight = "normal"
     if len(leaders.labels) == 1:
         colour, marker = looks[names]
-        board.line([left + 0.05], [middle], color=colour, marker=marker, markersize=5.5)
+        sheet.line([left + 0.05], [middle], color=colour, marker=marker, markersize=5.5)
         left, width, weight = left + 0.16, width - 0.16, "bold"
     text, size = squeezed(names, looks, width, weight)
     if len(leaders.labels) > 1 and "…" in text:
         text, size = f"{len(leaders.labels)} of {leaders.entrants} tied", SIZE
-    board.text(left, middle, f"{text} {marks}".rstrip(), size=size, weight=weight, **centred(text))
+    sheet.text(left, middle, f"{text} {marks}".rstrip(), size=size, weight=weight, **centred(text))
 
 
 def centred(text: str) -> dict[str, Any]:
     return {"va": "center", "linespacing": 0.95} if "\n" in text else {}
 
 
-def draw_stubs(board: Board, stubs: list[Stub], top: float, middles: list[float]) -> None:
-    left = EDGE + 0.04
+def draw_stubs(sheet: Sheet, stubs: list[Stub], top: float, middles: list[float]) -> None:
+    left = MARGIN + 0.04
     headings = [stub.heading for stub in stubs]
     for place, stub in enumerate(stubs):
         heading = fitted_apart(headings, stub.width - GAP, 2, SIZE, "bold")[place]
-        board.text(left, top - 0.07, heading, size=SIZE, weight="bold", va="bottom")
+        sheet.text(left, top - 0.07, heading, size=SIZE, weight="bold", va="bottom")
         for cell, middle in zip(stub.cells, middles, strict=True):
             text, size = squeezed(cell, stub.cells, stub.width - GAP)
-            board.text(left, middle, text, size=size, color=INK if place else PALE, **centred(text))
+            sheet.text(left, middle, text, size=size, color=INK if place else PALE, **centred(text))
         left += stub.width
 
 
 def explanations(rows: list[ChartRow]) -> list[str]:
-    has_models = len({row.verdict.estimator for row in rows}) > 1
-    notes = [f"BLUE: best linear unbiased estimator{' of its own model' * has_models}."]
+    of_what = " of its own model" if len({row.verdict.estimator for row in rows}) > 1 else ""
+    notes = [f"BLUE: best linear unbiased estimator{of_what}."]
     if any(row.verdict.verdict == "blue" and row.verdict.broken for row in rows):
         notes.append("OLS can be BLUE for a coefficient although an assumption is broken.")
     if not all(isnan(row.verdict.efficiency) for row in rows):
@@ -326,31 +332,31 @@ def draw_verdicts(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
     rows, term, left_out = chart_rows(view, term, estimator, scenario, 24 if theme.name == "report" else 12)
-    stubs, widths = columns(view, rows, theme.width - 2 * EDGE)
-    start = EDGE + sum(stub.width for stub in stubs)
+    stubs, widths = columns(view, rows, theme.width - 2 * MARGIN)
+    start = MARGIN + sum(stub.width for stub in stubs)
     at = {name: start + sum(list(widths.values())[:place]) for place, name in enumerate(widths)}
     cell = (widths["assumptions"] - 0.1) / len(ASSUMPTIONS)
     is_level = cell > LEVEL_CELL - 0.03
     header = 0.42 if is_level else 0.7
     marks = [states(row.verdict) for row in rows]
     used = [state for state in MARKS if state != UNKNOWN or any(state in found for found in marks)]
-    legend = [(f"assumption {s}" if s == HOLDS else s, MARKS[s] | {"linestyle": "none"}) for s in used]
+    legend = [Key(f"assumption {s}" if s == HOLDS else s, MARKS[s] | {"linestyle": "none"}) for s in used]
     subject = view.subject_of(term)
     least, most = (header + height * len(rows) for height in (0.26 if theme.name == "report" else 0.22, 0.36))
-    board = Board(theme, f"Is OLS BLUE for {subject}?", legend, explanations(rows) + left_out, least, most)
-    top, pitch = board.top + header, (board.body - header) / len(rows)
+    sheet = Sheet(theme, f"Is OLS BLUE for {subject}?", legend, explanations(rows) + left_out, least, most)
+    top, pitch = sheet.top + header, (sheet.body - header) / len(rows)
     middles = [top + (place + 0.5) * pitch for place in range(len(rows))]
     centres = [at["assumptions"] + (place + 0.5) * cell for place in range(len(ASSUMPTIONS))]
 
     for centre, name in zip(centres, ASSUMPTIONS.values(), strict=True):
         if is_level:
-            board.text(centre, top - 0.07, name.replace(" ", "\n"), size=8, ha="center", va="bottom")
+            sheet.text(centre, top - 0.07, name.replace(" ", "\n"), size=8, ha="center", va="bottom")
         else:
-            board.text(centre, top - 0.05, name, size=8, rotation=45, rotation_mode="anchor", va="baseline")
+            sheet.text(centre, top - 0.05, name, size=8, rotation=45, rotation_mode="anchor", va="baseline")
     for name in filter(at.__contains__, HEADINGS):
         indent = (widths[name] - 0.14) / 2 if name == "verdict" else 0
         align = "center" if indent else "left"
-        board.text(
+        sheet.text(
             at[name] + indent, top - 0.07, HEADINGS[name], size=SIZE, weight="bold", va="bottom", ha=align
         )
 
@@ -359,11 +365,11 @@ def draw_verdicts(
     order = list(dict.fromkeys(row.scenario.number for row in rows))
     for row, middle in zip(rows, middles, strict=True):
         if order.index(row.scenario.number) % 2:
-            box(board, EDGE, middle, board.room, pitch, "#f3f5f7", 0)
-        draw_verdict(board, row.verdict, middle, at, widths)
+            box(sheet, MARGIN, middle, sheet.room, pitch, "#f3f5f7", 0)
+        draw_verdict(sheet, row.verdict, middle, at, widths)
         if "lowest" in at:
-            draw_leaders(board, row.leaders, at["lowest"], middle, widths["lowest"], looks)
-    draw_stubs(board, stubs, top, middles)
+            draw_leaders(sheet, row.leaders, at["lowest"], middle, widths["lowest"], looks)
+    draw_stubs(sheet, stubs, top, middles)
     for state in used:
         places = [
             (centre, middle)
@@ -372,10 +378,10 @@ def draw_verdicts(
             if one == state
         ]
         lefts, tops = [left for left, _ in places], [middle for _, middle in places]
-        board.line(lefts, tops, linestyle="none", label=state, **MARKS[state])
-    for rule in (top, board.bottom):
-        board.line([EDGE, EDGE + board.room], [rule, rule], color=INK, linewidth=0.7)
-    return board.figure
+        sheet.line(lefts, tops, linestyle="none", label=state, **MARKS[state])
+    for rule in (top, sheet.bottom):
+        sheet.line([MARGIN, MARGIN + sheet.room], [rule, rule], color=INK, linewidth=0.7)
+    return sheet.figure
 
 
 def suits(view: View) -> bool:

@@ -55,7 +55,9 @@ def zip_plot(
     if scenario is None and widest > 1 and fitting < len(groups):
         telling = max(groups, key=lambda g: float(np.ptp([coverage(s) for s in with_intervals(g, most)])))
         others = [group for group in groups if group is not telling][: fitting - 1]
-        which = "the one where coverage differs most" + ", and the first of the rest" * bool(others)
+        which = "the one where coverage differs most"
+        if others:
+            which += ", and the first of the rest"
         choice.caption.append(f"Shown: of {len(groups):,} scenarios, {which}.")
         groups = sorted([telling, *others], key=lambda group: group[0].scenario.number)
     choice = choice._replace(groups=groups).limited(room // widest)

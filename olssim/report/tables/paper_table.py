@@ -68,7 +68,8 @@ def paper_table(results: ResultTables, measures: Sequence[str], where: Mapping[s
     notes = [f"{study_size(view.manifest)}.", brackets_note(column.measure for column in columns)]
     notes += _left_out(results.measures(**where), measures, columns, estimates)
     notes += footnotes(view, [Row(row.group, row.cells[1:]) for row in rows], estimates)
-    notes += [f"{WHY_MEDIANS}."] * any(estimate.fit.lacks_variance for estimate in estimates)
+    if any(estimate.fit.lacks_variance for estimate in estimates):
+        notes.append(f"{WHY_MEDIANS}.")
     headers = ["Scenario", "Estimator", "Term", *map(heading, columns)]
     return PaperTable(Table(view.manifest.title, headers, rows, 2, notes))
 
@@ -102,4 +103,8 @@ def text(estimate: Estimate, column: Column, found: Value | None) -> str:
     shown = measured_text(column.measure, *(found or (nan, nan)))
     if shown == ABSENT or column.measure.endswith("failure_rate"):
         return shown
-    return shown + FLAGGED * estimate.is_flagged(column.measure) + PARTIAL * estimate.is_partial(*column)
+    if estimate.is_flagged(column.measure):
+        shown += FLAGGED
+    if estimate.is_partial(*column):
+        shown += PARTIAL
+    return shown

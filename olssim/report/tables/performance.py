@@ -51,7 +51,9 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
     text = percent(*found) if is_rate else rounded(*found, positive=column.measure in POSITIVE)
     if with_mcse and found.mcse > 0 and not is_exact(*found):
         text += f" ({significant(found.mcse * (100 if is_rate else 1), 1)})"
-    return exact_mark(column.measure, *found) + text + FLAGGED * estimate.is_flagged(column.measure)
+    if estimate.is_flagged(column.measure):
+        text += FLAGGED
+    return exact_mark(column.measure, *found) + text
 
 
 def sort_values(estimate: Estimate, columns: list[Column], first: int) -> dict[int, float]:
@@ -139,7 +141,8 @@ def performance_tables(view: View, estimates: list[Estimate], subject: str, with
         title = f"Estimates of {subject}"
         if kinds := {column.inference for column in columns if column.inference}:
             title += f"; coverage of {level_text(view.manifest.level)} intervals"
-            title += " by kind of SE" * (kinds != {UNNAMED_INFERENCE})
+            if kinds != {UNNAMED_INFERENCE}:
+                title += " by kind of SE"
         if by_median:
             title = f"{title}. {WHY_MEDIANS}" if not tables else WHY_MEDIANS
         headers = map(heading, columns)
@@ -188,7 +191,8 @@ def _range_row(view: View, group: str, estimates: list[Estimate], column: Column
     cells = [f"{level_text(view.manifest.level)} coverage, {column.inference}" if column.inference else name]
     present = [estimate for estimate in estimates if estimate.get(*column)]
     if not present:
-        return Row(group, cells + [FAILED, *[ABSENT] * (1 + with_exact)] * 2)
+        each_end = [FAILED, ABSENT, ABSENT] if with_exact else [FAILED, ABSENT]
+        return Row(group, cells + each_end + each_end)
     values: dict[int, float] = {}
     for extreme in (min, max):
         estimate = extreme(present, key=lambda estimate: estimate.values[column].value)

@@ -30,8 +30,9 @@ def rival_messages(view: View) -> list[str]:
     messages = [loss_message(view, rivals) for rivals in focal_first]
     if close:
         pairs = [pair + where(view, numbers) for pair, numbers in close.items()]
-        more = [f"and {len(pairs) - MOST_LISTED} more"] * (len(pairs) > MOST_LISTED)
-        messages.append(f"Too close to call for {view.term}: {'; '.join(pairs[:MOST_LISTED] + more)}.")
+        if len(pairs) > MOST_LISTED:
+            pairs[MOST_LISTED:] = [f"and {len(pairs) - MOST_LISTED} more"]
+        messages.append(f"Too close to call for {view.term}: {'; '.join(pairs)}.")
     return messages
 
 
@@ -63,7 +64,8 @@ def rival_tables(view: View, scenarios: list[ScenarioRecord]) -> list[Table]:
     rows = []
     for rival in sorted(shown, key=lambda rival: (rival.scenario, rival.term != view.term)):
         ratio = ABSENT if isnan(rival.ratio) else with_mcse(rival.ratio, rival.mcse, positive=True)
-        ratio += PARTIAL * (rival.count < view.manifest.scenarios[rival.scenario - 1].replications)
+        if rival.count < view.manifest.scenarios[rival.scenario - 1].replications:
+            ratio += PARTIAL
         cells = [rival.estimator, rival.term, rival.rival, rival.result, LOSS_NAMES[rival.measure], ratio]
         rows.append(Row(labels[rival.scenario], cells, rival.reason, {len(cells) - 1: rival.ratio}))
     headers = ["Scenario", "Estimator", "Term", "Rival", "Result", "Loss", "Rival / OLS"]

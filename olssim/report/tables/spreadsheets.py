@@ -135,8 +135,9 @@ def _truth_notes(view: View, frame: pd.DataFrame) -> list[str]:
 
 
 def brackets_note(measures: Iterable[str]) -> str:
-    points = "; those of rates are in percentage points" * any(measure in RATES for measure in measures)
-    return f"Monte Carlo SEs are in brackets{points}."
+    if any(measure in RATES for measure in measures):
+        return "Monte Carlo SEs are in brackets; those of rates are in percentage points."
+    return "Monte Carlo SEs are in brackets."
 
 
 def texts(frame: pd.DataFrame, column: str) -> list[str]:

@@ -86,7 +86,7 @@ def where(view: View, numbers: Iterable[int]) -> str:
         return ""
     if manifest.axes == ["case"] and len(chosen) < len(manifest.scenarios):
         names = [f"“{manifest.scenarios[number - 1].values.get('case', '')}”" for number in chosen]
-        return f" in the case{'s' * (len(names) > 1)} {listing(names, most=12)}"
+        return f" in the {'cases' if len(names) > 1 else 'case'} {listing(names, most=12)}"
     return f" {where_in_grid(manifest, chosen)}"
 
 
