@@ -61,7 +61,7 @@ class Sheet:
             placed.append((left, top, handle, label, key.style))
             left += width + 0.22
 
-        self.top = top + 0.16 if keys else top - 0.06
+        self.top = top + 0.2 if keys else top - 0.06
         below = 0.13 * len(footer.splitlines()) + 0.18
         self.body = min(max(theme.height - self.top - below, least), most)
         self.bottom = self.top + self.body
@@ -73,7 +73,7 @@ class Sheet:
         self.text(MARGIN, 0.16, heading, size=12.5, weight="bold", va="top")
         self.text(MARGIN, self.bottom + 0.07, footer, size=7.5, color=MUTED, va="top", linespacing=1.3)
         for left, top, handle, label, style in placed:
-            places = [left + (handle - 0.05) * share for share in (0, 0.5, 1)]
+            places = [left + (handle - 0.07) * share for share in (0, 0.5, 1)]
             self.line(places, [top] * 3, markevery=[1], **style)
             self.text(left + handle, top, label, size=8.5)
 
