@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers import CONFIGS, bundled
 
-from olssim.report.figures.distributions import subtitle
+from olssim.report.figures.histograms import subtitle
 from olssim.report.html.report_page import render_page
 from olssim.report.tables.performance import performance_tables, theory_tables
 from olssim.report.tables.verdict_tables import all_verdicts
