@@ -12,7 +12,7 @@ import pandas as pd
 
 from olssim.core.errors import InputError, Place, located
 from olssim.dgp.language.calls import CallContext
-from olssim.dgp.language.data_columns import DAYS, STATA_ORIGIN, Calendar, Data, data_column
+from olssim.dgp.language.data_columns import DAYS, STATA_ORIGIN, Calendar, ColumnValues, Data, data_column
 from olssim.dgp.language.graph import Node
 from olssim.study.document import Entry
 from olssim.study.files.cells import numbers_or_categories
@@ -55,7 +55,7 @@ def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node
         calendar = Calendar(unit, 0 if unit == "year" else STATA_ORIGIN)
     remark = frame.attrs.get("remarks", {}).get(name, "")
     values = series.to_numpy(float, na_value=np.nan)
-    return data_column(str(name), values, (), picks, calendar, remark, logical=series.dtype.kind == "b")
+    return data_column(str(name), ColumnValues(values, (), calendar, remark, series.dtype.kind == "b"), picks)
 
 
 def _identifiers_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node | None:
@@ -93,7 +93,7 @@ def _series_of(frame: pd.DataFrame, name: Any) -> pd.Series:
 def _category(name: str, series: pd.Series, picks: Node | None) -> Node:
     categories = pd.Categorical(series)
     codes = np.where(categories.codes < 0, np.nan, categories.codes + 1.0)
-    return data_column(name, codes, tuple(map(str, categories.categories)), picks)
+    return data_column(name, ColumnValues(codes, tuple(map(str, categories.categories))), picks)
 
 
 def _counted(series: pd.Series) -> tuple[pd.Series, Calendar | None]:

@@ -68,7 +68,7 @@ class Function:
     parameters: dict[str, Parameter]
     random: bool
 
-    def __call__(self, site: CallContext, positional: list[Value], named: dict[str, Value]) -> Value:
+    def __call__(self, context: CallContext, positional: list[Value], named: dict[str, Value]) -> Value:
         given = self.match(positional, named)
         blocks = {
             name: value
@@ -76,15 +76,15 @@ class Function:
             if isinstance(value, Block) and Node in options(self.parameters[name].annotation)
         }
         if not blocks:
-            return self.build(site, **{name: self.convert(name, value) for name, value in given.items()})
-        width, place = common_width(list(blocks.values())), site.place
+            return self.build(context, **{name: self.convert(name, value) for name, value in given.items()})
+        width, place = common_width(list(blocks.values())), context.place
 
         def column(j: int) -> Value:
-            site.place = place
-            return self(site, [], given | {name: block[j] for name, block in blocks.items()})
+            context.place = place
+            return self(context, [], given | {name: block[j] for name, block in blocks.items()})
 
         if self.random:
-            return site.columns(width, column)
+            return context.columns(width, column)
         return Block(as_node("a column of a block", column(j)) for j in range(width))
 
     def match(self, positional: list[Value], named: dict[str, Value]) -> dict[str, Value]:
@@ -96,7 +96,7 @@ class Function:
         given = dict(zip(slots, positional, strict=False))
         for name, value in named.items():
             if name not in self.parameters:
-                valid = [*self.parameters, *["columns"] * self.random]
+                valid = [*self.parameters, "columns"] if self.random else list(self.parameters)
                 raise unknown(f"argument of {self.name}()", name, valid)
             if name in given:
                 raise InputError(f"{self.name}() has {name} twice; expected it once")

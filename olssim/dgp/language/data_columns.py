@@ -1,9 +1,10 @@
-"""Given numbers as nodes of the graph."""
+"""A data set's columns as nodes of the graph."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
@@ -29,49 +30,30 @@ STATA_ORIGIN = 1960
 IN_A_YEAR = {"week": 52, "month": 12, "quarter": 4, "half-year": 2}
 
 
+@dataclass(eq=False)
 class ColumnValues:
     """A column's values, (1, n). With `labels`, they are the codes 1, 2, ... of a category.
     `remark` is what the reader of a fit should know about them."""
 
-    def __init__(
-        self,
-        values: Floats,
-        labels: tuple[str, ...] = (),
-        calendar: Calendar | None = None,
-        remark: str = "",
-        logical: bool = False,
-    ) -> None:
-        self.values = np.array(values, float)[None]
-        self.labels = labels
-        self.calendar = calendar
-        self.remark = remark
-        self.logical = logical
+    values: Floats
+    labels: tuple[str, ...] = ()
+    calendar: Calendar | None = None
+    remark: str = ""
+    logical: bool = False
+
+    def __post_init__(self) -> None:
+        self.values = np.array(self.values, float)[None]
         # SHA-256 would take a fifth of the time of a large fit.
         self.digest = xxh3_128_hexdigest(self.values.data)
-
-    @property
-    def dates(self) -> bool:
-        return self.calendar == DAYS
 
     def __repr__(self) -> str:
         return f"{self.digest} {self.labels}"
 
 
-def data_column(
-    name: str,
-    values: Floats,
-    labels: tuple[str, ...] = (),
-    picks: Node | None = None,
-    calendar: Calendar | None = None,
-    remark: str = "",
-    logical: bool = False,
-) -> Node:
+def data_column(name: str, column: ColumnValues, picks: Node | None = None) -> Node:
     """NaN is missing. `picks` is a uniform draw that chooses the row to take, in place of each in turn."""
     args = () if picks is None else (picks,)
-    node, absent = (
-        Node("data", args, ColumnValues(values, labels, calendar, remark, logical)),
-        np.isnan(values),
-    )
+    node, absent = Node("data", args, column), np.isnan(column.values[0])
     if absent.any():
         node = with_missing(Node("data", args, ColumnValues(absent.astype(float))), node)
     return Node("variable", (node,), name)

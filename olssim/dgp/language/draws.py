@@ -51,7 +51,12 @@ def drawn(name: str, value: Node) -> Node:
 
 @random_function
 def normal(
-    site: CallContext, mean: Node = ZERO, sd: Node | None = None, *, var: Node | None = None, per: Node = ROWS
+    context: CallContext,
+    mean: Node = ZERO,
+    sd: Node | None = None,
+    *,
+    var: Node | None = None,
+    per: Node = ROWS,
 ) -> Node:
     if var is None:
         sd = Domain.NON_NEGATIVE.guard("sd in normal()", sd or ONE)
@@ -59,23 +64,23 @@ def normal(
         sd = apply("sqrt", Domain.NON_NEGATIVE.guard("var in normal()", var))
     else:
         raise InputError("normal() has both sd and var; expected one of them")
-    return drawn("normal", mean + sd * site.draw("normal", per=per))
+    return drawn("normal", mean + sd * context.draw("normal", per=per))
 
 
 @random_function
-def uniform(site: CallContext, low: Node = ZERO, high: Node = ONE, *, per: Node = ROWS) -> Node:
+def uniform(context: CallContext, low: Node = ZERO, high: Node = ONE, *, per: Node = ROWS) -> Node:
     width = Domain.NON_NEGATIVE.guard("high - low in uniform()", high - low)
-    return drawn("uniform", low + width * site.draw("uniform", per=per))
+    return drawn("uniform", low + width * context.draw("uniform", per=per))
 
 
 @random_function
-def lognormal(site: CallContext, meanlog: Node = ZERO, sdlog: Node = ONE, *, per: Node = ROWS) -> Node:
+def lognormal(context: CallContext, meanlog: Node = ZERO, sdlog: Node = ONE, *, per: Node = ROWS) -> Node:
     sdlog = Domain.NON_NEGATIVE.guard("sdlog in lognormal()", sdlog)
-    return drawn("lognormal", apply("exp", normal(site, meanlog, sdlog, per=per)))
+    return drawn("lognormal", apply("exp", normal(context, meanlog, sdlog, per=per)))
 
 
 @random_function
-def choice(site: CallContext, values: Nodes, p: Nodes | None = None, *, per: Node = ROWS) -> Node:
+def choice(context: CallContext, values: Nodes, p: Nodes | None = None, *, per: Node = ROWS) -> Node:
     if not values:
         raise InputError("choice() has no values; expected a list such as [1, 2, 3]")
     p = (constant(1 / len(values)),) * len(values) if p is None else p
@@ -83,17 +88,17 @@ def choice(site: CallContext, values: Nodes, p: Nodes | None = None, *, per: Nod
         raise InputError(f"choice() has {len(values)} values and {len(p)} probabilities; expected one each")
     p = tuple(Domain.PROBABILITY.guard("p in choice()", share) for share in p)
     whole = Domain.ONE.guard("the sum of p in choice()", total(p))
-    return drawn("choice", site.draw("choice", *values, *(share / whole for share in p), per=per))
+    return drawn("choice", context.draw("choice", *values, *(share / whole for share in p), per=per))
 
 
 def standard(name: str, defaults: Mapping[str, float] = {}) -> Function:
     """The function for a distribution that has no location or scale of its own."""
     domains = DISTRIBUTIONS[name].arguments
 
-    def build(site: CallContext, per: Node = ROWS, **given: Node) -> Node:
+    def build(context: CallContext, per: Node = ROWS, **given: Node) -> Node:
         given = {key: constant(value) for key, value in defaults.items()} | given
         guarded = [domain.guard(f"{key} in {name}()", given[key]) for key, domain in domains.items()]
-        return drawn(name, site.draw(name, *guarded, per=per))
+        return drawn(name, context.draw(name, *guarded, per=per))
 
     parameters = {
         key: Parameter(
@@ -110,7 +115,7 @@ FUNCTIONS.update({name: standard(name) for name in DISTRIBUTIONS if name not in 
 
 @function
 def mvnormal(
-    site: CallContext,
+    context: CallContext,
     k: int | None = None,
     corr: float | None = None,
     *,
@@ -126,7 +131,7 @@ def mvnormal(
             f"mvnormal() has {k} columns; expected 1 to {MAX_COLUMNS}, as in mvnormal(3, corr=0.5)"
         )
     if cov is None and not corr and not decay:
-        return site.columns(k, lambda j: drawn("mvnormal", site.draw("normal", per=per)))
+        return context.columns(k, lambda j: drawn("mvnormal", context.draw("normal", per=per)))
     if k > MAX_CORRELATED:
         raise InputError(f"mvnormal() has {k:,} correlated columns; the limit is {MAX_CORRELATED:,}")
     spend(k * k // 50)
@@ -144,7 +149,7 @@ def mvnormal(
     else:
         expected = f"a number from {-1 / max(k - 1, 1):.4g} to 1 for {k} columns"
         factor = cholesky(np.where(distance == 0, 1.0, corr or 0.0), f"corr={corr or 0:g}", expected)
-    noise = site.columns(k, lambda j: site.draw("normal", per=per))
+    noise = context.columns(k, lambda j: context.draw("normal", per=per))
     return Block(drawn("mvnormal", column) for column in multiplied(factor, noise))
 
 
@@ -188,13 +193,13 @@ def cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
 
 
 @function
-def mixture(site: CallContext, a: Node, b: Node, p: Node, *, per: Node = ROWS) -> Node:
-    second = site.draw("bernoulli", Domain.PROBABILITY.guard("p in mixture()", p), per=per)
+def mixture(context: CallContext, a: Node, b: Node, p: Node, *, per: Node = ROWS) -> Node:
+    second = context.draw("bernoulli", Domain.PROBABILITY.guard("p in mixture()", p), per=per)
     return drawn("mixture", apply("where", second, b, a))
 
 
 @function
-def fixed(site: CallContext, x: Node) -> Node:
+def fixed(context: CallContext, x: Node) -> Node:
     def freeze(node: Node) -> Node:
         return Node("draw", node.args, node.stream._replace(fixed=True)) if node.op == "draw" else node
 
@@ -202,7 +207,7 @@ def fixed(site: CallContext, x: Node) -> Node:
 
 
 @function
-def standardize(site: CallContext, x: Node) -> Node:
+def standardize(context: CallContext, x: Node) -> Node:
     # A variable in a draw's arguments, as in chisq(1 + z), is held at its value in each row.
     calls = [node for node in walk([x], is_variable) if node.op == "drawn" and node.data != "mixture"]
     held = frozenset().union(*(folded(variable).draws for variable in variables_in(calls)))

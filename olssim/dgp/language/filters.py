@@ -93,7 +93,16 @@ def mentions_own(node: Node) -> bool:
     return any(part.op == "own" for part in walk([node]))
 
 
-def solved(name: str, equation: Node) -> Node:
+def solve_own_lags(name: str, equation: Node) -> Node:
+    """An equation with another variable's own lags stays as it is, until that variable is solved."""
+    unknowns = {node.name for node in walk([equation]) if node.op == "own"}
+    if name in unknowns and (others := unknowns - {name}):
+        raise InputError(
+            f"'{name}' and '{others.pop()}' each use their own lags and each other; "
+            "expected feedback that substitutes into one equation in one variable's lags"
+        )
+    if unknowns != {name}:
+        return equation
     solver = OwnLagSolver(name)
     rest, lags = solver.split(equation)
     if 0 in lags:

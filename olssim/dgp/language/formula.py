@@ -10,10 +10,10 @@ from operator import mul
 from typing import NamedTuple
 
 from olssim.core.errors import InputError, unknown
-from olssim.dgp.language.bases import BASES
 from olssim.dgp.language.calls import MAX_COLUMNS, Block, CallContext, as_node
 from olssim.dgp.language.data_columns import is_logical, labels_of, level_name
 from olssim.dgp.language.domains import Levels
+from olssim.dgp.language.functions import BASES
 from olssim.dgp.language.graph import ONE, Node, apply, spend
 from olssim.dgp.language.scope import CATEGORY_CALLS, Scope, refuse_text
 from olssim.dgp.language.syntax import NAME, Syntax, parse, quoted, tokens
@@ -50,7 +50,7 @@ class Model:
         return self.names[0] == INTERCEPT
 
 
-class Factor(NamedTuple):
+class Predictor(NamedTuple):
     """A variable, a category with its `levels` and any `ref` among them, or the columns of a `basis`."""
 
     name: str
@@ -64,7 +64,7 @@ class Factor(NamedTuple):
         return bool(self.levels) or (is_logical(self.node) and not self.basis)
 
 
-Term = frozenset[Factor]
+Term = frozenset[Predictor]
 LevelFinder = Callable[[Node], Levels]
 
 
@@ -82,35 +82,33 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     if syntax.is_operator("|"):
         syntax, effects = syntax.parts
         absorbed = read_absorbed(effects, scope)
-    algebra = Algebra(scope, find_levels)
-    terms = sorted(algebra.terms(syntax), key=len)
-    columns = {INTERCEPT: ONE} if algebra.intercept and not absorbed else {}
-    spanned: set[Term] = {frozenset()} if algebra.intercept or absorbed else set()
+    expander = TermExpander(scope, find_levels)
+    terms = sorted(expander.terms(syntax), key=len)
+    columns = {INTERCEPT: ONE} if expander.intercept and not absorbed else {}
+    spanned: set[Term] = {frozenset()} if expander.intercept or absorbed else set()
     crossings: list[tuple[str, ...]] = [()] * len(columns)
-    written = {factor: j for j, factor in enumerate(algebra.factors.values())}
+    written = {predictor: j for j, predictor in enumerate(expander.predictors.values())}
     products: set[str] = set()
     for term in terms:
-        own = coded(sorted(term, key=written.__getitem__), spanned)
+        own = term_columns(sorted(term, key=written.__getitem__), spanned)
         if twice := [name for name, node in own.items() if columns.get(name, node) != node]:
             raise InputError(f"'{text}' has two terms named {twice[0]}; rename that column of the data")
         columns |= own
-        if len(term) > 1 and any(factor.is_categorical for factor in term):
+        if len(term) > 1 and any(predictor.is_categorical for predictor in term):
             products.update(own)
-        crossings += [tuple(sorted(factor.name for factor in term))] * (len(columns) - len(crossings))
+        crossings += [tuple(sorted(predictor.name for predictor in term))] * (len(columns) - len(crossings))
         if len(columns) > MAX_COLUMNS:
             raise InputError(f"found a formula of more than {MAX_COLUMNS:,} columns; absorb effects with |")
     if not columns:
         raise InputError(f"'{text}' has no terms; expected at least one")
     if outcome in columns.values():
         raise InputError(f"'{text}' has its outcome on both sides; expected it on the left alone")
-    categories = tuple((f.node, f.levels) for f in algebra.factors.values() if f.levels)
-    names, nodes = tuple(columns), tuple(columns.values())
-    text = " ".join(text.split())
+    categories = tuple((p.node, p.levels) for p in expander.predictors.values() if p.levels)
     return Model(
-        text,
+        " ".join(text.split()),
         outcome,
-        names,
-        nodes,
+        tuple(columns),
+        tuple(columns.values()),
         absorbed,
         categories,
         tuple(crossings),
@@ -162,41 +160,41 @@ def _group_labels(syntax: Syntax, scope: Scope) -> Node:
     return node
 
 
-def coded(factors: list[Factor], spanned: set[Term]) -> dict[str, Node]:
+def term_columns(predictors: list[Predictor], spanned: set[Term]) -> dict[str, Node]:
     """A term's columns. As in R, a category drops its first level where the term without it is spanned.
     As in fixest, a product never has a `ref` level."""
-    term = frozenset(factor._replace(ref=None) for factor in factors)
+    term = frozenset(predictor._replace(ref=None) for predictor in predictors)
     choices, is_whole = [], True
-    for factor in factors:
-        has_margin = term - {factor._replace(ref=None)} in spanned
-        if factor.levels:
-            reduced = has_margin or (factor.ref is not None and len(term) > 1)
+    for predictor in predictors:
+        has_margin = term - {predictor._replace(ref=None)} in spanned
+        if predictor.levels:
+            reduced = has_margin or (predictor.ref is not None and len(term) > 1)
             is_whole &= reduced == has_margin
-            choices.append(dummies(factor, factor.levels, reduced))
-        elif factor.basis:
-            choices.append([(f"{factor.name}[{j}]", node) for j, node in enumerate(factor.basis, 1)])
-        elif factor.is_categorical and len(term) > 1 and not has_margin:
-            choices.append(
-                [(f"{factor.name}[FALSE]", 1 - factor.node), (f"{factor.name}[TRUE]", factor.node)]
-            )
+            choices.append(dummies(predictor, predictor.levels, reduced))
+        elif predictor.basis:
+            choices.append([(f"{predictor.name}[{j}]", node) for j, node in enumerate(predictor.basis, 1)])
+        elif predictor.is_categorical and len(term) > 1 and not has_margin:
+            name, node = predictor.name, predictor.node
+            choices.append([(f"{name}[FALSE]", 1 - node), (f"{name}[TRUE]", node)])
         else:
-            choices.append([(factor.name, factor.node)])
+            choices.append([(predictor.name, predictor.node)])
     if is_whole:
         spanned.add(term)
-        spanned.update(term - {f} for f in term if f.levels or (f.is_categorical and len(term) > 1))
+        spanned.update(term - {p} for p in term if p.levels or (p.is_categorical and len(term) > 1))
     if math.prod(map(len, choices)) > MAX_COLUMNS:
         raise InputError(f"found a term of more than {MAX_COLUMNS:,} columns, which is the limit")
     picks = (pick[::-1] for pick in product(*choices[::-1]))
     return {":".join(name for name, _ in pick): reduce(mul, (node for _, node in pick)) for pick in picks}
 
 
-def dummies(factor: Factor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
+def dummies(predictor: Predictor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
+    name, node = predictor.name, predictor.node
     # A level that turns up only in a later sample must not slip into the first one.
-    labels = Node("domain", (factor.node,), (factor.name, levels)) if factor.node.draws else factor.node
+    labels = Node("domain", (node,), (name, levels)) if node.draws else node
     mark = "T." if reduced else ""
-    ref = levels.values[0] if factor.ref is None else factor.ref
-    shown = {level: level_name(factor.node, level) for level in levels.values if level != ref or not reduced}
-    return [(f"{factor.name}[{mark}{text}]", apply("==", labels, level)) for level, text in shown.items()]
+    ref = levels.values[0] if predictor.ref is None else predictor.ref
+    shown = [level for level in levels.values if level != ref or not reduced]
+    return [(f"{name}[{mark}{level_name(node, level)}]", apply("==", labels, level)) for level in shown]
 
 
 def spelling(name: str) -> str:
@@ -205,12 +203,14 @@ def spelling(name: str) -> str:
     return ":".join(sorted(re.sub(r""",ref=("[^"]*"|'[^']*'|[^()]*)\)""", ")", name).split(":")))
 
 
-class Algebra:
+class TermExpander:
+    """Expands +, -, :, *, / and ^ into terms, each the set of predictors that it crosses."""
+
     def __init__(self, scope: Scope, find_levels: LevelFinder) -> None:
         self.scope = scope
         self.find_levels = find_levels
         self.intercept = True
-        self.factors: dict[tuple[str, Node, float | None], Factor] = {}
+        self.predictors: dict[tuple[str, Node, float | None], Predictor] = {}
 
     def terms(self, syntax: Syntax, nested: bool = False) -> list[Term]:
         terms: list[Term] = []
@@ -237,7 +237,7 @@ class Algebra:
     def product(self, syntax: Syntax) -> list[Term]:
         """R reads x*x, x^2 and (x + 1)^2 as x. Nobody means that, so they are errors here."""
         if syntax.kind in ("name", "call"):
-            return [frozenset([factor]) for factor in self.factor(syntax)]
+            return [frozenset([predictor]) for predictor in self.predictor(syntax)]
         if syntax.is_operator("+"):
             return self.terms(syntax, nested=True)
         if syntax.is_operator("|"):
@@ -267,7 +267,7 @@ class Algebra:
             terms = crossed(terms, base, keep=True)
         return terms
 
-    def factor(self, syntax: Syntax) -> list[Factor]:
+    def predictor(self, syntax: Syntax) -> list[Predictor]:
         name, inner, ref = written_name(syntax), without_i(syntax), None
         if _is_category(syntax):
             ref = dict(syntax.keywords).get("ref")
@@ -282,28 +282,28 @@ class Algebra:
             found = [self._basis(syntax)]
         elif isinstance(value := labels or self.scope.without_draws("a formula", inner), Block):
             spend(len(value))
-            found = [Factor(self.column_name(syntax, name, j), node) for j, node in enumerate(value, 1)]
+            found = [Predictor(self.column_name(syntax, name, j), node) for j, node in enumerate(value, 1)]
         else:
-            found = [Factor(name, as_node(syntax.source, value))]
+            found = [Predictor(name, as_node(syntax.source, value))]
         if found[0].node.op == "constant":
             raise InputError(f"'{syntax.source}' in the formula is one number; expected a variable")
         if _is_category(syntax) or labels_of(found[0].node):
-            found = [factor._replace(levels=self.find_levels(factor.node)) for factor in found]
+            found = [predictor._replace(levels=self.find_levels(predictor.node)) for predictor in found]
         if ref:
-            found = [factor._replace(ref=self._level(factor, ref)) for factor in found]
-        return [self.factors.setdefault((spelling(f.name), f.node, f.ref), f) for f in found]
+            found = [predictor._replace(ref=self._level(predictor, ref)) for predictor in found]
+        return [self.predictors.setdefault((spelling(p.name), p.node, p.ref), p) for p in found]
 
-    def _basis(self, syntax: Syntax) -> Factor:
+    def _basis(self, syntax: Syntax) -> Predictor:
         positional = [self.scope.column(f"an argument of {syntax.head}()", part) for part in syntax.parts]
         named = {key: self.scope.column(f"{key} in {syntax.head}()", part) for key, part in syntax.keywords}
         refuse_text(syntax, [*positional, *named.values()])
         if positional and positional[0].op == "constant":
-            return Factor(syntax.source, positional[0])
+            return Predictor(syntax.source, positional[0])
         basis = BASES[syntax.head](CallContext("a formula", self.scope.n), [*positional], {**named})
         assert isinstance(basis, Block)
-        return Factor(syntax.source, basis[-1], basis=tuple(basis))
+        return Predictor(syntax.source, basis[-1], basis=tuple(basis))
 
-    def _level(self, category: Factor, ref: Syntax) -> float:
+    def _level(self, category: Predictor, ref: Syntax) -> float:
         """`ref` is a level as the terms show it, or else a number in parameters."""
         assert category.levels
         levels = {level_name(category.node, level): level for level in category.levels.values}
@@ -320,7 +320,7 @@ class Algebra:
     def column_name(self, syntax: Syntax, name: str, j: int) -> str:
         """The name of a block's term, with the block's name numbered: log(x) gives log(x1)."""
         blocks = [name for name in syntax.names() if isinstance(self.scope.lookup(name), Block)]
-        return NAME.sub(lambda match: match[0] + str(j) * (match[0] in blocks), name)
+        return NAME.sub(lambda match: f"{match[0]}{j}" if match[0] in blocks else match[0], name)
 
 
 def written_name(syntax: Syntax) -> str:

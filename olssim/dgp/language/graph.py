@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -88,10 +89,23 @@ class Filter(NamedTuple):
     stationary: bool = False
 
 
+def data_alias() -> Any:
+    return property(attrgetter("data"))
+
+
 class Node:
-    """An operation on arguments. Read its `data` through the property that the operation has."""
+    """An operation on arguments. Read its `data` by the typed name that `Op` gives for it."""
 
     __slots__ = ("args", "data", "depth", "digest", "draws", "has_missing", "hash", "op")
+
+    value: float = data_alias()
+    name: str = data_alias()
+    stream: Stream = data_alias()
+    filter: Filter = data_alias()
+    rows_back: int = data_alias()
+    grouping: int | tuple[int, ...] = data_alias()
+    place: int = data_alias()  # of a numbered symbol
+    range: tuple[float, float] = data_alias()  # of an index
 
     def __init__(self, op: Op, args: tuple["Node", ...] = (), data: object = None) -> None:
         self.op: Op = op
@@ -112,16 +126,8 @@ class Node:
         spend(1 + len(args) // 32 + (len(self.draws) // 64 if len(sets) > 1 else 0))
 
     def is_one_of(self, *ops: Op) -> bool:
-        """mypy checks these arguments, as it does not check the strings in `node.is_one_of(...)`."""
+        """mypy checks these arguments, as it does not check the strings in a tuple after `in`."""
         return self.op in ops
-
-    @property
-    def value(self) -> float:
-        return cast(float, self.data)
-
-    @property
-    def name(self) -> str:
-        return cast(str, self.data)
 
     @property
     def offset(self) -> float:
@@ -130,32 +136,6 @@ class Node:
     @property
     def coefficients(self) -> tuple[float, ...]:
         return cast(SumData, self.data)[1]
-
-    @property
-    def stream(self) -> Stream:
-        return cast(Stream, self.data)
-
-    @property
-    def filter(self) -> Filter:
-        return cast(Filter, self.data)
-
-    @property
-    def rows_back(self) -> int:
-        return cast(int, self.data)
-
-    @property
-    def place(self) -> int:
-        """Which of several numbered symbols this is."""
-        return cast(int, self.data)
-
-    @property
-    def range(self) -> tuple[float, float]:
-        """The bounds of an index."""
-        return cast("tuple[float, float]", self.data)
-
-    @property
-    def grouping(self) -> int | tuple[int, ...]:
-        return cast("int | tuple[int, ...]", self.data)
 
     def __hash__(self) -> int:
         return self.hash
@@ -259,15 +239,13 @@ def unwrapped(node: Node) -> Node:
     return node
 
 
-def is_drawn_by(node: Node, function: str) -> bool:
-    return node.op == "drawn" and node.name == function
-
-
 def is_binary(node: Node) -> bool:
-    while node.is_one_of(*WRAPPERS, "shuffle") and not is_drawn_by(node, "assign"):
+    while node.is_one_of(*WRAPPERS, "shuffle"):
+        if node.op == "drawn" and node.name == "assign":
+            return True
         node = node.args[0]
     bernoulli = node.op == "draw" and node.stream.distribution == "bernoulli"
-    return bernoulli or node.op in LOGICAL or is_drawn_by(node, "assign")
+    return bernoulli or node.op in LOGICAL
 
 
 def indicator(condition: Node) -> Node:

@@ -83,12 +83,8 @@ class _Integrand:
             return combination(0, [(1, linear), *others])
         if node.op in ROWWISE:
             return rebuilt(node, tuple(map(self.written, node.args)))
-        if (
-            node.op != "draw"
-            or node.stream.version
-            or not (per := self.form_of(node.args[-1]))
-            or per.loadings
-        ):
+        is_built_in_draw = node.op == "draw" and not node.stream.version
+        if not is_built_in_draw or not (per := self.form_of(node.args[-1])) or per.loadings:
             raise NotLinear(self.node)
         self.support.add(node)
         self.levels.add(per.known)

@@ -30,7 +30,7 @@ INEQUALITIES: tuple[Op, ...] = ("<", "<=", ">", ">=")
 
 
 class Moments:
-    """Forms of expressions, given the draws in `given`, and given the forms that `seeds` sets."""
+    """Linear forms of expressions, given the draws in `given`, and given the forms that `seeds` sets."""
 
     def __init__(self, given: Iterable[Node] = (), seeds: Mapping[Node, LinearForm] | None = None) -> None:
         self.given = frozenset(given)
@@ -41,9 +41,8 @@ class Moments:
         """Raises NotLinear where the moments do not follow."""
         form = self.derive(folded(node))
         if pairs := _entangled(form):
-            curves = [
-                factor for pair in pairs for noise in pair for factor in noise.factors if factor.op == "curve"
-            ]
+            factors = [factor for pair in pairs for noise in pair for factor in noise.factors]
+            curves = [factor for factor in factors if factor.op == "curve"]
             raise NotLinear(min(curves, key=hash).args[0] if curves else node)
         return form
 

@@ -17,12 +17,7 @@ TranscendentalOp = Literal["exp", "log", "log2", "log10", "log1p", "asinh", "sin
 # No sample evaluates these: the symbols of derivations, and the keys of caches.
 SymbolOp = Literal["own", "index", "normal", "curve", "free", "unknown", "argument", "coefficient"]
 KeyOp = Literal["route", "covariance", "regressors", "every row"]
-Op = Literal[
-    LogicalOp,
-    ArithmeticOp,
-    TranscendentalOp,
-    SymbolOp,
-    KeyOp,
+StructuralOp = Literal[
     "constant",  # its `value`
     "missing",  # no value
     "row",  # 1 to n
@@ -48,6 +43,7 @@ Op = Literal[
     "solved",  # data: an equation in its own lags, of which the argument is the solution
     "difference",  # the argument is an expression less its lag
 ]
+Op = Literal[LogicalOp, ArithmeticOp, TranscendentalOp, StructuralOp, SymbolOp, KeyOp]
 Ufunc = Callable[..., Any]
 
 

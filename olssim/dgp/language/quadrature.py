@@ -163,15 +163,11 @@ class _Integral:
         sums = np.zeros((2, len(centre)))
         for value, chance in _outcomes(draws[0], dict(points)):
             if np.any(chance):
-                term = chance * self.over(
-                    draws[1:], points | {draws[0]: value + np.zeros(len(centre))}, centre
-                )
+                held = {draws[0]: value + np.zeros(len(centre))}
+                term = chance * self.over(draws[1:], points | held, centre)
                 sums += term
-        if (
-            draws[0].stream.distribution == "poisson"
-            and chance < 1e-30
-            and (term[1] > TOLERANCE * sums[1] + 1e-40).any()
-        ):
+        is_cut_off = draws[0].stream.distribution == "poisson" and chance < 1e-30
+        if is_cut_off and (term[1] > TOLERANCE * sums[1] + 1e-40).any():
             raise _OutOfReach
         return sums
 

@@ -8,8 +8,6 @@ from functools import reduce
 from typing import NamedTuple, cast
 
 from olssim.core.errors import InputError, Place, located, unknown
-from olssim.dgp.language import draws, functions  # noqa: F401 (they fill the registry)
-from olssim.dgp.language.bases import BASES
 from olssim.dgp.language.calls import (
     FUNCTIONS,
     Block,
@@ -21,8 +19,9 @@ from olssim.dgp.language.calls import (
     common_width,
 )
 from olssim.dgp.language.data_columns import Data, code_of, labels_of
-from olssim.dgp.language.filters import mentions_own, own, solved
+from olssim.dgp.language.filters import mentions_own, own, solve_own_lags
 from olssim.dgp.language.folding import number
+from olssim.dgp.language.functions import BASES  # this import also fills FUNCTIONS
 from olssim.dgp.language.graph import (
     MISSING,
     ROWS,
@@ -33,7 +32,6 @@ from olssim.dgp.language.graph import (
     multiple,
     spend,
     total,
-    walk,
 )
 from olssim.dgp.language.linear import NotLinear
 from olssim.dgp.language.moments import Moments
@@ -121,10 +119,10 @@ class Scope:
         return None if column is None or column in self.definitions else self.data.identifiers(column)
 
     def without_draws(self, what: str, syntax: Syntax) -> Value:
-        site = CallContext(what, self.n)
+        context = CallContext(what, self.n)
         with bounded():
-            value = self.value(syntax, site)
-        if site.place:
+            value = self.value(syntax, context)
+        if context.place:
             raise InputError(f"found a random draw in {what}; define it as a variable and use its name")
         return value
 
@@ -146,7 +144,7 @@ class Scope:
         with located(self.definitions[name].place):
             value = self.value(self.definitions[name].syntax, CallContext(name, self.n, self.salt))
             if name in self.recursive:
-                value = self.solve(name, as_node(f"'{name}', which has own lags,", value))
+                value = solve_own_lags(name, as_node(f"'{name}', which has own lags,", value))
             result: Node | Block
             if isinstance(value, Block):
                 result = Block(named(f"{name}{j}", node) for j, node in enumerate(value, 1))
@@ -161,15 +159,6 @@ class Scope:
         elif name not in self.recursive:
             self.unsolved[name] = result
         return result
-
-    def solve(self, name: str, equation: Node) -> Node:
-        others = {node.name for node in walk([equation]) if node.op == "own"} - {name}
-        if others and own(name) in set(walk([equation])):
-            raise InputError(
-                f"'{name}' and '{others.pop()}' each use their own lags and each other; "
-                "expected feedback that substitutes into one equation in one variable's lags"
-            )
-        return solved(name, equation) if not others and mentions_own(equation) else equation
 
     def lookup(self, name: str) -> Node | Block:
         if name in self.definitions:
@@ -196,7 +185,7 @@ class Scope:
             raise InputError(f"found the function '{name}' without brackets; expected {name}(...)")
         raise unknown("name", name, [*self.definitions, *self.data.names, *self.parameters, *BUILT_IN])
 
-    def value(self, syntax: Syntax, site: CallContext) -> Value:
+    def value(self, syntax: Syntax, context: CallContext) -> Value:
         spend(len(syntax.parts) // 8)
         match syntax.kind:
             case "number":
@@ -206,20 +195,20 @@ class Scope:
             case "name":
                 return self.lookup(syntax.head)
             case "list":
-                return [self.value(part, site) for part in syntax.parts]
+                return [self.value(part, context) for part in syntax.parts]
             case "call":
-                return self.call(syntax, site)
+                return self.call(syntax, context)
             case "operator" if syntax.head in ("==", "!=") and syntax.parts[1].kind == "text":
                 left = syntax.parts[0]
-                column = self.identifier(left) or as_node(left.source, self.value(left, site))
+                column = self.identifier(left) or as_node(left.source, self.value(left, context))
                 if labels_of(column):
                     return apply(cast(Op, syntax.head), column, code_of(column, syntax.parts[1].head))
                 syntax = syntax.parts[1]
             case "operator":
-                return operate(syntax, [self.value(part, site) for part in syntax.parts])
+                return operate(syntax, [self.value(part, context) for part in syntax.parts])
         raise InputError(f"found the text {syntax.source}; expected a number or a name")
 
-    def call(self, syntax: Syntax, site: CallContext) -> Value:
+    def call(self, syntax: Syntax, context: CallContext) -> Value:
         if syntax.head == "linspace":
             raise InputError("found linspace() in an expression; expected it alone, as a parameter's values")
         if syntax.head in CATEGORY_CALLS:
@@ -232,24 +221,24 @@ class Scope:
             raise unknown("function", syntax.head, FUNCTIONS)
         function = FUNCTIONS[syntax.head]
         keywords = dict(syntax.keywords)
-        site.clock = self.data.clock
+        context.clock = self.data.clock
 
         def argument(part: Syntax, labels_groups: bool) -> Value:
             if labels_groups and part.is_operator("^"):
                 return self.groups("the groups", part)
             labels = self.identifier(part) if labels_groups else None
-            return labels or self.value(part, site)
+            return labels or self.value(part, context)
 
         def build(column: int = 0) -> Value:
             positional = [argument(part, syntax.head == "position") for part in syntax.parts]
             named = {name: argument(part, name in ("per", "within")) for name, part in keywords.items()}
             refuse_text(syntax, [] if syntax.head == "position" else positional)
             if syntax.head in ("min", "max") and len(positional) > 2:
-                positional[:-1] = [reduce(lambda a, b: function(site, [a, b], {}), positional[:-1])]
-            return function(site, positional, named)
+                positional[:-1] = [reduce(lambda a, b: function(context, [a, b], {}), positional[:-1])]
+            return function(context, positional, named)
 
         if "columns" in keywords and (function.random or syntax.head in ("mixture", "standardize")):
-            return site.columns(as_count("columns", self.value(keywords.pop("columns"), site)), build)
+            return context.columns(as_count("columns", self.value(keywords.pop("columns"), context)), build)
         return build()
 
 

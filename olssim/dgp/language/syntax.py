@@ -121,7 +121,7 @@ class Parser:
             if operator in COMPARISONS and compared:
                 raise InputError(f"found a chain of comparisons in '{self.text}'; write (a < b) & (b < c)")
             compared = operator in COMPARISONS
-            right = self.expression(operators, binding - (operator == "^"))
+            right = self.expression(operators, binding - 1 if operator == "^" else binding)
             left = self.tree("operator", operator, start, left, right)
         self.nesting -= 1
         return left

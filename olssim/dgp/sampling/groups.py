@@ -1,4 +1,4 @@
-"""Group labels as codes, and sums and lookups by group."""
+"""Group labels as codes, and what is done within groups: sums, lookups, lags, filters and shuffles."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, kernel, shared
+from olssim.dgp.language.filters import state_space
+from olssim.dgp.language.graph import Node
 
 
 @dataclass(frozen=True)
@@ -123,3 +125,94 @@ def add_by_group(out: Floats, values: Floats, codes: Ints) -> None:
                     current, run = group[i], 0.0
                 run += column[i]
             out[b, j, current] += run
+
+
+def mix(operator: Node, values: Floats, groups: Groups, transposed: bool = False) -> Floats:
+    """What a filter, lag or total node does to columns (B or 1, k, n), leaving out a lag's first values."""
+    if operator.op == "filter":
+        ar, gains = state_space(operator.filter, values.shape[-1])
+        out = aligned(max(len(values), len(groups.codes)), *values.shape[1:])
+        run = filter_back if transposed else filter_rows
+        run(out, np.ascontiguousarray(values), groups.order, groups.position, ar, gains)
+        return out
+    if operator.op == "lag":
+        return looked_up(values, groups.earlier(-operator.rows_back if transposed else operator.rows_back))
+    return looked_up(groups.sums(values), groups.codes)
+
+
+@kernel
+def filter_rows(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
+    """The state's first two entries stay in registers. `rest` holds the others, and a zero after them."""
+    r, last = len(ar), len(gains) - 1
+    rest = np.zeros(r + 1)
+    ar_first, ar_second = ar[0], ar[1] if r > 1 else 0.0
+    for b in range(out.shape[0]):
+        g, v = shared(len(order), b), shared(len(values), b)
+        for c in range(out.shape[1]):
+            first = second = gain_first = gain_second = 0.0
+            for at in range(out.shape[2]):
+                i = np.uint64(order[g, at])
+                t = min(position[g, i], last)
+                if position[g, i] <= last:
+                    gain_first, gain_second = gains[t, 0], gains[t, 1] if r > 1 else 0.0
+                    if position[g, i] == 0:
+                        first = second = 0.0
+                        for j in range(2, r):
+                            rest[j] = 0.0
+                value, before = values[v, c, i], first
+                first = out[b, c, i] = ar_first * before + (second + gain_first * value)
+                second = ar_second * before + gain_second * value
+                if r > 2:
+                    second += rest[2]
+                    for j in range(2, r):
+                        rest[j] = ar[j] * before + rest[j + 1] + gains[t, j] * value
+
+
+@kernel
+def filter_back(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
+    """The transpose of `filter_rows`. The state's first entry stays in a register, the others in `rest`."""
+    n, r, last = out.shape[2], len(ar), len(gains) - 1
+    rest = np.zeros(r)
+    for b in range(out.shape[0]):
+        g, v = shared(len(order), b), shared(len(values), b)
+        for c in range(out.shape[1]):
+            head = 0.0
+            for at in range(n):
+                i = np.uint64(order[g, n - 1 - at])
+                t = min(position[g, i], last)
+                value, output = values[v, c, i], 0.0
+                for j in range(r - 1, 0, -1):
+                    value += ar[j] * rest[j - 1]
+                    rest[j - 1] = rest[j - 2] if j > 1 else head
+                    output += gains[t, j] * rest[j - 1]
+                head = ar[0] * head + value
+                out[b, c, i] = output + gains[t, 0] * head
+                if position[g, i] == 0:
+                    head = 0.0
+                    for j in range(r - 1):
+                        rest[j] = 0.0
+
+
+@kernel
+def filter_varying(out: Floats, values: Floats, coefficients: Floats, order: Ints, position: Ints) -> None:
+    """out[t] = values[t] + the sum over j of coefficients[j, t] * out[t - 1 - j], for (B, n) columns."""
+    for b in range(out.shape[0]):
+        g, v, c = shared(len(order), b), shared(len(values), b), shared(len(coefficients), b)
+        for at in range(out.shape[1]):
+            i = order[g, at]
+            value = values[v, i]
+            for j in range(min(coefficients.shape[1], position[g, i])):
+                value += coefficients[c, j, i] * out[b, order[g, at - 1 - j]]
+            out[b, i] = value
+
+
+@kernel
+def shuffle(out: Floats, values: Floats, uniform: Floats, order: Ints, position: Ints) -> None:
+    """Fisher and Yates's shuffle within each group, for (B, n) columns."""
+    for b in range(out.shape[0]):
+        g, v, u = shared(len(order), b), shared(len(values), b), shared(len(uniform), b)
+        for at in range(out.shape[1]):
+            i = np.uint64(order[g, at])
+            other = np.uint64(order[g, np.uint64(at - int(uniform[u, i] * (position[g, i] + 1)))])
+            out[b, i] = out[b, other]
+            out[b, other] = values[v, i]

@@ -4,8 +4,8 @@ Replications come in blocks, and each draw has its own random stream in each blo
 """
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, lru_cache, partial
 from hashlib import blake2b
 from typing import Any, TypeVar, cast
 
@@ -21,8 +21,7 @@ from olssim.dgp.language.graph import ROWS, ZERO, Node, Stream, walk
 from olssim.dgp.language.missing import missing_mask
 from olssim.dgp.language.operations import ELEMENTWISE, Op, undefined_with
 from olssim.dgp.language.quadrature import moments_by_row
-from olssim.dgp.sampling import mixing
-from olssim.dgp.sampling.groups import Groups, looked_up, without_lone_rows
+from olssim.dgp.sampling.groups import Groups, filter_varying, looked_up, mix, shuffle, without_lone_rows
 
 # A block's columns fit the processor's cache. Changing this changes every simulated number.
 BLOCK_CELLS = 65_536
@@ -40,10 +39,10 @@ def generator(seed: int, stream: Stream, block: int) -> Generator:
     if not hasattr(generators, "rng"):
         generators.rng = Generator(SFC64())
     key = (seed, stream.salt, stream.variable, stream.place, stream.column, -1 if stream.fixed else block)
-    return started(generators.rng, key)
+    return seed_generator(generators.rng, key)
 
 
-def started(rng: Generator, key: object) -> Generator:
+def seed_generator(rng: Generator, key: object) -> Generator:
     state = np.frombuffer(blake2b(repr(key).encode(), digest_size=32).digest(), "<u8")
     rng.bit_generator.state = {
         "bit_generator": "SFC64",
@@ -85,7 +84,7 @@ class Sample:
     def rng(self, purpose: str) -> Generator:
         """Random numbers for an estimator or a bootstrap, the same for each call with this purpose. They
         must be used one replication after another, so that no replication depends on those after it."""
-        return started(Generator(SFC64(0)), (self.seed, purpose, self.block))
+        return seed_generator(Generator(SFC64(0)), (self.seed, purpose, self.block))
 
     def seeds(self, purpose: str) -> Ints:
         """One for each replication."""
@@ -101,10 +100,8 @@ class Sample:
         size = block_size(self.n)
         if self.size == size:
             return self.groups(node).size
-        whole = self.once(
-            "whole block", True, lambda: Sample(self.seed, self.n, self.block, size, self.fixed_cache)
-        )
-        return whole.most_groups(node)
+        whole = partial(Sample, self.seed, self.n, self.block, size, self.fixed_cache)
+        return self.once("whole block", True, whole).most_groups(node)
 
     def preserves(self, groupings: set[Node], ordered: bool) -> bool:
         """Whether these groups are whole, and if `ordered` without gaps. A bootstrap may break them up."""
@@ -178,17 +175,13 @@ def elementwise(sample: Sample, node: Node) -> Floats:
 
 
 def linear_combination(sample: Sample, node: Node) -> Floats:
-    offset, coefficients = node.offset, node.coefficients
-    return combine(offset, coefficients, [sample[arg] for arg in node.args], sample[ZERO])
-
-
-def combine(offset: float, weights: Sequence[float], columns: Sequence[Floats], zeros: Floats) -> Floats:
-    """Of columns (B or 1, n), four at a time. A column of zeros makes up the last four."""
+    """Four columns at a time. Columns of zeros make up the last four."""
+    padding, zeros = -len(node.args) % 4, sample[ZERO]
+    weights = (*node.coefficients, *[0.0] * padding)
+    columns = (*(sample[arg] for arg in node.args), *[zeros] * padding)
     out = aligned(max(map(len, columns)), zeros.shape[1])
-    padding = -len(columns) % 4
-    weights, columns = (*weights, *[0.0] * padding), (*columns, *[zeros] * padding)
     for j in range(0, len(columns), 4):
-        add_multiples(out, offset, j == 0, weights[j : j + 4], columns[j : j + 4])
+        add_multiples(out, node.offset, j == 0, weights[j : j + 4], columns[j : j + 4])
     return out
 
 
@@ -211,7 +204,7 @@ def group_labels(sample: Sample, node: Node) -> Floats:
     return (np.arange(sample.n) * node.grouping // sample.n + 1).astype(float)[None]
 
 
-def given(sample: Sample, node: Node) -> Floats:
+def data_values(sample: Sample, node: Node) -> Floats:
     values = values_of(node).values
     if not node.args:
         return values
@@ -316,20 +309,20 @@ def why_undefined(node: Node, at: Callable[[Node], float]) -> str:
     return reason
 
 
-def mixed(sample: Sample, node: Node) -> Floats:
+def mix_rows(sample: Sample, node: Node) -> Floats:
     values, groups = sample[node.args[0]], sample.groups(node.args[1])
     batch = sample.size if node.draws else 1
     if node.op == "lag":
-        out = mixing.run_lag(node.rows_back, values[:, None], groups, sample[node.args[2]][0, 0])[:, 0]
+        out = looked_up(values[:, None], groups.earlier(node.rows_back), sample[node.args[2]][0, 0])[:, 0]
     elif node.op == "shuffle":
         out = aligned(batch, sample.n)
-        mixing.shuffle(out, values, sample[node.args[2]], groups.order, groups.position)
+        shuffle(out, values, sample[node.args[2]], groups.order, groups.position)
     elif node.op == "recurrence":
         out = aligned(batch, sample.n)
         coefficients = np.stack(np.broadcast_arrays(*(sample[arg] for arg in node.args[2:])), axis=1)
-        mixing.recur_varying(out, values, np.ascontiguousarray(coefficients), groups.order, groups.position)
+        filter_varying(out, values, np.ascontiguousarray(coefficients), groups.order, groups.position)
     else:
-        out = mixing.mix(node, values[:, None], groups)[:, 0]
+        out = mix(node, values[:, None], groups)[:, 0]
     return in_groups(sample, node.args[1], out)
 
 
@@ -363,7 +356,7 @@ def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
 
 OPERATIONS: dict[Op, Callable[[Sample, Node], Floats]] = {
     "constant": lambda sample, node: np.full((1, sample.n), node.value),
-    "data": given,
+    "data": data_values,
     "missing": lambda sample, node: np.full((1, sample.n), np.nan),
     "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
     "groups": group_labels,
@@ -376,7 +369,7 @@ OPERATIONS: dict[Op, Callable[[Sample, Node], Floats]] = {
     "order": _order,
     "cells": _cells,
     "integral": integral,
-    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mixed),
+    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mix_rows),
     **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),
     "variable": variable,
     "domain": within_domain,

@@ -8,8 +8,7 @@ from olssim.core.kernels import Flags, Floats, Ints, kernel, shared, sum_of_squa
 from olssim.dgp.language.filters import state_space
 from olssim.dgp.language.graph import ROWS, Node
 from olssim.dgp.language.linear import Noise
-from olssim.dgp.sampling.groups import Groups
-from olssim.dgp.sampling.mixing import mix
+from olssim.dgp.sampling.groups import Groups, mix
 from olssim.regression.covariance.outcome import OutcomeMoments, Route
 from olssim.regression.covariance.whitening import (
     CholeskyWhitener,

@@ -13,11 +13,10 @@ from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
 from olssim.dgp.language.calls import FUNCTIONS
 from olssim.dgp.language.data_columns import Data
-from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN, Distribution
+from olssim.dgp.language.distributions import DISTRIBUTIONS, UNKNOWN, Distribution, Shape
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.draws import standard
 from olssim.dgp.language.graph import Node, constant
-from olssim.dgp.language.samplers import Shape
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.language.syntax import parse
 from olssim.study.plugins.loading import Plugin, define, describe_error

@@ -10,7 +10,14 @@ import pandas as pd
 
 from olssim.core.errors import InputError, listing, unknown
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data_columns import calendar_of, data_behind, data_column, is_data, labels_of
+from olssim.dgp.language.data_columns import (
+    ColumnValues,
+    calendar_of,
+    data_behind,
+    data_column,
+    is_data,
+    labels_of,
+)
 from olssim.dgp.language.graph import ONE, WRAPPERS, Node, constant, rebuilt, walk
 from olssim.dgp.language.missing import any_missing
 from olssim.dgp.language.operations import ELEMENTWISE, Op
@@ -102,4 +109,5 @@ def new_column(old: Node, rows: pd.DataFrame) -> Node:
         raise unknown(f"level of {name}", str(level), labels)
 
     # A missing label has the position -1.
-    return data_column(name, np.array([*map(code, found.categories), np.nan])[found.codes], labels)
+    codes = np.array([*map(code, found.categories), np.nan])[found.codes]
+    return data_column(name, ColumnValues(codes, labels))
