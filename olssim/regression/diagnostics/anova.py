@@ -65,7 +65,7 @@ def absorbed_sums(context: Context) -> list[SumOfSquares]:
         absorber = Absorber(effects, design.rows, weighted)
         after = absorber(before)
         df, explained = int(absorber.rank[-1]) - rank, float(np.sum((before - after)[-1] ** 2))
-        sums.append(SumOfSquares(f"{node.data} (absorbed)", df, explained))
+        sums.append(SumOfSquares(f"{node.name} (absorbed)", df, explained))
         rank, before = rank + df, after
     return sums
 
