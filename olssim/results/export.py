@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from olssim.core.errors import InputError, Place, unknown
 from olssim.results.folder import Folder, is_reserved
 from olssim.results.long_table import NUMBERS, LongTable
-from olssim.results.tables import COLUMNS, PARTIAL_COLUMN, with_inert_text
+from olssim.results.tables import PARTIAL_COLUMN, TABLES, with_inert_text
 from olssim.results.writing import destination, replacing
 
 FORMATS = ("csv", "parquet")
@@ -35,7 +35,7 @@ def format_of(out: Path | None, given: str | None) -> str:
 def check_target(out: Path, force: bool) -> None:
     path, place = destination(out), Place(str(out))
     # A name that a run or a report may yet write counts as taken.
-    is_free = not path.exists() and path.suffix[1:] in FORMATS and path.stem.lower() not in COLUMNS
+    is_free = not path.exists() and path.suffix[1:] in FORMATS and path.stem.lower() not in TABLES
     if is_reserved(path) or (Folder(path.parent).holds_results and not is_free):
         raise InputError("is, or could become, a file of the results folder; choose another --out", place)
     if os.path.lexists(out) and not force:

@@ -20,7 +20,7 @@ from olssim.core.errors import Halted, InputError, Place
 from olssim.results.manifest import FORMAT, FORMAT_VERSION, Manifest
 from olssim.results.results import ResultTables
 from olssim.results.store import Store
-from olssim.results.tables import COLUMNS, csv_bytes, write_csv
+from olssim.results.tables import TABLES, csv_bytes, write_csv
 from olssim.results.writing import delete, replacing
 from olssim.study.dataset import data_settings
 from olssim.study.yaml_text import from_text, to_yaml
@@ -39,7 +39,7 @@ SET_ASIDE = "replaced-parts"
 EARLIER = "earlier"
 PARTIAL = "partial"
 RESERVED = ("parts", "figures", "tables", SET_ASIDE, EARLIER, PARTIAL)
-TABLE_FILES = [f"{name}.{ending}" for name in COLUMNS for ending in ("csv", "parquet")]
+TABLE_FILES = [f"{name}.{ending}" for name in TABLES for ending in ("csv", "parquet")]
 
 
 def is_reserved(path: Path) -> bool:
@@ -198,7 +198,7 @@ class Folder:
             results = self.load(content)
         except InputError:
             return None
-        whole = all((self.path / f"{name}.csv").exists() for name in COLUMNS)
+        whole = all((self.path / f"{name}.csv").exists() for name in TABLES)
         return (
             results
             if whole and results.store.digest(results.manifest.keys) == results.manifest.parts
@@ -222,7 +222,7 @@ class Folder:
         self.remove_report()
         self.remove_partial_report()
         self.write_text("config.yaml", results.config)
-        for name in COLUMNS:
+        for name in TABLES:
             with replacing(self.path / f"{name}.csv") as path:
                 write_csv(getattr(results, name), path)
             with replacing(self.path / f"{name}.parquet") as path:
@@ -337,7 +337,7 @@ class Folder:
                 "holds a run that has stored nothing yet; run the study again to go on", self.place
             )
         try:
-            tables = {name: pd.read_parquet(self.path.absolute() / f"{name}.parquet") for name in COLUMNS}
+            tables = {name: pd.read_parquet(self.path.absolute() / f"{name}.parquet") for name in TABLES}
             config = (self.path / "config.yaml").read_text(encoding="utf-8")
         except (OSError, ValueError):
             raise InputError(

@@ -8,7 +8,6 @@ import subprocess
 from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from olssim.regression.estimators import METHODS
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.measures.resampled import rejects
 from olssim.results.replications import Replications
+from olssim.results.tables import FailureRow
 from olssim.study.specification import Estimator
 from olssim.theory.estimands import equation, quantile_of, reported_truths
 from olssim.theory.exact import Theory, conditioned
@@ -143,10 +143,11 @@ def unreachable_level_notes(inference: str, least_p: Floats, level: float) -> li
     ]
 
 
-def exception_notes(failures: list[tuple[Any, ...]], manifest: Manifest, folder: Path | None) -> list[Note]:
+def exception_notes(failures: list[FailureRow], manifest: Manifest, folder: Path | None) -> list[Note]:
     """For each plug-in that raised an exception, the first one and how to get its sample again."""
     notes: dict[str, Note] = {}
-    for scenario, estimator, _, _, why, _, first in failures:
+    for row in failures:
+        scenario, estimator, why, first = row.scenario, row.estimator, row.reason, row.first
         if why.startswith(RAISED) and estimator not in notes:
             stored = "unfinished.yaml" if manifest.partial else "config.yaml"
             config = "CONFIG" if folder is None else str(folder / stored)

@@ -13,6 +13,8 @@ from olssim.results.manifest import FitRecord
 from olssim.results.store import Part, Store
 
 OK = REASONS[Failure.NONE]
+# In a table of estimates, which is no failure.
+ABSENT = "the table has no row for this replication"
 # Smaller results are read whole and once; larger ones a column at a time.
 WHOLE_CELLS = 500_000
 
@@ -104,5 +106,7 @@ class Replications:
                 before, earliest = found.get(text, (0, start + int(first) + 1))
                 found[text] = before + int(count), earliest
         return {
-            text: entry for text, entry in sorted(found.items(), key=lambda item: item[1][1]) if text != OK
+            text: entry
+            for text, entry in sorted(found.items(), key=lambda item: item[1][1])
+            if text not in (OK, ABSENT)
         }

@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from math import hypot, inf
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from olssim.core.kernels import Floats
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
-from olssim.regression.inference import COVARIANCE_TYPES
 from olssim.results import notes
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
-from olssim.results.measures.paired import against_itself
+from olssim.results.measures.paired import against_itself, unpaired_measures
 from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
 from olssim.results.replications import Replications
 from olssim.results.store import Store
+from olssim.results.tables import FailureRow, SummaryRow, VerdictRow
 from olssim.study.specification import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.gauss_markov import unmet_condition
@@ -29,101 +29,73 @@ from olssim.theory.self_check import ExactComparison, SimulatedErrors, compare_w
 from olssim.theory.significance import rounding_errors
 from olssim.theory.verdict import BiasEstimate, Judge
 
-Row = tuple[Any, ...]
+Values = TypeVar("Values")
 
 
 @dataclass
-class Rows:
-    """`comparisons` and `contests` become rows once it is known how many the whole run has."""
+class ScenarioSummary:
+    """`checks` and `rivals` become rows once it is known how many the whole run has."""
 
-    summary: list[Row] = field(default_factory=list)
-    verdicts: list[Row] = field(default_factory=list)
-    failures: list[Row] = field(default_factory=list)
-    comparisons: list[ExactComparison] = field(default_factory=list)
-    contests: list[PairedComparison] = field(default_factory=list)
+    summary: list[SummaryRow] = field(default_factory=list)
+    verdicts: list[VerdictRow] = field(default_factory=list)
+    failures: list[FailureRow] = field(default_factory=list)
+    checks: list[ExactComparison] = field(default_factory=list)
+    rivals: list[PairedComparison] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     without_se: list[str] = field(default_factory=list)
 
 
 class Summariser:
+    """The performance measures and failures of one scenario's stored replications, wherever they were made.
+
+    In a table of estimates a series may lack replications. `present` then has those of each (estimator,
+    inference, term), and the others are left out of every measure.
+    """
+
     def __init__(
         self,
         manifest: Manifest,
-        scenario: Scenario,
         record: ScenarioRecord,
-        theories: dict[str, Theory],
         store: Store,
+        present: dict[tuple[str, str, str], np.ndarray] | None = None,
     ) -> None:
         self.manifest = manifest
-        self.scenario = scenario
-        self.theories = theories
-        self.count = record.replications
-        self.rows = Rows()
-        self.stored = {fit.label: Replications(store, fit, self.count) for fit in record.fits}
-        fits = [self.without_absent_se(fit) for fit in record.fits]
-        self.first = fits[0]
-        self.fits = list(zip(scenario.estimators, fits, strict=True))
+        self.record = record
+        self.present = present
+        self.theories: dict[str, Theory] = {}
+        self.rows = ScenarioSummary()
+        self.stored = {fit.label: Replications(store, fit, record.replications) for fit in record.fits}
+        self.first = record.fits[0]
+        self.first_measures: dict[str, dict[str, Measured]] = {}
 
-    def without_absent_se(self, fit: FitRecord) -> FitRecord:
-        """Whether a plug-in has standard errors shows only once it has run."""
-        stored = self.stored[fit.label]
-        if not METHODS[fit.method].is_plugin or "classical" not in fit.inference:
-            return fit
-        if any(np.isfinite(stored.se("classical", term)).any() for term in fit.terms) or not any(
-            REASONS[Failure.NO_SE] in stored.failures("classical", term) for term in fit.terms
-        ):
-            return fit
-        self.rows.without_se.append(fit.label)
-        return replace(fit, inference=[label for label in fit.inference if label != "classical"])
+    def add_fit(self, fit: FitRecord, threads: int = 1) -> dict[str, SimulatedErrors]:
+        errors = self.add_terms(fit, threads)
+        for inference, name in fit.statistics:
+            self.add_statistic(fit, inference, name)
+        return errors
 
-    def summarise(self, threads: int = 1) -> Rows:
-        for estimator, fit in self.fits:
-            errors = self.add_terms(fit, threads)
-            if theory := self.theories.get(fit.label):
-                rounding = self.rounding(fit, errors)
-                for term, exact in theory.terms.items():
-                    where = self.scenario.number, fit.label, term
-                    self.rows.comparisons += compare_with_exact(where, errors[term], exact, rounding[term])
-                if METHODS[fit.method].is_ols:
-                    self.add_verdicts(estimator, fit, errors, rounding)
-            for inference, name in fit.statistics:
-                self.add_statistic(fit, inference, name)
-            self.add_notes(estimator, fit)
-            if fit is not self.first:
-                self.stored[fit.label].tables.clear()  # or memory would grow with the number of estimators
-        self.rows.notes += notes.different_truth_notes(self.terms_with_different_truths())
-        return self.rows
+    def where_present(self, values: Values, fit: FitRecord, inference: str, term: str) -> Values:
+        if self.present is None or not isinstance(values, np.ndarray):
+            return values
+        return cast(Values, values[self.present[fit.label, inference, term]])
 
-    def terms_with_different_truths(self) -> list[str]:
-        first: dict[str, Replications] = {}
-        found = []
-        for _, fit in self.fits:
-            own = self.stored[fit.label]
-            for term in fit.truth:
-                other = first.setdefault(term, own)
-                if other is not own and are_different_truths(own.truth(term), other.truth(term)):
-                    found.append(term)
-            if fit is not self.first:
-                own.tables.clear()
-        return list(dict.fromkeys(found))
+    def column(self, name: str, fit: FitRecord, inference: str, term: str) -> Floats:
+        return self.where_present(self.stored[fit.label].numeric(name, inference, term), fit, inference, term)
 
     def exact(self, fit: FitRecord, term: str) -> Exact | None:
         theory = self.theories.get(fit.label)
         return theory.terms.get(term) if theory else None
 
-    def rounding(self, fit: FitRecord, errors: dict[str, SimulatedErrors]) -> dict[str, float]:
-        terms = {}
-        for term, found in errors.items():
-            measures = [*found.measures.values(), *exact_measures(self.exact(fit, term))]
-            terms[term] = {measured.measure: measured.value for measured in measures}
-        return rounding_errors(terms)
-
     def add(self, fit: FitRecord, inference: str, term: str, measures: list[Measured]) -> None:
-        self.rows.summary += [(self.scenario.number, fit.label, inference, term, *row) for row in measures]
+        self.rows.summary += [
+            SummaryRow(self.record.number, fit.label, inference, term, *row) for row in measures
+        ]
 
     def count_failures(self, fit: FitRecord, inference: str, term: str) -> None:
         for reason, found in self.stored[fit.label].failures(inference, term).items():
-            self.rows.failures.append((self.scenario.number, fit.label, inference, term, reason, *found))
+            self.rows.failures.append(
+                FailureRow(self.record.number, fit.label, inference, term, reason, *found)
+            )
 
     def add_terms(self, fit: FitRecord, threads: int) -> dict[str, SimulatedErrors]:
         """Long columns are worth a thread each. Every term collects its own rows, to keep their order."""
@@ -131,7 +103,7 @@ class Summariser:
             return {term: self.add_term(fit, term) for term in fit.terms}
         workers = [copy(self) for _ in fit.terms]
         for worker in workers:
-            worker.rows = Rows()
+            worker.rows = ScenarioSummary()
         with ThreadPoolExecutor(threads) as pool:
             errors = list(pool.map(lambda worker, term: worker.add_term(fit, term), workers, fit.terms))
         for worker in workers:
@@ -143,15 +115,23 @@ class Summariser:
     def add_term(self, fit: FitRecord, term: str) -> SimulatedErrors:
         stored = self.stored[fit.label]
         estimate, truth = stored.estimate(term), stored.truth(term)
-        measures = estimate_measures(estimate, truth, quantiles=self.manifest.quantiles, tail=fit.tail or inf)
+        series = fit, "", term
+        measures = estimate_measures(
+            self.where_present(estimate, *series),
+            self.where_present(truth, *series),
+            quantiles=self.manifest.quantiles,
+            tail=fit.tail or inf,
+        )
         by_name = {measured.measure: measured for measured in measures}
         if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
             measures.insert(0, Measured("truth", constant, 0.0, 0))
-        measures += against_itself(by_name) if fit is self.first else self.paired(fit, term, estimate, truth)
+        measures += self.against_first(fit, term, estimate, truth, by_name)
         self.add(fit, "", term, [*measures, *exact_measures(self.exact(fit, term))])
         if by_name["failure_rate"].value:
             self.count_failures(fit, "", term)
         for inference in fit.inference:
+            if self.present is not None and (fit.label, inference, term) not in self.present:
+                continue
             measures = self.of_inference(fit, inference, term, estimate, truth)
             self.add(fit, inference, term, measures)
             if any(measured.measure == "se_failure_rate" and measured.value for measured in measures):
@@ -166,35 +146,114 @@ class Summariser:
     def of_inference(
         self, fit: FitRecord, inference: str, term: str, estimate: Floats, truth: Floats | float | None
     ) -> list[Measured]:
+        """What is stored is an SE with its df, or an interval, or a test alone."""
         stored, level, tail = self.stored[fit.label], self.manifest.level, fit.tail or inf
-
-        def column(name: str) -> Floats:
-            return stored.numeric(name, inference, term)
-
-        if not COVARIANCE_TYPES[inference.partition("(")[0].strip()].bootstrap:
-            se, df, quantiles = column("se"), stored.df(inference, term), self.manifest.quantiles
-            return inference_measures(estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail)
-        if stored.has("low", inference, term):
-            return interval_measures(estimate, column("se"), column("low"), column("high"), truth, tail=tail)
-        self.rows.notes += notes.unreachable_level_notes(inference, column("least_p"), level)
-        return p_value_measures(estimate, column("p"), column("p_truth"), level=level)
+        series = fit, inference, term
+        estimate, truth = self.where_present(estimate, *series), self.where_present(truth, *series)
+        df = self.where_present(stored.df(inference, term), *series)
+        lacks_df = np.isnan(df).all()
+        if lacks_df and stored.has("low", inference, term):
+            se, low, high = (self.column(name, *series) for name in ("se", "low", "high"))
+            return interval_measures(estimate, se, low, high, truth, tail=tail)
+        if lacks_df and stored.has("p", inference, term):
+            p, p_truth, least_p = (self.column(name, *series) for name in ("p", "p_truth", "least_p"))
+            self.rows.notes += notes.unreachable_level_notes(inference, least_p, level)
+            return p_value_measures(estimate, p, p_truth, level=level)
+        se, quantiles = self.column("se", *series), self.manifest.quantiles
+        return inference_measures(estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail)
 
     def add_statistic(self, fit: FitRecord, inference: str, name: str) -> None:
-        values, p = (self.stored[fit.label].numeric(column, inference, name) for column in ("statistic", "p"))
+        values, p = (self.column(column, fit, inference, name) for column in ("statistic", "p"))
         measures = statistic_measures(values, p, level=self.manifest.level, quantiles=self.manifest.quantiles)
         self.add(fit, inference, name, measures)
         self.count_failures(fit, inference, name)
 
-    def paired(
-        self, fit: FitRecord, term: str, estimate: Floats, truth: Floats | float | None
+    def against_first(
+        self,
+        fit: FitRecord,
+        term: str,
+        estimate: Floats,
+        truth: Floats | float | None,
+        own: dict[str, Measured],
     ) -> list[Measured]:
+        if fit.label == self.first.label:
+            self.first_measures[term] = own
+            return against_itself(own)
         if term not in self.first.terms:
             return []
-        baseline = self.stored[self.first.label]
-        first = baseline.estimate(term), baseline.truth(term)
-        if are_different_truths(truth, first[1]):
+        first = self.stored[self.first.label]
+        if are_different_truths(truth, first_truth := first.truth(term)):
             return []
-        return paired_measures(estimate, truth, *first, tail=lower_tail(fit, self.first))
+        if not self.manifest.is_paired:
+            return unpaired_measures(own, self.first_measures[term])
+        return paired_measures(
+            estimate, truth, first.estimate(term), first_truth, tail=lower_tail(fit, self.first)
+        )
+
+
+class StudySummariser(Summariser):
+    """Adds what needs the process to be known: exact values, verdicts, comparisons and notes."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        scenario: Scenario,
+        record: ScenarioRecord,
+        theories: dict[str, Theory],
+        store: Store,
+    ) -> None:
+        super().__init__(manifest, record, store)
+        self.scenario = scenario
+        self.theories = theories
+        self.fits = list(zip(scenario.estimators, map(self.without_absent_se, record.fits), strict=True))
+
+    def without_absent_se(self, fit: FitRecord) -> FitRecord:
+        """Whether a plug-in has standard errors shows only once it has run."""
+        stored = self.stored[fit.label]
+        if not METHODS[fit.method].is_plugin or "classical" not in fit.inference:
+            return fit
+        if any(np.isfinite(stored.se("classical", term)).any() for term in fit.terms) or not any(
+            REASONS[Failure.NO_SE] in stored.failures("classical", term) for term in fit.terms
+        ):
+            return fit
+        self.rows.without_se.append(fit.label)
+        return replace(fit, inference=[label for label in fit.inference if label != "classical"])
+
+    def summarise(self, threads: int = 1) -> ScenarioSummary:
+        for estimator, fit in self.fits:
+            errors = self.add_fit(fit, threads)
+            if theory := self.theories.get(fit.label):
+                rounding = self.rounding(fit, errors)
+                for term, exact in theory.terms.items():
+                    where = self.scenario.number, fit.label, term
+                    self.rows.checks += compare_with_exact(where, errors[term], exact, rounding[term])
+                if METHODS[fit.method].is_ols:
+                    self.add_verdicts(estimator, fit, errors, rounding)
+            self.add_notes(estimator, fit)
+            if fit.label != self.first.label:
+                self.stored[fit.label].tables.clear()  # or memory would grow with the number of estimators
+        self.rows.notes += notes.different_truth_notes(self.terms_with_different_truths())
+        return self.rows
+
+    def terms_with_different_truths(self) -> list[str]:
+        first: dict[str, Replications] = {}
+        found = []
+        for _, fit in self.fits:
+            own = self.stored[fit.label]
+            for term in fit.truth:
+                other = first.setdefault(term, own)
+                if other is not own and are_different_truths(own.truth(term), other.truth(term)):
+                    found.append(term)
+            if fit.label != self.first.label:
+                own.tables.clear()
+        return list(dict.fromkeys(found))
+
+    def rounding(self, fit: FitRecord, errors: dict[str, SimulatedErrors]) -> dict[str, float]:
+        terms = {}
+        for term, found in errors.items():
+            measures = [*found.measures.values(), *exact_measures(self.exact(fit, term))]
+            terms[term] = {measured.measure: measured.value for measured in measures}
+        return rounding_errors(terms)
 
     def add_verdicts(
         self, ols: Estimator, fit: FitRecord, errors: dict[str, SimulatedErrors], rounding: dict[str, float]
@@ -202,14 +261,15 @@ class Summariser:
         theory = self.theories[fit.label]
         biases = {term: errors[term].measures.get("bias") for term in fit.terms if term in fit.truth}
         simulated = {
-            term: BiasEstimate(*bias[1:]) if bias else BiasEstimate() for term, bias in biases.items()
+            term: BiasEstimate(bias.value, bias.mcse, bias.count) if bias else BiasEstimate()
+            for term, bias in biases.items()
         }
         for term, verdict in Judge(ols, theory, simulated).verdicts().items():
-            self.rows.verdicts.append((self.scenario.number, fit.label, term, *astuple(verdict)))
+            self.rows.verdicts.append(VerdictRow(self.scenario.number, fit.label, term, **asdict(verdict)))
             if verdict.verdict == "blue":
-                self.add_contests(ols, fit, term, rounding[term])
+                self.add_rivals(ols, fit, term, rounding[term])
 
-    def add_contests(self, ols: Estimator, fit: FitRecord, term: str, rounding: float) -> None:
+    def add_rivals(self, ols: Estimator, fit: FitRecord, term: str, rounding: float) -> None:
         own = self.stored[fit.label]
         for rival, rival_fit in self.fits:
             other, tail = self.stored[rival_fit.label], lower_tail(fit, rival_fit)
@@ -221,17 +281,22 @@ class Summariser:
             ):
                 where = self.scenario.number, fit.label, rival_fit.label, term
                 exact = self.exact(rival_fit, term)
-                why = unmet_condition(
-                    ols, rival, term, bool(exact and exact.bias and hypot(*exact.bias) > rounding)
-                )
-                self.rows.contests.append(PairedComparison(where, losses, why))
+                is_biased = bool(exact and exact.bias and hypot(*exact.bias) > rounding)
+                why = unmet_condition(ols, rival, term, is_biased)
+                self.rows.rivals.append(PairedComparison(where, losses, why))
 
     def _first_design(self, estimator: Estimator) -> Design:
         return Design(Sample(self.manifest.seed, self.scenario.n, 0, 1), estimator.layout)
 
     def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
-        always = (REASONS[Failure.UNIDENTIFIED], self.count)
-        lost = [row[3] for row in self.rows.failures if row[1:3] == (fit.label, "") and row[4:6] == always]
+        lost = [
+            row.term
+            for row in self.rows.failures
+            if row.estimator == fit.label
+            and not row.inference
+            and row.reason == REASONS[Failure.UNIDENTIFIED]
+            and row.count == self.record.replications
+        ]
         self.rows.notes += [
             *notes.missing_truth_notes(estimator),
             *notes.unidentified_notes(fit, lost),
@@ -256,5 +321,5 @@ def exact_measures(exact: Exact | None) -> list[Measured]:
     return [
         Measured(name, *value, exact.count)
         for name, value in named.items()
-        if value and np.isfinite(value[0])
+        if value and np.isfinite(value.value)
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,32 +13,49 @@ import pyarrow.csv
 
 from olssim.results.manifest import ScenarioRecord
 from olssim.study.specification import shown
+from olssim.theory.paired_comparison import Rival
+from olssim.theory.self_check import Check
 
-# Each table starts with `scenario` and the scenarios' values, and goes on with these.
-COLUMNS: dict[str, dict[str, Any]] = {
-    "summary": {
-        **dict.fromkeys(["estimator", "inference", "term", "measure"], str),
-        **{"value": float, "mcse": float, "count": int},
-    },
-    "verdicts": {
-        **dict.fromkeys(["estimator", "term", "verdict"], str),
-        "efficiency": float,
-        **dict.fromkeys(["classical_se", "broken", "reason"], str),
-    },
-    "rivals": {
-        **dict.fromkeys(["estimator", "rival", "term", "measure"], str),
-        **{"ratio": float, "mcse": float, "count": int, "result": str, "reason": str},
-    },
-    "checks": {
-        **dict.fromkeys(["estimator", "term", "measure"], str),
-        **dict.fromkeys(["simulated", "simulated_mcse", "exact", "exact_mcse", "gap", "limit"], float),
-        "flagged": bool,
-    },
-    "failures": {
-        **dict.fromkeys(["estimator", "inference", "term", "reason"], str),
-        "count": int,
-        "first": int,
-    },
+
+class SummaryRow(NamedTuple):
+    scenario: int
+    estimator: str
+    inference: str
+    term: str
+    measure: str
+    value: float
+    mcse: float
+    count: int  # type: ignore[assignment]  # hides tuple.count
+
+
+class VerdictRow(NamedTuple):
+    scenario: int
+    estimator: str
+    term: str
+    verdict: str
+    efficiency: float
+    classical_se: str
+    broken: str
+    reason: str
+
+
+class FailureRow(NamedTuple):
+    scenario: int
+    estimator: str
+    inference: str
+    term: str
+    reason: str
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    first: int
+
+
+# A table's columns are its row's fields, with the scenarios' values after `scenario`.
+TABLES = {
+    "summary": SummaryRow,
+    "verdicts": VerdictRow,
+    "rivals": Rival,
+    "checks": Check,
+    "failures": FailureRow,
 }
 LONG_COLUMNS: dict[str, Any] = {
     **{"scenario": int, "replication": int},
@@ -54,9 +71,10 @@ FORMULA_START = r"^\s*[=+\-@]"
 PLAIN_NUMBER = r"^[+\-]?[0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?$"
 
 
-def table(name: str, rows: Sequence[tuple[Any, ...]], scenarios: Sequence[ScenarioRecord]) -> pd.DataFrame:
-    """Each row is the scenario's number and then the table's own columns."""
-    types = {"scenario": int} | COLUMNS[name]
+def result_table(
+    name: str, rows: Sequence[tuple[Any, ...]], scenarios: Sequence[ScenarioRecord]
+) -> pd.DataFrame:
+    types = TABLES[name].__annotations__
     return with_values(pd.DataFrame(rows, columns=list(types)).astype(types), scenarios)
 
 

@@ -4,7 +4,8 @@ import math
 
 from olssim.core.errors import listing, unknown
 from olssim.results.measures.registry import MEASURES, QUANTILES, RATES, quantile_name
-from olssim.results.summary import Rows
+from olssim.results.summary import ScenarioSummary
+from olssim.results.tables import SummaryRow
 from olssim.study.specification import Study
 
 FIRST_ROUND = 1000
@@ -22,23 +23,30 @@ def first_round(study: Study) -> int:
     return min(FIRST_ROUND, study.replications) if study.precision else study.replications
 
 
-def imprecise(study: Study, rows: Rows) -> list[str]:
+def imprecise(study: Study, rows: ScenarioSummary) -> list[str]:
     """The measures that some term does not yet have as precisely as the config asks. A measure without a
     Monte Carlo SE never gets there."""
-    found: dict[str, None] = {}
-    for *_, measure, value, mcse, count in rows.summary if study.precision else ():
-        if measure in study.precision:
-            if measure in RATES:
-                # A rate of 0 or 1 has a Monte Carlo SE of 0, however few the replications.
-                share = (value * count + 2) / (count + 4)
-                mcse = max(math.sqrt(share * (1 - share) / (count + 4)), 0 if math.isnan(mcse) else mcse)
-            if not mcse <= study.precision[measure][0]:
-                found[measure] = None
-    return list(found)
+    if not study.precision:
+        return []
+    named = (row for row in rows.summary if row.measure in study.precision)
+    return list(
+        dict.fromkeys(
+            row.measure for row in named if not cautious_mcse(row) <= study.precision[row.measure][0]
+        )
+    )
 
 
-def precision_notes(study: Study, rows: Rows) -> list[str]:
-    reported = {row[4] for row in rows.summary} if study.precision else set()
+def cautious_mcse(row: SummaryRow) -> float:
+    """A rate of 0 or 1 has a Monte Carlo SE of 0, however few the replications. So a rate's is at least
+    sqrt(p (1 - p) / (count + 4)), where p = (events + 2) / (count + 4)."""
+    if row.measure not in RATES:
+        return row.mcse
+    p = (row.value * row.count + 2) / (row.count + 4)
+    return max(math.sqrt(p * (1 - p) / (row.count + 4)), 0 if math.isnan(row.mcse) else row.mcse)
+
+
+def precision_notes(study: Study, rows: ScenarioSummary) -> list[str]:
+    reported = {row.measure for row in rows.summary} if study.precision else set()
     absent = [measure for measure in study.precision if measure not in reported]
     notes = [f"`precision` names {listing(absent)}, which no term has here."] if absent else []
     if missed := imprecise(study, rows):

@@ -8,7 +8,7 @@ from olssim.core.errors import enough_memory
 from olssim.results.folder import Folder
 from olssim.results.results import ResultTables
 from olssim.results.store import DamagedPart, Part, Store
-from olssim.results.summary import Rows
+from olssim.results.summary import ScenarioSummary
 from olssim.runner import precision, rerun
 from olssim.runner.needs import measure_speeds, refuse_what_cannot_fit
 from olssim.runner.plan import Speeds, missing_counts, plan
@@ -124,7 +124,7 @@ class Run:
 
     def results(self) -> ResultTables:
         study = self.study
-        summaries: dict[int, Rows] = {}
+        summaries: dict[int, ScenarioSummary] = {}
         active = list(study.scenarios)
         with Workers(self.settings.jobs, self.settings.cluster, study.plugins) as workers:
             while active:
@@ -141,7 +141,7 @@ class Run:
             rows.notes += precision.precision_notes(study, rows)
         return assemble_results(study, self.manifest, summaries, self.store, self.out)
 
-    def round(self, scenarios: Sequence[Scenario], workers: Workers) -> dict[int, Rows]:
+    def round(self, scenarios: Sequence[Scenario], workers: Workers) -> dict[int, ScenarioSummary]:
         dropped: set[Part] = set()
         while True:
             self.simulate(scenarios, workers)

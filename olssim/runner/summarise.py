@@ -10,8 +10,8 @@ from olssim.results.manifest import Manifest, Note, ScenarioRecord
 from olssim.results.notes import check_notes, exception_notes
 from olssim.results.results import ResultTables
 from olssim.results.store import Store
-from olssim.results.summary import Row, Rows, Summariser
-from olssim.results.tables import table
+from olssim.results.summary import ScenarioSummary, StudySummariser
+from olssim.results.tables import result_table
 from olssim.runner.plan import scenarios_at_once, share_of
 from olssim.runner.simulate import blaming
 from olssim.runner.workers import Workers, progress_bar
@@ -42,7 +42,7 @@ def summary_seconds(record: ScenarioRecord) -> float:
     return theory * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
 
 
-def summarise_task(task: SummaryTask) -> list[Rows]:
+def summarise_task(task: SummaryTask) -> list[ScenarioSummary]:
     scenarios, seed = [scenario for scenario, _ in task.scenarios], task.manifest.seed
     try:
         derived = theories(scenarios, seed)
@@ -52,7 +52,7 @@ def summarise_task(task: SummaryTask) -> list[Rows]:
                 theories([scenario], seed)
         raise
     return [
-        Summariser(task.manifest, scenario, record, own, task.store).summarise(task.threads)
+        StudySummariser(task.manifest, scenario, record, own, task.store).summarise(task.threads)
         for (scenario, record), own in zip(task.scenarios, derived, strict=True)
     ]
 
@@ -75,7 +75,7 @@ def group_scenarios(scenarios: list[Recorded], workers: int) -> list[list[Record
 
 def summarise(
     scenarios: Sequence[Scenario], manifest: Manifest, store: Store, workers: Workers, progress: bool
-) -> dict[int, Rows]:
+) -> dict[int, ScenarioSummary]:
     """By scenario number."""
     groups = group_scenarios([(s, manifest.scenarios[s.number - 1]) for s in scenarios], workers.count)
     at_once = max(REPLICATIONS_AT_ONCE // max(record.replications for record in manifest.scenarios), 1)
@@ -93,7 +93,7 @@ def summarise(
     def seconds(task: SummaryTask) -> float:
         return sum(summary_seconds(record) for _, record in task.scenarios)
 
-    found: dict[int, Rows] = {}
+    found: dict[int, ScenarioSummary] = {}
     with progress_bar("Summarising", len(scenarios), progress, delay=1) as shown:
         for task, parts in workers.map(summarise_task, tasks, seconds, here=True, at_once=at_once):
             found |= {
@@ -104,14 +104,16 @@ def summarise(
 
 
 def assemble_results(
-    study: Study, manifest: Manifest, summaries: dict[int, Rows], store: Store, out: Path | None
+    study: Study, manifest: Manifest, summaries: dict[int, ScenarioSummary], store: Store, out: Path | None
 ) -> ResultTables:
     rows = result_rows(summaries, manifest, out)
-    tables = {name: table(name, own, manifest.scenarios) for name, own in rows.items()}
+    tables = {name: result_table(name, own, manifest.scenarios) for name, own in rows.items()}
     return ResultTables(manifest, study.config, tables, store, out)
 
 
-def result_rows(summaries: dict[int, Rows], manifest: Manifest, out: Path | None) -> dict[str, Sequence[Row]]:
+def result_rows(
+    summaries: dict[int, ScenarioSummary], manifest: Manifest, out: Path | None
+) -> dict[str, Sequence[NamedTuple]]:
     """The rows of each table. The manifest gets its notes, and loses the SEs that a plug-in never gave."""
     parts = [summaries[number] for number in sorted(summaries)]
     notes: dict[str, list[int]] = {}
@@ -121,7 +123,7 @@ def result_rows(summaries: dict[int, Rows], manifest: Manifest, out: Path | None
         for fit in manifest.scenarios[number - 1].fits:
             if fit.label in summaries[number].without_se:
                 fit.inference.remove("classical")
-    checks = judge_checks([comparison for part in parts for comparison in part.comparisons])
+    checks = judge_checks([comparison for part in parts for comparison in part.checks])
     failures = [row for part in parts for row in part.failures]
     manifest.notes = [
         *check_notes(checks),
@@ -131,7 +133,7 @@ def result_rows(summaries: dict[int, Rows], manifest: Manifest, out: Path | None
     return {
         "summary": [row for part in parts for row in part.summary],
         "verdicts": [row for part in parts for row in part.verdicts],
-        "rivals": judge_rivals([contest for part in parts for contest in part.contests]),
+        "rivals": judge_rivals([comparison for part in parts for comparison in part.rivals]),
         "checks": checks,
         "failures": failures,
     }

@@ -56,6 +56,19 @@ def against_itself(own: dict[str, Measured]) -> list[Measured]:
     return [Measured(name, 1.0, 0.0, base.count) for name, base in bases.items() if base and base.value]
 
 
+def unpaired_measures(own: dict[str, Measured], first: dict[str, Measured]) -> list[Measured]:
+    """The same from each one's own measures. The ratios need no pairs, but their Monte Carlo SEs do."""
+    ratios = {
+        "efficiency": (first.get("variance"), own.get("variance")),
+        "relative_mse": (own.get("mse"), first.get("mse")),
+    }
+    return [
+        Measured(name, top.value / bottom.value, math.nan, min(top.count, bottom.count))
+        for name, (top, bottom) in ratios.items()
+        if top and bottom and bottom.value
+    ]
+
+
 def _same(one: Floats | None, other: Floats | None) -> bool:
     if one is None or other is None:
         return one is other

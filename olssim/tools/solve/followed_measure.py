@@ -9,8 +9,8 @@ import pandas as pd
 from olssim.core.errors import InputError, Place, listing, unknown
 from olssim.dgp.language.formula import INTERCEPT
 from olssim.results.store import Store
-from olssim.results.summary import Row, Rows
-from olssim.results.tables import COLUMNS
+from olssim.results.summary import ScenarioSummary
+from olssim.results.tables import SummaryRow
 from olssim.runner.run import Run, Settings
 from olssim.runner.workers import Workers
 from olssim.study.specification import Estimator, Scenario, Study
@@ -29,17 +29,18 @@ class FollowedMeasure(NamedTuple):
     inference: str | None
     term: str | None
 
-    def measured(self, rows: Rows) -> Row | None:
-        """The value, its Monte Carlo SE and its count."""
+    def measured(self, rows: ScenarioSummary) -> SummaryRow | None:
         key = self.estimator, self.inference, self.term, self.measure
-        return next((row[5:] for row in rows.summary if row[1:5] == key), None)
+        return next((r for r in rows.summary if (r.estimator, r.inference, r.term, r.measure) == key), None)
 
     def __str__(self) -> str:
         inference = f", {self.inference}" if self.inference else ""
         return f"{self.measure} for {self.term} ({self.estimator}{inference})"
 
 
-def simulated(study: Study, scenario: Scenario, followed: FollowedMeasure, workers: Workers) -> Rows:
+def simulated(
+    study: Study, scenario: Scenario, followed: FollowedMeasure, workers: Workers
+) -> ScenarioSummary:
     estimators = [trimmed(e, followed) for e in scenario.estimators if followed.estimator in (None, e.label)]
     first = scenario.estimators[0]
     if followed.measure in PAIRED and estimators[0].label != first.label:
@@ -70,8 +71,8 @@ def choose(
         message = f"{asked.measure} compares an estimator with the first, {baseline}; expected another one"
         raise InputError(message, Place("--estimator"))
     trial, wide = replace(study, replications=TRIAL_REPLICATIONS), asked._replace(inference=None, term=None)
-    found = [row[1:] for end in ends for row in simulated(trial, end, wide, workers).summary]
-    rows = pd.DataFrame(found, columns=list(COLUMNS["summary"]))
+    found = [row for end in ends for row in simulated(trial, end, wide, workers).summary]
+    rows = pd.DataFrame(found, columns=list(SummaryRow._fields))
     rows = matching(rows, "measure", asked.measure)
     if asked.measure in PAIRED:
         rows = rows[rows["estimator"] != baseline]

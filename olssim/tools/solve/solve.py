@@ -91,9 +91,9 @@ class Curve:
         with where(self.family.values | {self.family.parameter: value}):
             rows = simulated(self.study, self.family.at(value), self.followed, self.workers)
             if (found := self.followed.measured(rows)) is None:
-                why = "".join(f": {reason}" for _, _, _, _, reason, *_ in rows.failures[:1])
+                why = "".join(f": {failure.reason}" for failure in rows.failures[:1])
                 raise InputError(f"found no {self.followed}{why}; expected a range in which it exists")
-        measured, mcse, count = self.points[value] = float(found[0]), float(found[1]), int(found[2])
+        measured, mcse, count = self.points[value] = float(found.value), float(found.mcse), int(found.count)
         self.notes[value] = rows.notes
         if 0 < count < self.study.replications and not self.followed.measure.startswith("exact_"):
             self.notes[value].append(f"Near the answer, {self.followed} leaves out replications that failed.")

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from olssim.core.errors import InputError, listing
-from olssim.results import tables
 from olssim.results.manifest import Manifest, Note, ScenarioRecord
 from olssim.results.results import ResultTables
 from olssim.results.store import Store
-from olssim.results.summary import Row
+from olssim.results.summary import Summariser
+from olssim.results.tables import TABLES, result_table
 from olssim.tools.summarize.grouping import RowGrouping, ScenarioRows
 from olssim.tools.summarize.pooling import check_pooling
 from olssim.tools.summarize.roles import EstimatesTable, ImportOptions
-from olssim.tools.summarize.storing import ScenarioReader, level_of
+from olssim.tools.summarize.storing import ScenarioWriter, level_of
 
 UNBALANCED = (
     "Some estimators or terms lack rows that others have. Each measure uses the rows that there are, and an "
@@ -44,15 +44,11 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
         notes[UNBALANCED] = uneven
         cautions.append(UNBALANCED)
 
-    scenarios = []
-    rows: dict[str, list[Row]] = {name: [] for name in tables.COLUMNS}
-    for number, group in enumerate(groups, 1):
-        reader = ScenarioReader(table, group, number, level)
-        scenarios.append(reader.read(store))
-        rows["summary"] += reader.rows.summary
-        rows["failures"] += reader.rows.failures
-        for text in dict.fromkeys(reader.rows.notes):
-            notes.setdefault(text, []).append(number)
+    writers = [ScenarioWriter(table, group, number, level) for number, group in enumerate(groups, 1)]
+    scenarios = [writer.write(store) for writer in writers]
+    for writer in writers:
+        for text in dict.fromkeys(writer.notes):
+            notes.setdefault(text, []).append(writer.number)
     if not all(fit.terms for scenario in scenarios for fit in scenario.fits):
         raise InputError("found an estimator with only statistics; expected the estimates of a term too")
 
@@ -69,7 +65,14 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
         notes=[Note(text, numbers) for text, numbers in notes.items()],
         imported=sources(table),
     )
-    frames = {name: tables.table(name, own, scenarios) for name, own in rows.items()}
+    rows: dict[str, list[NamedTuple]] = {name: [] for name in TABLES}
+    for record, writer in zip(scenarios, writers, strict=True):
+        summariser = Summariser(manifest, record, store, writer.present)
+        for fit in record.fits:
+            summariser.add_fit(fit)
+        rows["summary"] += summariser.rows.summary
+        rows["failures"] += summariser.rows.failures
+    frames = {name: result_table(name, own, scenarios) for name, own in rows.items()}
     return Imported(ResultTables(manifest, "", frames, store, None), cautions)
 
 

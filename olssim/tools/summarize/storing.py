@@ -1,7 +1,6 @@
-"""One scenario of a table, as the stored parts and the rows that a study's scenario has."""
+"""One scenario of a table of estimates, stored as a study's replications are."""
 
 from math import inf, nan
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtr
@@ -10,17 +9,14 @@ from olssim.core.errors import InputError
 from olssim.core.kernels import Flags, Floats
 from olssim.regression.diagnostics import STATISTICS
 from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, ScenarioRecord
-from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
 from olssim.results.measures.critical import p_and_interval
-from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
-from olssim.results.replications import OK, column_name
+from olssim.results.replications import ABSENT, OK, column_name
 from olssim.results.store import Columns, Part, Status, Store
-from olssim.results.summary import Rows
 from olssim.theory.paired_comparison import are_different_truths
 from olssim.tools.summarize.grouping import ScenarioRows, SeriesRows
 from olssim.tools.summarize.roles import EstimatesTable
 
-REASONS = [OK, "the table has none", "the table has no row for this replication"]
+REASONS = [OK, "the table has none", ABSENT]
 # As R, Stata and statsmodels name it. It goes last, since the report leads with the first slope.
 INTERCEPTS = ("(Intercept)", "_cons", "const")
 USUAL_LEVEL = 0.95
@@ -60,28 +56,17 @@ def follow_from_se(estimate: Floats, given: dict[str, Floats], level: float) -> 
     )
 
 
-class Term(NamedTuple):
-    """Over all the scenario's replications."""
-
-    estimate: Floats
-    truth: Floats | float | None
-    measures: dict[str, Measured]
-
-
-def truth_in(truth: Floats | float | None, slots: np.ndarray) -> Floats | float | None:
-    return truth[slots] if isinstance(truth, np.ndarray) else truth
-
-
-class ScenarioReader:
+class ScenarioWriter:
     """A replication without a row is left out of every measure; only an empty cell is a failure."""
 
     def __init__(self, table: EstimatesTable, group: ScenarioRows, number: int, level: float) -> None:
         self.table, self.group, self.number, self.level = table, group, number, level
-        self.quantiles = list(table.options.quantiles)
-        self.rows = Rows()
-        self.first: dict[str, Term] = {}
+        self.notes: list[str] = []
+        # The replications of each (estimator, inference, term) that have a row.
+        self.present: dict[tuple[str, str, str], np.ndarray] = {}
+        self.first_truths: dict[str, Floats | float | None] = {}
 
-    def read(self, store: Store) -> ScenarioRecord:
+    def write(self, store: Store) -> ScenarioRecord:
         by_estimator: dict[str, list[SeriesRows]] = {}
         for series in self.group.series:
             by_estimator.setdefault(series.estimator, []).append(series)
@@ -130,17 +115,12 @@ class ScenarioReader:
             column[series.slots] = np.where(np.isnan(before), values, before)
         return column
 
-    def add(self, inference: str, term: str, measures: list[Measured]) -> None:
-        self.rows.summary += [(self.number, self.fit.label, inference, term, *row) for row in measures]
-
     def add_status(self, inference: str, term: str, slots: np.ndarray, failed: Flags) -> None:
-        codes = np.full(self.group.replications, 2, np.uint8)
+        self.present[self.fit.label, inference, term] = slots
+        codes = np.full(self.group.replications, REASONS.index(ABSENT), np.uint8)
         codes[slots] = failed
         if codes.any():
             self.columns[column_name("status", inference, term)] = Status(codes, REASONS)
-        if failed.any():
-            counts = int(failed.sum()), int(slots[failed].min()) + 1
-            self.rows.failures.append((self.number, self.fit.label, inference, term, REASONS[1], *counts))
 
     def add_truth(self, term: str, kinds: list[SeriesRows]) -> Floats | float | None:
         truth = self.merged("truth", kinds)
@@ -161,37 +141,20 @@ class ScenarioReader:
         for series in kinds:
             present[series.slots] = True
         slots = np.flatnonzero(present)
-        measures = estimate_measures(estimate[slots], truth_in(truth, slots), quantiles=self.quantiles)
-        own = Term(estimate, truth, {measured.measure: measured for measured in measures})
-        if isinstance(truth, float) and "truth" not in own.measures:
-            measures.insert(0, Measured("truth", truth, 0.0, 0))
         if is_first:
-            self.first[term] = own
-        self.add("", term, measures + (self.against(self.first[term], own) if term in self.first else []))
+            self.first_truths[term] = truth
+        elif are_different_truths(truth, self.first_truths.get(term)):
+            self.notes.append(
+                "Estimators that have different truths for a term are not ranked against each other. "
+                "To give them one, set `truth` to a number."
+            )
         self.add_status("", term, slots, np.isnan(estimate[slots]))
         has_columns = "inference" not in self.table.names and self.table.names.keys() & {"se", "low"}
         for series in kinds:
             if series.inference or has_columns or not self.lacks(series, "se", "low"):
-                self.add_inference(series, estimate[series.slots], truth_in(truth, series.slots))
+                self.add_inference(series, estimate[series.slots])
 
-    def against(self, first: Term, own: Term) -> list[Measured]:
-        if are_different_truths(own.truth, first.truth):
-            self.rows.notes.append(
-                "Estimators that have different truths for a term are not ranked against each other. "
-                "To give them one, set `truth` to a number."
-            )
-            return []
-        if own is first or "replication" in self.table.names:
-            return paired_measures(own.estimate, own.truth, first.estimate, first.truth)
-        # The ratios need no pairs, but their Monte Carlo SEs do.
-        ratios = [("efficiency", "variance", first, own), ("relative_mse", "mse", own, first)]
-        return [
-            Measured(name, above.value / below.value, nan, min(above.count, below.count))
-            for name, of, one, other in ratios
-            if (above := one.measures.get(of)) and (below := other.measures.get(of)) and below.value
-        ]
-
-    def add_inference(self, series: SeriesRows, estimate: Floats, truth: Floats | float | None) -> None:
+    def add_inference(self, series: SeriesRows, estimate: Floats) -> None:
         label, level = series.inference or UNNAMED_INFERENCE, self.level
         if label not in self.fit.inference:
             self.fit.inference.append(label)
@@ -203,22 +166,18 @@ class ScenarioReader:
         se, df, p, low, high = given.values()
         if not self.lacks(series, "low") and not follow_from_se(estimate, given, level):
             stored, failed = ["se", "low", "high"], np.isnan(low + high)
-            measures = interval_measures(estimate, se, low, high, truth, tail=inf)
-            self.rows.notes.append(
+            self.notes.append(
                 f"The table's own low and high are used, and are taken to be {100 * level:.10g}% intervals."
             )
         elif self.lacks(series, "se") and not self.lacks(series, "p"):
             stored, failed = ["p"], np.isnan(p)
-            measures = p_value_measures(estimate, p, np.full(len(p), nan), level=level)
-            self.rows.notes.append(f"For {label} the table has only tests of zero, which give no coverage.")
+            self.notes.append(f"For {label} the table has only tests of zero, which give no coverage.")
         else:
             stored, failed = ["se", "df"], np.isnan(se + df)
-            measures = inference_measures(estimate, se, df, truth, level=level, quantiles=self.quantiles)
             if self.lacks(series, "df") and not self.lacks(series, "se"):
-                self.rows.notes.append("Where the table has no df, critical values are normal.")
+                self.notes.append("Where the table has no df, critical values are normal.")
         for role in stored:
             self.columns[column_name(role, label, series.term)] = self.padded(given[role], series)
-        self.add(label, series.term, measures)
         self.add_status(label, series.term, series.slots, failed & np.isfinite(estimate))
 
     def add_statistic(self, series: SeriesRows) -> None:
@@ -227,5 +186,4 @@ class ScenarioReader:
         self.fit.statistics.append(list(where))
         for role, column in (("statistic", values), ("p", p)):
             self.columns[column_name(role, *where)] = self.padded(column, series)
-        self.add(*where, statistic_measures(values, p, level=self.level, quantiles=self.quantiles))
         self.add_status(*where, series.slots, np.isnan(values))
