@@ -48,8 +48,8 @@ class ScenarioSummary:
 class Summariser:
     """The performance measures and failures of one scenario's stored replications, wherever they were made.
 
-    In a table of estimates a series may lack replications. `present` then has those of each (estimator,
-    inference, term), and the others are left out of every measure.
+    In a table of estimates a series may lack replications. `present` then has those that it does have, by
+    estimator and term, and then inference. The others are left out of every measure.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class Summariser:
         manifest: Manifest,
         record: ScenarioRecord,
         store: Store,
-        present: dict[tuple[str, str, str], np.ndarray] | None = None,
+        present: dict[tuple[str, str], dict[str, np.ndarray]] | None = None,
     ) -> None:
         self.manifest = manifest
         self.record = record
@@ -77,7 +77,7 @@ class Summariser:
     def where_present(self, values: Values, fit: FitRecord, inference: str, term: str) -> Values:
         if self.present is None or not isinstance(values, np.ndarray):
             return values
-        return cast(Values, values[self.present[fit.label, inference, term]])
+        return cast(Values, values[self.present[fit.label, term][inference]])
 
     def column(self, name: str, fit: FitRecord, inference: str, term: str) -> Floats:
         return self.where_present(self.stored[fit.label].numeric(name, inference, term), fit, inference, term)
@@ -129,9 +129,8 @@ class Summariser:
         self.add(fit, "", term, [*measures, *exact_measures(self.exact(fit, term))])
         if by_name["failure_rate"].value:
             self.count_failures(fit, "", term)
-        for inference in fit.inference:
-            if self.present is not None and (fit.label, inference, term) not in self.present:
-                continue
+        kinds = fit.inference if self.present is None else filter(None, self.present[fit.label, term])
+        for inference in kinds:
             measures = self.of_inference(fit, inference, term, estimate, truth)
             self.add(fit, inference, term, measures)
             if any(measured.measure == "se_failure_rate" and measured.value for measured in measures):

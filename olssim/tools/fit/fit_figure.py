@@ -1,7 +1,8 @@
 """A fit's residual diagnostics, and its line where there is one regressor."""
 
+from collections.abc import Callable
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,8 @@ from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
 from olssim.report.rounding import level_text
+from olssim.tools.fit.estimation import Estimation
 from olssim.tools.fit.new_rows import data_behind
-
-if TYPE_CHECKING:
-    from olssim.tools.fit.fitted_model import FittedModel
 
 FEW_POINTS = 500
 NAMED_ROWS = 3
@@ -28,10 +27,19 @@ LINE_POINTS = 100
 MILLISECONDS_A_DAY = 86_400_000
 
 
-def fit_figure(fit: "FittedModel") -> Figure:
+class PlottedFit(NamedTuple):
+    """What the figure needs of a `FittedModel`."""
+
+    estimation: Estimation
+    rows_used: int
+    fitted: pd.Series
+    residuals: pd.Series
+    leverage: pd.Series
+    predict: Callable[..., pd.DataFrame]
+
+
+def fit_figure(fit: PlottedFit) -> Figure:
     estimation = fit.estimation
-    if estimation.failure or fit.residuals.isna().all():
-        raise InputError(f"there are no residuals to plot: {estimation.failure or 'a term has no estimate'}")
     used = estimation.used
     fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
     scores, rows = standardised(fit, leverage), estimation.index[used]
@@ -71,7 +79,7 @@ def fit_figure(fit: "FittedModel") -> Figure:
     return figure
 
 
-def standardised(fit: "FittedModel", leverage: Floats) -> Floats:
+def standardised(fit: PlottedFit, leverage: Floats) -> Floats:
     """As R's rstandard for least squares. A row of leverage 1, and an exact fit, have none."""
     residuals = outcome_residuals(fit.estimation.context)
     with np.errstate(all="ignore"):
@@ -93,7 +101,7 @@ def name_rows(axes: Axes, rows: pd.Index, x: Floats, y: Floats, importance: Floa
         axes.annotate(str(rows[at]), (x[at], y[at]), (4, 2), textcoords="offset points", size=8, color=MUTED)
 
 
-def fitted_line(fit: "FittedModel") -> pd.Series | None:
+def fitted_line(fit: PlottedFit) -> pd.Series | None:
     """Along the one column of numbers behind the regressors, if the model predicts from it alone."""
     estimation = fit.estimation
     columns = data_behind(estimation.model.columns)
@@ -107,7 +115,7 @@ def fitted_line(fit: "FittedModel") -> pd.Series | None:
         return None
 
 
-def draw_line(axes: Axes, fit: "FittedModel", line: pd.Series) -> None:
+def draw_line(axes: Axes, fit: PlottedFit, line: pd.Series) -> None:
     """With the data, and the bands that the inference supports."""
     estimation, grid = fit.estimation, line.index
     [regressor] = data_behind(estimation.model.columns)

@@ -125,9 +125,12 @@ class FittedModel:
 
     def plot(self) -> "Figure":
         """The residual diagnostics and, where there is one regressor, the fitted line with its bands."""
-        from olssim.tools.fit.fit_figure import fit_figure  # matplotlib is slow to import
+        from olssim.tools.fit.fit_figure import PlottedFit, fit_figure  # matplotlib is slow to import
 
-        return fit_figure(self)
+        if (failure := self.estimation.failure) or self.residuals.isna().all():
+            raise InputError(f"there are no residuals to plot: {failure or 'a term has no estimate'}")
+        by_row = self.fitted, self.residuals, self.leverage
+        return fit_figure(PlottedFit(self.estimation, self.rows_used, *by_row, self.predict))
 
     def _statistic(self, name: str) -> float:
         return value_and_p(self.estimation.statistic(Wanted(name, name)))[0]

@@ -62,8 +62,8 @@ class ScenarioWriter:
     def __init__(self, table: EstimatesTable, group: ScenarioRows, number: int, level: float) -> None:
         self.table, self.group, self.number, self.level = table, group, number, level
         self.notes: list[str] = []
-        # The replications of each (estimator, inference, term) that have a row.
-        self.present: dict[tuple[str, str, str], np.ndarray] = {}
+        # The replications that have a row, by estimator and term, and then inference.
+        self.present: dict[tuple[str, str], dict[str, np.ndarray]] = {}
         self.first_truths: dict[str, Floats | float | None] = {}
 
     def write(self, store: Store) -> ScenarioRecord:
@@ -116,7 +116,7 @@ class ScenarioWriter:
         return column
 
     def add_status(self, inference: str, term: str, slots: np.ndarray, failed: Flags) -> None:
-        self.present[self.fit.label, inference, term] = slots
+        self.present.setdefault((self.fit.label, term), {})[inference] = slots
         codes = np.full(self.group.replications, REASONS.index(ABSENT), np.uint8)
         codes[slots] = failed
         if codes.any():
