@@ -125,17 +125,14 @@ def declared(name: str, build: Callable[..., Value], random: bool = False) -> Fu
     return Function(name, build, dict(list(signature(build).parameters.items())[1:]), random)
 
 
-def register(name: str, build: Callable[..., Value], random: bool = False) -> None:
-    FUNCTIONS[name] = declared(name, build, random)
-
-
 def function(build: Builder) -> Builder:
-    register(build.__name__.rstrip("_"), build)
+    name = build.__name__.rstrip("_")
+    FUNCTIONS[name] = declared(name, build)
     return build
 
 
 def random_function(build: Builder) -> Builder:
-    register(build.__name__, build, random=True)
+    FUNCTIONS[build.__name__] = declared(build.__name__, build, random=True)
     return build
 
 

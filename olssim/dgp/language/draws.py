@@ -209,7 +209,7 @@ def fixed(context: CallContext, x: Node) -> Node:
 @function
 def standardize(context: CallContext, x: Node) -> Node:
     # A variable in a draw's arguments, as in chisq(1 + z), is held at its value in each row.
-    calls = [node for node in walk([x], is_variable) if node.op == "drawn" and node.data != "mixture"]
+    calls = [node for node in walk([x], is_variable) if node.op == "drawn" and node.name != "mixture"]
     held = frozenset().union(*(folded(variable).draws for variable in variables_in(calls)))
     try:
         form = Moments(held).of(x)

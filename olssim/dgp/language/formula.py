@@ -268,7 +268,8 @@ class TermExpander:
         return terms
 
     def predictor(self, syntax: Syntax) -> list[Predictor]:
-        name, inner, ref = written_name(syntax), without_i(syntax), None
+        name = syntax.head if syntax.kind == "name" else syntax.source  # a lone name loses its backquotes
+        inner, ref = without_i(syntax), None
         if _is_category(syntax):
             ref = dict(syntax.keywords).get("ref")
             if len(syntax.parts) != 1 or any(keyword != "ref" for keyword, _ in syntax.keywords):
@@ -321,11 +322,6 @@ class TermExpander:
         """The name of a block's term, with the block's name numbered: log(x) gives log(x1)."""
         blocks = [name for name in syntax.names() if isinstance(self.scope.lookup(name), Block)]
         return NAME.sub(lambda match: f"{match[0]}{j}" if match[0] in blocks else match[0], name)
-
-
-def written_name(syntax: Syntax) -> str:
-    """A lone name loses its backquotes."""
-    return syntax.head if syntax.kind == "name" else syntax.source
 
 
 def _is_category(syntax: Syntax) -> bool:

@@ -4,8 +4,10 @@ from functools import reduce
 
 from olssim.core.errors import InputError
 from olssim.dgp.language.calls import (
+    FUNCTIONS,
     Block,
     CallContext,
+    Function,
     Nodes,
     Numbers,
     Value,
@@ -13,7 +15,6 @@ from olssim.dgp.language.calls import (
     declared,
     function,
     random_function,
-    register,
 )
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.draws import drawn, normal
@@ -33,15 +34,14 @@ MAX_DF = 50
 SPANNED = 1e-8
 
 
-def register_unary(name: Op) -> None:
+def unary(op: Op) -> Function:
     def build(context: CallContext, x: Node) -> Node:
-        return apply(name, x)
+        return apply(op, x)
 
-    register(name, build)
+    return declared(op, build)
 
 
-for unary in UNARY:
-    register_unary(unary)
+FUNCTIONS.update({op: unary(op) for op in UNARY})
 
 
 @function

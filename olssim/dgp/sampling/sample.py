@@ -300,13 +300,11 @@ def why_undefined(node: Node, at: Callable[[Node], float]) -> str:
     found = [f"{at(arg):.6g}" for arg in cause.args]
     if cause.op == "domain":
         what, domain = restriction_of(cause)
-        reason = domain.complaint(what, at(cause.args[0]))
-    elif cause.op in ELEMENTWISE:
+        return domain.complaint(what, at(cause.args[0]))
+    if cause.op in ELEMENTWISE:
         shown = f"{cause.op}({', '.join(found)})" if cause.op.isalpha() else f" {cause.op} ".join(found)
-        reason = f"{shown} is {at(cause)}; expected a finite number"
-    else:
-        reason = f"{'it' if cause.op == 'data' else 'a part of it'} is {at(cause)}; expected a finite number"
-    return reason
+        return f"{shown} is {at(cause)}; expected a finite number"
+    return f"{'it' if cause.op == 'data' else 'a part of it'} is {at(cause)}; expected a finite number"
 
 
 def mix_rows(sample: Sample, node: Node) -> Floats:
