@@ -1,4 +1,4 @@
-"""The Python interface."""
+"""The Python interface. `olssim.__all__` lists its public names."""
 
 import os
 import warnings
@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from olssim.core.errors import InputError
+from olssim.core.errors import InputError as InputError
 from olssim.core.paths import house_matplotlib, user_path
-from olssim.report.interactive import Results
+from olssim.report.interactive import Results as Results
 from olssim.runner.opening import open_results
 from olssim.runner.run import Settings, run_source
 from olssim.study.config import Config, Source, read_source, unused_names
 from olssim.study.files.data_frames import TableLike, as_frame
-from olssim.study.plugins.distribution import distribution
-from olssim.study.plugins.estimator import estimator
+from olssim.study.plugins.distribution import distribution as distribution
+from olssim.study.plugins.estimator import estimator as estimator
 from olssim.tools.audit.audit import Audit, AuditRequest, audit_frame
 from olssim.tools.fit.fitted_model import FittedModel, fit_frame
 from olssim.tools.solve.followed_measure import FollowedMeasure
@@ -27,21 +27,6 @@ from olssim.tools.summarize.roles import ImportOptions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-__all__ = [
-    "InputError",
-    "Results",
-    "audit",
-    "distribution",
-    "estimator",
-    "figure",
-    "fit",
-    "from_estimates",
-    "load",
-    "run",
-    "solve",
-    "summarize",
-]
 
 house_matplotlib()
 

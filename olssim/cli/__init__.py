@@ -56,21 +56,8 @@ def _expanding_home(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # In the order of --help.
-for command in (
-    run,
-    report,
-    check,
-    init,
-    sample,
-    audit,
-    explore,
-    export,
-    figure,
-    fit,
-    schema,
-    solve,
-    summarize,
-):
+FIRST_COMMANDS = (run, report, check, init, sample)
+for command in (*FIRST_COMMANDS, audit, explore, export, figure, fit, schema, solve, summarize):
     app.command(cls=OptionalPlotFile if command is fit else NoRepeats)(_expanding_home(command))
 
 

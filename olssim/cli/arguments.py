@@ -61,7 +61,7 @@ def load_plugins(plugins: list[Path] | None) -> None:
         load_file(path)
 
 
-def read(
+def read_config(
     config: Path,
     replications: str | None,
     seed: str | None,
@@ -109,7 +109,7 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def show(results: "ResultTables", with_report: bool, quiet: bool) -> None:
+def show_results(results: "ResultTables", with_report: bool, quiet: bool) -> None:
     if with_report:
         from olssim.report.html.report_page import write_report
 

@@ -16,7 +16,7 @@ from olssim.cli.arguments import (
     load_plugins,
     parameter_changes,
     reads_a_file,
-    show,
+    show_results,
 )
 from olssim.core.errors import InputError, Place, listing, located
 from olssim.core.paths import user_path
@@ -214,4 +214,4 @@ def summarize(
     with located(Place(str(file))):
         results = import_estimates(frame, options, file.name).results
     write_summary(results, out, file)
-    show(results, False, quiet)
+    show_results(results, False, quiet)

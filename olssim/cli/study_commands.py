@@ -22,8 +22,8 @@ from olssim.cli.arguments import (
     load_plugins,
     parameter_changes,
     print_notes,
-    read,
-    show,
+    read_config,
+    show_results,
 )
 from olssim.core.errors import InputError, Place
 from olssim.study.files.spelling import shortest
@@ -59,10 +59,10 @@ def run(
     """Run a study. Running it again computes only what is new."""
     from olssim.runner.run import Settings, run_source
 
-    source = read(config, replications, seed, changes, plugins)
+    source = read_config(config, replications, seed, changes, plugins)
     out = out or Path("results") / source.name
     with resumable(out):
-        show(
+        show_results(
             run_source(
                 source, out, Settings(jobs, cluster, prune, progress=not quiet, fresh=fresh, quiet=quiet)
             ),
@@ -80,7 +80,7 @@ def report(
     from olssim.runner.opening import open_results
 
     load_plugins(plugins)
-    show(open_results(folder), True, quiet)
+    show_results(open_results(folder), True, quiet)
 
 
 def check(
@@ -98,7 +98,7 @@ def check(
     from olssim.study.columns_read import describe_columns
     from olssim.study.config import study_of
 
-    study = study_of(read(config, replications, seed, changes, plugins))
+    study = study_of(read_config(config, replications, seed, changes, plugins))
     try_drawing(study)
     manifest = manifest_of(study)
     manifest.notes = truth_notes(study)
@@ -141,7 +141,7 @@ def sample(
     from olssim.study.config import study_of
 
     frame = one_sample(
-        study_of(read(config, None, seed, changes, plugins), samples_only=True), scenario, replication
+        study_of(read_config(config, None, seed, changes, plugins), samples_only=True), scenario, replication
     )
     for name, labels in frame.select_dtypes("category").items():
         frame[name] = labels.cat.rename_categories(inert(labels.cat.categories))
@@ -175,7 +175,7 @@ def solve(
     from olssim.tools.solve.followed_measure import FollowedMeasure
     from olssim.tools.solve.solve import solve_source
 
-    source = read(config, replications, seed, changes, plugins)
+    source = read_config(config, replications, seed, changes, plugins)
     asked = FollowedMeasure(measure, estimator, inference, term)
     solution = solve_source(source, parameter, between, asked, target, jobs, progress=not quiet)
     if len(solution.answers) == 1 and not quiet:

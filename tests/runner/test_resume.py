@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import olssim
-from olssim.cli.arguments import show
+from olssim.cli.arguments import show_results
 from olssim.cli.study_commands import resumable
 from olssim.report.html.report_page import write_report
 from olssim.results.folder import Folder
@@ -186,7 +186,7 @@ def test_a_partial_result_is_marked_wherever_it_goes(study, interrupted, capsys)
         assert "Partial results" in text
     for kind in ("verdicts", "distribution"):
         assert any("are partial" in text.get_text() for text in partial.plot(kind).texts)
-    show(partial, with_report=False, quiet=True)
+    show_results(partial, with_report=False, quiet=True)
     assert "are partial" in capsys.readouterr().err
 
 
@@ -195,7 +195,7 @@ def test_a_partial_report_leaves_the_finished_one_whole(study, interrupted, monk
     olssim.run(study, "out", replications=50)
     interrupted(20, seed=1)
     before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
-    show(olssim.load("out"), with_report=True, quiet=False)
+    show_results(olssim.load("out"), with_report=True, quiet=False)
     assert str(Path("out/partial/report.html")) in capsys.readouterr().out
     assert all(path.read_bytes() == content for path, content in before.items())
     assert "tables/summary.csv. All are partial" in Path("out/partial/report.html").read_text()

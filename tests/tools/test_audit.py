@@ -14,7 +14,7 @@ import olssim
 from olssim import InputError
 from olssim.tools.audit.advice import on_data
 from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import observe
+from olssim.tools.audit.observed_fit import observed_fit
 from olssim.tools.audit.ranking import lowest_kept
 
 
@@ -69,20 +69,23 @@ def test_correlations_are_estimated_without_the_bias_of_residuals():
     def estimate(name, formula, **truth):
         frames = (panel(seed, 150, 5, **truth) for seed in range(4))
         return np.mean(
-            [ErrorProcesses(observe(formula, f, "g", "t"), ["x"]).parameters[name] for f in frames]
+            [ErrorProcesses(observed_fit(formula, f, "g", "t"), ["x"]).parameters[name] for f in frames]
         )
 
     assert estimate("icc", "y ~ x", icc=0.3) == pytest.approx(0.3, abs=0.05)
     # With fixed effects and five periods, the residuals' own autocorrelation is about 0.1.
     assert estimate("rho", "y ~ x | g", rho=0.6) == pytest.approx(0.6, abs=0.08)
     assert (
-        "clustered" not in ErrorProcesses(observe("y ~ x | g", panel(0, 9, 5), "g", None), ["x"]).expressions
+        "clustered"
+        not in ErrorProcesses(observed_fit("y ~ x | g", panel(0, 9, 5), "g", None), ["x"]).expressions
     )
 
 
 def test_the_fitted_variance_follows_the_real_one():
     x = (rng := np.random.default_rng(0)).normal(size=20_000)
-    sd = observe("y ~ x", pd.DataFrame({"x": x, "y": rng.normal(0, np.exp(x / 4))}), None, None).fitted_sd()
+    sd = observed_fit(
+        "y ~ x", pd.DataFrame({"x": x, "y": rng.normal(0, np.exp(x / 4))}), None, None
+    ).fitted_sd()
     assert np.polyfit(x, np.log(sd), 1)[0] == pytest.approx(0.25, abs=0.05)
 
 
@@ -189,7 +192,7 @@ def test_notes_on_what_the_ranking_hides():
 
 
 def test_notes_on_using_the_first_kind():
-    clustered = observe("y ~ x", panel(0, 6, 4), "g", None)
+    clustered = observed_fit("y ~ x", panel(0, 6, 4), "g", None)
     assert "ignores the clusters" in on_data(clustered, "hc3")[0] and not on_data(clustered, "cr2(g)")
 
 

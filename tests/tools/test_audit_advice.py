@@ -11,7 +11,7 @@ from olssim.report.view import View
 from olssim.tools.audit.advice import on_rivals
 from olssim.tools.audit.audit_tables import print_audit
 from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import observe
+from olssim.tools.audit.observed_fit import observed_fit
 from olssim.tools.audit.unit_root import may_have_unit_root
 
 
@@ -23,7 +23,7 @@ def walks(seed, n=100):
 @pytest.mark.parametrize("time", ["t", None])
 def test_random_walks_are_told_from_stationary_errors(time):
     def warned(formula, frames):
-        return sum(may_have_unit_root(observe(formula, frame, None, time)) for frame in frames)
+        return sum(may_have_unit_root(observed_fit(formula, frame, None, time)) for frame in frames)
 
     frames = [walks(seed) for seed in range(20)]
     assert warned("y ~ x", frames) >= 18  # a test at 1% misses more than 2 of 20 once in 1,000
@@ -33,7 +33,7 @@ def test_random_walks_are_told_from_stationary_errors(time):
 
 def test_a_unit_root_comes_first_and_a_cap_is_no_estimate(capsys):
     frame = walks(3, 1000)
-    assert ErrorProcesses(observe("y ~ x", frame, None, "t"), ["x"]).parameters["rho"] == 0.98
+    assert ErrorProcesses(observed_fit("y ~ x", frame, None, "t"), ["x"]).parameters["rho"] == 0.98
     audit = olssim.audit("y ~ x", frame, time="t", replications=20, jobs=1)
     assert "as estimated" not in audit.errors["serial"] and "strongest" in audit.errors["serial"]
     assert audit.recommendation.startswith("Rule out a unit root first")
@@ -94,6 +94,6 @@ def test_a_cluster_share_at_its_floor_is_no_estimate():
     rng = np.random.default_rng(0)
     x, e = rng.normal(size=60), rng.normal(size=30)
     frame = pd.DataFrame({"g": np.arange(60) // 2, "x": x, "y": x + np.column_stack([e, -e]).ravel()})
-    errors = ErrorProcesses(observe("y ~ x", frame, "g", None), ["x"])
+    errors = ErrorProcesses(observed_fit("y ~ x", frame, "g", None), ["x"])
     assert errors.parameters["icc"] == 0
     assert "as estimated" not in errors.meanings["clustered"] and "lowest" in errors.meanings["clustered"]

@@ -15,7 +15,7 @@ USUAL = ("cr1", "newey_west", "hc1", "classical")
 GAIN = 0.1
 
 
-def design(observed: ObservedFit, rows: int) -> str:
+def describe_design(observed: ObservedFit, rows: int) -> str:
     counts = {"incomplete": rows - observed.n - observed.lone, "alone in an absorbed group": observed.lone}
     dropped = ", ".join(f"{count:,} dropped as {why}" for why, count in counts.items() if count)
     text = f"{observed.n:,} rows" + (f" ({dropped})" if dropped else "")
@@ -110,13 +110,12 @@ def on_ranking(observed: ObservedFit, ranking: pd.DataFrame, terms: list[str]) -
 
 
 def on_data(observed: ObservedFit, best: str) -> list[str]:
-    found = []
-    if observed.cluster and not names_clusters(best):
-        found.append(
-            f"{best} ignores the clusters, and ranks first because no kind that allows for them was sound. "
-            f"It relies on a correlation estimated from {observed.clusters:,} of them, which may be too low."
-        )
-    return found
+    if not observed.cluster or names_clusters(best):
+        return []
+    return [
+        f"{best} ignores the clusters, and ranks first because no kind that allows for them was sound. "
+        f"It relies on a correlation estimated from {observed.clusters:,} of them, which may be too low."
+    ]
 
 
 def limits(observed: ObservedFit) -> str:

@@ -17,7 +17,7 @@ from olssim.study.yaml_text import to_yaml
 from olssim.tools.audit import advice
 from olssim.tools.audit.audit_config import audit_config, chosen_terms, default_replications
 from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import ObservedFit, column_name, observe
+from olssim.tools.audit.observed_fit import ObservedFit, column_name, observed_fit
 from olssim.tools.audit.ranking import compared_estimators, ranked_kinds
 from olssim.tools.audit.unit_root import unit_root_warning
 from olssim.tools.fit.data_notes import formula_notes
@@ -65,7 +65,7 @@ def audit_frame(
     request: AuditRequest, frame: pd.DataFrame, folder: Path, name: str, settings: Settings, keep: bool = True
 ) -> Audit:
     """The study and its data are written to the folder, and if they are to `keep`, its results too."""
-    observed = observe(request.formula, frame, request.cluster_by, request.time)
+    observed = observed_fit(request.formula, frame, request.cluster_by, request.time)
     terms = chosen_terms(observed, request.terms)
     replications = default_replications(observed) if request.replications is None else request.replications
     run = {
@@ -79,10 +79,8 @@ def audit_frame(
         run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
     )
     labels = list(errors.expressions)
-    ranking, rivals = (
-        ranked_kinds(results, labels, bool(observed.cluster)),
-        compared_estimators(results, labels),
-    )
+    ranking = ranked_kinds(results, labels, bool(observed.cluster))
+    rivals = compared_estimators(results, labels)
     best = str(ranking.index[0])
     fitted = fit_frame(
         request.formula, observed.frame, {"inference": best}, run["level"], int(run["seed"]), observed.order
@@ -94,7 +92,7 @@ def audit_frame(
         rivals,
         fitted.table.rename(index=column_name).loc[terms],
         errors.meanings,
-        advice.design(observed, len(frame)),
+        advice.describe_design(observed, len(frame)),
         [
             *observed.hints,
             *formula_notes(observed.model),

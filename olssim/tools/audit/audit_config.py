@@ -45,7 +45,7 @@ def inference_kinds(observed: ObservedFit, terms: list[str]) -> list[str]:
         kinds += ["newey_west", f"newey_west({lags}, df={round(observed.n / (lags + 1))})"]
     units = observed.clusters or observed.n
     if units * len(observed.coefficients) * len(terms) <= WILD_WORK:
-        arguments = [g, "weights=webb" * (units < FEWEST_FOR_RADEMACHER)]
+        arguments = [g, "weights=webb"] if units < FEWEST_FOR_RADEMACHER else [g]
         kinds.append(f"wild({', '.join(filter(None, arguments))})")
     return kinds
 
@@ -75,7 +75,7 @@ def audit_config(
 ) -> dict[str, Any]:
     written = observed.model.outcome_name
     y = errors.free_name(written if NAME.fullmatch(written) and written not in RESERVED else "outcome")
-    e, sigma = (errors.free_name(name + "_" * (name == y)) for name in ("errors", "sigma"))
+    e, sigma = (errors.free_name(f"{name}_" if name == y else name) for name in ("errors", "sigma"))
     mean = " ".join(
         f"{'-' if value < 0 else '+'} {abs(value):.10g}" + (f"*{quoted(term)}" if term != INTERCEPT else "")
         for term, value in observed.coefficients.items()

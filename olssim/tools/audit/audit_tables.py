@@ -8,7 +8,7 @@ from olssim.report.rounding import ABSENT, level_text, significant
 from olssim.report.tables.table import Row, Table
 from olssim.report.text.screen import Screen
 from olssim.tools.audit.audit import Audit
-from olssim.tools.audit.ranking import chance, lowest_kept
+from olssim.tools.audit.ranking import coverage_mcse, lowest_kept
 
 
 def print_audit(audit: Audit) -> None:
@@ -60,7 +60,7 @@ def ranking_table(audit: Audit) -> Table:
         rows,
         1,
         [
-            f"Monte Carlo SEs are about {50 * chance(results):.1f} points. A kind is rejected below "
+            f"Monte Carlo SEs are about {100 * coverage_mcse(results):.1f} points. A kind is rejected below "
             f"{lowest_kept(results):.1%}. Width is a multiple of classical's; wild gives tests alone."
         ],
     )

@@ -87,7 +87,7 @@ class ErrorProcesses:
 
         icc = self.free_name("icc")
         expression = f"sqrt({icc})*normal(per={g}) + sqrt(1 - {icc})*normal()"
-        if (found := self.matched(icc, expression, pairs, 0.0)) is not None:
+        if (found := self.match_correlation(icc, expression, pairs, 0.0)) is not None:
             self.add("clustered", expression, _correlation(found, f"within {cluster}", lowest=0.0))
         # Fixed effects take away a shared error, and a few clusters may hide it. This one stays.
         varying = [self.columns[term] for term in terms if term in self.columns]
@@ -115,13 +115,13 @@ class ErrorProcesses:
 
         rho, within = self.free_name("rho"), f", within={quoted(cluster)}" if cluster else ""
         expression = f"sqrt(1 - {rho}^2)*arma(ar={rho}{within})"
-        if (found := self.matched(rho, expression, pairs, -STRONGEST)) is not None:
+        if (found := self.match_correlation(rho, expression, pairs, -STRONGEST)) is not None:
             self.add("serial", expression, _correlation(found, "from one time to the next"))
 
-    def matched(self, name: str, expression: str, pairs: Pairs, lowest: float) -> float | None:
-        """The parameter at which simulated residuals are as correlated as the real ones. Residuals are less
-        correlated than errors, so their own correlation would flatter the design. None if the model removes
-        this correlation, as fixed effects do a cluster's shared error."""
+    def match_correlation(self, name: str, expression: str, pairs: Pairs, lowest: float) -> float | None:
+        """The method of simulated moments: the parameter at which pairs(e) / e'e is the same for simulated
+        residuals as for the real ones. Residuals are less correlated than errors, so their own correlation
+        would flatter the design. None if the model removes it, as fixed effects do a cluster's error."""
         from scipy.optimize import brentq  # slow to import
 
         observed = self.observed

@@ -58,6 +58,7 @@ class ObservedFit:
 
     @property
     def sigma(self) -> float:
+        """The residual standard error, sqrt(e'e / (n - k))."""
         return float(np.sqrt(self.residual @ self.residual / self.df))
 
     @property
@@ -83,8 +84,8 @@ class ObservedFit:
         return self.qr.project(padded).residual[:, : self.n]
 
     def fitted_sd(self) -> Floats:
-        """Each row's error SD, up to scale, from log squared residuals on the regressors. A row of high
-        leverage has a small residual, which is scaled back up; one of leverage 1 says nothing."""
+        """Multiplicative heteroscedasticity: each row's error SD is exp(x'g / 2), up to scale, where g is
+        from OLS of log(e^2 / (s^2 (1 - h)) + floor) on x. A row of leverage h = 1 says nothing."""
         free = self.leverage < FULL_LEVERAGE
         squares = np.ones(self.n)
         squares[free] = (self.residual[free] / self.sigma) ** 2 / (1 - self.leverage[free])
@@ -102,9 +103,9 @@ def column_name(term: str) -> str:
     return term.replace("`", "")
 
 
-def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> ObservedFit:
+def observed_fit(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> ObservedFit:
     frame = frame.rename(columns=str)
-    cluster = own_name(frame, cluster_by)
+    cluster = column_meant_by(frame, cluster_by)
     order: Time = time
     if time and time != FILE_ORDER:
         *units, time = time_columns(frame, time)
@@ -121,7 +122,7 @@ def observe(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str
     design, model = Design(Sample(0, scenario.n, 0, 1), layout), layout.model
     if time and time != FILE_ORDER and not cluster:
         if layout.timeline and is_data(layout.timeline.unit):  # the model itself shows a panel's units
-            return observe(formula, frame, layout.timeline.unit.name, time)
+            return observed_fit(formula, frame, layout.timeline.unit.name, time)
         assert data.clock is not None
         data.clock.series(ONE)
     refuse_extreme_units(design)
@@ -212,7 +213,7 @@ def refuse_extreme_units(design: Design) -> None:
             )
 
 
-def own_name(frame: pd.DataFrame, typed: str | None) -> str | None:
+def column_meant_by(frame: pd.DataFrame, typed: str | None) -> str | None:
     if typed is None:
         return None
     if (name := frame_data(frame).meant_by(typed)) is None:

@@ -14,7 +14,7 @@ FALSE_REJECTION = 0.01
 HARDLY_REJECTS = 0.99
 
 
-def measure(results: ResultTables, name: str, index: list[str]) -> pd.DataFrame:
+def measure_rows(results: ResultTables, name: str, index: list[str]) -> pd.DataFrame:
     """Its value and count, for each scenario and term."""
     rows = results.summary[results.summary["measure"] == name]
     return rows.set_index([*index, "scenario", "term"])[["value", "count"]]
@@ -24,7 +24,7 @@ def coverages(results: ResultTables, labels: list[str]) -> pd.DataFrame:
     """By estimator and inference kind, the coverage of the worst term under each kind of error. A sample
     without an interval counts as a miss."""
     manifest = results.manifest
-    found = measure(results, "coverage", ["estimator", "inference"])
+    found = measure_rows(results, "coverage", ["estimator", "inference"])
     cells = [
         (fit.label, kind, scenario.number, term)
         for scenario in manifest.scenarios
@@ -42,19 +42,19 @@ def coverages(results: ResultTables, labels: list[str]) -> pd.DataFrame:
     )
 
 
-def chance(results: ResultTables) -> float:
-    """Two Monte Carlo SEs of a coverage."""
+def coverage_mcse(results: ResultTables) -> float:
+    """The Monte Carlo SE of a coverage at the nominal level p: sqrt(p (1 - p) / R)."""
     level = results.manifest.level
-    return float(2 * np.sqrt(level * (1 - level) / results.manifest.replications))
+    return float(np.sqrt(level * (1 - level) / results.manifest.replications))
 
 
 def lowest_kept(results: ResultTables) -> float:
-    """Lower with so few replications that chance alone would reject a sound kind, as it does more
-    readily where the worst of many terms counts."""
+    """min(1 - 1.5 (1 - p), p - z MCSE): Bradley's (1978) liberal criterion, or lower where chance alone would
+    fail it. z is at least 3, with Bonferroni's correction for taking the worst of many terms and errors."""
     level = results.manifest.level
     cells = sum(len(scenario.fits[0].terms) for scenario in results.manifest.scenarios)
-    ses = max(3.0, -float(ndtri(FALSE_REJECTION / cells)))
-    return min(1 - TOLERATED * (1 - level), level - ses * chance(results) / 2)
+    z = max(3.0, -float(ndtri(FALSE_REJECTION / cells)))
+    return min(1 - TOLERATED * (1 - level), level - z * coverage_mcse(results))
 
 
 def names_clusters(kind: str) -> bool:
@@ -81,7 +81,9 @@ def ranked_kinds(results: ResultTables, labels: list[str], is_clustered: bool) -
     """Best first, tier by tier. Coverage beyond the level earns nothing, and kinds whose worst coverage is
     within chance of the best are ordered by width, which is a multiple of the classical interval's."""
     table = pd.DataFrame(coverages(results, labels).loc["ols"])
-    widths = measure(results, "width", ["estimator", "inference"])["value"].loc["ols"].unstack("inference")
+    widths = (
+        measure_rows(results, "width", ["estimator", "inference"])["value"].loc["ols"].unstack("inference")
+    )
     table["width"] = widths.div(widths["classical"], axis=0).mean()
     table["keeps"] = table["worst"] >= lowest_kept(results)
     score = table["worst"].clip(upper=results.manifest.level)
@@ -89,7 +91,7 @@ def ranked_kinds(results: ResultTables, labels: list[str], is_clustered: bool) -
     order: list[str] = []
     while len(left := score.drop(order)):
         left = left[tiers[left.index] == tiers[left.index].min()]
-        tied = left.index[left >= left.max() - chance(results)]
+        tied = left.index[left >= left.max() - 2 * coverage_mcse(results)]
         order += list(table["width"][tied].round(3).sort_values(kind="stable").index)
     return table.loc[order]
 
@@ -98,7 +100,7 @@ def compared_estimators(results: ResultTables, labels: list[str]) -> pd.DataFram
     """Each rival's root mean squared error over that of OLS, as a geometric mean of the terms', with the
     worst coverage of its own intervals: the first kind that keeps its coverage, or else the best. `others`
     has the worst coverage of its other kinds."""
-    ratios = measure(results, "relative_mse", ["estimator"])["value"]
+    ratios = measure_rows(results, "relative_mse", ["estimator"])["value"]
     logs = (ratios.map(np.log) / 2).groupby(level=["estimator", "scenario"], sort=False).mean()
     table = logs.map(np.exp).unstack(sort=False).reindex(columns=range(1, len(labels) + 1))
     lowest, chosen = lowest_kept(results), {}

@@ -13,12 +13,14 @@ SDS_BELOW_INDEPENDENCE = 3
 
 
 def _durbin_watson(residuals: Floats) -> float:
+    """The Durbin-Watson statistic, d = sum (e[t] - e[t-1])^2 / e'e."""
     return float((np.diff(residuals) ** 2).sum() / (residuals**2).sum())
 
 
 def may_have_unit_root(observed: ObservedFit) -> bool:
-    """Sargan and Bhargava's test, with its null distribution simulated on this design. Clustered standard
-    errors allow for any correlation within a panel's units, so only a single series is tested."""
+    """Sargan and Bhargava's test: a large Durbin-Watson d rejects a random walk. Its Monte Carlo p-value is
+    (1 + #{d* >= d}) / (1 + B), over B walks on this design. Clustered standard errors allow for any
+    correlation within a panel's units, so only a single series is tested."""
     if observed.cluster:
         return False
     real = _durbin_watson(observed.residual)

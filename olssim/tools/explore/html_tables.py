@@ -51,7 +51,7 @@ def sample_tables(sample: FittedSample) -> Tag:
         [str(term), f"{row.df:.0f}", *map(number, [row.sum_sq, row.mean_sq, row.f]), p_value(row.p)]
         for term, row in sample.anova.iterrows()
     ]
-    notes = ["Each term's sum of squares is what it adds to those above it."] * (len(sources) > 2)
+    notes = ["Each term's sum of squares is what it adds to those above it."] if len(sources) > 2 else []
     if not sample.can_shift:
         notes.append("Without an intercept, sums of squares are about zero, not the mean.")
     anova_headers = ["Source", "df", "Sum of squares", "Mean square", "F", "p"]

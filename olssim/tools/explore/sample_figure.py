@@ -87,5 +87,6 @@ def limits(values: Floats, fitted: Floats | None = None) -> tuple[float, float]:
 def left_out(step: int, outside: int) -> str | None:
     parts = [f"One row in {step} is drawn."] if step > 1 else []
     if outside:
-        parts.append(f"{'Of those, ' * (step > 1)}{counted(outside, 'far point')} did not fit the axes.")
+        clipped = f"{counted(outside, 'far point')} did not fit the axes."
+        parts.append(f"Of those, {clipped}" if step > 1 else clipped)
     return " ".join([*parts, "The fit and the sums use every row."]) if parts else None

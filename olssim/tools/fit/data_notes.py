@@ -59,7 +59,7 @@ def selection_notes(estimation: Estimation) -> list[str]:
         f"{estimation.method.name} chose the terms from these data. Standard errors from a formula take that "
         "choice as given, so they overstate precision; the 0 of a dropped term is no finding."
     )
-    return [note] * (estimation.method.selects_terms)
+    return [note] if estimation.method.selects_terms else []
 
 
 def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
@@ -73,7 +73,7 @@ def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[st
     if not collinear:
         return []
     why = "these columns are collinear" if len(collinear) > 1 else "this column is zero"
-    absorbed = ", once the absorbed effects are removed" * bool(estimation.model.absorbed)
+    absorbed = ", once the absorbed effects are removed" if estimation.model.absorbed else ""
     return [f"No estimates for {listing(collinear, most=24)}: in the rows used, {why}{absorbed}."]
 
 
@@ -84,7 +84,7 @@ def case_notes(column: Node) -> list[str]:
     alike = [" and ".join(labels) for labels in spellings.values() if len(labels) > 1]
     if not alike:
         return []
-    more = f" (and {len(alike) - 3:,} more such sets)" * (len(alike) > 3)
+    more = f" (and {len(alike) - 3:,} more such sets)" if len(alike) > 3 else ""
     return [
         f"In {column.name}, labels that differ only in letter case count as different categories: "
         f"{'; '.join(alike[:3])}{more}."

@@ -18,7 +18,7 @@ from olssim.tools.fit.new_rows import in_new_rows
 NEGLIGIBLE = 1e-9
 
 
-class InNewRows(NamedTuple):
+class EffectsInNewRows(NamedTuple):
     """A prediction is `level` plus `within` times the coefficients. `level` is what the effects alone predict
     of the outcome, with variance `unit_variance` times sigma^2. `within` is the regressors less what the
     effects predict of them. A row without a group has NaN."""
@@ -28,7 +28,7 @@ class InNewRows(NamedTuple):
     unit_variance: Floats
 
 
-def effects_in(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> InNewRows:
+def effects_in(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> EffectsInNewRows:
     model, design = estimation.model, estimation.design
     columns = in_fitted_rows(estimation, (model.outcome, *model.columns))
     predicted, variance = predicted_by_effects(estimation, rows, columns)
@@ -40,8 +40,8 @@ def effects_in(estimation: Estimation, rows: pd.DataFrame, x: Floats) -> InNewRo
                 f"{model.names[j]} has no estimate beside the absorbed effects; expected new rows in which "
                 "it has the value that their groups have in the data"
             )
-        within[:, j] *= 0
-    return InNewRows(predicted[:, 0], within, variance)
+        within[:, j] *= 0  # a row without a group stays NaN
+    return EffectsInNewRows(predicted[:, 0], within, variance)
 
 
 def _fitted_rows(estimation: Estimation) -> Flags:

@@ -42,7 +42,7 @@ def fit_figure(fit: PlottedFit) -> Figure:
     estimation = fit.estimation
     used = estimation.used
     fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
-    scores, rows = standardised(fit, leverage), estimation.index[used]
+    scores, rows = standardised_residuals(fit, leverage), estimation.index[used]
     line = fitted_line(fit)
     layout: Any = [["residuals", "normal"], ["spread", "leverage"]]
     with house_style():
@@ -79,8 +79,9 @@ def fit_figure(fit: PlottedFit) -> Figure:
     return figure
 
 
-def standardised(fit: PlottedFit, leverage: Floats) -> Floats:
-    """As R's rstandard for least squares. A row of leverage 1, and an exact fit, have none."""
+def standardised_residuals(fit: PlottedFit, leverage: Floats) -> Floats:
+    """e / (s sqrt(1 - h)) for least squares, as R's rstandard, and e / s for other methods.
+    A row of leverage 1, and an exact fit, have none."""
     residuals = outcome_residuals(fit.estimation.context)
     with np.errstate(all="ignore"):
         scores = residuals.scaled[0, : len(leverage)] * np.sqrt(max(residuals.df[0], 0))

@@ -51,13 +51,13 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     screen.paragraph(estimation.model.text, "bold")
     screen.paragraph(f"Method: {estimation.method.name}. Inference: {inference}.")
     reasons = "; ".join(f"{count:,} where {why}" for why, count in fit.dropped.items())
-    screen.paragraph(
-        f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped{': ' * bool(reasons)}{reasons}."
-    )
+    counts = f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped"
+    screen.paragraph(f"{counts}: {reasons}." if reasons else f"{counts}.")
     screen.paragraph(describe_columns([own.estimation.estimator for own in fits]))
     tables = _for_each(coefficients, fits)
     if fit.rows_used and not estimation.failure:
-        tables += [anova(fits)] if estimation.method.has_anova else []
+        if estimation.method.has_anova:
+            tables.append(anova(fits))
         tables += [goodness(fits), leverage(fit), inflation(fit), diagnostics(fit)]
     for table in [*tables, *_for_each(requested, fits)]:
         if table.rows:
@@ -98,7 +98,12 @@ def anova(fits: list[FittedModel]) -> Table:
     rows = [
         Row(
             label,
-            [f"{df:.0f}", number(squares), number(mean), *([number(f), p_value(p)] if f == f else ["", ""])],
+            [
+                f"{df:.0f}",
+                number(squares),
+                number(mean),
+                *(["", ""] if isnan(f) else [number(f), p_value(p)]),
+            ],
         )
         for label, (df, squares, mean, f, p) in zip(labels, table.to_numpy(), strict=True)
     ]
@@ -108,9 +113,7 @@ def anova(fits: list[FittedModel]) -> Table:
         "residual. Each term has what it adds to the terms above it."
     ]
     if not estimation.method.is_ols:
-        estimated = (
-            " F treats the estimated weights as known." if not estimation.method.has_known_weights else ""
-        )
+        estimated = "" if estimation.method.has_known_weights else " F treats the estimated weights as known."
         notes.append(f"All sums of squares, and the mean, are weighted.{estimated}")
     if any(request.kind != "classical" for fit in fits for request in fit.estimation.estimator.inference):
         notes.append("These F tests are classical: they assume independent errors of constant variance.")
@@ -127,29 +130,26 @@ def goodness(fits: list[FittedModel]) -> Table:
     if estimation.method.has_anova:
         values[f"Adjusted R-squared{kind}"] = fit.adj_r2
     if estimation.method.has_anova or estimation.method.has_instruments:
-        values["Residual SE" + " (at weight 1)" * (roots_of(estimation.context) is not None)] = (
-            fit.residual_se
-        )
+        is_weighted = roots_of(estimation.context) is not None
+        values["Residual SE (at weight 1)" if is_weighted else "Residual SE"] = fit.residual_se
     rows = [Row(label, [number(value), ""]) for label, value in values.items()]
-    notes = ["R-squared includes what the absorbed effects explain."] * bool(estimation.model.absorbed)
+    notes = ["R-squared includes what the absorbed effects explain."] if estimation.model.absorbed else []
     if not estimation.method.has_anova:
         notes.append(
             f"{name} does not minimise the residual sum of squares, so it has no ANOVA table, and its "
             "R-squared, 1 - RSS / TSS, can be negative."
         )
     rows += {row.group: row for own in fits for row in model_tests(own.estimation)}.values()
-    return Table("Fit", ["", "Value", "p" * any(row.cells[1] for row in rows)], rows, 0, notes)
+    return Table("Fit", ["", "Value", "p" if any(row.cells[1] for row in rows) else ""], rows, 0, notes)
 
 
 def model_tests(estimation: Estimation) -> list[Row]:
     """The test of all slopes, unless the ANOVA table has it, and the strength of any instruments."""
     wanted, request = {}, estimation.covariance
-    if request and not (
-        estimation.method.has_anova and request.label == "classical" and not estimation.model.absorbed
-    ):
-        wanted[f"Wald F, all slopes zero ({estimation.inference_name})"] = Wanted(
-            "f_test", "f_test", request=request
-        )
+    is_in_anova = estimation.method.has_anova and not estimation.model.absorbed
+    if request and not (is_in_anova and request.label == "classical"):
+        label = f"Wald F, all slopes zero ({estimation.inference_name})"
+        wanted[label] = Wanted("f_test", "f_test", request=request)
     wanted["First-stage F (classical)"] = Wanted("first_stage_f", "first_stage_f")
     outcomes = {
         label: outcome_of(test, estimation)

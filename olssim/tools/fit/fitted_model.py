@@ -104,10 +104,11 @@ class FittedModel:
 
     @cached_property
     def vif(self) -> pd.Series:
-        """For each column but the intercept; infinite for one that is collinear."""
+        """The variance inflation factor, 1 / (1 - R^2) of a column on the others, for each column but the
+        intercept; infinite for one that is collinear."""
         with np.errstate(all="ignore"):
             model, values = self.estimation.model, vifs(self.estimation.context)[0]
-        names = pd.Index(model.names[model.has_intercept :], name="term")
+        names = pd.Index(model.names[1:] if model.has_intercept else model.names, name="term")
         return pd.Series(np.where(np.isnan(values), np.inf, values), names, name="vif")
 
     @cached_property

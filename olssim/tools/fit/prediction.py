@@ -34,7 +34,7 @@ def predictions(
     model = estimation.model
     if interval not in (None, *INTERVALS):
         raise unknown("interval", str(interval), INTERVALS)
-    if why := obstacle(estimation, table, interval):
+    if why := why_no_prediction(estimation, table, interval):
         raise InputError(why)
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
@@ -59,10 +59,10 @@ def predictions(
         df = np.where(known, table["df"].max(), np.nan)
         found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": df}, level))
     elif known.any():
-        own = by_covariance(estimation, x[known], level)
-        found.loc[known] = (as_contrasts(estimation, x[known], level) if own is None else own)[
-            found.columns
-        ].values
+        own = intervals_by_covariance(estimation, x[known], level)
+        if own is None:
+            own = intervals_as_contrasts(estimation, x[known], level)
+        found.loc[known] = own[found.columns].values
     if interval == "prediction":
         se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(estimation, rows))
         found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
@@ -92,8 +92,8 @@ def _refuse_empty_cells(estimation: Estimation, rows: pd.DataFrame, x: Floats) -
         )
 
 
-def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) -> str:
-    """Why there are no such predictions, or nothing."""
+def why_no_prediction(estimation: Estimation, table: pd.DataFrame, interval: str | None) -> str:
+    """Or nothing, if there is one."""
     name, table = estimation.method.name, table.iloc[: len(estimation.model.names)]
     if estimation.model.absorbed:
         if estimation.method.fits_own_effects:
@@ -126,9 +126,10 @@ def obstacle(estimation: Estimation, table: pd.DataFrame, interval: str | None) 
     return ""
 
 
-def by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame | None:
-    """None unless one covariance matrix and one df serve every row. The covariance is taken in an orthonormal
-    basis of the regressors, since that of the coefficients cancels where they are far from zero."""
+def intervals_by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame | None:
+    """The confidence interval for the mean, x'b +- t sqrt(x'Vx). None unless one V and one df serve every
+    row. V is taken in an orthonormal basis of the regressors, since that of the coefficients cancels where
+    they are far from zero."""
     request = estimation.covariance
     if request is None or estimation.has_df_by_term or estimation.design.qr.rank[0] < x.shape[1]:
         return None
@@ -146,7 +147,7 @@ def by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFra
     return pd.DataFrame(p_and_interval(coordinates @ fit.estimate[0], stored, level))
 
 
-def as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:
+def intervals_as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:
     """A bootstrap, or Satterthwaite's df, treats each row as a term of its own."""
     n, label = len(estimation.index), estimation.estimator.inference[0].label
     if len(x) * n > MOST_CELLS:
@@ -162,6 +163,7 @@ def as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFram
 
 
 def error_variance(estimation: Estimation, rows: pd.DataFrame) -> Floats:
+    """s^2 / w, which a prediction interval adds to the variance of the fitted mean."""
     [request] = estimation.estimator.inference
     if request.kind != "classical":
         warnings.warn(

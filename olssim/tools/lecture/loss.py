@@ -48,7 +48,7 @@ def loss(taught: TaughtScenario, theme: Theme) -> Figure:
         derivative.plot(at + step, parabola(at) + rate * step, color=CONTRAST, lw=1.2 * theme.line)
         if side:
             derivative.plot(at, parabola(at), "o", color=CONTRAST, ms=4)
-            text, align = "+" * (side > 0) + number(rate), "right" if side > 0 else "left"
+            text, align = (f"+{number(rate)}", "right") if side > 0 else (number(rate), "left")
             derivative.annotate(
                 text, (at, parabola(at)), (-4 * side, 5), textcoords="offset points", ha=align
             )

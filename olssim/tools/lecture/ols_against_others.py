@@ -64,7 +64,7 @@ def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
         else f"OLS against two linear rivals (verdict: {verdict_name(verdict)})",
         "Split means joins the means of the left and right halves; endpoints joins the outermost points.",
         f"Slopes are from {draws.shape[1]:,} samples, with the truth dotted.",
-        "Theory averages over draws of x; ± is its Monte Carlo SE." * ("±" in "".join(theory)),
+        "Theory averages over draws of x; ± is its Monte Carlo SE." if "±" in "".join(theory) else "",
         NO_VARIANCE if heavy else "" if blue else verdict.reason,
         left_out(draws, limits, "slopes"),
         taught.setting,

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from olssim.report.figures.labels import with_room
 from olssim.report.figures.style import INK, MUTED, Theme, looks
 from olssim.report.rounding import level_text
+from olssim.report.wording import counted
 from olssim.runner.replication_fit import with_method
 from olssim.tools.lecture.board import (
     CONTRAST,
@@ -73,7 +74,8 @@ def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Fig
             left.plot(ends, level + truth * ends, "--", color=CONTRAST, lw=1.6 * theme.line)
         left.set(xlim=ends, ylim=(bottom, top))
         left.set(xlabel=short(taught.terms[1]), ylabel=short(taught.outcome))
-        left.set_title(f"{'The first ' * (drawn < count)}{drawn} fitted line{'s' * (drawn > 1)}", size=11)
+        shown = counted(drawn, "fitted line")
+        left.set_title(f"The first {shown}" if drawn < count else shown, size=11)
         counts, edges = np.histogram(shown[np.isfinite(shown)], 45, limits)
         right.stairs(counts, edges, fill=True, color=OLS, alpha=0.7)
         right.axvline(truth, ls="--", color=CONTRAST, lw=1.6 * theme.line)
@@ -81,7 +83,7 @@ def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Fig
         right.set_xlabel(f"Slope (truth {number(truth)})")
         fitted = np.isfinite(shown).sum()
         summary = f": {spread(shown, slope.fit.lacks_variance)}" if fitted > 1 else ""
-        right.set_title(f"{fitted:,} slope{'s' * int(fitted != 1)}{summary}", size=11, loc="right")
+        right.set_title(counted(int(fitted), "slope") + summary, size=11, loc="right")
         return figure
 
     return len(slopes), draw

@@ -98,7 +98,7 @@ class Curve:
         if 0 < count < self.study.replications and not self.followed.measure.startswith("exact_"):
             self.notes[value].append(f"Near the answer, {self.followed} leaves out replications that failed.")
         if self.followed.measure in RATES:
-            # A score test: a rate's own SE is too low near 0 and 1.
+            # The score test's SE, sqrt(target (1 - target) / R): a rate's own is too low near 0 and 1.
             own, wanted = measured * (1 - measured), self.target * (1 - self.target)
             mcse = mcse * sqrt(wanted / own) if own else sqrt(wanted / count)
         gap = measured - self.target
