@@ -68,11 +68,8 @@ def test_vif_and_tests(data):
     assert_allclose(tests.p["white"], diagnostic.het_white(full.resid, x)[1])
     assert_allclose(tests.p["jarque_bera"], stattools.jarque_bera(full.resid)[1])
     assert_allclose(tests.value["durbin_watson"], stattools.durbin_watson(full.resid))
-    assert (
-        set(tests.index)
-        == set(MEANINGS)
-        == {s.name for s in STATISTICS.values() if s.is_test and not s.joint}
-    )
+    assert list(tests.index) == list(MEANINGS)
+    assert set(MEANINGS) == {s.name for s in STATISTICS.values() if s.is_test and not s.joint}
 
 
 def test_a_costly_test_is_left_out():

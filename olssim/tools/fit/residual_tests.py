@@ -8,13 +8,14 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.statistic import Statistic, Wanted
 from olssim.tools.fit.estimation import Estimation, failures_in, value_and_p
 
+# What each test looks for, in the order of the table.
 MEANINGS = {
-    "breusch_pagan": "variance that changes with the regressors",
-    "white": "variance that changes with their squares or products too",
     "breusch_godfrey": "errors correlated with the previous row's",
-    "durbin_watson": "positive correlation of neighbouring errors",
     "reset": "curvature that the model misses",
     "jarque_bera": "skewed or heavy-tailed errors",
+    "durbin_watson": "positive correlation of neighbouring errors",
+    "breusch_pagan": "variance that changes with the regressors",
+    "white": "variance that changes with their squares or products too",
 }
 # A few seconds, and a few hundred megabytes.
 MOST_OPERATIONS = 3e9
@@ -31,10 +32,11 @@ def applies(statistic: Statistic, estimation: Estimation) -> bool:
 
 
 def residual_tests(estimation: Estimation) -> list[Wanted]:
+    in_order = (STATISTICS[name] for name in dict.fromkeys([*MEANINGS, *STATISTICS]))
     return [
-        Wanted(name, name, tuple((key, option.default) for key, option in statistic.options.items()))
-        for name, statistic in STATISTICS.items()
-        if statistic.is_test and not statistic.joint and applies(statistic, estimation)
+        Wanted(test.name, test.name, tuple((key, option.default) for key, option in test.options.items()))
+        for test in in_order
+        if test.is_test and not test.joint and applies(test, estimation)
     ]
 
 
