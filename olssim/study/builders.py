@@ -1,8 +1,8 @@
-"""One point of the grid as a scenario."""
+"""A point of the grid, or a data frame and a formula, as a scenario with its estimators."""
 
 from collections.abc import Collection, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from olssim.dgp.language.missing import any_missing
 from olssim.dgp.language.scope import Scope
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Layout, Timeline
-from olssim.regression.inference import COVARIANCE_TYPES
+from olssim.regression.diagnostics.statistic import Wanted
+from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
 from olssim.study.dataset import DataFile, timed_data
 from olssim.study.document import Entry, from_python
-from olssim.study.estimator_config import EstimatorConfig, OptionReader, nodes_in, read_estimators
+from olssim.study.estimator_config import EstimatorConfig, OptionReader, Values, nodes_in, read_estimators
 from olssim.study.levels import levels_of, without_redundant
 from olssim.study.scenario_grid import Case, Point
 from olssim.study.specification import Estimator, Scenario
@@ -36,7 +37,7 @@ class ScenarioBuilder:
     def __init__(self, top: Entry, seed: int, samples_only: bool = False) -> None:
         self.settings = top.map("a study")
         self.seed = seed
-        self.drafts = [] if samples_only else read_estimators(self.settings.get("estimators"), top.place)
+        self.configs = [] if samples_only else read_estimators(self.settings.get("estimators"), top.place)
         self.names = TermMentions()
         self.samples_only = samples_only
         self.data = Data()
@@ -50,87 +51,101 @@ class ScenarioBuilder:
         scope = Scope(point.parameters, point.definitions, salt, data)
         variables = scope.columns(with_data=self.samples_only)
         check_cells(scope.n, sample_width(variables.values()), place)
-        filler = EstimatorBuilder(self, point, scope)
-        estimators = tuple(map(filler.estimator, self.drafts))
+        builder = EstimatorBuilder(self, point, scope)
+        estimators = tuple(map(builder.estimator, self.configs))
         for estimator in estimators:
             check_cells(scope.n, fit_width(estimator.layout, scope.n, self.seed), place)
         equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
-        return Scenario(number, scope.n, point.values, equations, variables, estimators, filler.places)
+        return Scenario(number, scope.n, point.values, equations, variables, estimators, builder.places)
+
+
+class FitInputs(NamedTuple):
+    """`extras` are the columns of the method's options, `groups` those that label groups or clusters, and
+    `kept` the rows that `keep` admits, with no missing value and no zero weight."""
+
+    model: Model
+    options: Values
+    inference: tuple[InferenceRequest, ...]
+    statistics: tuple[Wanted, ...]
+    extras: tuple[Node, ...]
+    groups: list[Node]
+    kept: Node
 
 
 class EstimatorBuilder:
-    """Fills in each estimator for one scenario. `places` collects where each column is written, for errors
+    """Builds the estimators of one scenario. `places` collects where each column is written, for errors
     that show only once it is drawn."""
 
     def __init__(self, builder: ScenarioBuilder, point: Point, scope: Scope) -> None:
         self.builder = builder
         self.case = point.case
         self.scope = scope
-        self.blocks = scope.blocks
+        self.seed, self.n = builder.seed, scope.n
         self.places = {
             column: definition.place
             for name, definition in point.definitions.items()
-            for column in self.blocks.get(name, [name])
+            for column in self.scope.blocks.get(name, [name])
             if definition.place
         }
         self.models: dict[tuple[Place, Node], Model] = {}
 
-    def estimator(
-        self, draft: EstimatorConfig, rows: Node | None = None, reduced: Model | None = None
-    ) -> Estimator:
-        """A category has the levels that it shows in `rows`, by default those of `keep`.
-        `reduced` is the model once its redundant columns are known."""
-        keep = self.keep(draft.settings.get("keep", self.case.keep))
-        model = reduced or self.model(draft, rows or keep)
-        reader = OptionReader(self.scope, model, keep, self.level_finder(rows or keep))
-        options, requests = draft.options(reader), draft.requests(reader)
-        statistics = draft.wanted(reader, requests)
-        extras = nodes_in(options, draft.method.options)
-        columns = [*extras]
-        labels = tuple(pair for pair in options if draft.method.options[pair[0]].kind == "column")
-        groups = nodes_in(labels, draft.method.options)
-        for name, value in options:
-            self.note_places(
-                nodes_in(((name, value),), draft.method.options), draft.settings.get(name, draft).place
+    def estimator(self, config: EstimatorConfig) -> Estimator:
+        keep = self.keep(config.settings.get("keep", self.case.keep))
+        fit = self.fit_inputs(config, self.model(config, keep), keep, keep)
+        # A category has no level that only the data's incomplete or lone rows show.
+        rows = self.rows_for_levels(fit, keep)
+        if rows != keep:
+            fit = self.fit_inputs(config, self.model(config, rows), keep, rows)
+        # A product of categories loses its redundant columns, and options then refer to those that stay.
+        if fit.model.products and not config.method.regularised:
+            check_cells(self.n, len(fit.model.names), self.case.parameters["n"].place)
+            fit = self.fit_inputs(
+                config, without_redundant(fit.model, fit.kept, self.seed, self.n), keep, rows
             )
-        for entry, request in zip(draft.inference, requests, strict=True):
-            columns += (own := nodes_in(request.options, COVARIANCE_TYPES[request.kind].options))
-            groups += own
-            self.note_places(own, entry.place)
-        weights = [value for name, value in options if value and draft.method.options[name].kind == "weights"]
-        kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *columns), weights)
-        if rows is None and model.categories:
-            used = self._used_rows(model, kept)
-            if used != keep and has_data(used):
-                return self.estimator(draft, used)
-        if model.products and not reduced and not draft.method.regularised:
-            check_cells(self.scope.n, len(model.names), self.case.parameters["n"].place)
-            return self.estimator(
-                draft, rows, without_redundant(model, kept, self.builder.seed, self.scope.n)
-            )
-        targets = self.targets(draft, model)
-        timeline = self.timeline(draft, model, groups, keep)
-        layout = Layout(model, tuple(targets), tuple(targets.values()), kept, tuple(extras), timeline)
-        truth = self.truth(draft, tuple(dict.fromkeys([*model.names, *targets])))
-        seed, n = self.builder.seed, self.scope.n
+        targets = self.targets(config, fit.model)
+        timeline = self.timeline(config, fit, keep)
+        layout = Layout(fit.model, tuple(targets), tuple(targets.values()), fit.kept, fit.extras, timeline)
+        truth = self.truth(config, tuple(dict.fromkeys([*fit.model.names, *targets])))
+        label, method = config.label, config.method.name
         return Estimator(
-            draft.label, draft.method.name, options, layout, requests, truth, seed, n, statistics
+            label, method, fit.options, layout, fit.inference, truth, self.seed, self.n, fit.statistics
         )
 
-    def _used_rows(self, model: Model, kept: Node) -> Node:
-        """Less the data's lone rows. If every row is alone, the fit is left to say so."""
-        used = Layout(model, (), (), kept).used
-        if model.absorbed and has_data(used) and Sample(self.builder.seed, self.scope.n, 0, 1)[used].any():
-            return used
-        return kept
+    def fit_inputs(self, config: EstimatorConfig, model: Model, keep: Node, rows: Node) -> FitInputs:
+        """A category in an option has the levels that it shows in `rows`."""
+        reader = OptionReader(self.scope, model, keep, self.level_finder(rows))
+        options, inference = config.options(reader), config.requests(reader)
+        statistics = config.wanted(reader, inference)
+        extras, groups, weights, clusters = [], [], [], []
+        for name, value in options:
+            nodes = nodes_in(((name, value),), config.method.options)
+            self.note_places(nodes, config.settings.get(name, config).place)
+            extras += nodes
+            if config.method.options[name].kind == "column":
+                groups += nodes
+            elif config.method.options[name].kind == "weights":
+                weights += nodes
+        for entry, request in zip(config.inference, inference, strict=True):
+            nodes = nodes_in(request.options, COVARIANCE_TYPES[request.kind].options)
+            self.note_places(nodes, entry.place)
+            clusters += nodes
+        kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *extras, *clusters), weights)
+        return FitInputs(model, options, inference, statistics, tuple(extras), groups + clusters, kept)
 
-    def timeline(
-        self, draft: EstimatorConfig, model: Model, groups: list[Node], keep: Node
-    ) -> Timeline | None:
-        found = timeline_of(self.scope.data, model, groups, keep)
+    def rows_for_levels(self, fit: FitInputs, keep: Node) -> Node:
+        """The data's kept rows, less those alone in an effect. If all are alone, the fit will say so."""
+        if not fit.model.categories:
+            return keep
+        used = Layout(fit.model, (), (), fit.kept).used
+        if fit.model.absorbed and has_data(used) and Sample(self.seed, self.n, 0, 1)[used].any():
+            return used
+        return fit.kept if has_data(fit.kept) else keep
+
+    def timeline(self, config: EstimatorConfig, fit: FitInputs, keep: Node) -> Timeline | None:
+        found = timeline_of(self.scope.data, fit.model, fit.groups, keep)
         if not isinstance(found, str):
             return found
-        for name, place in draft.serial_parts():
+        for name, place in config.serial_parts():
             raise InputError(f"{name} depends on the order of the rows, but {found}", place)
         return None
 
@@ -138,25 +153,25 @@ class EstimatorBuilder:
         self.places = dict.fromkeys((node.name for node in nodes), place) | self.places
 
     def level_finder(self, keep: Node) -> LevelFinder:
-        return lambda node: levels_of(node, keep, self.builder.seed, self.scope.n, self.scope.data.empty())
+        return lambda node: levels_of(node, keep, self.seed, self.n, self.scope.data.empty())
 
     def keep(self, entry: Entry | None) -> Node:
         if entry is None or entry.value is None or str(entry.value).lower() == "true":
             return ONE
         syntax = entry.syntax("a condition, such as x > 0")
         with located(entry.place):
-            site = CallContext("keep", self.scope.n, self.scope.salt)
+            site = CallContext("keep", self.n, self.scope.salt)
             condition = indicator(as_node("keep", self.scope.value(syntax, site)))
             if condition.op == "constant" and condition != ONE:
                 raise InputError(f"'{syntax.source}' keeps no rows; expected a condition that some rows meet")
         self.places[f"keep: {syntax.source}"] = entry.place
         return condition if condition == ONE else Node("variable", (condition,), f"keep: {syntax.source}")
 
-    def model(self, draft: EstimatorConfig, keep: Node) -> Model:
-        entry = draft.settings.get("model", self.case.model)
+    def model(self, config: EstimatorConfig, keep: Node) -> Model:
+        entry = config.settings.get("model", self.case.model)
         if entry is None:
-            message = f"found no model for {draft.label}; expected one such as `model: y ~ x`"
-            raise InputError(message, draft.place)
+            message = f"found no model for {config.label}; expected one such as `model: y ~ x`"
+            raise InputError(message, config.place)
         if (entry.place, keep) not in self.models:
             with located(entry.place):
                 model = read_model(entry.text("a formula such as y ~ x"), self.scope, self.level_finder(keep))
@@ -171,18 +186,17 @@ class EstimatorBuilder:
             self.models[entry.place, keep] = model
         return self.models[entry.place, keep]
 
-    def targets(self, draft: EstimatorConfig, model: Model) -> dict[str, Weights]:
+    def targets(self, config: EstimatorConfig, model: Model) -> dict[str, Weights]:
         """The terms to report, and then the contrasts."""
         settings, names = self.builder.settings, self.builder.names
         entries: dict[str, Entry] = {}
-        for source in (settings, draft.settings):
-            entries |= (
-                source["contrasts"].map("a map of label: sum of terms") if "contrasts" in source else {}
-            )
+        for source in (settings, config.settings):
+            if "contrasts" in source:
+                entries |= source["contrasts"].map("a map of label: sum of terms")
         contrasts = names.contrasts(entries, model, self.scope)
         shown = set(model.names)
         if "terms" in settings:
-            shown = names.select(settings["terms"], (*model.names, *contrasts), self.blocks)
+            shown = names.select(settings["terms"], (*model.names, *contrasts), self.scope.blocks)
         k = len(model.names)
         targets = {
             name: (0.0,) * i + (1.0,) + (0.0,) * (k - i - 1)
@@ -194,24 +208,24 @@ class EstimatorBuilder:
             raise InputError(message, settings["terms"].place)
         return targets | contrasts
 
-    def truth(self, draft: EstimatorConfig, terms: tuple[str, ...]) -> dict[str, Node]:
+    def truth(self, config: EstimatorConfig, terms: tuple[str, ...]) -> dict[str, Node]:
         names = self.builder.names
-        own = draft.settings["truth"].map("a map of term: value") if "truth" in draft.settings else {}
+        own = config.settings["truth"].map("a map of term: value") if "truth" in config.settings else {}
         truth = {}
         for term, entry in (names.match(self.case.truth, terms) | names.match(own, terms)).items():
             what = f"the truth of {term}"
             with located(entry.place):
                 node = self.scope.column("truth", entry.syntax())
-                if not is_one_number(node):
+                if not is_scalar(node):
                     message = f"{what} varies by row; expected a number, a parameter or an aggregate"
                     raise InputError(f"{message} such as mean({entry.value})")
                 if not node.draws and node.op != "constant":
-                    node = constant(Sample(self.builder.seed, self.scope.n, 0, 1)[node][0, 0])
+                    node = constant(Sample(self.seed, self.n, 0, 1)[node][0, 0])
                 truth[term] = node if node.draws else constant(as_number(what, node))
         return truth
 
 
-def is_one_number(node: Node) -> bool:
+def is_scalar(node: Node) -> bool:
     def is_aggregate(part: Node) -> bool:
         return part.op == "total" and part.args[1] == ONE
 
@@ -243,10 +257,10 @@ def fit_width(layout: Layout, n: int, seed: int) -> int:
     width, absorbed = len({*layout.model.columns, *layout.extras}), layout.model.absorbed
     if len(absorbed) < 2 or n * (width + n * len(absorbed)) <= MAX_CELLS:
         return width
-    return width + sum(sorted(group_count(node, n, seed) for node in absorbed)[:-1])
+    return width + sum(sorted(count_groups(node, n, seed) for node in absorbed)[:-1])
 
 
-def group_count(labels: Node, n: int, seed: int) -> int:
+def count_groups(labels: Node, n: int, seed: int) -> int:
     inner = unwrapped(labels)
     if inner.op == "groups":
         return inner.grouping if isinstance(inner.grouping, int) else len(inner.grouping)
@@ -268,9 +282,8 @@ def frame_scenario(
     top = from_python({"estimators": {"fit": from_python({"method": "ols", **settings}, place)}}, place)
     builder = ScenarioBuilder(top, seed)
     builder.data = data or timed_data(frame, None)
-    case = Case(
-        None, {"n": Entry(str(len(frame)), place)}, {}, {}, Entry(formula, Place("the formula")), None
-    )
+    model = Entry(formula, Place("the formula"))
+    case = Case(None, {"n": Entry(str(len(frame)), place)}, {}, {}, model, None)
     scenario = builder.scenario(1, Point(case, {"n": float(len(frame))}, {}, {}))
     builder.names.check()
     return scenario

@@ -48,11 +48,9 @@ class Source(NamedTuple):
     overrides: tuple[str, ...] = ()
 
     def stored_in(self, folder: Path) -> "Source":
-        return (
-            self._replace(text=to_yaml(relativise_data_path(self.top, folder)))
-            if "data" in self.top.map("")
-            else self
-        )
+        if "data" not in self.top.map(""):
+            return self
+        return self._replace(text=to_yaml(relativise_data_path(self.top, folder)))
 
 
 def read_study(config: Config, *changes: Any, **named_changes: Any) -> Study:
@@ -129,7 +127,7 @@ def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario,
     builder = ScenarioBuilder(top, seed, samples_only)
     grid = points(top)
 
-    def built(number: int, point: Point) -> tuple[Scenario, int]:
+    def build(number: int, point: Point) -> tuple[Scenario, int]:
         try:
             with budget() as work:
                 return builder.scenario(number, point), work.spent
@@ -143,11 +141,11 @@ def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario,
     if len(grid) > LARGE_GRID:
         # The likely extremes come first, so that what is too large is refused before the rest is built.
         extremes = grid[0], max(reversed(grid), key=lambda point: point.parameters["n"]), grid[-1]
-        least = min(built(0, point)[1] for point in extremes)
+        least = min(build(0, point)[1] for point in extremes)
         if least * len(grid) > MAX_STUDY_OPERATIONS:
             message = f"found {len(grid):,} scenarios of about {least:,} operations each"
             raise InputError(f"{message}; the limit is {MAX_STUDY_OPERATIONS:,} in all", top.place)
-    scenarios = [built(number, point)[0] for number, point in enumerate(grid, 1)]
+    scenarios = [build(number, point)[0] for number, point in enumerate(grid, 1)]
     builder.names.check()
     return tuple(scenarios)
 
@@ -217,12 +215,8 @@ def unused_names(top: Entry) -> tuple[str, ...]:
     expressions = (entry for key, entry in settings.items() if key not in ("title", "description"))
     used = {"n", *(name for entry in expressions for text in entry.texts() for name in NAME.findall(text))}
     # x2 may be a column of the block x.
-    used |= {
-        name[:end]
-        for name in used
-        for end in range(max(len(name) - 9, 0), len(name))
-        if name[end:].isdecimal()
-    }
+    for name in list(used):
+        used.update(name[:end] for end in range(max(len(name) - 9, 0), len(name)) if name[end:].isdecimal())
     shared = settings["variables"].map("variables") if "variables" in settings else {}
     notes = []
     for case in read_cases(top):
@@ -231,8 +225,6 @@ def unused_names(top: Entry) -> tuple[str, ...]:
         }
         for name, entry in (case.parameters | varied).items():
             if name not in used:
-                hint = suggestion(
-                    name, [other for other in (*case.parameters, *case.variables) if other in used]
-                )
+                hint = suggestion(name, [k for k in (*case.parameters, *case.variables) if k in used])
                 notes.append(f"{entry.place}: nothing uses '{name}', so it changes no result.{hint}")
     return tuple(dict.fromkeys(notes))

@@ -26,11 +26,12 @@ PERIODS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week"}
 
 def frame_data(frame: pd.DataFrame, picks: Node | None = None) -> Data:
     names = {str(name): name for name in frame.columns}
-    return Data(
-        list(names),
-        lambda name: column_of(frame, names[name], picks),
-        lambda name: _identifiers_of(frame, names[name], picks),
-    )
+
+    def read_identifiers(name: str) -> Node | None:
+        labels = identifiers(_series_of(frame, names[name]))
+        return None if labels is None else _category(name, labels, picks)
+
+    return Data(list(names), lambda name: column_of(frame, names[name], picks), read_identifiers)
 
 
 def timed_data(frame: pd.DataFrame, time: Time) -> Data:
@@ -48,7 +49,7 @@ def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node
     series = _series_of(frame, name)
     if not (series.dtype.kind == "M" or isinstance(series.dtype, pd.PeriodDtype)):
         series = numbers_or_categories(series)
-    series, calendar = _counted(series)
+    series, calendar = _count_periods(series)
     if not pd.api.types.is_numeric_dtype(series):
         return _category(str(name), series, picks)
     if unit := frame.attrs.get("stata_units", {}).get(name):
@@ -56,11 +57,6 @@ def column_of(frame: pd.DataFrame, name: Any, picks: Node | None = None) -> Node
     remark = frame.attrs.get("remarks", {}).get(name, "")
     values = series.to_numpy(float, na_value=np.nan)
     return data_column(str(name), ColumnValues(values, (), calendar, remark, series.dtype.kind == "b"), picks)
-
-
-def _identifiers_of(frame: pd.DataFrame, name: Any, picks: Node | None) -> Node | None:
-    labels = identifiers(_series_of(frame, name))
-    return None if labels is None else _category(str(name), labels, picks)
 
 
 def identifiers(series: pd.Series) -> pd.Series | None:
@@ -96,7 +92,7 @@ def _category(name: str, series: pd.Series, picks: Node | None) -> Node:
     return data_column(name, ColumnValues(codes, tuple(map(str, categories.categories))), picks)
 
 
-def _counted(series: pd.Series) -> tuple[pd.Series, Calendar | None]:
+def _count_periods(series: pd.Series) -> tuple[pd.Series, Calendar | None]:
     """Dates and periods as numbers, with what they count."""
     if isinstance(series.dtype, pd.PeriodDtype):
         unit = PERIODS.get(series.array.freqstr.lstrip("0123456789").partition("-")[0])
@@ -126,12 +122,9 @@ class DataFile:
         settings = data_settings(entry)
         self.resample = "resample" in settings and settings["resample"].flag()
         with located(entry.place):
-            options = {
-                key: tuple(item.text() for item in own.items())
-                for key, own in settings.items()
-                if key in OPTIONS
-            }
-            self.frame = table_in(settings["file"].text(), settings["sha256"].text(), **options)
+            given = {key: own.items() for key, own in settings.items() if key in OPTIONS}
+            options = {key: tuple(item.text() for item in items) for key, items in given.items()}
+            self.frame = read_cached(settings["file"].text(), settings["sha256"].text(), **options)
         self.by_salt: dict[str, Data] = {}
         if self.resample and "time" in settings:
             message = "resampling single rows destroys their order in time; expected `time` or `resample`"
@@ -158,7 +151,7 @@ class DataFile:
 
 
 @lru_cache(maxsize=1)
-def table_in(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.DataFrame:
+def read_cached(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.DataFrame:
     """The digest keeps a changed file from being taken for the one that was read before."""
     return read_table(Path(file), **options)
 
@@ -188,8 +181,6 @@ def pin_data_file(top: Entry, folder: Path) -> Entry:
 def relativise_data_path(top: Entry, folder: Path) -> Entry:
     """The study as a config in this folder must say it, so that a project can be moved or shared whole."""
     settings = top.map("a study")
-    if "data" not in settings:
-        return top
     data = data_settings(settings["data"])
     path = Path(data["file"].text())
     if path.drive == folder.resolve().drive:

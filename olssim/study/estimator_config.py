@@ -29,8 +29,10 @@ def nodes_in(values: Values, kinds: Mapping[str, Option]) -> list[Node]:
     """The columns that a fit uses through these options."""
     found: list[Node] = []
     for name, value in values:
-        if kinds[name].kind != "sample":
-            found += value.nodes if isinstance(value, Columns) else [value] if isinstance(value, Node) else []
+        if isinstance(value, Node):
+            found.append(value)
+        elif isinstance(value, Columns) and kinds[name].kind != "sample":
+            found += value.nodes
     return found
 
 
@@ -74,7 +76,7 @@ class OptionReader:
         with located(entry.place):
             slots = [name for name in options if name != "df"]
             if len(unnamed) > len(slots):
-                expected = listing([*slots, *["df=..."] * ("df" in options)]) or "none"
+                expected = listing([*slots, "df=..."] if "df" in options else slots) or "none"
                 raise InputError(
                     f"'{syntax.source}' has {len(unnamed)} unnamed arguments; expected {expected}"
                 )
@@ -149,8 +151,10 @@ class OptionReader:
         positions: list[int] = []
         for text in texts:
             found = matching(text, self.model.names, self.scope.blocks)
-            for part in [] if found or "+" not in text else text.split("+"):
-                found += [self.model.names[j] for j in self.selection([part.strip()])]
+            if not found and "+" in text:
+                found = [
+                    self.model.names[j] for j in self.selection([part.strip() for part in text.split("+")])
+                ]
             if not found:
                 raise unknown(f"term of {self.model.text}", text, self.model.names)
             positions += map(self.model.names.index, found)
@@ -179,7 +183,7 @@ class OptionReader:
 
 @dataclass(frozen=True)
 class EstimatorConfig:
-    """An estimator as written."""
+    """An estimator as the config writes it, before a scenario's parameters are known."""
 
     label: str
     method: Method

@@ -116,7 +116,6 @@ def evident_times(frame: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
     numbers = {name: column for name, column in by_name.items() if pd.api.types.is_numeric_dtype(column)}
     for year in numbers.keys() & _YEARS:
         for part in numbers.keys() & _PARTS_OF_YEAR:
-            if (
-                periods := periods_of(numbers[year] * float(_PARTS_OF_YEAR[part]) + numbers[part])
-            ) is not None:
+            periods = periods_of(numbers[year] * float(_PARTS_OF_YEAR[part]) + numbers[part])
+            if periods is not None:
                 yield f"{year} and {part}", periods

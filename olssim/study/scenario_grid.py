@@ -132,21 +132,25 @@ def read_alternatives(entry: Entry) -> dict[str | None, Definition]:
 def excluded(grid: Sequence[Values], exclude: Entry) -> list[bool]:
     """For each point, whether it meets the condition, or any of a list of conditions."""
     conditions = [item.syntax("a condition") for item in exclude.items()]
-    axes = Axes(grid)
+    reader = ExclusionReader(grid)
     with located(exclude.place):
         # Each condition is tried on each point, so that a slip in one cannot hide behind another.
-        results = [[axes.holds(condition, point) for condition in conditions] for point in grid]
+        results = [[reader.holds(condition, point) for condition in conditions] for point in grid]
         if all(map(any, results)):
             raise InputError("this leaves out every scenario; expected at least one to stay")
     return list(map(any, results))
 
 
-class Axes:
+class ExclusionReader:
+    """Evaluates `exclude`, whose conditions may compare labels as well as numbers."""
+
     def __init__(self, grid: Sequence[Values]) -> None:
         self.labels: dict[str, set[str]] = {}
         for point in grid:
             for name, value in point.items():
-                self.labels.setdefault(name, set()).update([value] if isinstance(value, str) else [])
+                labels = self.labels.setdefault(name, set())
+                if isinstance(value, str):
+                    labels.add(value)
 
     def holds(self, syntax: Syntax, point: Values) -> bool:
         """A comparison with an axis that the point's case lacks is false."""

@@ -49,7 +49,8 @@ class TermMentions:
             if term in found:
                 raise InputError(f"the term '{name}' is given twice; expected it once", entry.place)
             self.note(entry, name, term is not None)
-            found |= {term: entry} if term else {}
+            if term:
+                found[term] = entry
         return found
 
     def select(self, listed: Entry, names: tuple[str, ...], blocks: dict[str, list[str]]) -> set[str]:
@@ -79,7 +80,7 @@ class TermMentions:
         return found
 
 
-class Coefficients(Scope):
+class CoefficientScope(Scope):
     """Parameters, and a stand-in for each coefficient."""
 
     def __init__(self, scope: Scope, stand_ins: dict[str, Node], model: Model) -> None:
@@ -114,7 +115,7 @@ def read_contrast(text: str, model: Model, scope: Scope) -> Weights:
     except InputError:
         raise complaint from None
     node = as_node(
-        "a contrast", Coefficients(scope, stand_ins, model).value(syntax, CallContext("", scope.n))
+        "a contrast", CoefficientScope(scope, stand_ins, model).value(syntax, CallContext("", scope.n))
     )
     weights = [0.0] * len(model.names)
     if not add_weights(weights, node, 1.0) or not any(weights) or not all(map(math.isfinite, weights)):

@@ -26,7 +26,7 @@ FILE_ORDER = "row"
 Time = str | Sequence[str] | None
 
 
-def _given(values: Floats) -> Node:
+def _data_node(values: Floats) -> Node:
     return Node("data", (), ColumnValues(values))
 
 
@@ -34,7 +34,7 @@ def _is_drawn(node: Node) -> bool:
     return any(part.op == "draw" for part in walk([node]))
 
 
-def _groups(node: Node, n: int) -> tuple[Groups, Ints]:
+def _groups_and_previous_rows(node: Node, n: int) -> tuple[Groups, Ints]:
     """With the row before each in its group: -1 for a first row, and for one without a group."""
     sample = Sample(0, n, 0, 1)
     groups = sample.groups(node)
@@ -61,14 +61,14 @@ class FileOrder:
         if not self.evident or _is_drawn(within):
             return ""
         n = len(self.frame)
-        before = np.arange(n) - 1 if within == ONE else _groups(within, n)[1]  # every fit asks of ONE
+        # Every fit asks this of ONE, so that case is quick.
+        before = np.arange(n) - 1 if within == ONE else _groups_and_previous_rows(within, n)[1]
         rows = np.flatnonzero(before >= 0)
         uneven = {name: rows[abs(t[rows] - t[before[rows]] - 1) > 0] for name, t in self.evident.items()}
         if not all(map(len, uneven.values())):
             return ""
-        name = min(
-            (name for name in uneven if name in map(str, self.frame.columns)), key=lambda n: len(uneven[n])
-        )
+        columns = [name for name in uneven if name in map(str, self.frame.columns)]
+        name = min(columns, key=lambda name: len(uneven[name]))
         return (
             f"the rows do not follow {name} in even steps (see row {self.frame.index[uneven[name][0]]}); "
             f"expected `time`: --time {name} to go by it, --time UNIT,{name} for a panel, or "
@@ -119,7 +119,7 @@ class TimeOrder:
         if within not in self.earlier:
             if _is_drawn(within):
                 raise InputError("found drawn groups in `within`; with `time`, expected a column of the data")
-            self.earlier[within] = _groups(within, len(self.frame))
+            self.earlier[within] = _groups_and_previous_rows(within, len(self.frame))
         before = self.earlier[within][1]
         return np.where(before < 0, np.nan, self.periods - self.periods[before])
 
@@ -129,9 +129,8 @@ class TimeOrder:
             return ""
         if self.steps(within)[rows[0]] < 0:
             return f"a group in `within` spans several {self.unit_name}; expected groups inside each"
-        found = (
-            f"{self.name} is {self.frame[self.name].iloc[rows[0]]} again in row {self.frame.index[rows[0]]}"
-        )
+        time, row = self.frame[self.name].iloc[rows[0]], self.frame.index[rows[0]]
+        found = f"{self.name} is {time} again in row {row}"
         if within == ONE:
             return (
                 f"{found}; expected one row for each time, or a panel's units, as in lag(x, within=UNIT), "
@@ -153,7 +152,7 @@ class TimeOrder:
             return within
         order, labels = self.earlier[within][0].order[0], np.empty(len(steps))
         labels[order] = np.cumsum(steps[order] != 1)
-        spells = with_missing(missing_mask(within), _given(labels))
+        spells = with_missing(missing_mask(within), _data_node(labels))
         self.split[spells] = within
         return spells
 
@@ -163,7 +162,7 @@ class TimeOrder:
         for j in range(1, min(k, int(groups.position.max()) + 1)):
             before = groups.earlier(j)[0]
             if (reached := (before >= 0) & (self.periods - self.periods[before] == k)).any():
-                found[j] = _given(reached.astype(float))
+                found[j] = _data_node(reached.astype(float))
         return found
 
     def timeline(self, groupings: Sequence[Node]) -> Timeline | str:
@@ -171,7 +170,7 @@ class TimeOrder:
         for unit in (self.unit, *groupings):
             if not _is_drawn(unit) and not self.fault(unit) and np.isfinite(self.steps(unit)).any():
                 name = f"{self.name} within {unit.name}" if unit.op == "variable" else self.name
-                return Timeline(unit, _given(self.periods), name)
+                return Timeline(unit, _data_node(self.periods), name)
         return self.fault(self.unit) or "no row has an earlier one"
 
 

@@ -42,7 +42,7 @@ def expected(formula, frame):
 
 
 def said(formula, data, **options):
-    return describe_columns([olssim.fit(formula, data, **options).problem.estimator])
+    return describe_columns([olssim.fit(formula, data, **options).estimation.estimator])
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

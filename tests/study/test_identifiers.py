@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 import olssim
 from olssim.cli import app
+from olssim.study.dataset import identifiers
+from olssim.study.files.data_frames import read_table
 
 RNG = np.random.default_rng(4)
 FRAME = pd.DataFrame({"y": RNG.normal(size=40), "x": RNG.normal(size=40), "code": [1, 2, 3, 4, 5] * 8})
@@ -71,3 +73,10 @@ def test_labels_in_summarize(path, role):
     summary = olssim.summarize(path, estimate="y", truth=0, **{role: "g"})
     biases = summary.query("measure == 'bias'").value
     assert sorted(biases) == pytest.approx(sorted(FRAME.groupby("code").y.mean()))
+
+
+@pytest.mark.parametrize("other", ["07", "7.0", "+7", "7e0"])
+def test_one_other_spelling_among_many_repeats_and_gaps_is_its_own_group(other, tmp_path):
+    cells = [*map(str, range(500)), "NA", ""] * 3 + [other]
+    pd.DataFrame({"y": 0.5, "g": cells}).to_csv(tmp_path / "d.csv", index=False)
+    assert identifiers(read_table(tmp_path / "d.csv").g).nunique() == 501

@@ -46,26 +46,26 @@ class _Doubt(Exception):
     """A cell, and what would settle it."""
 
 
-def typed_column(name: str, cells: pa.ChunkedArray, grid: CellGrid, reading: FileOptions) -> pd.Series:
-    if not (name in reading.category or reading.missing or "%" in (reading.dates or "")):
-        mark = MARKS.get(reading.decimal or "") or _proven_mark(_labels(cells[:1000].drop_null()))
+def typed_column(name: str, cells: pa.ChunkedArray, grid: CellGrid, options: FileOptions) -> pd.Series:
+    if not (name in options.category or options.missing or "%" in (options.dates or "")):
+        mark = MARKS.get(options.decimal or "") or _proven_mark(_labels(cells[:1000].drop_null()))
         if (values := _plain_numbers(cells, mark)) is not None:
             return values
-    return _column(name, cells, grid, reading)
+    return _parsed_column(name, cells, grid, options)
 
 
 def _labels(cells: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.arrays.ArrowStringArray(pc.utf8_trim_whitespace(cells)))
 
 
-def _fit(labels: pd.Series, pattern: str) -> np.ndarray:
+def _matches(labels: pd.Series, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(pa.array(labels), f"^(?:{pattern})$"))
 
 
 def _proven_mark(labels: pd.Series) -> str | None:
-    point, comma = (_fit(labels, number_pattern(mark)) for mark in ".,")
+    point, comma = (_matches(labels, number_pattern(mark)) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-    if points + commas == 0 or _fit(labels, MONTH).all():
+    if points + commas == 0 or _matches(labels, MONTH).all():
         return None
     return "." if points >= commas else ","
 
@@ -81,7 +81,7 @@ def _plain_numbers(cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None
         values = np.asarray(pc.cast(pc.replace_substring(cells, ",", ".") if mark == "," else cells, "f8"))
     except pa.ArrowInvalid:
         return None
-    return _whole(values) if _is_spelt_one_way(values, cells) else None
+    return _integers_if_whole(values) if _is_spelt_one_way(values, cells) else None
 
 
 def _is_spelt_one_way(values: np.ndarray, cells: pa.ChunkedArray) -> bool:
@@ -93,46 +93,46 @@ def _is_spelt_one_way(values: np.ndarray, cells: pa.ChunkedArray) -> bool:
     return not len(repeated) or len(cells.filter(pc.is_in(bits, repeated)).unique()) == len(repeated)
 
 
-def _whole(values: np.ndarray) -> pd.Series:
+def _integers_if_whole(values: np.ndarray) -> pd.Series:
     is_whole = (values == np.floor(values)).all() and (np.abs(values) < EXACT_INTEGERS).all()
     return pd.Series(values.astype(np.int64) if is_whole else values)
 
 
-def _column(name: str, cells: pa.ChunkedArray, grid: CellGrid, reading: FileOptions) -> pd.Series:
+def _parsed_column(name: str, cells: pa.ChunkedArray, grid: CellGrid, options: FileOptions) -> pd.Series:
     """Each distinct cell is read once. A doubt waits in the cells until the column is used."""
     codes, distinct = pd.factorize(_labels(cells))
     labels = pd.Series(distinct)
     absent = [word for word in ABSENT if word != "NA" or not grid.literal_na]
-    labels = labels[~labels.isin([*absent, *reading.missing])]
-    for mark in filter(is_number, reading.missing):  # -99 is also -99.0
-        labels = labels[~_fit(labels, rf"{re.escape(mark)}[.,]0+")]
+    labels = labels[~labels.isin([*absent, *options.missing])]
+    for mark in filter(is_number, options.missing):  # -99 is also -99.0
+        labels = labels[~_matches(labels, rf"{re.escape(mark)}[.,]0+")]
     present = labels[~labels.isin(ABSENT_NUMBER)]
-    if name in reading.category:
+    if name in options.category:
         return _categories(labels, codes)
     try:
-        if _fit(present, "(?i:true|false)").all() and (len(present) or labels.isin(ABSENT).all()):
+        if _matches(present, "(?i:true|false)").all() and (len(present) or labels.isin(ABSENT).all()):
             ones = pd.Series((present.str.lower() == "true").astype(float).reindex(codes).to_numpy())
             return ones.astype("boolean") if len(present) else ones
-        if (dates := _dates(present, reading.dates)) is not None:
+        if (dates := _dates(present, options.dates)) is not None:
             return dates.reindex(codes).reset_index(drop=True)
-        bare = _undressed(present, reading)
-        if name not in reading.number and not _look_like_numbers(bare, codes):
+        bare = _without_units(present, options)
+        if name not in options.number and not _look_like_numbers(bare, codes):
             return _categories(labels, codes)
-        values = _numbers(bare, grid, reading)
+        values = _numbers(bare, grid, options)
     except _Doubt as doubt:
         code, problem = doubt.args
         row = int(grid.lines[np.argmax(codes == code)])
         message = f"'{distinct[code]}' in row {row} of the column '{name}' {problem}"
         refusal = InputError(f"{message}. For labels, give --category '{name}' {ELSEWHERE}", Place(grid.file))
-        return _written(present, codes, pd.Series(np.nan, present.index), refusal)
+        return _text_cells(present, codes, pd.Series(np.nan, present.index), refusal)
     if len(np.unique(values.to_numpy().view(np.int64))) == len(values):
-        return _whole(values.reindex(codes).to_numpy())
-    if values.abs().max() >= EXACT_INTEGERS and _fit(present, r"\d+").all():
+        return _integers_if_whole(values.reindex(codes).to_numpy())
+    if values.abs().max() >= EXACT_INTEGERS and _matches(present, r"\d+").all():
         return _categories(present, codes)
-    return _written(present, codes, values)
+    return _text_cells(present, codes, values)
 
 
-def _written(
+def _text_cells(
     labels: pd.Series, codes: np.ndarray, values: pd.Series, refusal: InputError | None = None
 ) -> pd.Series:
     cells = pd.Series([TextCell(label) for label in labels], labels.index, object)
@@ -144,7 +144,7 @@ def _written(
 def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
     texts = labels.astype(str)
     # A column of a million identifiers is too long to be tidied label by label.
-    is_untidy = ~_fit(labels, "[!-~]+(?: [!-~]+)*") | _fit(labels, WORKBOOK_NUMBER)
+    is_untidy = ~_matches(labels, "[!-~]+(?: [!-~]+)*") | _matches(labels, WORKBOOK_NUMBER)
     texts[is_untidy] = [
         repr(float(label)) if re.fullmatch(WORKBOOK_NUMBER, label) else tidy(label)
         for label in texts[is_untidy]
@@ -152,42 +152,39 @@ def _categories(labels: pd.Series, codes: np.ndarray) -> pd.Series:
     return texts.astype("category").reindex(codes).reset_index(drop=True)
 
 
-def _undressed(labels: pd.Series, reading: FileOptions) -> pd.Series:
-    if reading.negative:
-        labels = labels.str.replace(NEGATIVES[reading.negative], r"-\1", regex=True)
-    for unit in reading.unit:
+def _without_units(labels: pd.Series, options: FileOptions) -> pd.Series:
+    if options.negative:
+        labels = labels.str.replace(NEGATIVES[options.negative], r"-\1", regex=True)
+    for unit in options.unit:
         labels = labels.str.replace(rf"^([-+]?){re.escape(unit)}\s*|\s*{re.escape(unit)}$", r"\1", regex=True)
     return labels
 
 
 def _look_like_numbers(labels: pd.Series, codes: np.ndarray) -> bool:
-    is_dressed = _fit(labels, DRESSED_NUMBER) & ~_fit(labels, r"\d+\.\d\d?\.\d+")
-    is_like = _fit(labels, ANY_NUMBER.pattern) | is_dressed
+    is_dressed = _matches(labels, DRESSED_NUMBER) & ~_matches(labels, r"\d+\.\d\d?\.\d+")
+    is_like = _matches(labels, ANY_NUMBER.pattern) | is_dressed
     by_row = np.isin(codes, labels.index[is_like]).sum(), np.isin(codes, labels.index).sum()
     return mostly(*by_row) or mostly(is_like.sum(), len(labels))
 
 
-def _numbers(labels: pd.Series, grid: CellGrid, reading: FileOptions) -> pd.Series:
-    is_number = _fit(labels, ANY_NUMBER.pattern)
+def _numbers(labels: pd.Series, grid: CellGrid, options: FileOptions) -> pd.Series:
+    is_number = _matches(labels, ANY_NUMBER.pattern)
     if not is_number.all():
         problem = "is no plain number. Give --missing if it means that, --unit to drop a unit, or --negative"
         raise _Doubt(labels.index[is_number.argmin()], problem)
-    mark = MARKS.get(reading.decimal or "") or _proven_mark(labels)
-    doubtful = _fit(labels, ".*[.,].*")
-    if not mark and doubtful.any() and not _fit(labels, MONTH).all() and not _has_points(labels, grid):
+    mark = MARKS.get(options.decimal or "") or _proven_mark(labels)
+    doubtful = _matches(labels, ".*[.,].*")
+    if not mark and doubtful.any() and not _matches(labels, MONTH).all() and not _has_points(labels, grid):
         cell = labels.iloc[doubtful.argmax()]
         problem = f"may be {cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}"
         raise _Doubt(labels.index[doubtful.argmax()], f"{problem}. Give --decimal point or --decimal comma")
     mark = mark or "."
     other = OTHER_MARK[mark]
-    wrong = ~_fit(labels, number_pattern(mark))
+    wrong = ~_matches(labels, number_pattern(mark))
     # Among 0.125 and 3.500, a cell 2,345 is more likely a slip of the finger than two thousand.
-    if (
-        not reading.decimal
-        and _fit(labels, rf".*[{mark}]\d{{3}}").any()
-        and not _fit(labels, r".*[.,]\d+[.,].*").any()
-    ):
-        wrong = wrong | _fit(labels, rf".*[{other}].*")
+    has_three_decimals = _matches(labels, rf".*[{mark}]\d{{3}}").any()
+    if not options.decimal and has_three_decimals and not _matches(labels, r".*[.,]\d+[.,].*").any():
+        wrong = wrong | _matches(labels, rf".*[{other}].*")
     if wrong.any():
         problem = f"does not fit the decimal mark '{mark}'. Give --decimal, or give the cell as --missing"
         raise _Doubt(labels.index[wrong.argmax()], problem)
@@ -200,7 +197,7 @@ def _has_points(labels: pd.Series, grid: CellGrid) -> bool:
     """Between commas or spaces, 1.234 has a decimal point unless the table has decimal commas. A table
     between spaces has one style, so its 1,200 beside 3.1 is a thousand and more."""
     marks = {_proven_mark(_labels(cells[:1000].drop_null())) for cells in grid.columns} - {None}
-    if _fit(labels, ".*,.*").any():
+    if _matches(labels, ".*,.*").any():
         return grid.separator == " " and marks == {"."}
     return grid.separator in (",", " ") and "," not in marks
 
@@ -235,7 +232,7 @@ def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
             return pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
         raise InputError(f"found '{form}' for dates; expected a format such as %d/%m/%Y")
 
-    look_like_dates = mostly(_fit(labels, DATE).sum(), len(labels))
+    look_like_dates = mostly(_matches(labels, DATE).sum(), len(labels))
     if not look_like_dates and not (order and "%" in order and read(labels[:50], order).notna().mean() > 0.5):
         return None
     fits = {form: read(labels[:50], form).count() for form in _formats(order)}
@@ -243,9 +240,8 @@ def _dates(labels: pd.Series, order: str | None) -> pd.Series | None:
     best = max(readings, key=pd.Series.count)
     settle = "Give --dates dmy, mdy, ymd or a format such as %d/%m/%y"
     if best.isna().any():
-        raise _Doubt(
-            best.isna().idxmax(), f"cannot be read as a date. {settle}, or give the cell as --missing"
-        )
+        problem = f"cannot be read as a date. {settle}, or give the cell as --missing"
+        raise _Doubt(best.isna().idxmax(), problem)
     for other in readings:
         if other.notna().all() and (other != best).any():
             raise _Doubt((other != best).idxmax(), f"may have its day or its month first. {settle}")

@@ -45,28 +45,28 @@ def as_frame(table: TableLike, options: dict[str, Any] | None = None) -> pd.Data
     return with_declared_text(frame)
 
 
-def read_table(path: Path, **options: Any) -> pd.DataFrame:
+def read_table(path: Path, **given: Any) -> pd.DataFrame:
     """The index holds each row's number in the file. A column of numbers is numeric, one of dates is
     datetime64 and one of words is categorical. One that is in doubt, or has 01 beside 1, keeps its text
     with dtype object, until what uses it calls `numbers_or_categories`."""
-    reading = FileOptions.of(options)
+    options = FileOptions.of(given)
     with located(Place(str(path))):
         try:
-            frame = read_by_suffix(Path(path), reading)
+            frame = read_by_suffix(Path(path), options)
             pa.default_memory_pool().release_unused()  # the cells' text, so that a fit reuses its memory
         except FileNotFoundError:
             nearby = map(str, Path(path).parent.glob("*.*"))
             raise InputError(f"there is no such file.{suggestion(str(path), nearby)}") from None
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror or error}") from None
-        for name in {*reading.category, *reading.number} - set(frame.columns):
+        for name in {*options.category, *options.number} - set(frame.columns):
             raise unknown("column", name, frame.columns)
         if frame.empty:
             raise InputError("has no rows of data; expected some below the column names")
     return frame
 
 
-def read_by_suffix(path: Path, reading: FileOptions) -> pd.DataFrame:
+def read_by_suffix(path: Path, options: FileOptions) -> pd.DataFrame:
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
     if path.stat().st_size > limit:
@@ -74,33 +74,30 @@ def read_by_suffix(path: Path, reading: FileOptions) -> pd.DataFrame:
             f"is larger than the limit of {limit // 10**6:,} MB; save only the columns that you need"
         )
     if suffix in WORKBOOKS:
-        return _grid_frame(read_workbook(path, reading), reading)
-    if reading.sheet is not None:
-        raise InputError(f"has no sheet '{reading.sheet}', since it is not a workbook; leave the option out")
+        return _grid_frame(read_workbook(path, options), options)
+    if options.sheet is not None:
+        raise InputError(f"has no sheet '{options.sheet}', since it is not a workbook; leave the option out")
     if suffix in TYPED:
-        return _with_options(read_typed(path), str(path), reading)
-    return _grid_frame(read_delimited(path, reading), reading)
+        return _with_options(read_typed(path), str(path), options)
+    return _grid_frame(read_delimited(path, options), options)
 
 
-def _with_options(frame: pd.DataFrame, file: str, reading: FileOptions) -> pd.DataFrame:
+def _with_options(frame: pd.DataFrame, file: str, options: FileOptions) -> pd.DataFrame:
     """A column keeps its declared type, unless it is text in doubt or an option speaks of it."""
-    frame = frame[are_chosen(frame.index.to_numpy(), reading)]
+    frame = frame[are_chosen(frame.index.to_numpy(), options)]
     frame = frame.set_axis(_distinct(dict(enumerate(frame.columns))), axis=1)
     grid = CellGrid(file, [], [], frame.index.to_numpy(), ",", literal_na=True)
     for name, series in list(frame.items()):
         is_text = pd.api.types.infer_dtype(series) == "string"
-        if isinstance(series.dtype, pd.CategoricalDtype) and name not in reading.number:
+        is_named = name in options.category or name in options.number
+        if isinstance(series.dtype, pd.CategoricalDtype) and name not in options.number:
             frame[name] = series.cat.remove_categories(
-                [level for level in series.cat.categories if str(level) in reading.missing]
+                [level for level in series.cat.categories if str(level) in options.missing]
             )
-        elif (
-            is_text
-            or name in reading.category + reading.number
-            or (reading.missing and series.dtype.kind in "if")
-        ):
+        elif is_text or is_named or (options.missing and series.dtype.kind in "if"):
             texts = series.map(shortest if series.dtype.kind == "f" else str, na_action="ignore")
             cells = pa.chunked_array([pa.array(texts.astype(object), pa.string(), from_pandas=True)])
-            frame[name] = typed_column(str(name), cells, grid, reading).set_axis(frame.index)
+            frame[name] = typed_column(str(name), cells, grid, options).set_axis(frame.index)
     return frame
 
 
@@ -116,27 +113,25 @@ def _distinct(names: dict[int, str]) -> list[str]:
     return distinct
 
 
-def _grid_frame(grid: CellGrid, reading: FileOptions) -> pd.DataFrame:
-    codes = [name for name in grid.codes if name not in reading.number]
-    grid, reading = _trimmed(grid, reading), replace(reading, category=(*reading.category, *codes))
+def _grid_frame(grid: CellGrid, options: FileOptions) -> pd.DataFrame:
+    codes = [name for name in grid.codes if name not in options.number]
+    grid, options = _trimmed(grid, options), replace(options, category=(*options.category, *codes))
     columns = zip(grid.names, grid.columns, strict=True)
-    frame = pd.DataFrame(
-        {name: typed_column(name, cells, grid, reading) for name, cells in columns}, copy=False
-    )
-    frame = frame.set_axis(grid.lines, axis=0)
-    if not reading.rows:
+    typed = {name: typed_column(name, cells, grid, options) for name, cells in columns}
+    frame = pd.DataFrame(typed, copy=False).set_axis(grid.lines, axis=0)
+    if not options.rows:
         refuse_totals(frame, grid.file)
     return frame
 
 
-def _trimmed(grid: CellGrid, reading: FileOptions) -> CellGrid:
+def _trimmed(grid: CellGrid, options: FileOptions) -> CellGrid:
     """Without blank rows, notes below the table, and columns with neither name nor values."""
     is_filled = np.zeros(len(grid.lines), bool)
     for column in grid.columns:
         if not is_filled.all():
             is_filled |= _has_text(column)
-    rows = np.flatnonzero(is_filled & are_chosen(grid.lines, reading))
-    if len(grid.columns) > 1 and not reading.rows:
+    rows = np.flatnonzero(is_filled & are_chosen(grid.lines, options))
+    if len(grid.columns) > 1 and not options.rows:
         rows = _above_notes(grid, rows)
     names = {
         k: tidy(name) for k, name in enumerate(grid.names) if name or _has_text(grid.columns[k])[rows].any()

@@ -65,7 +65,7 @@ def _unpadded(text: str, separator: str, quote: str) -> str:
 
 
 def _separator_of(head: str, quote: str) -> str:
-    def fit(separator: str) -> tuple[int, int]:
+    def score(separator: str) -> tuple[int, int]:
         """How many rows have one width, from the header down; then how few numbers are left broken."""
         rows = [row for row in _split(head, separator, quote) if any(row)]
         width = usual_width(rows)
@@ -84,43 +84,40 @@ def _separator_of(head: str, quote: str) -> str:
     if lines[1:] and not any(map(is_word, lines[1:])) and not re.search(r'[,\t;|]|" "', lines[0]):
         return UNUSED
     # Commas and spaces come last, because they also stand inside numbers and names.
-    return max(UNUSED + "\t;|, ", key=fit)
+    return max(UNUSED + "\t;|, ", key=score)
 
 
-def read_delimited(path: Path, reading: FileOptions) -> CellGrid:
-    text, file = _utf8(path.read_bytes(), reading.encoding), str(path)
+def read_delimited(path: Path, options: FileOptions) -> CellGrid:
+    text, file = _utf8(path.read_bytes(), options.encoding), str(path)
     sample = text[:HEAD_BYTES].decode(errors="ignore")
-    if "\0" in sample and not reading.encoding:
+    if "\0" in sample and not options.encoding:
         raise InputError(f"is not text in UTF-8, UTF-16 or Windows-1252; give its --encoding {ELSEWHERE}")
-    quote = NAMED.get(reading.quote or "", reading.quote or '"')
-    separator = NAMED.get(reading.separator or "", reading.separator) or _separator_of(sample, quote)
-    head = _split(sample, separator, quote, HEAD_ROWS + int(reading.header or 0))
+    quote = NAMED.get(options.quote or "", options.quote or '"')
+    separator = NAMED.get(options.separator or "", options.separator) or _separator_of(sample, quote)
+    head = _split(sample, separator, quote, HEAD_ROWS + int(options.header or 0))
     if re.match('"?sep=', sample):
         head[0] = []
     refuse_size(0, usual_width(head))
-    header = header_row(head, file, reading)
-    below = [head[k] for k in np.flatnonzero(are_chosen(np.arange(len(head)) + 1, reading)) if k >= header]
+    header = header_row(head, file, options)
+    below = [head[k] for k in np.flatnonzero(are_chosen(np.arange(len(head)) + 1, options)) if k >= header]
     names = _names(head[header - 1] if header else [""] * usual_width(below), below, separator, sample)
     body_has_quotes = text.rfind(quote.encode()) > text.find(b"\n") or not header
-    if (
-        separator == " "
-        or (body_has_quotes and f"{separator} {quote}".encode() in text)
-        or f" {quote}" in sample
-    ):
+    has_padded_quotes = f" {quote}" in sample or (body_has_quotes and f"{separator} {quote}".encode() in text)
+    if separator == " " or has_padded_quotes:
         text = _unpadded(text.decode(), separator, quote).encode()
-    table, lines, odd = _parsed(text, separator, quote, len(names))
+    table, lines, odd = _parse_rows(text, separator, quote, len(names))
     refuse_size(*table.shape)
 
     end = len(table)
     while end and all(column[end - 1].as_py() == "" for column in table.columns):
         end -= 1
     last, short = lines[end - 1] if end and lines[end - 1] > header else np.inf, {}
-    for line in compress(odd, are_chosen(np.array(list(odd)), reading)):
+    for line in compress(odd, are_chosen(np.array(list(odd)), options)):
         cells = [cell for row in _split(odd[line], separator, quote) for cell in row]
         is_footer = line > last and not any(map(is_number, cells)) and "\n" not in odd[line]
         if line <= header or not any(cells) or is_footer or odd[line].startswith("# "):
             continue
-        if any(cells[len(names) :]) or (len(cells) < len(names) and not reading.short_rows):
+        if any(cells[len(names) :]) or (len(cells) < len(names) and not options.short_rows):
             problem = (
                 f", a row of {len(cells)}; expected {len(names)} cells, as in the header of line {header}. "
                 "Give --separator, --quote or --header if these were misjudged, --rows to leave the row "
@@ -138,7 +135,7 @@ def read_delimited(path: Path, reading: FileOptions) -> CellGrid:
     numbers = [cell for row in below[:2] for cell in row[1:] if is_number(cell)]
     literal_na = body_has_quotes and b'"NA"' in text and not any(f'"{n}"' in sample for n in numbers[-1:])
     grid = CellGrid(file, names, table.slice(start).columns, lines[start:], separator, literal_na)
-    if body_has_quotes and not reading.quote:
+    if body_has_quotes and not options.quote:
         _refuse_swallowed_rows(grid)
     return grid
 
@@ -165,7 +162,7 @@ def _refuse_swallowed_rows(grid: CellGrid) -> None:
                 raise row_refusal([first.strip()], problem, grid.file, grid.lines[position])
 
 
-def _parsed(
+def _parse_rows(
     text: bytes, separator: str, quote: str, width: int
 ) -> tuple[pa.Table, np.ndarray, dict[int, str]]:
     """The rows of this width with their numbers, and the other rows by number."""

@@ -51,8 +51,8 @@ def row_refusal(row: list[str], problem: str, file: str, line: int) -> InputErro
     return InputError(f"found {shown!r}{problem} {ELSEWHERE}", Place(file, int(line)))
 
 
-def are_chosen(lines: np.ndarray, reading: FileOptions) -> np.ndarray:
-    spans = re.findall(r"(\d+)(-?)(\d*)", reading.rows or "1-")
+def are_chosen(lines: np.ndarray, options: FileOptions) -> np.ndarray:
+    spans = re.findall(r"(\d+)(-?)(\d*)", options.rows or "1-")
     ends = [(int(first), float(last or ("inf" if dash else first))) for first, dash, last in spans]
     return np.logical_or.reduce([(first <= lines) & (lines <= last) for first, last in ends])
 
@@ -63,14 +63,14 @@ def usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, reversed(voters))).most_common(1)[0][0] if voters else 0
 
 
-def header_row(rows: list[list[str]], file: str, reading: FileOptions) -> int:
+def header_row(rows: list[list[str]], file: str, options: FileOptions) -> int:
     """The number of the row that best fits the table's width, above the first row of data."""
     if not any(map(any, rows)):
         raise InputError("is empty; expected a row of column names, and rows of data below it")
-    if reading.header:
-        if int(reading.header) > len(rows):
-            raise InputError(f"has no row {reading.header} to be the header; it has {len(rows)} rows")
-        return int(reading.header)
+    if options.header:
+        if int(options.header) > len(rows):
+            raise InputError(f"has no row {options.header} to be the header; it has {len(rows)} rows")
+        return int(options.header)
     width = usual_width(rows)
     columns = [list(filter(None, c)) for c in zip(*(row for row in rows if len(row) == width), strict=True)]
     used = sum(map(any, columns))
@@ -100,7 +100,7 @@ def header_row(rows: list[list[str]], file: str, reading: FileOptions) -> int:
     # A title as wide as the table shows itself only by the blank row after it.
     header = [k for k in above if k - 1 not in above][-1] if numeric else above[0]
     below = next((k for k in range(header + 1, start) if filled[k]), None)
-    if below and balance[below] <= -2 and not any(map(is_number, rows[below])) and not reading.rows:
+    if below and balance[below] <= -2 and not any(map(is_number, rows[below])) and not options.rows:
         problem = (
             f" below the column names of line {header + 1}; expected data. Give --header {below + 1} if "
             f"these are the names, or else --rows {below + 2}-"

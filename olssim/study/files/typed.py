@@ -68,7 +68,8 @@ def _read_labelled(path: Path, suffix: str) -> pd.DataFrame:
         frame, about = read(str(path), encoding="latin1", **dates)
     refuse_size(*frame.shape)
     units, remarks = {}, {}
-    for name, shown in about.original_variable_types.items() if is_stata else ():
+    formats = about.original_variable_types if is_stata else {}
+    for name, shown in formats.items():
         letter = shown.lstrip("%-").removeprefix("t")[:1]
         if letter in ("d", "c", "C"):
             step = "D" if letter == "d" else "ms"

@@ -48,15 +48,15 @@ def sheet_rows(path: Path, wanted: str | None) -> list[list]:
         return sheets[0].to_python(skip_empty_area=False)
 
 
-def read_workbook(path: Path, reading: FileOptions) -> CellGrid:
+def read_workbook(path: Path, options: FileOptions) -> CellGrid:
     try:
-        rows = sheet_rows(path, reading.sheet)
+        rows = sheet_rows(path, options.sheet)
     except CalamineError as error:
         raise InputError(f"cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
-    head = [list(map(cell_text, row)) for row in rows[: HEAD_ROWS + int(reading.header or 0)]]
-    header = header_row(head, str(path), reading)
+    head = [list(map(cell_text, row)) for row in rows[: HEAD_ROWS + int(options.header or 0)]]
+    header = header_row(head, str(path), options)
     columns = [
-        pa.chunked_array([[markless_text(cell, reading.missing) for cell in cells[header:]]], pa.string())
+        pa.chunked_array([[markless_text(cell, options.missing) for cell in cells[header:]]], pa.string())
         for cells in zip(*rows, strict=True)
     ]
     names = head[header - 1] if header else [""] * len(columns)

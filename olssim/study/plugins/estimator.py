@@ -98,8 +98,9 @@ def as_function(regressor: Any) -> Callable[..., Any]:
                 own.set_params(**{key: intercept})
             elif key.endswith("random_state") and value is None:
                 own.set_params(**{key: int(rng.integers(2**31))})
-        own.fit(X[:, intercept:], y)
-        return coefficients_of(own, X[:, intercept:], intercept)
+        x = X[:, 1:] if intercept else X
+        own.fit(x, y)
+        return coefficients_of(own, x, intercept)
 
     return fit
 
@@ -110,10 +111,10 @@ def coefficients_of(regressor: Any, x: Floats, intercept: bool) -> Floats:
     predicted = np.ravel(regressor.predict(np.vstack([centre, centre + np.diag(step), x])))
     slopes = (predicted[1 : len(step) + 1] - predicted[0]) / step
     constant = predicted[0] - centre @ slopes
-    fitted = predicted[len(step) + 1 :]
-    if np.abs(intercept * constant + x @ slopes - fitted).max() > 1e-6 * np.abs(predicted).max():
+    fitted, linear = predicted[len(step) + 1 :], constant + x @ slopes if intercept else x @ slopes
+    if np.abs(linear - fitted).max() > 1e-6 * np.abs(predicted).max():
         raise ValueError("its predictions are not linear in the model's terms, so it has no coefficients")
-    return np.r_[[constant] * intercept, slopes]
+    return np.r_[constant, slopes] if intercept else slopes
 
 
 class PluginCaller:
