@@ -8,6 +8,7 @@ from olssim.core.kernels import Floats, inlined, kernel
 
 SMALLEST_PIVOT = 1e-12
 EPSILON = 2.0**-53
+JACOBI_SWEEPS = 40
 # Beside a largest entry of 1, this is zero: its square is close to underflow.
 NEGLIGIBLE = 1e-100
 # The rows of `work`: the entries beside the diagonal, and a reflection's normal times the matrix.
@@ -31,6 +32,35 @@ def four_by_four(x: Floats, i: Four, y: Floats, j: Four, weights: Floats | None,
         c0, c1, c2, c3 = c0 + c * p, c1 + c * q, c2 + c * r, c3 + c * s
         d0, d1, d2, d3 = d0 + d * p, d1 + d * q, d2 + d * r, d3 + d * s
     return a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3, d0, d1, d2, d3
+
+
+@kernel
+def multiply_rows(
+    out: Floats, left: Floats, right: Floats, rows: int, columns: int, n: int, symmetric: np.bool_
+) -> None:
+    """left right', of the leading blocks, four rows against four. A `symmetric` one is half the work.
+    That flag is NumPy's because numba would compile a copy for a literal True, and another for False."""
+    for i in range(0, rows, 4):
+        i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
+        for j in range(0, i + 1 if symmetric else columns, 4):
+            j1, j2, j3 = min(j + 1, columns - 1), min(j + 2, columns - 1), min(j + 3, columns - 1)
+            if rows - i <= 2 and columns - j <= 2:
+                a0 = a1 = b0 = b1 = 0.0
+                for e in range(n):
+                    p, q, a, b = right[j, e], right[j1, e], left[i, e], left[i1, e]
+                    a0, a1, b0, b1 = a0 + a * p, a1 + a * q, b0 + b * p, b1 + b * q
+                out[i1, j1], out[i1, j], out[i, j1], out[i, j] = b1, b0, a1, a0
+                continue
+            sums = four_by_four(left, (i, i1, i2, i3), right, (j, j1, j2, j3), None, n)
+            a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3, d0, d1, d2, d3 = sums
+            out[i3, j3], out[i3, j2], out[i3, j1], out[i3, j] = d3, d2, d1, d0
+            out[i2, j3], out[i2, j2], out[i2, j1], out[i2, j] = c3, c2, c1, c0
+            out[i1, j3], out[i1, j2], out[i1, j1], out[i1, j] = b3, b2, b1, b0
+            out[i, j3], out[i, j2], out[i, j1], out[i, j] = a3, a2, a1, a0
+    if symmetric:
+        for i in range(rows):
+            for j in range(i):
+                out[j, i] = out[i, j]
 
 
 @kernel
@@ -101,6 +131,29 @@ def cholesky_solve(lower: Floats, values: Floats) -> None:
         value = values[j] = values[j] * lower[j, j]
         for m in range(j):
             values[m] -= lower[j, m] * value
+
+
+@kernel
+def invert_cholesky(matrix: Floats, root: Floats, size: int) -> float:
+    """`root` gets the inverse W of the leading block's Cholesky factor, so that W'W is the block's inverse.
+    Returns that inverse's trace, which is not finite unless the block is positive definite."""
+    trace = 0.0
+    for i in range(size):
+        for j in range(size):
+            root[i, j] = 1.0 if i == j else 0.0
+        left = matrix[i, i]
+        for j in range(i):
+            entry = 0.0
+            for m in range(j + 1):
+                entry += root[j, m] * matrix[i, m]
+            left -= entry * entry
+            for m in range(j + 1):
+                root[i, m] -= entry * root[j, m]
+        scale = 1 / np.sqrt(left)
+        for j in range(i + 1):
+            root[i, j] *= scale
+            trace += root[i, j] * root[i, j]
+    return trace
 
 
 @inlined
@@ -216,3 +269,36 @@ def eigen(matrices: Floats) -> tuple[Floats, Floats]:
     if values.size:
         eigen_loop(np.ascontiguousarray(matrices), values, axes)
     return values, axes
+
+
+@kernel
+def diagonalise_by_jacobi(matrix: Floats, vectors: Floats, size: int) -> None:
+    """Jacobi's method, with results as in `diagonalise`. It is slower, but keeps small eigenvalues accurate
+    where the rows have very different units, which the QR algorithm does not."""
+    for i in range(size):
+        for j in range(size):
+            vectors[i, j] = 1.0 if i == j else 0.0
+    for _ in range(JACOBI_SWEEPS):
+        settled = True
+        for p in range(size):
+            for q in range(p + 1, size):
+                first, second, cross = matrix[p, p], matrix[q, q], matrix[p, q]
+                if abs(cross) <= 2 * EPSILON * np.sqrt(abs(first)) * np.sqrt(abs(second)):
+                    continue
+                settled = False
+                ratio = (second - first) / (2 * cross)
+                tangent = 1 / (ratio + np.copysign(np.sqrt(1 + ratio * ratio), ratio))
+                cosine = 1 / np.sqrt(1 + tangent * tangent)
+                sine = tangent * cosine
+                for j in range(size):
+                    one, other = matrix[p, j], matrix[q, j]
+                    matrix[p, j], matrix[q, j] = cosine * one - sine * other, sine * one + cosine * other
+                    one, other = vectors[p, j], vectors[q, j]
+                    vectors[p, j] = cosine * one - sine * other
+                    vectors[q, j] = sine * one + cosine * other
+                for j in range(size):
+                    matrix[j, p], matrix[j, q] = matrix[p, j], matrix[q, j]
+                matrix[p, p], matrix[q, q] = first - tangent * cross, second + tangent * cross
+                matrix[p, q] = matrix[q, p] = 0.0
+        if settled:
+            break

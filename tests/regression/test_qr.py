@@ -9,7 +9,7 @@ from olssim.regression.design.qr import QR
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.integers(1, 23), st.integers(0, 60), st.floats(0, 0.9999), st.sampled_from([0, 5, 1e4]))
-def test_the_factor_is_householders_for_any_number_of_columns(k, spare, decay, offset):
+def test_the_decomposition_is_householders_for_any_number_of_columns(k, spare, decay, offset):
     rng, n = np.random.default_rng(k), 2 * k + spare
     x = rng.normal(size=(2, k, n))
     for j in range(1, k):
@@ -30,6 +30,14 @@ def test_a_collinear_column_is_found_wherever_it_stands(lost):
     x[0, lost] = 2 * x[0, 0]
     qr = QR.of(x).solved_for(np.eye(13))
     assert qr.rank[0] == 12 and np.flatnonzero(np.isnan(qr.unit_variance[0])).tolist() == [0, lost]
+
+
+def test_a_target_is_estimable_where_its_coefficients_are_not():
+    x, y = np.random.default_rng(0).normal(size=(1, 3, 40)), np.random.default_rng(1).normal(size=(1, 40))
+    x[0, 2] = 2 * x[0, 0]
+    qr = QR.of(x.copy()).solved_for(np.array([[1.0, 0, 2], [1, 0, 1]]))
+    estimable, other = qr.estimates(qr.project(y).coordinates)[0]
+    assert estimable == pytest.approx(np.linalg.lstsq(x[0, :2].T, y[0])[0][0]) and np.isnan(other)
 
 
 def test_results_do_not_depend_on_where_an_array_lies():

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import olssim
-from olssim.core.linalg import diagonalise
+from olssim.core.linalg import diagonalise, multiply_rows
 from olssim.regression.diagnostics.statistic import chi_squared_tail, f_tail
-from olssim.regression.inference.meat import multiply_rows
 from olssim.regression.inference.spectral import inverse_root
 
 

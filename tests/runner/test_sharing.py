@@ -55,6 +55,13 @@ def test_fixed_regressors_are_factorised_once_for_all_tasks(calls, monkeypatch):
     assert calls["gram_schmidt"] == 1
 
 
+def test_estimators_that_report_different_terms_share_a_decomposition(calls):
+    settings = study(0.5, "fixed(normal(columns=3))")
+    settings["estimators"] = {"ols": None, "gap": {"method": "ols", "contrasts": {"gap": "x1 - x2"}}}
+    olssim.run(settings, replications=100, jobs=1)
+    assert calls["gram_schmidt"] == 1
+
+
 def test_a_scenario_has_the_same_results_in_a_grid_and_alone():
     grid, alone = (olssim.run(study(spread), replications=1500).summary for spread in (SPREADS, SPREADS[7]))
     own = grid.query("scenario == 8").reset_index(drop=True)

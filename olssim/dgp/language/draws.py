@@ -179,7 +179,8 @@ def multiplied(factor: np.ndarray, noise: Sequence[Node]) -> list[Node]:
 
 
 def cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
-    """The lower factor. Unlike LAPACK's, it accepts a singular matrix: perfect collinearity is a study."""
+    """The lower factor. Unlike LAPACK's, it accepts a singular matrix: perfect collinearity is a study.
+    Its entries go into the digests of stored results, so it is not a kernel, whose rounding varies by CPU."""
     factor = np.zeros_like(matrix)
     with np.errstate(all="ignore"):
         for j in range(len(matrix)):

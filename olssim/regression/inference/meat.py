@@ -10,6 +10,7 @@ replications have, and would make the order of summation depend on the batch.
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, kernel, shared
+from olssim.core.linalg import multiply_rows
 from olssim.dgp.sampling.groups import Groups
 
 
@@ -26,40 +27,6 @@ def sum_squares(scores: Floats) -> Floats:
                 total += scores[b, t, i] * scores[b, t, i]
             out[b, t] = total
     return out
-
-
-@kernel
-def multiply_rows(
-    out: Floats, left: Floats, right: Floats, rows: int, columns: int, n: int, symmetric: np.bool_
-) -> None:
-    """left right', of the leading blocks, four rows against four. A `symmetric` one is half the work.
-    That flag is NumPy's because numba would compile a copy for a literal True, and another for False."""
-    for i in range(0, rows, 4):
-        i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
-        for j in range(0, i + 1 if symmetric else columns, 4):
-            j1, j2, j3 = min(j + 1, columns - 1), min(j + 2, columns - 1), min(j + 3, columns - 1)
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-            if rows - i <= 2 and columns - j <= 2:
-                for e in range(n):
-                    p, q, a, b = right[j, e], right[j1, e], left[i, e], left[i1, e]
-                    a0, a1, b0, b1 = a0 + a * p, a1 + a * q, b0 + b * p, b1 + b * q
-                out[i1, j1], out[i1, j], out[i, j1], out[i, j] = b1, b0, a1, a0
-                continue
-            for e in range(n):
-                p, q, r, s = right[j, e], right[j1, e], right[j2, e], right[j3, e]
-                a, b, c, d = left[i, e], left[i1, e], left[i2, e], left[i3, e]
-                a0, a1, a2, a3 = a0 + a * p, a1 + a * q, a2 + a * r, a3 + a * s
-                b0, b1, b2, b3 = b0 + b * p, b1 + b * q, b2 + b * r, b3 + b * s
-                c0, c1, c2, c3 = c0 + c * p, c1 + c * q, c2 + c * r, c3 + c * s
-                d0, d1, d2, d3 = d0 + d * p, d1 + d * q, d2 + d * r, d3 + d * s
-            out[i3, j3], out[i3, j2], out[i3, j1], out[i3, j] = d3, d2, d1, d0
-            out[i2, j3], out[i2, j2], out[i2, j1], out[i2, j] = c3, c2, c1, c0
-            out[i1, j3], out[i1, j2], out[i1, j1], out[i1, j] = b3, b2, b1, b0
-            out[i, j3], out[i, j2], out[i, j1], out[i, j] = a3, a2, a1, a0
-    if symmetric:
-        for i in range(rows):
-            for j in range(i):
-                out[j, i] = out[i, j]
 
 
 @kernel

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, inlined, kernel, shared, sum_of_squares
-from olssim.core.linalg import diagonalise
+from olssim.core.linalg import diagonalise, invert_cholesky, multiply_rows
 from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber, dummies, stacked
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import FULL_LEVERAGE, QR, REPEAT, ROUNDING
-from olssim.regression.inference.meat import multiply_rows, sum_outer_products
+from olssim.regression.inference.meat import sum_outer_products
 from olssim.regression.inference.satterthwaite import covariance_moments
-from olssim.regression.inference.spectral import inverse_root, invert_cholesky
+from olssim.regression.inference.spectral import inverse_root
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ cover a replication's own columns and clusters alone, since padding would change
 import numpy as np
 
 from olssim.core.kernels import Floats, Ints, inlined, kernel, shared
-from olssim.regression.inference.meat import multiply_rows
+from olssim.core.linalg import multiply_rows
 
 # A cluster is heavy where z'Cz is this many times its own P, so that subtracting it would lose digits.
 HEAVY = 10

@@ -1,69 +1,12 @@
-"""Functions of small symmetric matrices: eigenvectors, inverse roots, and clipping."""
+"""Functions of covariance matrices: inverse roots, and clipping."""
 
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, kernel, shared
+from olssim.core.linalg import diagonalise_by_jacobi, invert_cholesky
 
-EPSILON = 2.0**-52
-SWEEPS = 40
 # A correlation matrix with an eigenvalue this small is singular but for rounding.
 SINGULAR = 1e-12
-
-
-@kernel
-def diagonalise_by_jacobi(matrix: Floats, vectors: Floats, size: int) -> None:
-    """Jacobi's method on the leading block. Leaves the eigenvalues on the diagonal and the eigenvectors in
-    the rows of `vectors`. Unlike LAPACK's, it stays accurate when the rows have very different units."""
-    for i in range(size):
-        for j in range(size):
-            vectors[i, j] = 1.0 if i == j else 0.0
-    for _ in range(SWEEPS):
-        settled = True
-        for p in range(size):
-            for q in range(p + 1, size):
-                first, second, cross = matrix[p, p], matrix[q, q], matrix[p, q]
-                if abs(cross) <= EPSILON * np.sqrt(abs(first)) * np.sqrt(abs(second)):
-                    continue
-                settled = False
-                ratio = (second - first) / (2 * cross)
-                tangent = 1 / (ratio + np.copysign(np.sqrt(1 + ratio * ratio), ratio))
-                cosine = 1 / np.sqrt(1 + tangent * tangent)
-                sine = tangent * cosine
-                for j in range(size):
-                    one, other = matrix[p, j], matrix[q, j]
-                    matrix[p, j], matrix[q, j] = cosine * one - sine * other, sine * one + cosine * other
-                    one, other = vectors[p, j], vectors[q, j]
-                    vectors[p, j] = cosine * one - sine * other
-                    vectors[q, j] = sine * one + cosine * other
-                for j in range(size):
-                    matrix[j, p], matrix[j, q] = matrix[p, j], matrix[q, j]
-                matrix[p, p], matrix[q, q] = first - tangent * cross, second + tangent * cross
-                matrix[p, q] = matrix[q, p] = 0.0
-        if settled:
-            break
-
-
-@kernel
-def invert_cholesky(matrix: Floats, root: Floats, size: int) -> float:
-    """`root` gets the inverse W of the leading block's Cholesky factor, so that W'W is the block's inverse.
-    Returns that inverse's trace, which is not finite unless the block is positive definite."""
-    trace = 0.0
-    for i in range(size):
-        for j in range(size):
-            root[i, j] = 1.0 if i == j else 0.0
-        left = matrix[i, i]
-        for j in range(i):
-            entry = 0.0
-            for m in range(j + 1):
-                entry += root[j, m] * matrix[i, m]
-            left -= entry * entry
-            for m in range(j + 1):
-                root[i, m] -= entry * root[j, m]
-        scale = 1 / np.sqrt(left)
-        for j in range(i + 1):
-            root[i, j] *= scale
-            trace += root[i, j] * root[i, j]
-    return trace
 
 
 @kernel
