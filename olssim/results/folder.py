@@ -348,7 +348,7 @@ class Folder:
         manifest = Manifest.from_dict(content | {"report_files": self.report_files()})
         store = self.store()
         store.take_from(self.path / SET_ASIDE, self.disowned())
-        return ResultTables(manifest, config, tables, store, self.path)
+        return ResultTables(manifest, config, store, self.path, **tables)
 
 
 def origin_of(folder: Folder) -> Path | None:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from olssim.core.errors import InputError, listing, suggestion, unknown
 from olssim.core.kernels import Floats
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
-from olssim.results.measures.critical import p_and_interval
+from olssim.results.measures.intervals import p_and_interval
 from olssim.results.replications import OK, WHOLE_CELLS, column_name
 from olssim.results.store import Part, Store
 from olssim.results.tables import LONG_COLUMNS, PARTIAL_COLUMN, value_grid, value_names

@@ -23,7 +23,7 @@ from olssim.regression.design.design import Design
 from olssim.regression.diagnostics.statistic import caveats
 from olssim.regression.estimators import METHODS
 from olssim.results.manifest import FitRecord, Manifest, Note
-from olssim.results.measures.resampled import rejects
+from olssim.results.measures.intervals import rejects
 from olssim.results.replications import Replications
 from olssim.results.tables import FailureRow
 from olssim.study.specification import Estimator

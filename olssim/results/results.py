@@ -1,5 +1,6 @@
 """A study's results."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,31 +10,21 @@ from olssim.results.long_table import LongTable, filter_summary
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
 from olssim.results.replications import Replications
 from olssim.results.store import Store
-from olssim.results.tables import PARTIAL_COLUMN
 
 
+@dataclass(eq=False, repr=False)
 class ResultTables:
     """All of `olssim.Results` but its displays, which `report/` adds."""
 
-    def __init__(
-        self,
-        manifest: Manifest,
-        config: str,
-        tables: dict[str, pd.DataFrame],
-        store: Store,
-        folder: Path | None,
-    ) -> None:
-        if manifest.partial:
-            tables = {name: frame.assign(**{PARTIAL_COLUMN: True}) for name, frame in tables.items()}
-        self.manifest = manifest
-        self.config = config
-        self.summary = tables["summary"]
-        self.verdicts = tables["verdicts"]
-        self.rivals = tables["rivals"]
-        self.checks = tables["checks"]
-        self.failures = tables["failures"]
-        self.store = store
-        self.folder = folder
+    manifest: Manifest
+    config: str
+    store: Store
+    folder: Path | None
+    summary: pd.DataFrame
+    verdicts: pd.DataFrame
+    rivals: pd.DataFrame
+    checks: pd.DataFrame
+    failures: pd.DataFrame
 
     def __repr__(self) -> str:
         manifest = self.manifest

@@ -10,17 +10,27 @@ import numpy as np
 
 from olssim.core.failures import REASONS, Failure
 from olssim.core.kernels import Floats
+from olssim.core.monte_carlo import Measured
 from olssim.dgp.sampling.sample import Sample
 from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.results import notes
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
-from olssim.results.measures import Measured, estimate_measures, inference_measures, paired_measures
-from olssim.results.measures.paired import against_itself, unpaired_measures
-from olssim.results.measures.resampled import interval_measures, p_value_measures, statistic_measures
+from olssim.results.measures.estimates import (
+    against_itself,
+    estimate_measures,
+    paired_measures,
+    unpaired_measures,
+)
+from olssim.results.measures.intervals import (
+    inference_measures,
+    interval_measures,
+    p_value_measures,
+    statistic_measures,
+)
 from olssim.results.replications import Replications
 from olssim.results.store import Store
-from olssim.results.tables import FailureRow, SummaryRow, VerdictRow
+from olssim.results.tables import FailureRow, SummaryRow, TermVerdict
 from olssim.study.specification import Estimator, Scenario
 from olssim.theory.exact import Exact, Theory
 from olssim.theory.gauss_markov import unmet_condition
@@ -37,7 +47,7 @@ class ScenarioSummary:
     """`checks` and `rivals` become rows once it is known how many the whole run has."""
 
     summary: list[SummaryRow] = field(default_factory=list)
-    verdicts: list[VerdictRow] = field(default_factory=list)
+    verdicts: list[TermVerdict] = field(default_factory=list)
     failures: list[FailureRow] = field(default_factory=list)
     checks: list[ExactComparison] = field(default_factory=list)
     rivals: list[PairedComparison] = field(default_factory=list)
@@ -87,15 +97,13 @@ class Summariser:
         return theory.terms.get(term) if theory else None
 
     def add(self, fit: FitRecord, inference: str, term: str, measures: list[Measured]) -> None:
-        self.rows.summary += [
-            SummaryRow(self.record.number, fit.label, inference, term, *row) for row in measures
-        ]
+        where = self.record.number, fit.label, inference, term
+        self.rows.summary += [SummaryRow(*where, *measured) for measured in measures]
 
     def count_failures(self, fit: FitRecord, inference: str, term: str) -> None:
+        where = self.record.number, fit.label, inference, term
         for reason, found in self.stored[fit.label].failures(inference, term).items():
-            self.rows.failures.append(
-                FailureRow(self.record.number, fit.label, inference, term, reason, *found)
-            )
+            self.rows.failures.append(FailureRow(*where, reason, *found))
 
     def add_terms(self, fit: FitRecord, threads: int) -> dict[str, SimulatedErrors]:
         """Long columns are worth a thread each. Every term collects its own rows, to keep their order."""
@@ -116,12 +124,8 @@ class Summariser:
         stored = self.stored[fit.label]
         estimate, truth = stored.estimate(term), stored.truth(term)
         series = fit, "", term
-        measures = estimate_measures(
-            self.where_present(estimate, *series),
-            self.where_present(truth, *series),
-            quantiles=self.manifest.quantiles,
-            tail=fit.tail or inf,
-        )
+        present = self.where_present(estimate, *series), self.where_present(truth, *series)
+        measures = estimate_measures(*present, quantiles=self.manifest.quantiles, tail=fit.tail or inf)
         by_name = {measured.measure: measured for measured in measures}
         if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
             measures.insert(0, Measured("truth", constant, 0.0, 0))
@@ -185,9 +189,8 @@ class Summariser:
             return []
         if not self.manifest.is_paired:
             return unpaired_measures(own, self.first_measures[term])
-        return paired_measures(
-            estimate, truth, first.estimate(term), first_truth, tail=lower_tail(fit, self.first)
-        )
+        tail = lower_tail(fit, self.first)
+        return paired_measures(estimate, truth, first.estimate(term), first_truth, tail=tail)
 
 
 class StudySummariser(Summariser):
@@ -264,7 +267,7 @@ class StudySummariser(Summariser):
             for term, bias in biases.items()
         }
         for term, verdict in Judge(ols, theory, simulated).verdicts().items():
-            self.rows.verdicts.append(VerdictRow(self.scenario.number, fit.label, term, **asdict(verdict)))
+            self.rows.verdicts.append(TermVerdict(self.scenario.number, fit.label, term, **asdict(verdict)))
             if verdict.verdict == "blue":
                 self.add_rivals(ols, fit, term, rounding[term])
 
@@ -284,10 +287,8 @@ class StudySummariser(Summariser):
                 why = unmet_condition(ols, rival, term, is_biased)
                 self.rows.rivals.append(PairedComparison(where, losses, why))
 
-    def _first_design(self, estimator: Estimator) -> Design:
-        return Design(Sample(self.manifest.seed, self.scenario.n, 0, 1), estimator.layout)
-
     def add_notes(self, estimator: Estimator, fit: FitRecord) -> None:
+        seed, n = self.manifest.seed, self.scenario.n
         lost = [
             row.term
             for row in self.rows.failures
@@ -299,13 +300,11 @@ class StudySummariser(Summariser):
         self.rows.notes += [
             *notes.missing_truth_notes(estimator),
             *notes.unidentified_notes(fit, lost),
-            *(notes.instrument_notes(self._first_design(estimator)) if lost else []),
+            *(notes.instrument_notes(Design(Sample(seed, n, 0, 1), estimator.layout)) if lost else []),
             *notes.own_se_notes(fit, self.stored[fit.label]),
             *notes.heavy_tail_notes(fit),
             *notes.method_notes(estimator),
-            *notes.dense_limit_notes(
-                estimator, self.theories.get(fit.label), self.manifest.seed, self.scenario.n
-            ),
+            *notes.dense_limit_notes(estimator, self.theories.get(fit.label), seed, n),
         ]
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from olssim.results.manifest import ScenarioRecord
+from olssim.results.manifest import Manifest, ScenarioRecord
 from olssim.study.specification import shown
 from olssim.theory.paired_comparison import Rival
 from olssim.theory.self_check import Check
@@ -28,7 +28,7 @@ class SummaryRow(NamedTuple):
     count: int  # type: ignore[assignment]  # hides tuple.count
 
 
-class VerdictRow(NamedTuple):
+class TermVerdict(NamedTuple):
     scenario: int
     estimator: str
     term: str
@@ -52,7 +52,7 @@ class FailureRow(NamedTuple):
 # A table's columns are its row's fields, with the scenarios' values after `scenario`.
 TABLES = {
     "summary": SummaryRow,
-    "verdicts": VerdictRow,
+    "verdicts": TermVerdict,
     "rivals": Rival,
     "checks": Check,
     "failures": FailureRow,
@@ -71,11 +71,15 @@ FORMULA_START = r"^\s*[=+\-@]"
 PLAIN_NUMBER = r"^[+\-]?[0-9]*\.?[0-9]+([eE][+\-]?[0-9]+)?$"
 
 
-def result_table(
-    name: str, rows: Sequence[tuple[Any, ...]], scenarios: Sequence[ScenarioRecord]
-) -> pd.DataFrame:
-    types = TABLES[name].__annotations__
-    return with_values(pd.DataFrame(rows, columns=list(types)).astype(types), scenarios)
+def result_tables(manifest: Manifest, **rows: Sequence[NamedTuple]) -> dict[str, pd.DataFrame]:
+    """Every one of TABLES, by name. One that is given no rows is empty."""
+    tables = {}
+    for name, row in TABLES.items():
+        frame = pd.DataFrame(rows.get(name, []), columns=list(row.__annotations__))
+        tables[name] = with_values(frame.astype(row.__annotations__), manifest.scenarios)
+        if manifest.partial:
+            tables[name][PARTIAL_COLUMN] = True
+    return tables
 
 
 def value_names(names: Collection[str], own: Collection[str]) -> dict[str, str]:

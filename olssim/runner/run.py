@@ -12,7 +12,6 @@ from olssim.results.summary import ScenarioSummary
 from olssim.runner import precision, rerun
 from olssim.runner.needs import measure_speeds, refuse_what_cannot_fit
 from olssim.runner.plan import Speeds, missing_counts, plan
-from olssim.runner.recheck import recheck
 from olssim.runner.records import key_versions, manifest_of, source_digest
 from olssim.runner.simulate import simulate
 from olssim.runner.summarise import assemble_results, summarise
@@ -119,7 +118,7 @@ class Run:
         if not (parts and source.plugins):
             return set(), reasons
         with Workers(self.settings.jobs, self.settings.cluster, self.study.plugins) as workers:
-            found = recheck(self.study, self.manifest, self.store, workers)
+            found = rerun.recheck(self.study, self.manifest, self.store, workers)
         return found.stale | found.starved, reasons + rerun.recheck_reasons(found)
 
     def results(self) -> ResultTables:

@@ -11,7 +11,7 @@ from olssim.results.notes import check_notes, exception_notes
 from olssim.results.results import ResultTables
 from olssim.results.store import Store
 from olssim.results.summary import ScenarioSummary, StudySummariser
-from olssim.results.tables import result_table
+from olssim.results.tables import result_tables
 from olssim.runner.plan import scenarios_at_once, share_of
 from olssim.runner.simulate import blaming
 from olssim.runner.workers import Workers, progress_bar
@@ -22,7 +22,7 @@ from olssim.theory.self_check import judge_checks
 
 # Summarising holds a few whole columns in memory, so long studies do less of it at once.
 REPLICATIONS_AT_ONCE = 8_000_000
-SHORTEST_TASK_SECONDS = 0.02
+LEAST_SECONDS = 0.02
 
 Recorded = tuple[Scenario, ScenarioRecord]
 
@@ -59,9 +59,7 @@ def summarise_task(task: SummaryTask) -> list[ScenarioSummary]:
 
 def group_scenarios(scenarios: list[Recorded], workers: int) -> list[list[Recorded]]:
     """Those with the same n go together, since their theory shares its samples."""
-    longest = share_of(
-        sum(summary_seconds(record) for _, record in scenarios), workers, SHORTEST_TASK_SECONDS
-    )
+    longest = share_of(sum(summary_seconds(record) for _, record in scenarios), workers, LEAST_SECONDS)
     groups: list[list[Recorded]] = []
     filled = longest
     for scenario, record in sorted(scenarios, key=lambda pair: pair[0].n):
@@ -84,9 +82,7 @@ def summarise(
         workers.stop_processes()
     settings = replace(manifest, scenarios=[])
     tasks = [
-        SummaryTask(
-            settings, group, store.only(fit.key for _, record in group for fit in record.fits), threads
-        )
+        SummaryTask(settings, group, store.only(fit.key for _, r in group for fit in r.fits), threads)
         for group in groups
     ]
 
@@ -96,9 +92,8 @@ def summarise(
     found: dict[int, ScenarioSummary] = {}
     with progress_bar("Summarising", len(scenarios), progress, delay=1) as shown:
         for task, parts in workers.map(summarise_task, tasks, seconds, here=True, at_once=at_once):
-            found |= {
-                scenario.number: part for (scenario, _), part in zip(task.scenarios, parts, strict=True)
-            }
+            for (scenario, _), part in zip(task.scenarios, parts, strict=True):
+                found[scenario.number] = part
             shown.update(len(parts))
     return found
 
@@ -106,15 +101,7 @@ def summarise(
 def assemble_results(
     study: Study, manifest: Manifest, summaries: dict[int, ScenarioSummary], store: Store, out: Path | None
 ) -> ResultTables:
-    rows = result_rows(summaries, manifest, out)
-    tables = {name: result_table(name, own, manifest.scenarios) for name, own in rows.items()}
-    return ResultTables(manifest, study.config, tables, store, out)
-
-
-def result_rows(
-    summaries: dict[int, ScenarioSummary], manifest: Manifest, out: Path | None
-) -> dict[str, Sequence[NamedTuple]]:
-    """The rows of each table. The manifest gets its notes, and loses the SEs that a plug-in never gave."""
+    """The manifest gets its notes, and loses the SEs that a plug-in never gave."""
     parts = [summaries[number] for number in sorted(summaries)]
     notes: dict[str, list[int]] = {}
     for number in sorted(summaries):
@@ -130,10 +117,12 @@ def result_rows(
         *(Note(text, numbers) for text, numbers in notes.items()),
         *exception_notes(failures, manifest, out),
     ]
-    return {
-        "summary": [row for part in parts for row in part.summary],
-        "verdicts": [row for part in parts for row in part.verdicts],
-        "rivals": judge_rivals([comparison for part in parts for comparison in part.rivals]),
-        "checks": checks,
-        "failures": failures,
-    }
+    tables = result_tables(
+        manifest,
+        summary=[row for part in parts for row in part.summary],
+        verdicts=[row for part in parts for row in part.verdicts],
+        rivals=judge_rivals([comparison for part in parts for comparison in part.rivals]),
+        checks=checks,
+        failures=failures,
+    )
+    return ResultTables(manifest, study.config, store, out, **tables)

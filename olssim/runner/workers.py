@@ -102,7 +102,7 @@ class Workers:
     def __enter__(self) -> "Workers":
         keep_memory_between_batches()
         if self.cluster is not None:
-            from olssim.runner.cluster import connected
+            from olssim.runner.dask_cluster import connected
 
             environment = WorkerEnvironment.capture(self.plugins)
             self.remote = WorkerPool(*self.resources.enter_context(connected(self.cluster)), environment)

@@ -11,17 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from olssim.results.measures import (
-    MEASURES,
-    columns,
-    critical,
-    estimate_measures,
-    inference_measures,
-    order,
-    paired_measures,
-)
-from olssim.results.measures.paired import against_itself
-from olssim.results.measures.resampled import statistic_measures
+from olssim.results.measures import arrays, intervals, order
+from olssim.results.measures.estimates import against_itself, estimate_measures, paired_measures
+from olssim.results.measures.intervals import inference_measures, statistic_measures
+from olssim.results.measures.registry import MEASURES
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 MISIM = CHECKOUT.parent / "shared" / "data" / "MIsim.csv"
@@ -54,7 +47,7 @@ def simulated(count=500):
 @pytest.mark.parametrize("failures", [False, True])
 @pytest.mark.parametrize("varying", [False, True])
 def test_values_match_plain_formulas(varying, failures, monkeypatch):
-    monkeypatch.setattr(critical, "BLOCK", 64)
+    monkeypatch.setattr(intervals, "BLOCK", 64)
     rng = np.random.default_rng(2)
     estimate, se, first = simulated()
     truth = rng.normal(1.5, 0.3, 500) if varying else 1.5
@@ -281,7 +274,7 @@ def test_inputs_of_any_layout_are_left_alone_and_share_one_kernel():
     table.setflags(write=False)
     assert everything(*writable) == everything(*table.T)
     assert np.array_equal(writable, table.T)
-    assert len(columns._copy_kept.signatures) == 1
+    assert len(arrays._copy_kept.signatures) == 1
 
 
 def test_bad_arguments_are_errors():

@@ -6,7 +6,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from olssim.results.measures import estimate_measures, inference_measures, paired_measures
+from olssim.results.measures.estimates import estimate_measures, paired_measures
+from olssim.results.measures.intervals import inference_measures
 
 STUDIES = 1500
 

@@ -131,7 +131,7 @@ def test_a_bad_address_is_an_error():
 
 
 def test_a_cluster_with_another_python_is_refused(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr("olssim.runner.cluster.python_version", lambda: "3.0")
+    monkeypatch.setattr("olssim.runner.dask_cluster.python_version", lambda: "3.0")
     with pytest.raises(
         olssim.InputError, match=r"the scheduler has Python 3\.\d+, and this process has 3\.0"
     ):

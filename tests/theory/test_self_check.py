@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import pick, run
 
-from olssim.results.measures import estimate_measures
+from olssim.results.measures.estimates import estimate_measures
 from olssim.theory.exact import Average, ConditionalMoments, Exact
 from olssim.theory.self_check import FALSE_ALARM, SimulatedErrors, compare_with_exact, judge_checks
 

@@ -5,7 +5,7 @@ import numpy as np
 from olssim.core.kernels import Floats
 from olssim.report.figures.choice import EstimateAndInference
 from olssim.report.view import Estimate, View
-from olssim.results.measures.critical import p_and_interval
+from olssim.results.measures.intervals import p_and_interval
 from olssim.results.replications import Replications
 
 MOST_REPLICATIONS = 100_000

@@ -1,12 +1,13 @@
-"""Measures of standard errors, and of the intervals and tests built from them."""
+"""Measures of standard errors, intervals and tests: Student's t, the bootstraps' own, and statistics."""
 
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from olssim.core import monte_carlo
-from olssim.core.kernels import Floats, kernel
+from olssim.core.kernels import Flags, Floats, kernel
 from olssim.core.monte_carlo import Measured
 from olssim.results.measures import order
 from olssim.results.measures.arrays import (
@@ -18,8 +19,13 @@ from olssim.results.measures.arrays import (
     truth_column,
     with_truth,
 )
-from olssim.results.measures.critical import half_widths
+from olssim.results.measures.estimates import estimate_measures
 from olssim.results.measures.registry import reported
+
+# Degrees of freedom may differ in every replication; looking them up a block at a time bounds the memory.
+BLOCK = 1 << 16
+OF_STATISTICS = ("mean", "sd", "median", "iqr", "failure_rate")
+OF_BOOTSTRAP_SES = ("mean_se", "sd_se", "model_se", "se_ratio")
 
 
 @np.errstate(all="ignore")
@@ -169,3 +175,104 @@ def _misses(centres: Floats, halves: Floats, target: float) -> tuple[int, int, f
         above += distance > halves[b]
         total += centres[b] if abs(distance) > halves[b] else 0.0
     return below, above, total
+
+
+def half_widths(se: Floats, df: Floats, keep: Flags, level: float, into: Floats, spare: Floats) -> Floats:
+    """Critical value times SE, in the kept replications."""
+    halves = take(se, keep, into)
+    df = take(df, keep, spare) if len(df) > 1 else df
+    if df.min() == df.max():
+        halves *= critical_values(df[:1], level)
+        return halves
+    for start in range(0, len(df), BLOCK):
+        block = slice(start, start + BLOCK)
+        distinct = np.unique(df[block])
+        halves[block] *= critical_values(distinct, level)[distinct.searchsorted(df[block])]
+    return halves
+
+
+def critical_values(df: Floats, level: float) -> Floats:
+    probability = (1 + level) / 2
+    return np.where(np.isinf(df), ndtri(probability), stdtrit(df, probability))
+
+
+def p_and_interval(estimate: Floats, stored: dict[str, Floats], level: float) -> dict[str, Floats]:
+    """Wald test and interval: p = 2 F(-|estimate / se|; df), and estimate -/+ t((1 + level) / 2; df) se.
+
+    Gives se, df, p, low and high. A bootstrap has no df, and stores its own.
+    """
+    if "df" not in stored:
+        return {name: stored.get(name, estimate * np.nan) for name in ("se", "df", "p", "low", "high")}
+    se, df = stored["se"], stored["df"]
+    distinct, inverse = np.unique(df, return_inverse=True)
+    half = critical_values(distinct, level)[inverse] * se
+    with np.errstate(all="ignore"):
+        t = -np.abs(np.where((estimate == 0) & (se == 0), 0, estimate / se))
+    p = 2 * np.where(np.isinf(df), ndtr(t), stdtr(df, t))
+    return {
+        "se": se,
+        "df": np.where(np.isnan(se), np.nan, df),
+        "p": p,
+        "low": estimate - half,
+        "high": estimate + half,
+    }
+
+
+def share(name: str, events: np.ndarray, among: np.ndarray) -> Measured:
+    return monte_carlo.rate(name, int(np.count_nonzero(events & among)), int(np.count_nonzero(among)))
+
+
+def rejects(p: Floats, level: float) -> np.ndarray:
+    """A bootstrap's p-value can equal the significance level, and then rejects."""
+    return p <= (1 - level) * (1 + 1e-9)
+
+
+@np.errstate(all="ignore")
+def p_value_measures(estimate: Floats, p: Floats, p_truth: Floats, *, level: float) -> list[Measured]:
+    """For a test without an interval. Coverage is that of the values which it would not reject."""
+    tested, against_truth = np.isfinite(p), np.isfinite(p_truth)
+    measures = [
+        share("se_failure_rate", ~tested, np.isfinite(estimate)),
+        share("power", rejects(p, level), tested),
+        share("size", rejects(p_truth, level), against_truth),
+        share("coverage", ~rejects(p_truth, level), against_truth),
+    ]
+    return reported(measures, math.inf)
+
+
+@np.errstate(all="ignore")
+def interval_measures(
+    estimate: Floats, se: Floats, low: Floats, high: Floats, truth: Floats | float | None, *, tail: float
+) -> list[Measured]:
+    """For intervals that are not a multiple of the SE around the estimate."""
+    usable = np.isfinite(low) & np.isfinite(high)
+    of_se = inference_measures(estimate, se, math.inf, truth, level=0.95, tail=tail)
+    measures = [measured for measured in of_se if measured.measure in OF_BOOTSTRAP_SES]
+    measures += [
+        share("se_failure_rate", ~usable, np.isfinite(estimate)),
+        share("power", (low > 0) | (high < 0), usable),
+    ]
+    if usable.any():
+        measures.append(monte_carlo.mean("width", (high - low)[usable]))
+    if truth is not None:
+        below, above, known = high < truth, low > truth, usable & np.isfinite(truth)
+        events = {
+            "coverage": ~(below | above),
+            "miss_below": below,
+            "miss_above": above,
+            "size": below | above,
+        }
+        measures += [share(name, happened, known) for name, happened in events.items()]
+    return reported(measures, tail)
+
+
+@np.errstate(all="ignore")
+def statistic_measures(
+    values: Floats, p: Floats, *, level: float, quantiles: Sequence[float]
+) -> list[Measured]:
+    """`p` is all NaN for a statistic that is no test."""
+    measures = estimate_measures(values, None, quantiles=quantiles)
+    kept = [
+        measured for measured in measures if measured.measure in OF_STATISTICS or measured.measure[0] == "q"
+    ]
+    return reported([*kept, share("rejection", rejects(p, level), np.isfinite(p))], math.inf)

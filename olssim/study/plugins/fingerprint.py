@@ -1,5 +1,5 @@
 """A key of a plug-in's source. It catches an edit that shows in few replications; every other input, such as
-a file, is caught by computing some replications again (runner/recheck.py)."""
+a file, is caught by computing some replications again (runner/rerun.py)."""
 
 import dis
 import sys

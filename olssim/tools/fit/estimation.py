@@ -16,7 +16,7 @@ from olssim.regression.diagnostics.statistic import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Method
 from olssim.regression.inference import COVARIANCE_TYPES, InferenceRequest
-from olssim.results.measures.critical import p_and_interval
+from olssim.results.measures.intervals import p_and_interval
 from olssim.runner.fitting import Layer, fit_batch, statistic_layer
 from olssim.study.specification import Estimator
 from olssim.study.time import Ordering

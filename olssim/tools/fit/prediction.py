@@ -14,7 +14,7 @@ from olssim.regression.design.design import Design, side_by_side
 from olssim.regression.diagnostics.goodness import regressor_qr, sigma2
 from olssim.regression.estimators.base import is_ols_or_wls
 from olssim.regression.inference.covariance_types import variance_of
-from olssim.results.measures.critical import p_and_interval
+from olssim.results.measures.intervals import p_and_interval
 from olssim.study.levels import ABSORBED
 from olssim.tools.fit.effects import effects_in, in_fitted_rows, predicted_by_effects
 from olssim.tools.fit.estimation import Estimation, coefficient_table

@@ -1,19 +1,25 @@
 """A table of estimates that were simulated elsewhere, as a study's results."""
 
+from math import inf, nan
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtr
 
 from olssim.core.errors import InputError, listing
-from olssim.results.manifest import Manifest, Note, ScenarioRecord
+from olssim.core.kernels import Flags, Floats
+from olssim.regression.diagnostics import STATISTICS
+from olssim.results.manifest import UNNAMED_INFERENCE, FitRecord, Manifest, Note, ScenarioRecord
+from olssim.results.measures.intervals import p_and_interval
+from olssim.results.replications import ABSENT, OK, column_name
 from olssim.results.results import ResultTables
-from olssim.results.store import Store
+from olssim.results.store import Columns, Part, Status, Store
 from olssim.results.summary import Summariser
-from olssim.results.tables import TABLES, result_table
-from olssim.tools.summarize.grouping import RowGrouping, ScenarioRows
-from olssim.tools.summarize.pooling import check_pooling
+from olssim.results.tables import FailureRow, SummaryRow, result_tables
+from olssim.theory.paired_comparison import are_different_truths
+from olssim.tools.summarize.grouping import RowGrouping, ScenarioRows, SeriesRows, check_pooling
 from olssim.tools.summarize.roles import EstimatesTable, ImportOptions
-from olssim.tools.summarize.storing import ScenarioWriter, level_of
 
 UNBALANCED = (
     "Some estimators or terms lack rows that others have. Each measure uses the rows that there are, and an "
@@ -23,6 +29,11 @@ UNPAIRED = (
     "Without a replication column the rows are not paired, so efficiency and relative_mse have no Monte "
     "Carlo SE. Name one with the option replication."
 )
+REASONS = [OK, "the table has none", ABSENT]
+# As R, Stata and statsmodels name it. It goes last, since the report leads with the first slope.
+INTERCEPTS = ("(Intercept)", "_cons", "const")
+USUAL_LEVEL = 0.95
+ROWS_READ = 2000
 LEFT_OUT = {"truth": "bias and coverage", "se": "the measures of standard errors"}
 
 
@@ -65,15 +76,16 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
         notes=[Note(text, numbers) for text, numbers in notes.items()],
         imported=sources(table),
     )
-    rows: dict[str, list[NamedTuple]] = {name: [] for name in TABLES}
+    summary: list[SummaryRow] = []
+    failures: list[FailureRow] = []
     for record, writer in zip(scenarios, writers, strict=True):
         summariser = Summariser(manifest, record, store, writer.present)
         for fit in record.fits:
             summariser.add_fit(fit)
-        rows["summary"] += summariser.rows.summary
-        rows["failures"] += summariser.rows.failures
-    frames = {name: result_table(name, own, scenarios) for name, own in rows.items()}
-    return Imported(ResultTables(manifest, "", frames, store, None), cautions)
+        summary += summariser.rows.summary
+        failures += summariser.rows.failures
+    frames = result_tables(manifest, summary=summary, failures=failures)
+    return Imported(ResultTables(manifest, "", store, None, **frames), cautions)
 
 
 def is_unbalanced(group: ScenarioRows) -> bool:
@@ -103,3 +115,169 @@ def column_notes(grouping: RowGrouping) -> list[str]:
     if notes and table.unused:
         notes.append(f"These columns are not used in any measure: {listing(table.unused)}.")
     return notes
+
+
+def implied_level(numbers: dict[str, Floats]) -> float | None:
+    """The one level at which the intervals are t intervals, if the table has all that it takes to tell."""
+    low, high, se, df = (numbers[name] for name in ("low", "high", "se", "df"))
+    rows = np.flatnonzero((high - low > 1e-6 * np.abs(high)) & (se > 0) & (df > 0))
+    if not len(rows):
+        return None
+    rows = rows[:: 1 + len(rows) // ROWS_READ]
+    critical = (high[rows] - low[rows]) / (2 * se[rows])
+    levels = 2 * np.where(np.isinf(df[rows]), ndtr(critical), stdtr(df[rows], critical)) - 1
+    level = round(float(np.median(levels)), 6)
+    return level if np.abs(levels - level).max() < 1e-8 and 0 < level < 1 else None
+
+
+def level_of(table: EstimatesTable) -> float:
+    given, implied = table.options.level, implied_level(table.numbers)
+    if given and implied and abs(given - implied) > 1e-6:
+        raise InputError(
+            f"found the level {given}, but the table's intervals have the level {implied}; "
+            "expected the same, or a table without low and high"
+        )
+    return given or implied or USUAL_LEVEL
+
+
+def follow_from_se(estimate: Floats, given: dict[str, Floats], level: float) -> bool:
+    """Whether `low` and `high` are, up to rounding, the intervals that `se` and `df` give."""
+    derived = p_and_interval(estimate, given, level)
+    slack = 1e-12 * (np.abs(estimate) + derived["high"] - derived["low"])
+    return all(
+        ((np.abs(given[end] - derived[end]) <= slack) | (np.isnan(given[end]) & np.isnan(slack))).all()
+        for end in ("low", "high")
+    )
+
+
+class ScenarioWriter:
+    """A replication without a row is left out of every measure; only an empty cell is a failure."""
+
+    def __init__(self, table: EstimatesTable, group: ScenarioRows, number: int, level: float) -> None:
+        self.table, self.group, self.number, self.level = table, group, number, level
+        self.notes: list[str] = []
+        # The replications that have a row, by estimator and term, and then inference.
+        self.present: dict[tuple[str, str], dict[str, np.ndarray]] = {}
+        self.first_truths: dict[str, Floats | float | None] = {}
+
+    def write(self, store: Store) -> ScenarioRecord:
+        by_estimator: dict[str, list[SeriesRows]] = {}
+        for series in self.group.series:
+            by_estimator.setdefault(series.estimator, []).append(series)
+        fits: list[FitRecord] = []
+        for label, own in by_estimator.items():
+            self.fit = FitRecord(label, label, "", f"{self.number}-{len(fits)}", [], [], {}, None)
+            self.columns: Columns = {}
+            by_term: dict[str, list[SeriesRows]] = {}
+            for series in sorted(own, key=lambda series: series.term in INTERCEPTS):
+                if not self.is_statistic(series):
+                    by_term.setdefault(series.term, []).append(series)
+            for term, kinds in by_term.items():
+                self.add_term(term, kinds, is_first=not fits)
+            for series in filter(self.is_statistic, own):
+                self.add_statistic(series)
+            store.write(Part(self.fit.key, 0, self.group.replications), self.columns)
+            fits.append(self.fit)
+        return ScenarioRecord(self.number, self.group.values, {}, self.group.replications, fits)
+
+    def values(self, role: str, series: SeriesRows) -> Floats:
+        return self.table.numbers[role][series.rows]
+
+    def lacks(self, series: SeriesRows, *roles: str) -> bool:
+        return all(np.isnan(self.values(role, series)).all() for role in roles)
+
+    def is_statistic(self, series: SeriesRows) -> bool:
+        is_named = self.table.is_export and series.term.partition("(")[0].strip() in STATISTICS
+        return is_named and self.lacks(series, "truth", "se")
+
+    def padded(self, values: Floats, series: SeriesRows) -> Floats:
+        column = np.full(self.group.replications, nan)
+        column[series.slots] = values
+        return column
+
+    def merged(self, role: str, kinds: list[SeriesRows]) -> Floats:
+        """A column that the rows of each inference kind repeat."""
+        column = np.full(self.group.replications, nan)
+        for series in kinds:
+            before, values = column[series.slots], self.values(role, series)
+            if (differs := np.abs(before - values) > 1e-9 * np.abs(values)).any():
+                raise InputError(
+                    f"the {role} in row {self.table.row(series.rows[differs.argmax()])} differs from that of "
+                    f"the same replication under another inference; expected one {role} for "
+                    f"'{series.estimator}'. If these are different estimators, give each its own name"
+                )
+            column[series.slots] = np.where(np.isnan(before), values, before)
+        return column
+
+    def add_status(self, inference: str, term: str, slots: np.ndarray, failed: Flags) -> None:
+        self.present.setdefault((self.fit.label, term), {})[inference] = slots
+        codes = np.full(self.group.replications, REASONS.index(ABSENT), np.uint8)
+        codes[slots] = failed
+        if codes.any():
+            self.columns[column_name("status", inference, term)] = Status(codes, REASONS)
+
+    def add_truth(self, term: str, kinds: list[SeriesRows]) -> Floats | float | None:
+        truth = self.merged("truth", kinds)
+        if not len(known := truth[np.isfinite(truth)]):
+            return None
+        if (known == known[0]).all():
+            self.fit.truth[term] = float(known[0])
+            return float(known[0])
+        self.fit.truth[term] = None
+        self.columns[column_name("truth", term)] = truth
+        return truth
+
+    def add_term(self, term: str, kinds: list[SeriesRows], is_first: bool) -> None:
+        self.fit.terms.append(term)
+        estimate, truth = self.merged("estimate", kinds), self.add_truth(term, kinds)
+        self.columns[column_name("estimate", term)] = estimate
+        present = np.zeros(len(estimate), bool)
+        for series in kinds:
+            present[series.slots] = True
+        slots = np.flatnonzero(present)
+        if is_first:
+            self.first_truths[term] = truth
+        elif are_different_truths(truth, self.first_truths.get(term)):
+            self.notes.append(
+                "Estimators that have different truths for a term are not ranked against each other. "
+                "To give them one, set `truth` to a number."
+            )
+        self.add_status("", term, slots, np.isnan(estimate[slots]))
+        has_columns = "inference" not in self.table.names and self.table.names.keys() & {"se", "low"}
+        for series in kinds:
+            if series.inference or has_columns or not self.lacks(series, "se", "low"):
+                self.add_inference(series, estimate[series.slots])
+
+    def add_inference(self, series: SeriesRows, estimate: Floats) -> None:
+        label, level = series.inference or UNNAMED_INFERENCE, self.level
+        if label not in self.fit.inference:
+            self.fit.inference.append(label)
+        given = {role: self.values(role, series) for role in ("se", "df", "p", "low", "high")}
+        if self.lacks(series, "df"):
+            given["df"] = np.full(len(estimate), inf)
+        for values in given.values():
+            values[np.isnan(estimate)] = nan
+        se, df, p, low, high = given.values()
+        if not self.lacks(series, "low") and not follow_from_se(estimate, given, level):
+            stored, failed = ["se", "low", "high"], np.isnan(low + high)
+            self.notes.append(
+                f"The table's own low and high are used, and are taken to be {100 * level:.10g}% intervals."
+            )
+        elif self.lacks(series, "se") and not self.lacks(series, "p"):
+            stored, failed = ["p"], np.isnan(p)
+            self.notes.append(f"For {label} the table has only tests of zero, which give no coverage.")
+        else:
+            stored, failed = ["se", "df"], np.isnan(se + df)
+            if self.lacks(series, "df") and not self.lacks(series, "se"):
+                self.notes.append("Where the table has no df, critical values are normal.")
+        for role in stored:
+            self.columns[column_name(role, label, series.term)] = self.padded(given[role], series)
+        self.add_status(label, series.term, series.slots, failed & np.isfinite(estimate))
+
+    def add_statistic(self, series: SeriesRows) -> None:
+        where = series.inference, series.term
+        values, p = self.values("estimate", series), self.values("p", series)
+        self.fit.statistics.append(list(where))
+        for role, column in (("statistic", values), ("p", p)):
+            self.columns[column_name(role, *where)] = self.padded(column, series)
+        self.add_status(*where, series.slots, np.isnan(values))
