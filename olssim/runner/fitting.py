@@ -13,7 +13,7 @@ from olssim.regression.diagnostics import STATISTICS
 from olssim.regression.diagnostics.statistic import Context, Wanted
 from olssim.regression.estimators import METHODS
 from olssim.regression.estimators.base import Fit
-from olssim.regression.inference import BootstrapSetting, infer
+from olssim.regression.inference.covariance_types import BootstrapSetup, infer
 from olssim.study.specification import Estimator
 from olssim.theory.estimands import reported_truths
 
@@ -42,7 +42,7 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
             raise Halted(f"{estimator.label} ran out of memory in a refit; run again, with fewer --jobs")
         return again
 
-    setting = BootstrapSetting(
+    setting = BootstrapSetup(
         refit, lambda: truth_values(estimator, sample), level, method.depends_only_on_cross_products
     )
     layers = estimand_layers(estimator, design, fit, setting)
@@ -50,7 +50,7 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
     return layers + [statistic_layer(wanted, context, fit) for wanted in estimator.statistics]
 
 
-def estimand_layers(estimator: Estimator, design: Design, fit: Fit, setting: BootstrapSetting) -> list[Layer]:
+def estimand_layers(estimator: Estimator, design: Design, fit: Fit, setting: BootstrapSetup) -> list[Layer]:
     """From a fit to what is reported: each estimand's estimate, and its uncertainty of each covariance type.
 
     The fit gives the linear targets Lb that the layout asked for (see design/targets.py), and every estimand

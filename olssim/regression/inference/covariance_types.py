@@ -15,7 +15,7 @@ from olssim.regression.estimators.base import Fit, Option, Variance
 DF = Option("number", None, Domain.POSITIVE, words=("normal",))
 
 
-class BootstrapSetting(NamedTuple):
+class BootstrapSetup(NamedTuple):
     """What a bootstrap needs besides the fit. `refit` is the estimator with its options, and `truth` gives
     (B or 1, t), with NaN for a term that has none."""
 
@@ -38,14 +38,14 @@ class Uncertainty(NamedTuple):
 
 @dataclass(frozen=True)
 class CovarianceType:
-    """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setting` first,
+    """`compute(design, fit, **options)` gives a Variance. That of a bootstrap also takes a `setup` first,
     gives an Uncertainty, and has no `df=`.
 
     `needs` says what the fit must offer: its `scores`, a least-squares `solution`, its own standard error, or
     only estimates. Satterthwaite's df always needs least squares.
 
     A type whose options include `df` receives it, as one of that option's words or None. One that `refits`
-    receives the setting's `refit`. `hotelling(design, fit, tested, **options)` gives the df (B,) of
+    receives the setup's `refit`. `hotelling(design, fit, tested, **options)` gives the df (B,) of
     Hotelling's T-squared for a joint test of the `tested` terms (B or 1, t), or None for a plain F test.
     """
 
@@ -98,14 +98,14 @@ def variance_of(
     return variance
 
 
-def infer(request: InferenceRequest, design: Design, fit: Fit, setting: BootstrapSetting) -> Uncertainty:
+def infer(request: InferenceRequest, design: Design, fit: Fit, setup: BootstrapSetup) -> Uncertainty:
     cov_type = COVARIANCE_TYPES[request.kind]
     if any_of(fit.failure) and np.all(fit.failure):  # such a fit may have nothing else
         return Uncertainty({}, np.zeros(fit.estimate.shape, np.uint8))
     if cov_type.bootstrap:
-        uncertainty: Uncertainty = cov_type.compute(setting, design, fit, **dict(request.options))
+        uncertainty: Uncertainty = cov_type.compute(setup, design, fit, **dict(request.options))
         return uncertainty
-    return standard_errors(variance_of(request, design, fit, setting.refit), fit)
+    return standard_errors(variance_of(request, design, fit, setup.refit), fit)
 
 
 def standard_errors(variance: Variance, fit: Fit) -> Uncertainty:

@@ -15,12 +15,7 @@ from olssim.dgp.sampling.sample import block_size
 from olssim.regression.design.design import Design, Layout
 from olssim.regression.design.qr import ROUNDING
 from olssim.regression.estimators.base import Fit, Option
-from olssim.regression.inference.covariance_types import (
-    BootstrapSetting,
-    CovarianceType,
-    Uncertainty,
-    register,
-)
+from olssim.regression.inference.covariance_types import BootstrapSetup, CovarianceType, Uncertainty, register
 
 MOST_FAILED = 0.1
 NAMES = ("se", "low", "high", "p")
@@ -34,7 +29,7 @@ def usable_estimates(fit: Fit) -> Floats:
 
 
 def refit_resamples(
-    setting: BootstrapSetting, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
+    setup: BootstrapSetup, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
 ) -> Floats | None:
     """(t, draws). None where resampling breaks what the method relies on.
 
@@ -43,11 +38,8 @@ def refit_resamples(
     estimates, step = np.empty((len(layout.terms), draws)), block_size(len(pool.rows))
     nodes, clusters = (*layout.model.columns, layout.model.outcome), len(pool.sizes)
     condenser, stride = None, step
-    if (
-        setting.depends_only_on_cross_products
-        and not layout.model.absorbed
-        and clusters * len(nodes) ** 2 <= MOST_PRODUCTS
-    ):
+    can_condense = setup.depends_only_on_cross_products and not layout.model.absorbed
+    if can_condense and clusters * len(nodes) ** 2 <= MOST_PRODUCTS:
         condenser = Condenser(pool, nodes)
         stride *= max(1, AT_ONCE // (step * max(clusters, len(nodes) ** 2)))
     for start in range(0, draws, stride):
@@ -56,13 +48,13 @@ def refit_resamples(
         resamples = [Resample(pool, min(step, some.shape[1] - first), rng) for first in firsts]
         if condenser:
             condensed, pending = condenser(resamples)
-            some[:] = usable_estimates(setting.refit(Design(condensed, unmasked)))
+            some[:] = usable_estimates(setup.refit(Design(condensed, unmasked)))
         if not pending.any():
             continue
         for first in firsts:
             resample = resamples.pop(0)  # so that its columns are freed
             if pending[first : first + step].any():
-                fit = setting.refit(Design(resample, layout))
+                fit = setup.refit(Design(resample, layout))
                 if np.any(fit.failure == Failure.BROKEN_COVARIANCE):
                     return None
                 some[:, first : first + step] = usable_estimates(fit)
@@ -91,14 +83,14 @@ def percentile_intervals(estimates: Floats, level: float, rounding: Floats) -> t
     return np.array([se, low, high, p]), failure
 
 
-def pairs(setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
+def pairs(setup: BootstrapSetup, design: Design, fit: Fit, g: Node | None, draws: float) -> Uncertainty:
     """The pairs bootstrap, with percentile intervals (Efron 1979; Freedman 1981)."""
     sample, layout = design.sample, design.layout
     shape = sample.size, len(layout.terms)
     values, failure = np.full((len(NAMES), *shape), np.nan), np.zeros(shape, np.uint8)
     rounding = np.broadcast_to(fit.rounding, shape)
     seeds, step = sample.seeds("pairs"), block_size(shape[1] * int(draws))
-    refit = partial(refit_resamples, setting, layout, replace(layout, kept=EVERY_ROW))
+    refit = partial(refit_resamples, setup, layout, replace(layout, kept=EVERY_ROW))
     for start in range(0, sample.size, step):
         done = {}
         for b in range(start, min(start + step, sample.size)):
@@ -110,9 +102,8 @@ def pairs(setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, d
             else:
                 done[b] = found
         if at := list(done):
-            ends, reasons = percentile_intervals(
-                np.vstack(list(done.values())), setting.level, rounding[at].ravel()
-            )
+            estimates = np.vstack(list(done.values()))
+            ends, reasons = percentile_intervals(estimates, setup.level, rounding[at].ravel())
             values[:, at], failure[at] = ends.reshape(len(NAMES), len(at), -1), reasons.reshape(len(at), -1)
     return Uncertainty(dict(zip(NAMES, values, strict=True)), failure)
 
@@ -127,8 +118,8 @@ register(
         f"than {MOST_FAILED:.0%} of them is a failure. Absorbed effects and groups that are nested in the "
         "clusters are new ones each time that their cluster is drawn. The order of rows survives only "
         "within clusters. Generalised least squares needs errors that are uncorrelated, or correlated "
-        "within one grouping that is "
-        "nested in the clusters, and no dropped rows if that correlation is serial.",
+        "within one grouping that is nested in the clusters, and no dropped rows if that correlation is "
+        "serial.",
         "none",
         "Efron 1979; Freedman 1981; Davison and Hinkley 1997",
         pairs,

@@ -7,7 +7,7 @@ import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, inlined, kernel, shared, sum_of_squares
 from olssim.core.linalg import diagonalise, invert_cholesky, multiply_rows
-from olssim.dgp.sampling.groups import Groups
+from olssim.dgp.sampling.groups import Groups, looked_up
 from olssim.regression.design.absorb import Absorber, dummies, stacked
 from olssim.regression.design.design import Design
 from olssim.regression.design.qr import FULL_LEVERAGE, QR, REPEAT, ROUNDING
@@ -32,9 +32,8 @@ class Clusters:
 
     def arranged(self, columns: Floats) -> Floats:
         """(B or 1, k, n), cluster by cluster."""
-        columns = np.ascontiguousarray(columns)
         in_order = np.array_equal(self.groups.codes, self.ordered.codes) and len(self.starts) == 1
-        return columns if in_order else reorder_rows(columns, self.groups.order)
+        return np.ascontiguousarray(columns) if in_order else looked_up(columns, self.groups.order)
 
 
 @dataclass(frozen=True)
@@ -111,17 +110,6 @@ def whole_basis(design: Design, qr: QR, clusters: Groups | None) -> Floats:
     if crossed.any():
         parts.append(dummies(effects.groups, design.rows) * (effects.unit * crossed[:, None])[:, None])
     return stacked(parts)
-
-
-@kernel
-def reorder_rows(columns: Floats, order: Ints) -> Floats:
-    out = np.empty((max(len(columns), len(order)), columns.shape[1], columns.shape[2]))
-    for b in range(len(out)):
-        c, o = shared(len(columns), b), shared(len(order), b)
-        for j in range(out.shape[1]):
-            for i in range(out.shape[2]):
-                out[b, j, i] = columns[c, j, np.uint64(order[o, i])]
-    return out
 
 
 @inlined

@@ -18,12 +18,7 @@ from olssim.dgp.sampling.groups import Groups
 from olssim.regression.design.absorb import Absorber, stacked
 from olssim.regression.design.design import Design
 from olssim.regression.estimators.base import Fit, LeastSquares, Option
-from olssim.regression.inference.covariance_types import (
-    BootstrapSetting,
-    CovarianceType,
-    Uncertainty,
-    register,
-)
+from olssim.regression.inference.covariance_types import BootstrapSetup, CovarianceType, Uncertainty, register
 from olssim.regression.inference.meat import sum_products_by_cluster
 
 WEIGHTS = {
@@ -53,9 +48,7 @@ def find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cell
         return Cells(np.zeros((1, 0)), np.zeros((1, 0, 0)), np.zeros((1, 2, 0), np.int64), 0)
     effects = absorber.groups
     cells = Groups.of((clusters.codes * effects.size + effects.codes).astype(float))
-    cluster, effect = (
-        cells.collect(groups.codes.astype(float), cells.size) for groups in (clusters, effects)
-    )
+    cluster, effect = (cells.collect(by.codes.astype(float), cells.size) for by in (clusters, effects))
     needed = (cells.sums(present[:, None].astype(float))[:, 0] > 0) & ~nested[:, None]
     places = stacked([np.where(needed, cluster, -1)[:, None], effect[:, None]]).astype(np.int64)
     residual = cells.sums((absorber.unit * solution.projection.residual)[:, None])[:, 0]
@@ -66,21 +59,18 @@ def sum_within_clusters(solution: LeastSquares, clusters: Groups) -> tuple[Float
     """`on_residual` and `on_influence`, for `count_extreme_draws`."""
     qr, residual = solution.qr, solution.projection.residual[:, None]
     basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
-
-    on_residual = stacked(
-        [sum_products_by_cluster(residual, x, clusters)[:, 0] for x in (qr.influence, basis)]
-    )
+    sums = [sum_products_by_cluster(residual, x, clusters)[:, 0] for x in (qr.influence, basis)]
     on_basis = sum_products_by_cluster(qr.influence, basis, clusters)
     # The influence is a combination of the first columns of the basis.
     on_itself = np.zeros_like(on_basis[:, :, 0])
     for j in range(qr.q.shape[1]):
         on_itself += qr.directions[:, :, j, None] * on_basis[:, :, j]
-    return on_residual, np.concatenate([on_itself[:, :, None], on_basis], axis=2)
+    return stacked(sums), np.concatenate([on_itself[:, :, None], on_basis], axis=2)
 
 
 @np.errstate(all="ignore")
 def wild(
-    setting: BootstrapSetting, design: Design, fit: Fit, g: Node | None, draws: float, weights: str
+    setup: BootstrapSetup, design: Design, fit: Fit, g: Node | None, draws: float, weights: str
 ) -> Uncertainty:
     """p = the share of bootstrap samples with |t*| >= |t| (Wu 1986; Cameron, Gelbach and Miller 2008)."""
     assert fit.solution is not None
@@ -99,7 +89,7 @@ def wild(
     failure = np.where(fit.se_failure, fit.se_failure, failure).astype(np.uint8)
 
     misses = np.empty((*shape, 2))
-    misses[:, :, 0], misses[:, :, 1] = fit.estimate, fit.estimate - setting.truth()
+    misses[:, :, 0], misses[:, :, 1] = fit.estimate, fit.estimate - setup.truth()
     misses[failure > 0] = np.nan
     possible = float(len(values)) ** G
     listed = possible <= draws
@@ -122,7 +112,7 @@ def wild(
     least = np.broadcast_to((np.where(listed, len(values), 1) / total)[:, None], shape)
     if fit.dropped is not None:
         # Its interval is the point zero.
-        point = np.stack(np.broadcast_arrays(np.ones(shape), 1 - np.abs(np.sign(setting.truth()))), axis=2)
+        point = np.stack(np.broadcast_arrays(np.ones(shape), 1 - np.abs(np.sign(setup.truth()))), axis=2)
         p, failure = np.where(fit.dropped[:, :, None], point, p), np.where(fit.dropped, 0, failure)
     return Uncertainty({"p": p[:, :, 0], "p_truth": p[:, :, 1], "least_p": least}, failure)
 
