@@ -149,6 +149,8 @@ def assert_resumes(study, folder):
     assert block_size(N) > 7
     olssim.run(study, folder, jobs=1, replications=3, report=False)
     resumed = olssim.run(study, folder, jobs=1, replications=7, report=False).estimates()
+    for method in list(METHODS.values()):  # or this run, too, would be cut inside the block
+        register(replace(method, can_start_mid_block=False))
     whole = olssim.run(study, jobs=1, replications=7).estimates()
     assert whole["estimate"].notna().mean() > 0.9
     pd.testing.assert_frame_equal(resumed, whole, check_exact=True)
