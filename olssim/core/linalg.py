@@ -18,6 +18,14 @@ Four = tuple[int, int, int, int]
 
 
 @inlined
+def squared_length(x: Floats, b: int, j: int) -> float:
+    squares = 0.0
+    for i in range(x.shape[2]):
+        squares += x[b, j, i] * x[b, j, i]
+    return squares
+
+
+@inlined
 def four_by_four(x: Floats, i: Four, y: Floats, j: Four, weights: Floats | None, n: int) -> tuple[float, ...]:
     """x[i] diag(weights) y[j]' for four rows of each, over their first n entries: sixteen sums in one pass,
     since reading a row costs more than its arithmetic."""

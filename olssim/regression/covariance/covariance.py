@@ -191,7 +191,7 @@ class ErrorCovariance:
         only_effects = all(noise.per != ROWS for noise in self.outcome.sources)
         if only_effects and len(processes) > 1 and (dense := self.cholesky_whitener()):
             return dense
-        order = common_order(groupings, drawn=self.has_drawn_groups)
+        order = common_order(groupings, drawn=any(node.draws for node in self.groupings))
         return (
             self.cholesky_whitener()
             if order is None
@@ -207,10 +207,6 @@ class ErrorCovariance:
     @property
     def groupings(self) -> set[Node]:
         return {noise.per for noise in self.outcome.sources if noise.per != ROWS} | self.mixed_within
-
-    @property
-    def has_drawn_groups(self) -> bool:
-        return any(node.draws for node in self.groupings)
 
     def cholesky_whitener(self) -> CholeskyWhitener | None:
         n, rows = self.sample.n, self.design.rows

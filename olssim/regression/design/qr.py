@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from olssim.core.kernels import Flags, Floats, Ints, aligned, inlined, kernel, shared, squares
-from olssim.core.linalg import four_by_four
+from olssim.core.linalg import four_by_four, squared_length
 from olssim.regression.design.targets import solve_targets, target_estimates
 
 # A column is collinear when this share of its length, or less, is left beside the earlier columns.
@@ -172,14 +172,6 @@ def remove_four_from_four(x: Floats, m: int, j: int, overlaps: Floats) -> None:
         x[j + 3, i] -= d0 * p + d1 * q + d2 * r + d3 * s
     for at, found in enumerate(sums):
         overlaps[j + at // 4, m + at % 4] = found
-
-
-@inlined
-def squared_length(x: Floats, b: int, j: int) -> float:
-    squares = 0.0
-    for i in range(x.shape[2]):
-        squares += x[b, j, i] * x[b, j, i]
-    return squares
 
 
 @kernel

@@ -6,7 +6,8 @@ identified but a row of L may be. And influence, scores and sandwiches then take
 
 import numpy as np
 
-from olssim.core.kernels import Floats, Ints, inlined, kernel, shared
+from olssim.core.kernels import Floats, kernel, shared
+from olssim.core.linalg import squared_length
 
 # A column with less than this share in a linear dependence takes no part in it.
 UNINVOLVED = 1e-7
@@ -19,7 +20,7 @@ def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tupl
     batch, k = norm_ratio.shape
     directions, unit_variance = np.zeros((batch, len(targets), k)), np.empty((batch, len(targets)))
     inverse = np.zeros((k, k))
-    starts, columns = nonzero_by_row(targets)
+    rows, columns = np.nonzero(targets)
     for b in range(batch):
         collinear = overflow = False
         for j in range(k):
@@ -32,16 +33,16 @@ def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tupl
                     entry -= inverse[m, c] * triangle[b, j, c]
                 inverse[m, j] = entry * scale
             if not norm_ratio[b, j] > 0:  # this column of the inverse is then a v with Xv = 0
-                least = UNINVOLVED * column_norm(triangle, b, j)
+                least = UNINVOLVED * np.sqrt(squared_length(triangle, b, j))
                 for m in range(j):
-                    if not abs(inverse[m, j]) * column_norm(triangle, b, m) > least:
+                    if not abs(inverse[m, j]) * np.sqrt(squared_length(triangle, b, m)) > least:
                         inverse[m, j] = 0.0
+        for at in range(len(rows)):
+            row, column = np.uint64(rows[at]), np.uint64(columns[at])
+            weight = targets[row, column]
+            for j in range(k):
+                directions[b, row, j] += weight * inverse[column, j]
         for t in range(len(targets)):
-            for at in range(starts[t], starts[t + 1]):
-                column = np.uint64(columns[at])
-                weight = targets[t, column]
-                for j in range(k):
-                    directions[b, t, j] += weight * inverse[column, j]
             estimable, variance = not overflow, 0.0
             if collinear:
                 for j in range(k):
@@ -55,26 +56,6 @@ def solve_targets(triangle: Floats, norm_ratio: Floats, targets: Floats) -> tupl
                 variance += directions[b, t, j] * directions[b, t, j]
             unit_variance[b, t] = variance if estimable else np.nan
     return directions, unit_variance
-
-
-@inlined
-def column_norm(triangle: Floats, b: int, j: int) -> float:
-    squares = 0.0
-    for m in range(j + 1):
-        squares += triangle[b, j, m] * triangle[b, j, m]
-    return float(np.sqrt(squares))
-
-
-@inlined
-def nonzero_by_row(matrix: Floats) -> tuple[Ints, Ints]:
-    """Row t's entries are in columns[starts[t] : starts[t + 1]]."""
-    starts, columns = np.zeros(len(matrix) + 1, np.int64), np.empty(matrix.size + 1, np.int64)
-    for t in range(len(matrix)):
-        starts[t + 1] = starts[t]
-        for m in range(matrix.shape[1]):
-            columns[starts[t + 1]] = m
-            starts[t + 1] += matrix[t, m] != 0
-    return starts, columns
 
 
 @kernel

@@ -10,12 +10,13 @@ import numpy as np
 from olssim.core.errors import InputError
 from olssim.core.failures import Failure
 from olssim.core.kernels import Floats, Ints, aligned, kernel, shared, squares, sum_of_squares
+from olssim.core.linalg import squared_length
 from olssim.dgp.language.domains import Domain
 from olssim.dgp.language.formula import Model
 from olssim.dgp.sampling.groups import looked_up
 from olssim.regression.design.absorb import stacked
 from olssim.regression.design.design import Design
-from olssim.regression.design.qr import COLLINEAR, QR, REPEAT, ROUNDING, remove_four, squared_length
+from olssim.regression.design.qr import COLLINEAR, QR, REPEAT, ROUNDING, remove_four
 from olssim.regression.diagnostics.goodness import has_constant, require_slope
 from olssim.regression.diagnostics.residuals import (
     Residuals,
