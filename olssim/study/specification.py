@@ -35,9 +35,17 @@ class Estimator:
 
     @cached_property
     def digest(self) -> str:
-        """Stands for all that its estimates depend on, besides the seed and n."""
-        method = self.method, METHODS[self.method].version, self.options
-        described = repr((method, self.layout, self.inference, self.varying_truth, self.statistics))
+        """Stands for all that its estimates depend on, besides the seed and n.
+
+        An unfinished run of 0.1.0 is found only by this digest, so the text that is hashed is part of the
+        stored format: it has that release's words, and a later setting only where it is used.
+        """
+        method, options = METHODS[self.method], self.options
+        if method.has_instruments:
+            options = tuple(option for option in options if option != ("weights", None))
+        fit = self.method, method.version, options
+        described = repr((fit, self.layout, self.inference, self.varying_truth, self.statistics))
+        described = described.replace("InferenceRequest(", "Request(").replace(", timeline=None)", ")")
         return blake2b(described.encode(), digest_size=16).hexdigest()
 
 

@@ -72,8 +72,8 @@ def _is_transformation(x: Regressors, source: Node, parts: Polynomial) -> bool:
         return False
     if len(others) == 1 and nodes[first] == -nodes[others[0]]:  # post - pre, unless a treatment's effect
         return not is_binary(others[0]) or others[0] in walk([first])
-    own = x.substituted.of(x.mean(first) or ZERO) | x.opened(first, inner[first])
-    is_outcome = sum(x.determine(as_node(monomial)) for monomial in own) > 1
+    its_equation = x.substituted.of(x.mean(first) or ZERO) | x.opened(first, inner[first])
+    is_outcome = sum(x.determine(as_node(monomial)) for monomial in its_equation) > 1
     added = [own for node in others for own in sources(node) if is_variable(own)]
     is_restated = not set(walk([first])).isdisjoint([*added, *(present(own.args[0]) for own in added)])
     return is_restated and abs(nodes[first]) == 1 and (is_outcome or definition.op == "*")

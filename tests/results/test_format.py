@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import olssim
 from olssim.cli import app
+from olssim.study.config import read_study
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -82,3 +83,23 @@ def test_fields_that_a_later_release_adds_are_ignored(tmp_path):
         record["new"] = 1
     path.write_text(json.dumps(content))
     assert olssim.load(first.folder).manifest.scenarios == first.manifest.scenarios
+
+
+def test_an_unfinished_run_of_the_first_release_is_found_under_its_digests():
+    """It recorded no keys. These are the digests that 0.1.0 gives."""
+    config = {
+        "parameters": {"n": 40},
+        "variables": {"g": "groups(8)", "z": "normal()", "x": "z + t(5)", "y": "1 + 2*x + arma(0.5)"},
+        "model": "y ~ x + C(g)",
+        "keep": "x > -2",
+        "estimators": {
+            "ols": {"inference": ["hc3", "cr1(g)"], "statistics": ["f_test"]},
+            "2sls": {"endogenous": "x", "instruments": "z"},
+            "wls": {"weights": "exp(z)", "model": "y ~ x | g"},
+        },
+    }
+    assert [estimator.digest for estimator in read_study(config).scenarios[0].estimators] == [
+        "4dd5d953e03f9709223188c4c0599975",
+        "eb67e429682bada2159d669329d729ec",
+        "babdffcfaf1928d17fd09b690938f50e",
+    ]
