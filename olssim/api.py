@@ -20,7 +20,7 @@ from olssim.study.plugins.estimator import estimator as estimator
 from olssim.tools.audit.audit import Audit, AuditRequest, audit_frame
 from olssim.tools.fit.fitted_model import FittedModel, fit_frame
 from olssim.tools.solve.followed_measure import FollowedMeasure
-from olssim.tools.solve.solution import SolvedParameter
+from olssim.tools.solve.search import SolvedParameter
 from olssim.tools.solve.solve import solve_source
 from olssim.tools.summarize.importing import import_estimates
 from olssim.tools.summarize.roles import ImportOptions

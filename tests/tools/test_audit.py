@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 import olssim
 from olssim import InputError
 from olssim.tools.audit.advice import on_data
-from olssim.tools.audit.error_processes import ErrorProcesses
+from olssim.tools.audit.audit_config import ErrorProcesses
 from olssim.tools.audit.observed_fit import observed_fit
 from olssim.tools.audit.ranking import lowest_kept
 

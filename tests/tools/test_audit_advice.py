@@ -9,10 +9,9 @@ import olssim
 from olssim.report.text.findings import findings
 from olssim.report.view import View
 from olssim.tools.audit.advice import on_rivals
+from olssim.tools.audit.audit_config import ErrorProcesses
 from olssim.tools.audit.audit_tables import print_audit
-from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import observed_fit
-from olssim.tools.audit.unit_root import may_have_unit_root
+from olssim.tools.audit.observed_fit import may_have_unit_root, observed_fit
 
 
 def walks(seed, n=100):

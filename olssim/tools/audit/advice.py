@@ -6,7 +6,7 @@ from olssim.core.errors import listing
 from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.report.rounding import level_text
 from olssim.results.results import ResultTables
-from olssim.tools.audit.error_processes import FROM_DATA
+from olssim.tools.audit.audit_config import FROM_DATA
 from olssim.tools.audit.observed_fit import ObservedFit
 from olssim.tools.audit.ranking import TOLERATED, hardly_rejects, lowest_kept, names_clusters
 

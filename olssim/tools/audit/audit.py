@@ -15,11 +15,9 @@ from olssim.study.config import read_level, read_replications, read_seed, read_s
 from olssim.study.document import from_python
 from olssim.study.yaml_text import to_yaml
 from olssim.tools.audit import advice
-from olssim.tools.audit.audit_config import audit_config, chosen_terms, default_replications
-from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import ObservedFit, column_name, observed_fit
+from olssim.tools.audit.audit_config import ErrorProcesses, audit_config, chosen_terms, default_replications
+from olssim.tools.audit.observed_fit import ObservedFit, column_name, observed_fit, unit_root_warning
 from olssim.tools.audit.ranking import compared_estimators, ranked_kinds
-from olssim.tools.audit.unit_root import unit_root_warning
 from olssim.tools.fit.data_notes import formula_notes
 from olssim.tools.fit.fitted_model import fit_frame
 

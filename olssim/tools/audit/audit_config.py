@@ -1,15 +1,23 @@
-"""An audit as an ordinary study."""
+"""An audit as an ordinary study: the errors that it tries, and the estimators that it compares."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from olssim.core.errors import InputError, listing, unknown
+from olssim.core.kernels import Floats
+from olssim.dgp.language.calls import CallContext, as_node
 from olssim.dgp.language.formula import INTERCEPT
-from olssim.dgp.language.syntax import NAME, quoted
+from olssim.dgp.language.scope import Scope
+from olssim.dgp.language.syntax import NAME, parse, quoted
+from olssim.dgp.sampling.sample import Sample
+from olssim.study.dataset import timed_data
 from olssim.study.scenario_grid import RESERVED
 from olssim.study.term_names import matching
 from olssim.study.time import FILE_ORDER
-from olssim.tools.audit.error_processes import ErrorProcesses
-from olssim.tools.audit.observed_fit import ObservedFit, column_name
+from olssim.tools.audit.observed_fit import ObservedFit, column_name, unit_mean_square
 
 MOST_REPLICATIONS = 5000
 FEWEST_REPLICATIONS = 1000
@@ -20,6 +28,137 @@ WILD_WORK = 4000
 FEWEST_FOR_RADEMACHER = 12
 # Huber's estimator fits absorbed effects as columns, and grows with their square.
 HUBER_COLUMNS = 50
+# The share of the error variance that comes from slopes which differ between clusters.
+SLOPE_SHARE = 0.1
+STRONGEST = 0.98
+MATCHING_CELLS = 500_000
+# The errors whose shape comes from the user's residuals. The others are stress tests.
+FROM_DATA = ("fitted", "binary", "clustered", "serial")
+
+# A statistic of residuals (B, n), as the sum of the products of the pairs that may be correlated.
+Pairs = Callable[[Floats], float]
+
+
+def _correlation(value: float, where: str, lowest: float = -STRONGEST) -> str:
+    source = "as estimated"
+    if abs(value) >= STRONGEST:
+        source = "the strongest that an audit tries; your residuals suggest a stronger one"
+    elif value <= lowest:
+        source = "the lowest that an audit tries; your residuals suggest none, or a negative one"
+    return f"a correlation of {value:g} {where}, {source}"
+
+
+class ErrorProcesses:
+    """`expressions` have variance 1 on average over the rows, and `meanings` say each in words. They use the
+    `parameters`, and the `columns`, which are the design's own and some more. `time` names those
+    that order the rows, if any do."""
+
+    def __init__(self, observed: ObservedFit, terms: list[str]) -> None:
+        self.observed = observed
+        self.columns = dict(observed.columns)
+        self.parameters: dict[str, float] = {}
+        self.expressions: dict[str, str] = {}
+        self.meanings: dict[str, str] = {}
+        self.time: list[str] = []
+        self.add("normal", "normal()", "normal, with one variance")
+        self.add("heavy", "standardize(t(3))", "heavy tails: t with 3 degrees of freedom")
+        self.add_unequal("fitted", observed.fitted_sd(), "a variance that follows the regressors, as fitted")
+        self.add_unequal("leverage", np.sqrt(observed.leverage), "a variance in proportion to leverage")
+        if len(np.unique(observed.outcome)) == 2:
+            self._add_binary()
+        if observed.cluster:
+            self.add_clustered(observed.cluster, terms)
+        if observed.time:
+            self.add_autocorrelated(observed.cluster)
+
+    def free_name(self, name: str) -> str:
+        while name in self.columns or name in self.parameters:
+            name += "_"
+        return name
+
+    def add(self, label: str, expression: str, meaning: str) -> None:
+        self.expressions[label], self.meanings[label] = expression, meaning
+
+    def add_unequal(self, label: str, sd: Floats, meaning: str) -> None:
+        self.columns[name := self.free_name(f"{label}_sd")] = unit_mean_square(sd)
+        spread = f"; the largest SD is {sd.max() / sd.min():.3g} times the smallest" if sd.min() > 0 else ""
+        self.add(label, f"{name}*normal()", meaning + spread)
+
+    def _add_binary(self) -> None:
+        outcome, least = self.observed.outcome, 0.5 / self.observed.n
+        fitted = (outcome - self.observed.residual - outcome.min()) / np.ptp(outcome)
+        self.columns[name := self.free_name("probability")] = p = np.clip(fitted, least, 1 - least)
+        sd = np.sqrt(np.mean(p * (1 - p)))
+        self.add(
+            "binary", f"(bernoulli({name}) - {name})/{sd:.10g}", "two values, with the fitted probabilities"
+        )
+
+    def add_clustered(self, cluster: str, terms: list[str]) -> None:
+        codes, g = np.unique(self.columns[cluster], return_inverse=True)[1], quoted(cluster)
+
+        def pairs(residuals: Floats) -> float:
+            return float(sum((np.bincount(codes, row) ** 2).sum() for row in residuals))
+
+        icc = self.free_name("icc")
+        expression = f"sqrt({icc})*normal(per={g}) + sqrt(1 - {icc})*normal()"
+        if (found := self.match_correlation(icc, expression, pairs, 0.0)) is not None:
+            self.add("clustered", expression, _correlation(found, f"within {cluster}", lowest=0.0))
+        # Fixed effects take away a shared error, and a few clusters may hide it. This one stays.
+        varying = [self.columns[term] for term in terms if term in self.columns]
+        direction = sum((x - x.mean()) / x.std() for x in varying if x.std() > 0)
+        if np.any(direction):
+            self.columns[name := self.free_name("direction")] = unit_mean_square(np.asarray(direction))
+            self.add(
+                "slopes",
+                f"sqrt({SLOPE_SHARE})*{name}*normal(per={g}) + sqrt({1 - SLOPE_SHARE})*normal()",
+                f"slopes that differ by {cluster}, making up {SLOPE_SHARE:.0%} of the variance",
+            )
+
+    def add_autocorrelated(self, cluster: str | None) -> None:
+        periods = self.observed.periods
+        units = self.columns[cluster] if cluster else np.zeros(len(periods))
+        order = np.lexsort([periods, units])
+        adjacent = (np.diff(units[order]) == 0) & (np.diff(periods[order]) == 1)
+        later, earlier = order[1:][adjacent], order[:-1][adjacent]
+        if self.observed.order != FILE_ORDER:
+            self.columns[name := self.free_name("period")] = periods
+            self.time = [cluster, name] if cluster else [name]
+
+        def pairs(residuals: Floats) -> float:
+            return float((residuals[:, later] * residuals[:, earlier]).sum())
+
+        rho, within = self.free_name("rho"), f", within={quoted(cluster)}" if cluster else ""
+        expression = f"sqrt(1 - {rho}^2)*arma(ar={rho}{within})"
+        if (found := self.match_correlation(rho, expression, pairs, -STRONGEST)) is not None:
+            self.add("serial", expression, _correlation(found, "from one time to the next"))
+
+    def match_correlation(self, name: str, expression: str, pairs: Pairs, lowest: float) -> float | None:
+        """The method of simulated moments: the parameter at which pairs(e) / e'e is the same for simulated
+        residuals as for the real ones. Residuals are less correlated than errors, so their own correlation
+        would flatter the design. None if the model removes it, as fixed effects do a cluster's error."""
+        from scipy.optimize import brentq  # slow to import
+
+        observed = self.observed
+        data = timed_data(pd.DataFrame(self.columns), self.time or FILE_ORDER)
+        sample = Sample(0, observed.n, 0, min(max(MATCHING_CELLS // observed.n, 2), 2000))
+
+        def correlation(residuals: Floats) -> float:
+            return pairs(residuals) / float((residuals**2).sum())
+
+        def excess(value: float) -> float:
+            scope = Scope({"n": observed.n, name: value}, data=data)
+            errors = sample[as_node(name, scope.value(parse(expression), CallContext("e", observed.n)))]
+            return correlation(observed.residuals_of(errors)) - real
+
+        real = correlation(observed.residual[None])
+        low, high = excess(lowest), excess(STRONGEST)
+        if high - low < 1e-9:
+            return None
+        value = (
+            lowest if low >= 0 else STRONGEST if high <= 0 else brentq(excess, lowest, STRONGEST, xtol=2e-4)
+        )
+        self.parameters[name] = round(value, 3) + 0.0
+        return self.parameters[name]
 
 
 def chosen_terms(observed: ObservedFit, typed: list[str]) -> list[str]:

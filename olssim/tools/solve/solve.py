@@ -16,8 +16,7 @@ from olssim.study.config import Source
 from olssim.study.specification import Scenario, Study, describe
 from olssim.tools.solve.families import BETWEEN, Family, read_families, where
 from olssim.tools.solve.followed_measure import TRIAL_REPLICATIONS, FollowedMeasure, choose, simulated
-from olssim.tools.solve.search import Crossing, Gap, Search
-from olssim.tools.solve.solution import Answer, SolvedParameter, answer_text
+from olssim.tools.solve.search import Answer, Crossing, Gap, Search, SolvedParameter, answer_text
 
 # With fewer, a Monte Carlo SE is too rough to give an interval.
 LEAST_REPLICATIONS = 100
