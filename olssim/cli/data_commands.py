@@ -74,9 +74,9 @@ def fit(
     from olssim.tools.fit.fit_tables import print_fit
     from olssim.tools.fit.fitted_model import fit_frame
 
-    out = None if plot is None else plot_file(plot, data)
+    out = None if plot is None else _plot_file(plot, data)
     load_plugins(plugins)
-    settings = method_settings(method, options)
+    settings = _method_settings(method, options)
     kinds = [
         {"inference": Entry(kind, Place("--inference"))} if kind else {}
         for kind in dict.fromkeys(inference or [""])
@@ -92,7 +92,7 @@ def fit(
         print(f"\nWrote {out}" + (f", with {fits[0].estimation.inference_name}" if len(fits) > 1 else ""))
 
 
-def method_settings(method: str, options: list[str] | None) -> dict[str, Any]:
+def _method_settings(method: str, options: list[str] | None) -> dict[str, Any]:
     """Each with its flag as its place, for errors. A list or a map is written as in a config."""
     from olssim.study.document import Entry
     from olssim.study.yaml_text import from_text
@@ -106,7 +106,7 @@ def method_settings(method: str, options: list[str] | None) -> dict[str, Any]:
     return settings | {"method": Entry(method, Place("--method"))}
 
 
-def plot_file(name: str, data: Path) -> Path:
+def _plot_file(name: str, data: Path) -> Path:
     """A file that the user did not name never replaces another."""
     from olssim.report.figures.style import FORMATS
     from olssim.results.writing import destination
@@ -161,7 +161,7 @@ def audit(
     print_audit(audit_frame(request, frame, out, f"{data.stem}-audit", Settings(jobs, progress=True)))
 
 
-def column(about: str, metavar: str = "COLUMN") -> Any:
+def _column(about: str, metavar: str = "COLUMN") -> Any:
     return typer.Option(metavar=metavar, help=about)
 
 
@@ -171,17 +171,17 @@ def summarize(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder to write. [default: results/NAME]")
     ] = None,
-    estimate: Annotated[str | None, column("The estimates.")] = None,
-    se: Annotated[str | None, column("Their standard errors.")] = None,
-    truth: Annotated[str | None, column("The true value.", "COLUMN|NUMBER")] = None,
-    df: Annotated[str | None, column("Without it, critical values are normal.", "COLUMN|NUMBER")] = None,
-    low: Annotated[str | None, column("The lower end of the table's own intervals.")] = None,
-    high: Annotated[str | None, column("Their upper end.")] = None,
-    estimator: Annotated[str | None, column("The estimator's name.")] = None,
-    inference: Annotated[str | None, column("The kind of SE, where an estimate has several.")] = None,
-    term: Annotated[str | None, column("What is estimated, where there are several things.")] = None,
-    replication: Annotated[str | None, column("The sample, which pairs the estimators.")] = None,
-    by: Annotated[list[str] | None, column("A factor that sets scenarios apart. Repeatable.")] = None,
+    estimate: Annotated[str | None, _column("The estimates.")] = None,
+    se: Annotated[str | None, _column("Their standard errors.")] = None,
+    truth: Annotated[str | None, _column("The true value.", "COLUMN|NUMBER")] = None,
+    df: Annotated[str | None, _column("Without it, critical values are normal.", "COLUMN|NUMBER")] = None,
+    low: Annotated[str | None, _column("The lower end of the table's own intervals.")] = None,
+    high: Annotated[str | None, _column("Their upper end.")] = None,
+    estimator: Annotated[str | None, _column("The estimator's name.")] = None,
+    inference: Annotated[str | None, _column("The kind of SE, where an estimate has several.")] = None,
+    term: Annotated[str | None, _column("What is estimated, where there are several things.")] = None,
+    replication: Annotated[str | None, _column("The sample, which pairs the estimators.")] = None,
+    by: Annotated[list[str] | None, _column("A factor that sets scenarios apart. Repeatable.")] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="NAME", help="The estimator to compare with. [default: the first]")
     ] = None,

@@ -187,7 +187,7 @@ def solve(
     print(solution)
 
 
-def filters_of(conditions: list[str] | None) -> dict[str, list[str]]:
+def _filters_of(conditions: list[str] | None) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for condition in conditions or ():
         name, equals, value = (part.strip() for part in condition.partition("="))
@@ -219,7 +219,7 @@ def export(
     from olssim.results.long_table import LongTable
     from olssim.runner.opening import latest
 
-    filters, file_format = filters_of(where), files.format_of(out, file_format)
+    filters, file_format = _filters_of(where), files.format_of(out, file_format)
     load_plugins(plugins)
     results = latest(Folder(folder))
     if isinstance(results, tuple):

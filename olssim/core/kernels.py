@@ -34,13 +34,13 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 
 
 @cache
-def sources_digest(module: str) -> str:
+def _sources_digest(module: str) -> str:
     """Of all that a module's kernels compile in: its file, this one, and the kernels, enums and numbers that
     it imports."""
     digest = sha256(Path(__file__).read_bytes() + Path(str(sys.modules[module].__file__)).read_bytes())
     for name, value in vars(sys.modules[module]).items():
         if is_jitted(value) and value.__module__ not in (module, __name__):
-            digest.update(sources_digest(value.__module__).encode())
+            digest.update(_sources_digest(value.__module__).encode())
         elif isinstance(value, int | float | EnumType):
             digest.update(repr((name, list(value) if isinstance(value, EnumType) else value)).encode())
     return digest.hexdigest()[:8]
@@ -49,7 +49,7 @@ def sources_digest(module: str) -> str:
 def kernel(function: Function) -> Function:
     # numba watches only a kernel's own file, so after an upgrade it could run an old callee. It names the
     # cache's files by __qualname__.
-    function.__qualname__ += f"_{sources_digest(function.__module__)}"
+    function.__qualname__ += f"_{_sources_digest(function.__module__)}"
     with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
         return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
     config: Any = numba.config
@@ -67,7 +67,7 @@ def inlined(function: Function) -> Function:
 
 
 @kernel
-def places_to_cache_line(values: Floats) -> np.int64:
+def _places_to_cache_line(values: Floats) -> np.int64:
     return -np.int64(values.ctypes.data) % 64 // 8
 
 
@@ -75,7 +75,7 @@ def aligned(*shape: int) -> Floats:
     """An empty array that starts a cache line. Kernels run up to a third faster on it, with equal results."""
     size = math.prod(shape)
     padded = np.empty(size + 7)
-    start = places_to_cache_line(padded)
+    start = _places_to_cache_line(padded)
     return padded[start : start + size].reshape(shape)
 
 

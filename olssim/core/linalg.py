@@ -244,7 +244,7 @@ def diagonalise(a: Floats, axes: Floats, k: int, work: Floats) -> None:
 
 
 @kernel
-def eigen_loop(matrices: Floats, values: Floats, axes: Floats) -> None:
+def _eigen_loop(matrices: Floats, values: Floats, axes: Floats) -> None:
     batch, k, _ = matrices.shape
     a, work = np.empty((k, k)), np.empty((2, k))
     for b in range(batch):
@@ -275,7 +275,7 @@ def eigen(matrices: Floats) -> tuple[Floats, Floats]:
     A matrix that is not finite has NaN for its values."""
     values, axes = np.empty(matrices.shape[:2]), np.empty(matrices.shape)
     if values.size:
-        eigen_loop(np.ascontiguousarray(matrices), values, axes)
+        _eigen_loop(np.ascontiguousarray(matrices), values, axes)
     return values, axes
 
 

@@ -83,7 +83,7 @@ class Evidence:
             # Any other verdict is about the mean, and only the mean can gainsay it.
             by_median = estimate.fit.lacks_variance or (by_median and kind in ("biased", "undefined"))
             if found := self.get(estimate, "median_bias" if by_median else "bias"):
-                limit = mcses_needed(found.count, len(self.estimates)) * found.mcse
+                limit = _mcses_needed(found.count, len(self.estimates)) * found.mcse
                 tested.append(Tested(estimate, found, abs(found.value) > limit + self.rounding.of(estimate)))
         return tested
 
@@ -100,7 +100,7 @@ class Evidence:
         return tested
 
 
-def mcses_needed(count: int, tests: int) -> float:
+def _mcses_needed(count: int, tests: int) -> float:
     return max(critical_t(FALSE_CALL / tests, count), FEWEST_MCSES)
 
 

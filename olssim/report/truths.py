@@ -24,7 +24,7 @@ def truth_text(*truths: TrueValue) -> str:
     return f"{text} on average" if any(truth.varies for truth in known) else text
 
 
-def truths_by_estimator(estimates: Iterable[Estimate]) -> str:
+def _truths_by_estimator(estimates: Iterable[Estimate]) -> str:
     """Such as "2 for short and 1 for long"."""
     labels: dict[str, list[str]] = {}
     for estimate in estimates:
@@ -47,7 +47,7 @@ def different_truths(view: View, estimates: Iterable[Estimate]) -> list[str]:
     if not differing:
         return []
     first = differing[0][0]
-    truths = truths_by_estimator(differing[0])
-    if len(differing) < len(groups) or any(truths_by_estimator(own) != truths for own in differing):
+    truths = _truths_by_estimator(differing[0])
+    if len(differing) < len(groups) or any(_truths_by_estimator(own) != truths for own in differing):
         truths = f"in scenario {first.scenario.number}, {truths}"
     return [f"The truths for {view.subject_of(first.term)} differ ({truths}), so errors cannot be compared."]

@@ -49,7 +49,7 @@ def export(table: LongTable, out: Path, file_format: str, force: bool) -> int:
         raise InputError("no stored row matches all of the filters; leave one out")
     try:
         with replacing(Path(os.path.realpath(out))) as path:
-            with path.open("wb") as file, writer_of(file, table, file_format) as writer:
+            with path.open("wb") as file, _writer_of(file, table, file_format) as writer:
                 for batch in chain([first], batches):
                     writer.write_table(with_inert_text(batch) if file_format == "csv" else batch)
                     rows += batch.num_rows
@@ -59,7 +59,7 @@ def export(table: LongTable, out: Path, file_format: str, force: bool) -> int:
     return rows
 
 
-def writer_of(file: object, table: LongTable, file_format: str) -> pa.csv.CSVWriter | pq.ParquetWriter:
+def _writer_of(file: object, table: LongTable, file_format: str) -> pa.csv.CSVWriter | pq.ParquetWriter:
     schema = table.schema
     if file_format == "csv":
         return pyarrow.csv.CSVWriter(file, schema)

@@ -38,7 +38,7 @@ class StoredSeries(NamedTuple):
     is_statistic: bool
 
 
-def series_of(fit: FitRecord) -> list[StoredSeries]:
+def _series_of(fit: FitRecord) -> list[StoredSeries]:
     terms = [
         StoredSeries(inference, term, False) for inference in fit.inference or [""] for term in fit.terms
     ]
@@ -68,7 +68,7 @@ class Selection:
         return name not in self.labels or label in self.labels[name]
 
     def series(self, fit: FitRecord) -> list[StoredSeries]:
-        found = series_of(fit) if self.allows("estimator", fit.label) else []
+        found = _series_of(fit) if self.allows("estimator", fit.label) else []
         return [s for s in found if self.allows("inference", s.inference) and self.allows("term", s.term)]
 
     def numbers(self, start: int, stop: int) -> np.ndarray:
@@ -77,7 +77,7 @@ class Selection:
         return numbers if self.replications is None else numbers[self.replications.holds(numbers)]
 
 
-def select(manifest: Manifest, where: Mapping[str, Any]) -> Selection:
+def _select(manifest: Manifest, where: Mapping[str, Any]) -> Selection:
     """A row must match every name, and any one of that name's values."""
     everyone = scenarios = manifest.scenarios
     columns = value_names(dict.fromkeys(name for s in everyone for name in s.values), LONG_COLUMNS)
@@ -85,29 +85,29 @@ def select(manifest: Manifest, where: Mapping[str, Any]) -> Selection:
     labels, replications = {}, None
     for name, given in where.items():
         if name == "scenario":
-            kept = spans_of(name, given, len(everyone)).holds(np.array([s.number for s in scenarios], int))
+            kept = _spans_of(name, given, len(everyone)).holds(np.array([s.number for s in scenarios], int))
             scenarios = [s for s, keep in zip(scenarios, kept, strict=True) if keep]
         elif name == "replication":
-            replications = spans_of(name, given, max(s.replications for s in everyone))
+            replications = _spans_of(name, given, max(s.replications for s in everyone))
         elif name in LABELS:
-            labels[name] = match_values(name, given, labels_in(manifest, name))
+            labels[name] = _match_values(name, given, _labels_in(manifest, name))
         elif name in parameters:
             own = parameters[name]
-            wanted = match_values(name, given, (s.values[own] for s in everyone if own in s.values))
+            wanted = _match_values(name, given, (s.values[own] for s in everyone if own in s.values))
             scenarios = [s for s in scenarios if s.values.get(own) in wanted]
         else:
             raise unknown("filter", name, [*COUNTERS, *LABELS, *columns.values()])
     return Selection(scenarios, labels, replications)
 
 
-def labels_in(manifest: Manifest, name: str) -> Iterable[str]:
+def _labels_in(manifest: Manifest, name: str) -> Iterable[str]:
     fits = (fit for scenario in manifest.scenarios for fit in scenario.fits)
     if name == "estimator":
         return (fit.label for fit in fits)
-    return (getattr(series, name) for fit in fits for series in series_of(fit))
+    return (getattr(series, name) for fit in fits for series in _series_of(fit))
 
 
-def as_values(name: str, given: Any) -> list[Any]:
+def _as_values(name: str, given: Any) -> list[Any]:
     if isinstance(given, np.ndarray):
         given = given.tolist()
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
@@ -116,22 +116,22 @@ def as_values(name: str, given: Any) -> list[Any]:
     return values
 
 
-def number_of(value: Any) -> float | None:
+def _number_of(value: Any) -> float | None:
     if isinstance(value, str | Real) and not isinstance(value, bool):
         with suppress(ValueError, OverflowError):
             return float(value)
     return None
 
 
-def match_values(name: str, given: Any, present: Iterable[float | str]) -> set[Any]:
+def _match_values(name: str, given: Any, present: Iterable[float | str]) -> set[Any]:
     """Without an exact match a number matches to 12 digits, so that 0.3 finds a grid's 0.1 + 0.2."""
     valid = dict.fromkeys(present)
     rounded: dict[str, list[float | str]] = {}
     for value in valid:
         rounded.setdefault(shown(value), []).append(value)
     found: set[Any] = set()
-    for value in as_values(name, given):
-        number = number_of(value)
+    for value in _as_values(name, given):
+        number = _number_of(value)
         if isinstance(value, str) and value in valid:
             found.add(value)
         elif number is not None and number in valid:
@@ -140,27 +140,27 @@ def match_values(name: str, given: Any, present: Iterable[float | str]) -> set[A
             found.update(rounded[shown(number)])
         else:
             expected = listing((text or "''" for text in rounded), "or", most=24)
-            hint = SEVERAL if "," in str(value) else nearest(value, valid)
+            hint = SEVERAL if "," in str(value) else _nearest(value, valid)
             raise InputError(f"found {name} '{value}'; expected one of {expected}.{hint}")
     return found
 
 
-def nearest(value: Any, valid: Iterable[float | str]) -> str:
-    number, numbers = number_of(value), [v for v in valid if not isinstance(v, str)]
+def _nearest(value: Any, valid: Iterable[float | str]) -> str:
+    number, numbers = _number_of(value), [v for v in valid if not isinstance(v, str)]
     if number is not None and np.isfinite(number) and numbers:
         return f" The nearest is {shown(min(numbers, key=lambda v: abs(v - number)))}."
     return suggestion(str(value), map(shown, valid))
 
 
-def spans_of(name: str, given: Any, most: int) -> Spans:
+def _spans_of(name: str, given: Any, most: int) -> Spans:
     if isinstance(given, range) and given and given.step == 1:
         given = f"{given[0]}-{given[-1]}"
     spans = []
-    for value in as_values(name, given):
+    for value in _as_values(name, given):
         if isinstance(value, str) and (match := SPAN.fullmatch(value)):
             first, last = int(match[1]), int(match[2])
         else:
-            number = number_of(value)
+            number = _number_of(value)
             first = last = int(number) if number is not None and number.is_integer() else 0
         if not 1 <= first <= last <= most:
             expected = f"expected a whole number from 1 to {most}, or a range such as 1-{most}."
@@ -181,7 +181,7 @@ def filter_summary(
             raise unknown("measure", measure, present)
     if "replication" in where:
         raise InputError("found the filter replication; expected another, as a measure is over all of them")
-    selection = select(manifest, where)
+    selection = _select(manifest, where)
     wanted = {
         (scenario.number, fit.label, inference, series.term)
         for scenario in selection.scenarios
@@ -204,7 +204,7 @@ class SeriesBlock(NamedTuple):
     status: np.ndarray
 
 
-def stored_names(series: StoredSeries) -> dict[str, str]:
+def _stored_names(series: StoredSeries) -> dict[str, str]:
     """The columns that a part may have for a series, by their role."""
     inference, term, is_statistic = series
     names = {"status": column_name("status", inference, term)}
@@ -225,7 +225,7 @@ class LongTable:
     def __init__(self, manifest: Manifest, store: Store, where: Mapping[str, Any]) -> None:
         self.manifest = manifest
         self.store = store
-        self.selection = select(manifest, where)
+        self.selection = _select(manifest, where)
         # From every scenario, so that the columns and their types do not depend on the filters.
         grid = value_grid(manifest.scenarios, LONG_COLUMNS)
         self.grid = {str(name): pa.array(values, from_pandas=True) for name, values in grid.items()}
@@ -261,7 +261,7 @@ class LongTable:
                 yield part, start, stop
 
     def blocks(self, scenario: ScenarioRecord, fit: FitRecord) -> Iterator[SeriesBlock]:
-        wanted = {series: stored_names(series) for series in self.selection.series(fit)}
+        wanted = {series: _stored_names(series) for series in self.selection.series(fit)}
         pieces = list(self.pieces(scenario, fit)) if wanted else []
         # Opening a part costs more than reading a small one, so few rows are read for all series at once.
         at_once = len(wanted) * sum(part.stop - part.start for part, _, _ in pieces) <= WHOLE_CELLS

@@ -128,14 +128,14 @@ class Manifest:
 
     @staticmethod
     def from_dict(content: dict[str, Any]) -> "Manifest":
-        notes = [known(Note, note) for note in content["notes"]]
+        notes = [_known(Note, note) for note in content["notes"]]
         scenarios = [
-            known(ScenarioRecord, scenario | {"fits": [known(FitRecord, fit) for fit in scenario["fits"]]})
+            _known(ScenarioRecord, scenario | {"fits": [_known(FitRecord, fit) for fit in scenario["fits"]]})
             for scenario in content["scenarios"]
         ]
-        return known(Manifest, content | {"notes": notes, "scenarios": scenarios})
+        return _known(Manifest, content | {"notes": notes, "scenarios": scenarios})
 
 
-def known(record: Callable[..., Record], content: dict[str, Any]) -> Record:
+def _known(record: Callable[..., Record], content: dict[str, Any]) -> Record:
     """Without the fields that a later release may have added."""
     return record(**{name: value for name, value in content.items() if name in record.__annotations__})

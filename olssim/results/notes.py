@@ -35,7 +35,7 @@ MOSTLY_DISTINCT = 0.75
 YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off")
 
 
-def yaml_key(term: str) -> str:
+def _yaml_key(term: str) -> str:
     is_plain = re.fullmatch(r"[A-Za-z_]\w*", term) and term.lower() not in YAML_WORDS
     return term if is_plain else json.dumps(term, ensure_ascii=False)
 
@@ -50,11 +50,11 @@ def missing_truth_notes(estimator: Estimator) -> list[str]:
         return [
             f"The {tau:g} quantile of {model.outcome_name} cannot be derived as a sum of the terms of "
             f"{model.text}, so {estimator.label} has no bias or coverage. To have them, add "
-            f"`truth: {{{yaml_key(terms[-1])}: VALUE}}` under that estimator."
+            f"`truth: {{{_yaml_key(terms[-1])}: VALUE}}` under that estimator."
         ]
     proxies = equation(estimator).proxies
     first = min(terms, key=lambda term: (term not in proxies, term == INTERCEPT))
-    advice = f"add `truth: {{{yaml_key(first)}: VALUE}}` to the config"
+    advice = f"add `truth: {{{_yaml_key(first)}: VALUE}}` to the config"
     column = model.columns[model.names.index(first)] if first in proxies else model.outcome
     if is_variable(column) and column not in walk([model.outcome]):
         advice += f", or write `0*{quoted(first)}` in the outcome's equation if it has no effect of its own"
@@ -69,7 +69,7 @@ def different_truth_notes(terms: list[str]) -> list[str]:
         return []
     return [
         f"The estimators have different truths for {listing(terms, most=4)}, and are ranked only where they "
-        f"share one. To give them one, write `truth: {{{yaml_key(terms[0])}: VALUE}}` at the top of the "
+        f"share one. To give them one, write `truth: {{{_yaml_key(terms[0])}: VALUE}}` at the top of the "
         "config, and under no estimator."
     ]
 

@@ -55,7 +55,7 @@ Columns = dict[str, Floats | Status]
 Stamp = tuple[int, int]
 
 
-def stamp_of(path: Path | str) -> Stamp:
+def _stamp_of(path: Path | str) -> Stamp:
     stat = os.stat(path)
     return stat.st_size, stat.st_mtime_ns
 
@@ -118,7 +118,7 @@ class Store:
         if self.folder is not None:
             with replacing(self.folder / part.name) as path:
                 pq.write_table(table, path, **WRITING)
-                self.fresh[part] = stamp_of(path)
+                self.fresh[part] = _stamp_of(path)
         if self.folder is None or self.written_bytes <= KEPT_BYTES:
             self.tables[part] = table
         else:
@@ -183,7 +183,7 @@ class Store:
         """Changes if a part under these keys is added, lost or written to. A run may never read back what it
         wrote, so its own parts count as it left them, and the next run notices any damage since."""
         described = [
-            (*part, *(self.fresh.get(part) or stamp_of(f"{self.folder}{os.sep}{part.name}")))
+            (*part, *(self.fresh.get(part) or _stamp_of(f"{self.folder}{os.sep}{part.name}")))
             for part in sorted(self.under(keys))
         ]
         return blake2b(repr(described).encode(), digest_size=16).hexdigest()

@@ -130,7 +130,7 @@ class Summariser:
         if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
             measures.insert(0, Measured("truth", constant, 0.0, 0))
         measures += self.against_first(fit, term, estimate, truth, by_name)
-        self.add(fit, "", term, [*measures, *exact_measures(self.exact(fit, term))])
+        self.add(fit, "", term, [*measures, *_exact_measures(self.exact(fit, term))])
         if by_name["failure_rate"].value:
             self.count_failures(fit, "", term)
         kinds = fit.inference if self.present is None else filter(None, self.present[fit.label, term])
@@ -189,7 +189,7 @@ class Summariser:
             return []
         if not self.manifest.is_paired:
             return unpaired_measures(own, self.first_measures[term])
-        tail = lower_tail(fit, self.first)
+        tail = _lower_tail(fit, self.first)
         return paired_measures(estimate, truth, first.estimate(term), first_truth, tail=tail)
 
 
@@ -253,7 +253,7 @@ class StudySummariser(Summariser):
     def rounding(self, fit: FitRecord, errors: dict[str, SimulatedErrors]) -> dict[str, float]:
         terms = {}
         for term, found in errors.items():
-            measures = [*found.measures.values(), *exact_measures(self.exact(fit, term))]
+            measures = [*found.measures.values(), *_exact_measures(self.exact(fit, term))]
             terms[term] = {measured.measure: measured.value for measured in measures}
         return rounding_errors(terms)
 
@@ -274,7 +274,7 @@ class StudySummariser(Summariser):
     def add_rivals(self, ols: Estimator, fit: FitRecord, term: str, rounding: float) -> None:
         own = self.stored[fit.label]
         for rival, rival_fit in self.fits:
-            other, tail = self.stored[rival_fit.label], lower_tail(fit, rival_fit)
+            other, tail = self.stored[rival_fit.label], _lower_tail(fit, rival_fit)
             # Without a variance, not even the mean absolute error has an MCSE.
             if rival_fit is fit or tail <= 2 or term not in rival_fit.truth:
                 continue
@@ -308,11 +308,11 @@ class StudySummariser(Summariser):
         ]
 
 
-def lower_tail(one: FitRecord, other: FitRecord) -> float:
+def _lower_tail(one: FitRecord, other: FitRecord) -> float:
     return min(one.tail or inf, other.tail or inf)
 
 
-def exact_measures(exact: Exact | None) -> list[Measured]:
+def _exact_measures(exact: Exact | None) -> list[Measured]:
     if exact is None:
         return []
     named = {"exact_bias": exact.bias, "exact_variance": exact.variance}

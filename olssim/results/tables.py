@@ -123,15 +123,15 @@ def write_csv(frame: pd.DataFrame, path: Path | BytesIO) -> None:
 def with_inert_text(columns: pa.Table) -> pa.Table:
     for position, field in enumerate(columns.schema):
         if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
-            columns = columns.set_column(position, field.name, as_inert_text(columns.column(position)))
+            columns = columns.set_column(position, field.name, _as_inert_text(columns.column(position)))
     return columns
 
 
 def inert(texts: Iterable[str]) -> list[str]:
-    return list(as_inert_text(pa.chunked_array([list(texts)], pa.string())).to_pylist())
+    return list(_as_inert_text(pa.chunked_array([list(texts)], pa.string())).to_pylist())
 
 
-def as_inert_text(column: pa.ChunkedArray) -> pa.Array:
+def _as_inert_text(column: pa.ChunkedArray) -> pa.Array:
     """An apostrophe in front is how spreadsheets mark text."""
     encoded = column.combine_chunks().dictionary_encode()
     texts = encoded.dictionary

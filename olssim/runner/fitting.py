@@ -43,29 +43,29 @@ def fit_batch(estimator: Estimator, sample: Sample, level: float) -> list[Layer]
         return again
 
     setting = BootstrapSetup(
-        refit, lambda: truth_values(estimator, sample), level, method.depends_only_on_cross_products
+        refit, lambda: _truth_values(estimator, sample), level, method.depends_only_on_cross_products
     )
-    layers = estimand_layers(estimator, design, fit, setting)
+    layers = _estimand_layers(estimator, design, fit, setting)
     context = Context(method, options, design, fit)
     return layers + [statistic_layer(wanted, context, fit) for wanted in estimator.statistics]
 
 
-def estimand_layers(estimator: Estimator, design: Design, fit: Fit, setting: BootstrapSetup) -> list[Layer]:
+def _estimand_layers(estimator: Estimator, design: Design, fit: Fit, setting: BootstrapSetup) -> list[Layer]:
     """From a fit to what is reported: each estimand's estimate, and its uncertainty of each covariance type.
 
     The fit gives the linear targets Lb that the layout asked for (see design/targets.py), and every estimand
     is one of those. This is the only step that attaches names and failures to them."""
-    terms, failure = design.layout.terms, estimate_failures(fit)
-    layers = [Layer("", terms, mask_failures({"estimate": fit.estimate}, failure), failure, fit.messages)]
+    terms, failure = design.layout.terms, _estimate_failures(fit)
+    layers = [Layer("", terms, _mask_failures({"estimate": fit.estimate}, failure), failure, fit.messages)]
     for request in estimator.inference:
         values, se_failure = infer(request, design, fit, setting)
         if any_of(failure):  # a replication without an estimate is not counted again for its standard error
-            values, se_failure = mask_failures(values, failure), np.where(failure, 0, se_failure)
-        layers.append(Layer(request.label, terms, mask_failures(values, se_failure), se_failure, {}))
+            values, se_failure = _mask_failures(values, failure), np.where(failure, 0, se_failure)
+        layers.append(Layer(request.label, terms, _mask_failures(values, se_failure), se_failure, {}))
     return layers
 
 
-def estimate_failures(fit: Fit) -> Codes:
+def _estimate_failures(fit: Fit) -> Codes:
     if not any_of(fit.failure) and np.isfinite(fit.estimate).all():
         return np.zeros(fit.estimate.shape, np.uint8)
     own = np.where(np.isnan(fit.estimate), Failure.UNIDENTIFIED, Failure.NONE)
@@ -73,13 +73,13 @@ def estimate_failures(fit: Fit) -> Codes:
     return np.where(fit.failure, fit.failure, own).astype(np.uint8)
 
 
-def mask_failures(values: dict[str, Floats], failure: Codes) -> dict[str, Floats]:
+def _mask_failures(values: dict[str, Floats], failure: Codes) -> dict[str, Floats]:
     if not any_of(failure):
         return values
     return {name: x if name == "df" else np.where(failure, np.nan, x) for name, x in values.items()}
 
 
-def truth_values(estimator: Estimator, sample: Sample) -> Floats:
+def _truth_values(estimator: Estimator, sample: Sample) -> Floats:
     truths = reported_truths(estimator)
     columns = [sample[truths[t]][:, 0] if t in truths else np.full(1, np.nan) for t in estimator.layout.terms]
     return np.stack(np.broadcast_arrays(*columns), axis=1)
@@ -98,4 +98,4 @@ def statistic_layer(wanted: Wanted, context: Context, fit: Fit) -> Layer:
         failure = np.where(whole, whole, np.where(own, own, undefined)).astype(np.uint8)
     columns = {name: np.asarray(x, float)[:, None] for name, x in values.items()}
     failure = failure[:, None]
-    return Layer(wanted.inference, (wanted.label,), mask_failures(columns, failure), failure, fit.messages)
+    return Layer(wanted.inference, (wanted.label,), _mask_failures(columns, failure), failure, fit.messages)

@@ -19,7 +19,7 @@ PART_BYTES = 4096
 TRIAL_SECONDS = 0.02
 
 
-def stored_bytes(estimator: Estimator, replications: int) -> int:
+def _stored_bytes(estimator: Estimator, replications: int) -> int:
     terms = len(estimator.layout.terms)
     inference = sum(
         4 * terms if COVARIANCE_TYPES[request.kind].bootstrap else terms + 1
@@ -35,19 +35,19 @@ def refuse_what_cannot_fit(study: Study, manifest: Manifest, missing: dict[str, 
         for s, r in zip(study.scenarios, manifest.scenarios, strict=True)
         for e, f in zip(s.estimators, r.fits, strict=True)
     }
-    needed = sum(stored_bytes(fits[key], count) for key, count in missing.items() if count)
+    needed = sum(_stored_bytes(fits[key], count) for key, count in missing.items() if count)
     free = shutil.disk_usage(
         next(path for path in (out.resolve(), *out.resolve().parents) if path.exists())
     ).free
     if needed > free:
         raise InputError(
-            f"the results need about {size_text(needed)}, and this disk has {size_text(free)} free; use "
+            f"the results need about {_size_text(needed)}, and this disk has {_size_text(free)} free; use "
             "fewer replications or `terms`, or another disk with --out",
             Place(str(out)),
         )
 
 
-def size_text(count: float) -> str:
+def _size_text(count: float) -> str:
     unit, size = next(
         (u, s) for u, s in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if count >= s or s == 1e3
     )
@@ -84,13 +84,13 @@ def needs_text(study: Study, manifest: Manifest) -> str:
         new = [e for e, fit in zip(scenario.estimators, record.fits, strict=True) if fit.key not in seen]
         seen.update(fit.key for fit in record.fits)
         seconds += study.replications * guessed_seconds(scenario, new, speeds) + summary_seconds(record)
-        disk += sum(stored_bytes(estimator, study.replications) for estimator in new)
+        disk += sum(_stored_bytes(estimator, study.replications) for estimator in new)
     cores, bound = worker_count(None), "at most" if study.precision else "about"
-    taken = time_text(1 + seconds / cores)
-    return f"A run needs {bound} {taken} on {cores} core{'s' * (cores > 1)}, and {size_text(disk)} of disk."
+    taken = _time_text(1 + seconds / cores)
+    return f"A run needs {bound} {taken} on {cores} core{'s' * (cores > 1)}, and {_size_text(disk)} of disk."
 
 
-def time_text(seconds: float) -> str:
+def _time_text(seconds: float) -> str:
     units = ("days", 86_400), ("hours", 3600), ("minutes", 60), ("s", 1)
     unit, size = next(pair for pair in units if seconds >= 2 * pair[1] or pair[1] == 1)
     return f"{seconds / size:,.0f} {unit}"

@@ -85,7 +85,7 @@ def is_divisible(estimator: Estimator) -> bool:
     return slow and method.can_start_mid_block and "wild" not in kinds
 
 
-def part_length(work: Missing, part_seconds: float) -> int:
+def _part_length(work: Missing, part_seconds: float) -> int:
     """A power of two of blocks, so that similar scenarios are cut at the same places."""
     estimators = [job.estimator for job in work.jobs]
     width = sum(len(e.layout.terms) * (1 + len(e.inference)) for e in estimators)
@@ -112,7 +112,7 @@ def plan(
     workers: int,
 ) -> list[Task]:
     """In order of their first replication, so that the scenarios advance together."""
-    missing = list(missing_work(scenarios, manifest, store, speeds))
+    missing = list(_missing_work(scenarios, manifest, store, speeds))
     whole = sum((stop - start) * work.seconds for work in missing for start, stop in work.gaps)
     longest, alike = share_of(whole, workers, TASK_SECONDS), Counter(scenario.n for scenario in scenarios)
     run = uuid4().hex
@@ -122,7 +122,7 @@ def plan(
         n, most = work.scenario.n, scenarios_at_once(work.scenario)
         # Shorter parts let more scenarios share a task.
         part_seconds = min(max(longest / min(alike[n], most), SHORTEST_PART_SECONDS), PART_SECONDS)
-        for start, stop in cut(work.gaps, part_length(work, part_seconds)):
+        for start, stop in _cut(work.gaps, _part_length(work, part_seconds)):
             task = filling.get((n, start, stop))
             if task is None or task.seconds >= 1.4 * longest or task.scenarios >= most:
                 task = filling[n, start, stop] = Task(study.seed, study.level, n, start, stop, run=run)
@@ -143,7 +143,7 @@ def share_of(seconds: float, workers: int, least: float) -> float:
     return min(max(share, least), LONGEST_TASK_SECONDS)
 
 
-def missing_work(
+def _missing_work(
     scenarios: Sequence[Scenario], manifest: Manifest, store: Store, speeds: Speeds
 ) -> Iterator[Missing]:
     planned: set[str] = set()
@@ -162,7 +162,7 @@ def missing_work(
             )
 
 
-def cut(gaps: tuple[tuple[int, int], ...], length: int) -> Iterator[tuple[int, int]]:
+def _cut(gaps: tuple[tuple[int, int], ...], length: int) -> Iterator[tuple[int, int]]:
     for start, stop in gaps:
         for edge in range(start - start % length, stop, length):
             yield max(edge, start), min(edge + length, stop)

@@ -31,12 +31,12 @@ def imprecise(study: Study, rows: ScenarioSummary) -> list[str]:
     named = (row for row in rows.summary if row.measure in study.precision)
     return list(
         dict.fromkeys(
-            row.measure for row in named if not cautious_mcse(row) <= study.precision[row.measure][0]
+            row.measure for row in named if not _cautious_mcse(row) <= study.precision[row.measure][0]
         )
     )
 
 
-def cautious_mcse(row: SummaryRow) -> float:
+def _cautious_mcse(row: SummaryRow) -> float:
     """A rate of 0 or 1 has a Monte Carlo SE of 0, however few the replications. So a rate's is at least
     sqrt(p (1 - p) / (count + 4)), where p = (events + 2) / (count + 4)."""
     if row.measure not in RATES:

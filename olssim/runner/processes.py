@@ -80,7 +80,7 @@ class WorkerEnvironment:
 
 
 def run_remotely(environment: WorkerEnvironment, work: Callable[[Any], Any], item: Any) -> Any:
-    prepare_process()
+    _prepare_process()
     environment.install()
     return on_one_thread(thread_pools(), work, item)
 
@@ -103,7 +103,7 @@ def _thread_pools(modules: int) -> ThreadpoolController:
 
 
 @cache
-def prepare_process() -> None:
+def _prepare_process() -> None:
     # For the libraries that a plug-in loads in the middle of a task.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     keep_memory_between_batches()
@@ -117,13 +117,13 @@ def keep_memory_between_batches() -> None:
 def start_process(environment: WorkerEnvironment) -> tuple[Executor, Future[Any]]:
     """One executor for each process, so that a death loses only that one's work. Its first task is only to
     import what it will need."""
-    with quiet_children():
-        executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=serve, initargs=(os.getpid(),))
+    with _quiet_children():
+        executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),))
         return executor, executor.submit(run_remotely, environment, bool, simulate)
 
 
 @contextmanager
-def quiet_children() -> Iterator[None]:
+def _quiet_children() -> Iterator[None]:
     """A process started meanwhile prints no traceback if Ctrl-C comes as it imports, and the helper that
     cleans up after an interrupted run does not warn of doing so."""
     mask = getattr(signal, "pthread_sigmask", lambda how, signals: ())
@@ -141,7 +141,7 @@ def quiet_children() -> Iterator[None]:
         mask(getattr(signal, "SIG_SETMASK", 0), blocked)
 
 
-def serve(parent: int) -> None:
+def _serve(parent: int) -> None:
     """Start a local worker. Ctrl-C is for the parent, and a parent that is killed takes its workers along."""
 
     def watch() -> None:

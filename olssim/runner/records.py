@@ -54,7 +54,7 @@ def manifest_of(study: Study, replications: int | None = None, versions: Version
     count, versions = replications or study.replications, versions or key_versions()
     scenarios = [
         ScenarioRecord(
-            s.number, s.values, s.equations, count, [fit_record(study, s, e, versions) for e in s.estimators]
+            s.number, s.values, s.equations, count, [_fit_record(study, s, e, versions) for e in s.estimators]
         )
         for s in study.scenarios
     ]
@@ -63,7 +63,7 @@ def manifest_of(study: Study, replications: int | None = None, versions: Version
     return Manifest(study.name, study.title, study.description, *settings, scenarios, plugin_files=files)
 
 
-def fit_record(study: Study, scenario: Scenario, estimator: Estimator, versions: Versions) -> FitRecord:
+def _fit_record(study: Study, scenario: Scenario, estimator: Estimator, versions: Versions) -> FitRecord:
     inputs: tuple[object, ...] = (*versions, study.seed, scenario.n, estimator.digest)
     layout, truths = estimator.layout, reported_truths(estimator)
     if any(COVARIANCE_TYPES[request.kind].bootstrap for request in estimator.inference):

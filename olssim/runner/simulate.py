@@ -93,7 +93,7 @@ def blaming(scenario: Scenario) -> Iterator[None]:
         raise InputError(f"{error.message} (where {describe(scenario.values)})", place) from None
 
 
-def fixed_values_for(task: Task) -> dict[Any, Any]:
+def _fixed_values_for(task: Task) -> dict[Any, Any]:
     """What all replications share, such as the factor of fixed regressors. A worker keeps it for as long as
     its tasks are of the same scenarios."""
     jobs = task.run, task.seed, task.n, [job.estimator.digest for job in task.jobs]
@@ -109,7 +109,7 @@ def forget_fixed_values() -> None:
 
 def simulate(task: Task) -> list[tuple[Part, Columns]]:
     buffers = [Buffer(job.estimator, task.stop - task.start) for job in task.jobs]
-    for first, sample in batches(task.seed, task.n, task.start, task.stop, fixed_values_for(task)):
+    for first, sample in batches(task.seed, task.n, task.start, task.stop, _fixed_values_for(task)):
         skipped = max(task.start - first, 0)
         for job, buffer in zip(task.jobs, buffers, strict=True):
             with blaming(job.scenario):

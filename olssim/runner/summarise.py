@@ -42,7 +42,7 @@ def summary_seconds(record: ScenarioRecord) -> float:
     return theory * len(record.fits) + series * (1e-4 + 2.5e-8 * record.replications)
 
 
-def summarise_task(task: SummaryTask) -> list[ScenarioSummary]:
+def _summarise_task(task: SummaryTask) -> list[ScenarioSummary]:
     scenarios, seed = [scenario for scenario, _ in task.scenarios], task.manifest.seed
     try:
         derived = theories(scenarios, seed)
@@ -57,7 +57,7 @@ def summarise_task(task: SummaryTask) -> list[ScenarioSummary]:
     ]
 
 
-def group_scenarios(scenarios: list[Recorded], workers: int) -> list[list[Recorded]]:
+def _group_scenarios(scenarios: list[Recorded], workers: int) -> list[list[Recorded]]:
     """Those with the same n go together, since their theory shares its samples."""
     longest = share_of(sum(summary_seconds(record) for _, record in scenarios), workers, LEAST_SECONDS)
     groups: list[list[Recorded]] = []
@@ -75,7 +75,7 @@ def summarise(
     scenarios: Sequence[Scenario], manifest: Manifest, store: Store, workers: Workers, progress: bool
 ) -> dict[int, ScenarioSummary]:
     """By scenario number."""
-    groups = group_scenarios([(s, manifest.scenarios[s.number - 1]) for s in scenarios], workers.count)
+    groups = _group_scenarios([(s, manifest.scenarios[s.number - 1]) for s in scenarios], workers.count)
     at_once = max(REPLICATIONS_AT_ONCE // max(record.replications for record in manifest.scenarios), 1)
     threads = max(min(workers.count, at_once) // len(groups), 1)
     if threads > 1 or at_once == 1:  # processes would only hold memory
@@ -91,7 +91,7 @@ def summarise(
 
     found: dict[int, ScenarioSummary] = {}
     with progress_bar("Summarising", len(scenarios), progress, delay=1) as shown:
-        for task, parts in workers.map(summarise_task, tasks, seconds, here=True, at_once=at_once):
+        for task, parts in workers.map(_summarise_task, tasks, seconds, here=True, at_once=at_once):
             for (scenario, _), part in zip(task.scenarios, parts, strict=True):
                 found[scenario.number] = part
             shown.update(len(parts))

@@ -67,13 +67,13 @@ class WorkerPool:
         return self.is_ready and self.running < per_worker * self.width()
 
     def submit(self, work: Callable[[Any], Any], item: Any, blas: ThreadpoolController) -> Future[Any]:
-        call = partial(timed, work)
+        call = partial(_timed, work)
         if self.environment is None:
             return self.executor.submit(on_one_thread, blas, call, item)
         return self.executor.submit(run_remotely, self.environment, call, item)
 
 
-def timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
+def _timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
     start = time.perf_counter()
     return work(item), time.perf_counter() - start
 

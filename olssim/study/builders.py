@@ -50,11 +50,11 @@ class ScenarioBuilder:
         data = self.file.columns(int(point.parameters["n"]), salt, place) if self.file else self.data
         scope = Scope(point.parameters, point.definitions, salt, data)
         variables = scope.columns(with_data=self.samples_only)
-        check_cells(scope.n, sample_width(variables.values()), place)
+        _check_cells(scope.n, _sample_width(variables.values()), place)
         builder = EstimatorBuilder(self, point, scope)
         estimators = tuple(map(builder.estimator, self.configs))
         for estimator in estimators:
-            check_cells(scope.n, fit_width(estimator.layout, scope.n, self.seed), place)
+            _check_cells(scope.n, _fit_width(estimator.layout, scope.n, self.seed), place)
         equations = {name: definition.syntax.source for name, definition in point.definitions.items()}
         return Scenario(number, scope.n, point.values, equations, variables, estimators, builder.places)
 
@@ -98,7 +98,7 @@ class EstimatorBuilder:
             fit = self.fit_inputs(config, self.model(config, rows), keep, rows)
         # A product of categories loses its redundant columns, and options then refer to those that stay.
         if fit.model.products and not config.method.regularised:
-            check_cells(self.n, len(fit.model.names), self.case.parameters["n"].place)
+            _check_cells(self.n, len(fit.model.names), self.case.parameters["n"].place)
             fit = self.fit_inputs(
                 config, without_redundant(fit.model, fit.kept, self.seed, self.n), keep, rows
             )
@@ -129,7 +129,7 @@ class EstimatorBuilder:
             nodes = nodes_in(request.options, COVARIANCE_TYPES[request.kind].options)
             self.note_places(nodes, entry.place)
             clusters += nodes
-        kept = kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *extras, *clusters), weights)
+        kept = _kept_rows(keep, (model.outcome, *model.columns, *model.absorbed, *extras, *clusters), weights)
         return FitInputs(model, options, inference, statistics, tuple(extras), groups + clusters, kept)
 
     def rows_for_levels(self, fit: FitInputs, keep: Node) -> Node:
@@ -216,7 +216,7 @@ class EstimatorBuilder:
             what = f"the truth of {term}"
             with located(entry.place):
                 node = self.scope.column("truth", entry.syntax())
-                if not is_scalar(node):
+                if not _is_scalar(node):
                     message = f"{what} varies by row; expected a number, a parameter or an aggregate"
                     raise InputError(f"{message} such as mean({entry.value})")
                 if not node.draws and node.op != "constant":
@@ -225,7 +225,7 @@ class EstimatorBuilder:
         return truth
 
 
-def is_scalar(node: Node) -> bool:
+def _is_scalar(node: Node) -> bool:
     def is_aggregate(part: Node) -> bool:
         return part.op == "total" and part.args[1] == ONE
 
@@ -235,32 +235,32 @@ def is_scalar(node: Node) -> bool:
     )
 
 
-def kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Node:
+def _kept_rows(keep: Node, columns: tuple[Node, ...], weights: list[Node]) -> Node:
     conditions = [keep, apply("==", any_missing(columns), 0)]
     conditions += [apply(">", node, 0) for node in weights if unwrapped(node).op != "constant"]
     return reduce(lambda a, b: apply("&", a, b), [node for node in conditions if node != ONE] or [ONE])
 
 
-def check_cells(n: int, width: int, place: Place) -> None:
+def _check_cells(n: int, width: int, place: Place) -> None:
     if n * width > MAX_CELLS:
         message = f"{n:,} rows of {width:,} columns are more than {MAX_CELLS:,} cells, which is the limit"
         raise InputError(message, place)
 
 
-def sample_width(variables: Collection[Node]) -> int:
+def _sample_width(variables: Collection[Node]) -> int:
     """A block takes memory even where it has no name, as in dot(normal(columns=100), 1)."""
     return max(len(variables), len(frozenset().union(*(node.draws for node in variables))))
 
 
-def fit_width(layout: Layout, n: int, seed: int) -> int:
+def _fit_width(layout: Layout, n: int, seed: int) -> int:
     """Each absorbed effect but the largest is built as dummies."""
     width, absorbed = len({*layout.model.columns, *layout.extras}), layout.model.absorbed
     if len(absorbed) < 2 or n * (width + n * len(absorbed)) <= MAX_CELLS:
         return width
-    return width + sum(sorted(count_groups(node, n, seed) for node in absorbed)[:-1])
+    return width + sum(sorted(_count_groups(node, n, seed) for node in absorbed)[:-1])
 
 
-def count_groups(labels: Node, n: int, seed: int) -> int:
+def _count_groups(labels: Node, n: int, seed: int) -> int:
     inner = unwrapped(labels)
     if inner.op == "groups":
         return inner.grouping if isinstance(inner.grouping, int) else len(inner.grouping)

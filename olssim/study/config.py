@@ -69,7 +69,7 @@ def read_source(
     else:
         path = user_path(config)
         name, folder, top = path.stem, path.parent, from_file(path)
-    settings, overrides = read_settings(top), []
+    settings, overrides = _read_settings(top), []
     for key, value in (("replications", replications), ("seed", seed)):
         if value is not None:
             written, settings[key] = settings[key], from_python(value, Place(f"--{key}"))
@@ -102,9 +102,12 @@ def study_of(source: Source, samples_only: bool = False) -> Study:
         seed,
         read_replications(settings["replications"]),
         read_level(settings["level"]),
-        tuple(dict.fromkeys(number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
-        {name: (number_setting(name, entry, Domain.POSITIVE), entry.place) for name, entry in wanted.items()},
-        read_scenarios(source.top, seed, samples_only),
+        tuple(dict.fromkeys(_number_setting("a quantile", item, Domain.SHARE) for item in quantiles)),
+        {
+            name: (_number_setting(name, entry, Domain.POSITIVE), entry.place)
+            for name, entry in wanted.items()
+        },
+        _read_scenarios(source.top, seed, samples_only),
         source.text,
         unused_names(source.top),
         source.plugins,
@@ -114,7 +117,7 @@ def study_of(source: Source, samples_only: bool = False) -> Study:
     return replace(study, notes=(*study.notes, *dropped))
 
 
-def read_settings(top: Entry) -> dict[str, Entry]:
+def _read_settings(top: Entry) -> dict[str, Entry]:
     """With the defaults filled in, so that the stored config reruns alike whatever they later become."""
     expected = "a study: a map with `parameters`, `variables` and `model`"
     if misplaced := top.map(expected).get("n"):
@@ -123,7 +126,7 @@ def read_settings(top: Entry) -> dict[str, Entry]:
     return defaults | top.map(expected, KEYS)
 
 
-def read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario, ...]:
+def _read_scenarios(top: Entry, seed: int, samples_only: bool) -> tuple[Scenario, ...]:
     builder = ScenarioBuilder(top, seed, samples_only)
     grid = points(top)
 
@@ -156,13 +159,13 @@ def text_setting(entry: Entry | None) -> str:
     return entry.text("text; quote it if it has brackets").strip()
 
 
-def number_setting(name: str, entry: Entry, domain: Domain) -> float:
+def _number_setting(name: str, entry: Entry, domain: Domain) -> float:
     with located(entry.place):
         return domain.check(name, Scope({}).number(name, entry.syntax(domain.value)))
 
 
 def read_level(entry: Entry) -> float:
-    level = number_setting("level", entry, Domain.SHARE)
+    level = _number_setting("level", entry, Domain.SHARE)
     if level < 0.5:
         message = f"level is {level:g}; expected the confidence level, of at least 0.5"
         raise InputError(f"{message}. For tests at {level:g}, write {1 - level:g}", entry.place)
@@ -174,12 +177,12 @@ def read_seed(entry: Entry) -> int:
     # A long seed would lose digits as a float.
     if text.isdecimal() and len(text) < 100:
         return int(text)
-    return int(number_setting("seed", entry, Domain.WHOLE))
+    return int(_number_setting("seed", entry, Domain.WHOLE))
 
 
 def read_replications(entry: Entry) -> int:
     refuse_thousands_point(entry)
-    count = int(number_setting("replications", entry, Domain.COUNT))
+    count = int(_number_setting("replications", entry, Domain.COUNT))
     if count > MAX_REPLICATIONS:
         raise InputError(f"found {count:,} replications; the limit is {MAX_REPLICATIONS:,}", entry.place)
     return count

@@ -124,7 +124,7 @@ class DataFile:
         with located(entry.place):
             given = {key: own.items() for key, own in settings.items() if key in OPTIONS}
             options = {key: tuple(item.text() for item in items) for key, items in given.items()}
-            self.frame = read_cached(settings["file"].text(), settings["sha256"].text(), **options)
+            self.frame = _read_cached(settings["file"].text(), settings["sha256"].text(), **options)
         self.by_salt: dict[str, Data] = {}
         if self.resample and "time" in settings:
             message = "resampling single rows destroys their order in time; expected `time` or `resample`"
@@ -151,7 +151,7 @@ class DataFile:
 
 
 @lru_cache(maxsize=1)
-def read_cached(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.DataFrame:
+def _read_cached(file: str, sha256: str, **options: str | tuple[str, ...]) -> pd.DataFrame:
     """The digest keeps a changed file from being taken for the one that was read before."""
     return read_table(Path(file), **options)
 

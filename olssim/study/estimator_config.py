@@ -36,7 +36,7 @@ def nodes_in(values: Values, kinds: Mapping[str, Option]) -> list[Node]:
     return found
 
 
-def listed_terms(call: str) -> list[str]:
+def _listed_terms(call: str) -> list[str]:
     """The arguments of wald(a:b, C(g)[T.2]), which are names of terms and not expressions."""
     inside = call.partition("(")[2].strip().removesuffix(")")
     terms, depth = [""], 0
@@ -67,7 +67,7 @@ class OptionReader:
     def from_call(self, options: Mapping[str, Option], entry: Entry, variadic: bool = False) -> Values:
         """From text such as cr1(g, df=normal)."""
         if variadic:
-            terms = [Entry(text, entry.place) for text in listed_terms(entry.text())]
+            terms = [Entry(text, entry.place) for text in _listed_terms(entry.text())]
             return self.from_map(
                 options, dict.fromkeys(options if terms else (), Entry(terms, entry.place)), entry
             )
@@ -211,7 +211,7 @@ class EstimatorConfig:
         return values
 
     def requests(self, reader: OptionReader) -> tuple[InferenceRequest, ...]:
-        requests = tuple(read_request(entry, reader) for entry in self.inference)
+        requests = tuple(_read_request(entry, reader) for entry in self.inference)
         for entry, request in zip(self.inference, requests, strict=True):
             if self.method.in_time_order and request.kind == "pairs" and dict(request.options)["g"] is None:
                 message = f"resampling single rows destroys the order that {self.method.name} uses"
@@ -243,16 +243,16 @@ class EstimatorConfig:
 
 def read_estimators(section: Entry | None, place: Place) -> list[EstimatorConfig]:
     if section is None:
-        return [read_estimator("ols", Entry(None, place))]
+        return [_read_estimator("ols", Entry(None, place))]
     if isinstance(section.value, dict) and section.value:
-        return [read_estimator(label, entry) for label, entry in section.value.items()]
+        return [_read_estimator(label, entry) for label, entry in section.value.items()]
     expected = "a method's name. To give options, write `estimators` as a map"
     labels = [item.text(expected) for item in section.items()]
     refuse_repeats(labels, section)
-    return [read_estimator(item.text(), Entry(None, item.place)) for item in section.items()]
+    return [_read_estimator(item.text(), Entry(None, item.place)) for item in section.items()]
 
 
-def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
+def _read_estimator(label: str, entry: Entry) -> EstimatorConfig:
     chosen = entry.map("a map of options, such as {method: ols}").get("method")
     name = chosen.text("a method's name") if chosen else label
     if name not in METHODS:
@@ -263,7 +263,7 @@ def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
     method = METHODS[name]
     own = [key for key, option in method.options.items() if option.kind != "sample"]
     settings = entry.map("a map of options", [*own, *COMMON_KEYS], f"option of {name}")
-    inference = calls(settings.get("inference"), "inference", COVARIANCE_TYPES)
+    inference = _calls(settings.get("inference"), "inference", COVARIANCE_TYPES)
     if "inference" not in settings and method.has_own_se:
         inference = [Entry("classical", entry.place)]
     usable = usable_kinds(method)
@@ -271,7 +271,7 @@ def read_estimator(label: str, entry: Entry) -> EstimatorConfig:
         if (kind := called(item)) not in usable:
             expected = " or ".join(usable) or "no `inference`"
             raise InputError(f"{kind} does not apply to {name}; expected {expected}", item.place)
-    statistics = calls(settings.get("statistics"), "statistic", STATISTICS)
+    statistics = _calls(settings.get("statistics"), "statistic", STATISTICS)
     return EstimatorConfig(label, method, settings, inference, statistics, entry.place)
 
 
@@ -291,7 +291,7 @@ def called(entry: Entry) -> str:
     return text.partition("(")[0].strip() if text.endswith(")") else text
 
 
-def calls(listed: Entry | None, what: str, names: Iterable[str]) -> list[Entry]:
+def _calls(listed: Entry | None, what: str, names: Iterable[str]) -> list[Entry]:
     """The items of a list such as [hc3, cr1(g)]."""
     if listed is None or listed.value == []:
         return []
@@ -302,7 +302,7 @@ def calls(listed: Entry | None, what: str, names: Iterable[str]) -> list[Entry]:
     return listed.items()
 
 
-def read_request(entry: Entry, reader: OptionReader) -> InferenceRequest:
+def _read_request(entry: Entry, reader: OptionReader) -> InferenceRequest:
     syntax = entry.syntax()
     kind = COVARIANCE_TYPES[called(entry)]
     if syntax.kind not in ("name", "call"):

@@ -33,20 +33,20 @@ def levels_of(labels: Node, keep: Node, seed: int, n: int, empty: tuple[str, ...
         found = np.union1d(found, values[kept & np.isfinite(values)])
         if len(found) > MAX_COLUMNS:
             raise InputError(
-                f"{described(labels)} has more than {MAX_COLUMNS:,} levels; "
+                f"{_described(labels)} has more than {MAX_COLUMNS:,} levels; "
                 "expected labels, or an effect after |"
             )
     if len(found) < 2:
         blank = listing(f"'{name}'" for name in empty)
         why = f", since every row is missing in {blank}" if empty and not len(found) else " in the rows used"
         raise InputError(
-            f"{described(labels)} has fewer than two levels{why}; "
+            f"{_described(labels)} has fewer than two levels{why}; "
             "expected a variable that labels several groups"
         )
     return Levels(tuple(found.tolist()))
 
 
-def described(labels: Node) -> str:
+def _described(labels: Node) -> str:
     names = [f"'{node.name}'" for node in variables_in([labels])]
     return f"the category from {listing(names)}" if names else "C()"
 

@@ -54,7 +54,7 @@ def combination_count(entries: dict[str, Entry], most: int) -> int:
         found = len(items[name]) - len(counts[name])
         for count, place in counts[name]:
             with located(place):
-                found += linspace_count(Scope(known).number("an argument of linspace()", count))
+                found += _linspace_count(Scope(known).number("an argument of linspace()", count))
         return found
 
     total = 0
@@ -69,7 +69,7 @@ def combinations(
     entries: dict[str, Entry], order: list[str], known: dict[str, float]
 ) -> Iterator[dict[str, float]]:
     for position, name in enumerate(order):
-        values = parameter_values(name, entries[name], known)
+        values = _parameter_values(name, entries[name], known)
         if len(values) > 1:
             for value in values:
                 yield from combinations(entries, order[position + 1 :], known | {name: value})
@@ -78,7 +78,7 @@ def combinations(
     yield known
 
 
-def parameter_values(name: str, entry: Entry, known: dict[str, float]) -> list[float]:
+def _parameter_values(name: str, entry: Entry, known: dict[str, float]) -> list[float]:
     scope = Scope(known)
     values: list[float] = []
     for item in entry.items():
@@ -89,12 +89,12 @@ def parameter_values(name: str, entry: Entry, known: dict[str, float]) -> list[f
             if syntax.kind == "call" and syntax.head in FOREIGN_LISTS:
                 expected = "a list such as [10, 20], or linspace(first, last, count)"
                 raise InputError(f"found '{syntax.source}'; expected {expected}")
-            values += linspace(syntax, scope) if syntax.is_call("linspace") else [scope.number(name, syntax)]
+            values += _linspace(syntax, scope) if syntax.is_call("linspace") else [scope.number(name, syntax)]
         if len(values) > MAX_SCENARIOS:
             raise InputError(f"found more than {MAX_SCENARIOS:,} values, which is the limit", entry.place)
     if name == "n":
         with located(entry.place):
-            values = [row_count(value) for value in values]
+            values = [_row_count(value) for value in values]
     refuse_repeats([item.text() for item in entry.items()], entry)
     # Different expressions may agree in some scenarios, as [10, n] does where n is 10.
     return list(dict.fromkeys(values))
@@ -107,7 +107,7 @@ def refuse_thousands_point(count: Entry) -> None:
         )
 
 
-def row_count(value: float) -> float:
+def _row_count(value: float) -> float:
     value = Domain.COUNT.check("n", value)
     if value == 1:
         raise InputError("n is 1; expected at least 2 rows. Write thousands without a comma")
@@ -116,17 +116,17 @@ def row_count(value: float) -> float:
     return float(value)
 
 
-def linspace_count(count: float) -> int:
+def _linspace_count(count: float) -> int:
     if Domain.COUNT.check("count in linspace()", count) > MAX_SCENARIOS:
         raise InputError(f"linspace() makes more than {MAX_SCENARIOS:,} scenarios, which is the limit")
     return round(count)
 
 
-def linspace(syntax: Syntax, scope: Scope) -> list[float]:
+def _linspace(syntax: Syntax, scope: Scope) -> list[float]:
     if len(syntax.parts) != 3 or syntax.keywords:
         raise InputError(f"found '{syntax.source}'; expected linspace(first, last, count)")
     first, last, count = (scope.number("an argument of linspace()", part) for part in syntax.parts)
-    count = linspace_count(count)
+    count = _linspace_count(count)
     Domain.FINITE.check("the range of linspace()", last - first)
     # Without rounding, the middle of linspace(-0.9, 0.9, 7) would not be exactly zero.
     digits = 13 - math.ceil(math.log10(max(abs(first), abs(last)) or 1))

@@ -47,7 +47,7 @@ def read_cases(top: Entry) -> list[Case]:
     settings = top.map("a study")
     cases = settings["cases"].map("a map of label: settings") if "cases" in settings else {}
     if not cases:
-        return [read_case(None, settings, top)]
+        return [_read_case(None, settings, top)]
     shared = sum(
         len(settings[key].map("a map of name: value"))
         for key in CASE_KEYS
@@ -56,10 +56,10 @@ def read_cases(top: Entry) -> list[Case]:
     if len(cases) * shared > MAX_CASE_SETTINGS:
         message = f"found {len(cases):,} cases of {shared:,} shared settings each"
         raise InputError(f"{message}; the limit is {MAX_CASE_SETTINGS:,} in all", settings["cases"].place)
-    return [read_case(label, settings, entry) for label, entry in cases.items()]
+    return [_read_case(label, settings, entry) for label, entry in cases.items()]
 
 
-def read_case(label: str | None, settings: dict[str, Entry], owner: Entry) -> Case:
+def _read_case(label: str | None, settings: dict[str, Entry], owner: Entry) -> Case:
     layer = {} if label is None else owner.map("a map of settings", CASE_KEYS)
 
     def merged(key: str) -> dict[str, Entry]:
@@ -70,11 +70,11 @@ def read_case(label: str | None, settings: dict[str, Entry], owner: Entry) -> Ca
     case = Case(label, merged("parameters"), merged("variables"), merged("truth"), model, keep)
     if not case.variables and "data" not in settings:
         raise InputError("found no variables; expected `variables`, a map of name: expression", owner.place)
-    check_names(case, owner)
+    _check_names(case, owner)
     return case
 
 
-def check_names(case: Case, owner: Entry) -> None:
+def _check_names(case: Case, owner: Entry) -> None:
     for name, entry in [*case.parameters.items(), *case.variables.items()]:
         if not NAME.fullmatch(name):
             raise InputError(f"found the name '{name}'; expected letters, digits and _", entry.place)
@@ -90,10 +90,10 @@ def check_names(case: Case, owner: Entry) -> None:
 
 def points(top: Entry) -> list[Point]:
     cases = read_cases(top)
-    check_size(cases, top)
+    _check_size(cases, top)
     found = []
     for case in cases:
-        alternatives = {name: read_alternatives(entry) for name, entry in case.variables.items()}
+        alternatives = {name: _read_alternatives(entry) for name, entry in case.variables.items()}
         for values in combinations(case.parameters, in_dependency_order(case.parameters), {}):
             parameters = {name: values[name] for name in case.parameters}
             for chosen in product(*(options.items() for options in alternatives.values())):
@@ -103,11 +103,11 @@ def points(top: Entry) -> list[Point]:
     exclude = top.map("a study").get("exclude")
     if exclude is None:
         return found
-    left_out = excluded([point.values for point in found], exclude)
+    left_out = _excluded([point.values for point in found], exclude)
     return [point for point, out in zip(found, left_out, strict=True) if not out]
 
 
-def check_size(cases: list[Case], top: Entry) -> None:
+def _check_size(cases: list[Case], top: Entry) -> None:
     scenarios = settings = 0
     for case in cases:
         count = math.prod(len(e.value) or 1 for e in case.variables.values() if isinstance(e.value, dict))
@@ -123,13 +123,13 @@ def check_size(cases: list[Case], top: Entry) -> None:
         raise InputError(f"{message}; the limit is {MAX_GRID_SETTINGS:,}", top.place)
 
 
-def read_alternatives(entry: Entry) -> dict[str | None, Definition]:
+def _read_alternatives(entry: Entry) -> dict[str | None, Definition]:
     if isinstance(entry.value, dict) and entry.value:
         return {label: Definition(option.syntax(), option.place) for label, option in entry.value.items()}
     return {None: Definition(entry.syntax("an expression, or a map of label: expression"), entry.place)}
 
 
-def excluded(grid: Sequence[Values], exclude: Entry) -> list[bool]:
+def _excluded(grid: Sequence[Values], exclude: Entry) -> list[bool]:
     """For each point, whether it meets the condition, or any of a list of conditions."""
     conditions = [item.syntax("a condition") for item in exclude.items()]
     reader = ExclusionReader(grid)

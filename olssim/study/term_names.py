@@ -73,7 +73,7 @@ class TermMentions:
                 )
             try:
                 with located(entry.place):
-                    found[label] = read_contrast(entry.text("a sum of terms, such as x1 + x2"), model, scope)
+                    found[label] = _read_contrast(entry.text("a sum of terms, such as x1 + x2"), model, scope)
                 self.note(entry, label, matched=True)
             except InputError as error:
                 self.note(entry, label, matched=False, error=error)
@@ -94,7 +94,7 @@ class CoefficientScope(Scope):
         return self.stand_ins.get(name) or as_node(name, super().lookup(name))
 
 
-def read_contrast(text: str, model: Model, scope: Scope) -> Weights:
+def _read_contrast(text: str, model: Model, scope: Scope) -> Weights:
     # A term's name, such as C(g)[T.2] or a:b, is no expression, so each is swapped for a plain name first.
     positions = {spelling(name): j for j, name in enumerate(model.names)}
     factors = sorted({factor for name in model.names for factor in name.split(":")}, key=len, reverse=True)
@@ -118,20 +118,20 @@ def read_contrast(text: str, model: Model, scope: Scope) -> Weights:
         "a contrast", CoefficientScope(scope, stand_ins, model).value(syntax, CallContext("", scope.n))
     )
     weights = [0.0] * len(model.names)
-    if not add_weights(weights, node, 1.0) or not any(weights) or not all(map(math.isfinite, weights)):
+    if not _add_weights(weights, node, 1.0) or not any(weights) or not all(map(math.isfinite, weights)):
         raise complaint
     return tuple(weights)
 
 
-def add_weights(weights: list[float], node: Node, scale: float) -> bool:
+def _add_weights(weights: list[float], node: Node, scale: float) -> bool:
     """False if the node is not a sum of multiples of coefficients."""
     if node.op == "coefficient":
         weights[node.place] += scale
         return True
     if node.op == "/" and node.args[1].op == "constant" and node.args[1].value:
-        return add_weights(weights, node.args[0], scale / node.args[1].value)
+        return _add_weights(weights, node.args[0], scale / node.args[1].value)
     if node.op != "sum" or node.offset:
         return False
     return all(
-        add_weights(weights, arg, scale * c) for c, arg in zip(node.coefficients, node.args, strict=True)
+        _add_weights(weights, arg, scale * c) for c, arg in zip(node.coefficients, node.args, strict=True)
     )

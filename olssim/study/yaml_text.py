@@ -70,7 +70,7 @@ def from_file(path: Path) -> Entry:
     return from_text(text, place)
 
 
-def composed(text: str, place: Place) -> Any:
+def _composed(text: str, place: Place) -> Any:
     """The library is slow on long lists and deep brackets, so it is stopped as soon as a limit is passed."""
     tally = ConfigSize()
 
@@ -88,11 +88,11 @@ def composed(text: str, place: Place) -> Any:
 def from_text(text: str, place: Place) -> Entry:
     text = LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     try:
-        root = composed(text, place)
+        root = _composed(text, place)
     except InputError:
         raise
     except MarkedYAMLError as error:
-        raise yaml_error(error, text, place) from None
+        raise _yaml_error(error, text, place) from None
     except (YAMLError, AssertionError, OverflowError, ValueError) as error:
         # The library lets the last three through, for an unknown %YAML version or an impossible escape.
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}", place) from None
@@ -105,7 +105,7 @@ def from_text(text: str, place: Place) -> Entry:
     return YamlReader(text).entry(root, replace(place, line=1), 0)
 
 
-def yaml_error(error: MarkedYAMLError, text: str, place: Place) -> InputError:
+def _yaml_error(error: MarkedYAMLError, text: str, place: Place) -> InputError:
     lines = re.split(r"\r\n|\r|\n", text.rstrip())
     context, problem = error.context or "", error.problem or ""
     # YAML notices an open bracket or a missing colon only in a later line.
@@ -114,11 +114,11 @@ def yaml_error(error: MarkedYAMLError, text: str, place: Place) -> InputError:
     number = min(mark.line, len(lines) - 1)
     line = lines[number]
     key = re.match(r"\s*([\w.]+):", line)
-    message = f"{explanation(line, context, problem)}: {line.strip()[:80]}"
+    message = f"{_explanation(line, context, problem)}: {line.strip()[:80]}"
     return InputError(message, Place(place.file, number + 1, key[1] if key else ""))
 
 
-def explanation(line: str, context: str, problem: str) -> str:
+def _explanation(line: str, context: str, problem: str) -> str:
     balanced = line.count("[") + line.count("{") == line.count("]") + line.count("}")
     if "\t" in line:
         return "found a tab; expected spaces, since YAML does not allow tabs there"
@@ -139,7 +139,7 @@ def explanation(line: str, context: str, problem: str) -> str:
     return f"this is not valid YAML: {context} {problem}".replace("  ", " ")
 
 
-def unclosed(text: str) -> int:
+def _unclosed(text: str) -> int:
     return text.count("(") - text.count(")")
 
 
@@ -180,7 +180,7 @@ class YamlReader:
             entry = self.entry(value, here, depth + 1)
             if node.flow_style and isinstance(entry.value, str) and value.style is None:
                 # YAML reads {e: normal(0, 2)} as two keys, of which the second has no value.
-                last, brackets = value, unclosed(entry.value)
+                last, brackets = value, _unclosed(entry.value)
                 while pairs and pairs[-1][1].value == "" and (brackets > 0 or self.in_number(pairs[-1][0])):
                     brackets += self.opened(last, last := pairs.pop()[0])
                 entry = entry if last is value else self.joined(value, last, here)
@@ -200,7 +200,7 @@ class YamlReader:
         return bool(re.fullmatch(r"\d,\d", number))
 
     def opened(self, previous: Node, following: Node) -> int:
-        return unclosed(self.text[previous.end_mark.index : following.end_mark.index])
+        return _unclosed(self.text[previous.end_mark.index : following.end_mark.index])
 
     def joined(self, first: Node, last: Node, place: Place) -> Entry:
         self.tally.add(place, 0, self.text[first.end_mark.index : last.end_mark.index])
@@ -214,7 +214,7 @@ class YamlReader:
             first = last = nodes.pop()
             entry = self.entry(first, replace(place, line=first.start_mark.line + 1), depth + 1)
             # YAML reads [cr1(g, df=9)] as two items.
-            brackets = unclosed(entry.value) if node.flow_style and isinstance(entry.value, str) else 0
+            brackets = _unclosed(entry.value) if node.flow_style and isinstance(entry.value, str) else 0
             while nodes and brackets > 0:
                 brackets += self.opened(last, last := nodes.pop())
             items.append(entry if last is first else self.joined(first, last, entry.place))

@@ -206,9 +206,9 @@ class ConditionalMoments:
             error, curve = design.y - design.column(line), design.column(equation(self.estimator).curve)
             if absorber := design.absorber():
                 error, curve = (absorber(column[:, None])[:, 0] for column in (error, curve))
-            scale = self.slack * mean.rounding + 1e-12 * length(design.y)
-            self.note("curved", np.minimum(length(error), length(curve)) > scale)
-            self.note("endogenous", np.minimum(length(error), length(error - curve)) > scale)
+            scale = self.slack * mean.rounding + 1e-12 * _length(design.y)
+            self.note("curved", np.minimum(_length(error), _length(curve)) > scale)
+            self.note("endogenous", np.minimum(_length(error), _length(error - curve)) > scale)
             if len(means := error[np.broadcast_to(rows.present, error.shape)]):
                 self.error_means += [means.min(), means.max()]
 
@@ -268,5 +268,5 @@ class ConditionalMoments:
         return Average(ratio, self.average(ratio + (top - ratio * bottom) / bottom.mean()).mcse)
 
 
-def length(column: Floats) -> Floats:
+def _length(column: Floats) -> Floats:
     return np.sqrt(squares(column))

@@ -20,7 +20,7 @@ def unmet_condition(ols: Estimator, rival: Estimator, term: str, is_biased: bool
     """Words that follow the rival's label. Empty if it is linear and unbiased on what OLS sees."""
     own, other = ols.layout, rival.layout
     method, options = METHODS[rival.method], dict(rival.options)
-    inputs = inputs_beyond(own, other)
+    inputs = _inputs_beyond(own, other)
     if method.is_plugin:
         return PLUG_IN
     if not method.is_linear(options):
@@ -29,38 +29,38 @@ def unmet_condition(ols: Estimator, rival: Estimator, term: str, is_biased: bool
         return ANOTHER_OUTCOME
     if not inputs.isdisjoint(variables_in([own.model.outcome])) and other.model == own.model:
         return NONLINEAR  # it weights or picks its rows by the outcome
-    if conditions(own.kept) - conditions(other.kept):
+    if _conditions(own.kept) - _conditions(other.kept):
         return OTHER_ROWS
     if any(node.op == "draw" and node.draws for node in inputs):
         return MORE_INFORMATION
-    if fitted(own) - fitted(other):
+    if _fitted(own) - _fitted(other):
         return ANOTHER_MODEL
-    if contrast(own, term) != contrast(other, term):
+    if _contrast(own, term) != _contrast(other, term):
         return ANOTHER_CONTRAST
     if not method.is_unbiased(options):
         return BIASED if is_biased else SHRINKS
     return ""
 
 
-def conditions(kept: Node) -> set[Node]:
+def _conditions(kept: Node) -> set[Node]:
     """What a row must meet to be kept."""
     return {node for node in walk([kept], lambda node: node.op != "&") if node.op != "&"} - {ONE}
 
 
-def fitted(layout: Layout) -> set[Node]:
+def _fitted(layout: Layout) -> set[Node]:
     """Absorbed effects hold an intercept."""
     model = layout.model
     return {*model.columns, *model.absorbed, *([ONE] if model.absorbed else [])}
 
 
-def contrast(layout: Layout, term: str) -> dict[Node, float]:
+def _contrast(layout: Layout, term: str) -> dict[Node, float]:
     weights = zip(layout.model.columns, layout.weights[layout.terms.index(term)], strict=True)
     return {column: weight for column, weight in weights if weight}
 
 
-def inputs_beyond(own: Layout, other: Layout) -> set[Node]:
+def _inputs_beyond(own: Layout, other: Layout) -> set[Node]:
     """What the other's columns, weights and choice of rows are built from, besides what OLS sees."""
-    seen = fitted(own) | conditions(own.kept)
+    seen = _fitted(own) | _conditions(own.kept)
     seen |= set(variables_in(seen))
-    used = [*fitted(other), *other.extras, *conditions(other.kept)]
+    used = [*_fitted(other), *other.extras, *_conditions(other.kept)]
     return set(walk(used, seen.__contains__)) - seen

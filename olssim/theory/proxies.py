@@ -57,25 +57,25 @@ def without_truth(
     unwritten = [j for j, column in enumerate(columns) if j not in written and column != ONE]
     # A proxy may also hide in a mix of columns, or in a shifted one.
     hidden = roots(columns) - roots(mentioned) - set(columns)
-    suspects = stand_ins([*(columns[j] for j in unwritten), *hidden], omitted, given)
+    suspects = _stand_ins([*(columns[j] for j in unwritten), *hidden], omitted, given)
     unknown = [j for j in unwritten if columns[j] in suspects]
     colliders = [j for j in unknown if not left.outcomes.isdisjoint(walk([columns[j]]))]
     proxies = [j for j in unknown if j not in colliders]
 
-    dummies = {dummy for j in proxies for dummy in switches(columns[j])}
+    dummies = {dummy for j in proxies for dummy in _switches(columns[j])}
     others = {j for j in unwritten if columns[j] in dummies}
     for variable in hidden & suspects:
         if own := x.solve(atom(variable)):
             others.update(own.solution.b)
     is_elsewhere = CONSTANT not in left.right_side and (
-        (bool(unknown) and 0 in written) or may_hold_constant(omitted)
+        (bool(unknown) and 0 in written) or _may_hold_constant(omitted)
     )
-    if x.model.has_intercept and (is_elsewhere or moves_intercept(columns, proxies, colliders, omitted)):
+    if x.model.has_intercept and (is_elsewhere or _moves_intercept(columns, proxies, colliders, omitted)):
         others.add(0)
     return WithoutTruth(proxies, colliders, others)
 
 
-def moves_intercept(
+def _moves_intercept(
     columns: tuple[Node, ...], proxies: list[int], colliders: list[int], omitted: list[Omitted]
 ) -> bool:
     """Whether the intercept's truth would depend on that of the proxies and colliders."""
@@ -88,7 +88,7 @@ def moves_intercept(
     return is_shifted or is_curved or is_reversed
 
 
-def may_hold_constant(omitted: list[Omitted]) -> bool:
+def _may_hold_constant(omitted: list[Omitted]) -> bool:
     """Whether a part was left out that has no derived mean, or is the same in every sample."""
     return any(
         kind in ("slope", "nonlinear") or (kind == "mean" and sources(node) and not node.draws)
@@ -96,7 +96,7 @@ def may_hold_constant(omitted: list[Omitted]) -> bool:
     )
 
 
-def stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Node]) -> set[Node]:
+def _stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Node]) -> set[Node]:
     """The terms that share a draw of the same date with the error, other than through a written variable;
     that are functions of what an omitted part is; or that are data beside omitted data."""
     if not terms:
@@ -112,7 +112,7 @@ def stand_ins(terms: list[Node], omitted: list[Omitted], written: Collection[Nod
     return {x for x in terms if roots([x]) & its_roots or (is_data and has_data(x)) or shares_a_draw(x)}
 
 
-def switches(term: Node) -> list[Node]:
+def _switches(term: Node) -> list[Node]:
     """The dummies that switch a term on and off, as one for missing values does a filled-in regressor."""
     products = [node for node in walk([term], is_root) if node.is_one_of("where", "*")]
     factors = [x for node in products for x in (node.args if node.op == "*" else node.args[:1])]

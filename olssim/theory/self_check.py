@@ -81,7 +81,7 @@ def compare_with_exact(
     where: tuple[int, str, str], errors: SimulatedErrors, exact: Exact, rounding: float
 ) -> list[ExactComparison]:
     found = []
-    if (bias := errors.measures.get("bias")) and exact.bias and have_mcses(bias, exact.bias):
+    if (bias := errors.measures.get("bias")) and exact.bias and _have_mcses(bias, exact.bias):
         floor = sqrt(exact.variance.value / bias.count) if exact.variance else 0.0
         mcses = max(bias.mcse, floor), exact.bias.mcse
         extreme = errors.above if exact.bias.value > bias.value else errors.below
@@ -89,19 +89,19 @@ def compare_with_exact(
     if (
         (variance := errors.measures.get("variance"))
         and exact.variance
-        and have_mcses(variance, exact.variance)
+        and _have_mcses(variance, exact.variance)
     ):
-        mcses, extreme = variance_allowance(variance, exact.variance, exact.count, errors)
+        mcses, extreme = _variance_allowance(variance, exact.variance, exact.count, errors)
         rounding *= rounding + 2 * sqrt(exact.variance.value)
         found.append(ExactComparison(where, variance, exact.variance, exact.count, mcses, extreme, rounding))
     return found
 
 
-def have_mcses(simulated: Measured, exact: Average) -> bool:
+def _have_mcses(simulated: Measured, exact: Average) -> bool:
     return all(map(isfinite, (simulated.mcse, *exact)))
 
 
-def variance_allowance(
+def _variance_allowance(
     simulated: Measured, exact: Average, samples: int, errors: SimulatedErrors
 ) -> tuple[tuple[float, float], float]:
     """Whichever variance is the lower may have missed a tail, and then its MCSE is too low as well."""

@@ -38,7 +38,7 @@ class Verdict:
     reason: str
 
 
-def chance_margin(bias: BiasEstimate) -> float:
+def _chance_margin(bias: BiasEstimate) -> float:
     """Four Monte Carlo SEs, or what is as unlikely as that when few replications give the SE."""
     return bias.mcse * -stdtrit(bias.replications - 1, ndtr(-4.0)) if bias.replications > 1 else nan
 
@@ -84,9 +84,9 @@ class Judge:
             return "biased", self.bias_reason(term)
         if exact.biased is False:
             return self.among_unbiased(term, exact)
-        margin = abs(self.evidence(term).value) + chance_margin(self.evidence(term))
+        margin = abs(self.evidence(term).value) + _chance_margin(self.evidence(term))
         no_average = "no average bias detected" + (
-            "" if isnan(margin) else f" (any is below {short(margin)})"
+            "" if isnan(margin) else f" (any is below {_short(margin)})"
         )
         if exact.biased and self.mean_is_known:
             return "conditionally_biased", (
@@ -108,11 +108,11 @@ class Judge:
             return False
         if exact.bias is not None and exact.bias.mcse == 0:
             return exact.bias.value != 0
-        return abs(bias.value) > chance_margin(bias)
+        return abs(bias.value) > _chance_margin(bias)
 
     def bias_reason(self, term: str) -> str:
         bias, truth = self.evidence(term), reported_truths(self.estimator)[term]
-        size = f"about {short(bias.value)}" if bias.mcse else short(bias.value)
+        size = f"about {_short(bias.value)}" if bias.mcse else _short(bias.value)
         details = "its truth varies by sample" if truth.draws else f"truth {truth.value:.6g}"
         if bias.mcse and not self.mean_is_known:
             details += "; the evidence is the simulation, beyond four Monte Carlo SEs"
@@ -158,7 +158,7 @@ class Judge:
     def classical_se(self, exact: Exact) -> str:
         if exact.se_ratio is None or self.infinite or ("misfit" in self.facts and not self.mean_is_known):
             return "unknown"
-        return compare_se(exact.se_ratio)
+        return _compare_se(exact.se_ratio)
 
     @cached_property
     def broken(self) -> list[str]:
@@ -207,9 +207,9 @@ class Judge:
         found = self.causes.of(term)
         if of_any_term or not found or term == INTERCEPT or not self.model.has_intercept:
             if self.causes.constant and self.theory.error_mean:
-                found = [f"The error's mean is {short(self.theory.error_mean)}, not zero"]
+                found = [f"The error's mean is {_short(self.theory.error_mean)}, not zero"]
             elif self.causes.constant and not self.model.absorbed:
-                found.append(f"The error holds the constant {short(self.causes.constant)}")
+                found.append(f"The error holds the constant {_short(self.causes.constant)}")
         derived = self.equation.coefficients
         for name, given in self.estimator.truth.items():
             is_other = (
@@ -236,7 +236,7 @@ class Judge:
 TROUBLES = {"heteroscedastic": "have unequal variances", "correlated": "are correlated"}
 
 
-def compare_se(ratio: Average) -> str:
+def _compare_se(ratio: Average) -> str:
     gap = ratio.value - 1
     if abs(gap) <= SE_TOLERANCE:
         return "valid"
@@ -245,7 +245,7 @@ def compare_se(ratio: Average) -> str:
     return "too small" if gap < 0 else "too large"
 
 
-def short(value: float) -> str:
+def _short(value: float) -> str:
     return f"{value:#.3g}".rstrip(".")
 
 

@@ -73,7 +73,7 @@ class Function:
         blocks = {
             name: value
             for name, value in given.items()
-            if isinstance(value, Block) and Node in options(self.parameters[name].annotation)
+            if isinstance(value, Block) and Node in _options(self.parameters[name].annotation)
         }
         if not blocks:
             return self.build(context, **{name: self.convert(name, value) for name, value in given.items()})
@@ -113,7 +113,7 @@ class Function:
                 f"{name} in {self.name}() is the number {value.value:g}; "
                 "expected a variable that labels the groups, such as groups(10)"
             )
-        converter = CONVERTERS[options(self.parameters[name].annotation)[0]]
+        converter = CONVERTERS[_options(self.parameters[name].annotation)[0]]
         return converter(f"{name} in {self.name}()", value)
 
 
@@ -136,7 +136,7 @@ def random_function(build: Builder) -> Builder:
     return build
 
 
-def options(annotation: Any) -> tuple[Any, ...]:
+def _options(annotation: Any) -> tuple[Any, ...]:
     return (annotation,) if annotation in CONVERTERS else get_args(annotation)
 
 
@@ -178,14 +178,14 @@ def as_nodes(what: str, value: Value) -> Nodes:
     return tuple(as_node(f"an item of {what}", item) for item in value)
 
 
-def as_numbers(what: str, value: Value) -> Numbers:
+def _as_numbers(what: str, value: Value) -> Numbers:
     return tuple(as_number(what, item) for item in ([value] if isinstance(value, Node) else value))
 
 
-def as_matrix(what: str, value: Value) -> Matrix:
+def _as_matrix(what: str, value: Value) -> Matrix:
     if not (isinstance(value, list) and value and all(isinstance(row, list) for row in value)):
         raise InputError(f"{what} is not a list of rows; expected a matrix such as [[1, 0.5], [0.5, 2]]")
-    return tuple(as_numbers(what, row) for row in value)
+    return tuple(_as_numbers(what, row) for row in value)
 
 
 CONVERTERS: dict[Any, Callable[[str, Value], Any]] = {
@@ -194,7 +194,7 @@ CONVERTERS: dict[Any, Callable[[str, Value], Any]] = {
     int: as_count,
     bool: _as_flag,
     Nodes: as_nodes,
-    Numbers: as_numbers,
-    Matrix: as_matrix,
+    Numbers: _as_numbers,
+    Matrix: _as_matrix,
     Value: lambda what, value: value,
 }

@@ -44,20 +44,20 @@ structref.define_proxy(CompiledGenerator, CompiledGeneratorType, ["rng"])
 
 @lru_cache(maxsize=256)
 @kernel
-def compile_generator(rng: Generator) -> CompiledGenerator:
+def _compile_generator(rng: Generator) -> CompiledGenerator:
     return CompiledGenerator(rng)
 
 
-def sampler(fill: Callable[[CompiledGenerator, Floats], None]) -> Callable[[Generator, Shape], Floats]:
+def _sampler(fill: Callable[[CompiledGenerator, Floats], None]) -> Callable[[Generator, Shape], Floats]:
     def sample(rng: Generator, shape: Shape) -> Floats:
         out = aligned(*shape)
-        fill(compile_generator(rng), out.reshape(-1))
+        fill(_compile_generator(rng), out.reshape(-1))
         return out
 
     return sample
 
 
-@sampler
+@_sampler
 @kernel
 def normal(source: CompiledGenerator, out: Floats) -> None:
     rng = source.rng
@@ -65,7 +65,7 @@ def normal(source: CompiledGenerator, out: Floats) -> None:
         out[i] = rng.standard_normal()
 
 
-@sampler
+@_sampler
 @kernel
 def uniform(source: CompiledGenerator, out: Floats) -> None:
     rng = source.rng
@@ -73,7 +73,7 @@ def uniform(source: CompiledGenerator, out: Floats) -> None:
         out[i] = rng.random()
 
 
-@sampler
+@_sampler
 @kernel
 def exponential(source: CompiledGenerator, out: Floats) -> None:
     rng = source.rng
@@ -81,7 +81,7 @@ def exponential(source: CompiledGenerator, out: Floats) -> None:
         out[i] = rng.standard_exponential()
 
 
-@sampler
+@_sampler
 @kernel
 def cauchy(source: CompiledGenerator, out: Floats) -> None:
     rng = source.rng
@@ -90,20 +90,20 @@ def cauchy(source: CompiledGenerator, out: Floats) -> None:
 
 
 @kernel
-def fold_uniforms(u: Floats, side: Floats) -> None:
+def _fold_uniforms(u: Floats, side: Floats) -> None:
     """Each uniform becomes twice its distance from the nearer end, and `side` is 1 for the lower end."""
     for i in range(u.size):
         side[i] = 1.0 if u[i] < 0.5 else -1.0
         u[i] = 2 * max(min(u[i], 1 - u[i]), SMALLEST_UNIFORM)
 
 
-def laplace(rng: Generator, shape: Shape) -> Floats:
+def _laplace(rng: Generator, shape: Shape) -> Floats:
     u, side = uniform(rng, shape), aligned(*shape)
-    fold_uniforms(u.reshape(-1), side.reshape(-1))
+    _fold_uniforms(u.reshape(-1), side.reshape(-1))
     return np.multiply(np.log(u, out=u), side, out=u)
 
 
-@sampler
+@_sampler
 @kernel
 def odds(source: CompiledGenerator, out: Floats) -> None:
     rng = source.rng
@@ -112,23 +112,23 @@ def odds(source: CompiledGenerator, out: Floats) -> None:
         out[i] = u / (1 - u)
 
 
-def logistic(rng: Generator, shape: Shape) -> Floats:
+def _logistic(rng: Generator, shape: Shape) -> Floats:
     out = odds(rng, shape)
     return np.log(out, out=out)
 
 
-def pareto(rng: Generator, shape: Shape, a: Any) -> Floats:
+def _pareto(rng: Generator, shape: Shape, a: Any) -> Floats:
     out = exponential(rng, shape)
     with np.errstate(over="ignore"):
         return np.exp(np.divide(out, a, out=out), out=out)
 
 
-def bernoulli(rng: Generator, shape: Shape, p: Any) -> Floats:
+def _bernoulli(rng: Generator, shape: Shape, p: Any) -> Floats:
     out = uniform(rng, shape)
     return np.less(out, p, out=out)
 
 
-def choice(rng: Generator, shape: Shape, *arguments: Any) -> Floats:
+def _choice(rng: Generator, shape: Shape, *arguments: Any) -> Floats:
     """The arguments are the values and then their probabilities."""
     count = len(arguments) // 2
     position = uniform(rng, shape)
@@ -155,18 +155,18 @@ class Distribution:
     version: str = ""
 
 
-def choice_mean(*arguments: Node) -> Node:
+def _choice_mean(*arguments: Node) -> Node:
     count = len(arguments) // 2
     return total(value * p for value, p in zip(arguments[:count], arguments[count:], strict=True))
 
 
-def choice_variance(*arguments: Node) -> Node:
+def _choice_variance(*arguments: Node) -> Node:
     count = len(arguments) // 2
-    mean = choice_mean(*arguments)
-    return choice_mean(*((value - mean) ** 2 for value in arguments[:count]), *arguments[count:])
+    mean = _choice_mean(*arguments)
+    return _choice_mean(*((value - mean) ** 2 for value in arguments[:count]), *arguments[count:])
 
 
-def above(limit: float, argument: Node, moment: Node, otherwise: float = inf) -> Node:
+def _above(limit: float, argument: Node, moment: Node, otherwise: float = inf) -> Node:
     return apply("where", apply(">", argument, limit), moment, otherwise)
 
 
@@ -176,13 +176,13 @@ DISTRIBUTIONS = {
     "t": Distribution(
         lambda rng, shape, df: rng.standard_t(df, shape),
         lambda df: 0,
-        lambda df: above(2, df, df / (df - 2)),
+        lambda df: _above(2, df, df / (df - 2)),
         {"df": Domain.POSITIVE},
         tail=lambda df: df,
     ),
     "cauchy": Distribution(cauchy, lambda: 0, lambda: inf, tail=lambda: 1),
-    "laplace": Distribution(laplace, lambda: 0, lambda: 2),
-    "logistic": Distribution(logistic, lambda: 0, lambda: pi**2 / 3),
+    "laplace": Distribution(_laplace, lambda: 0, lambda: 2),
+    "logistic": Distribution(_logistic, lambda: 0, lambda: pi**2 / 3),
     "exponential": Distribution(exponential, lambda: 1, lambda: 1),
     "chisq": Distribution(
         lambda rng, shape, df: rng.chisquare(df, shape),
@@ -197,9 +197,9 @@ DISTRIBUTIONS = {
         {"shape": Domain.POSITIVE},
     ),
     "pareto": Distribution(
-        pareto,
-        lambda a: above(1, a, a / (a - 1), otherwise=1),
-        lambda a: above(2, a, a / ((a - 1) ** 2 * (a - 2))),
+        _pareto,
+        lambda a: _above(1, a, a / (a - 1), otherwise=1),
+        lambda a: _above(2, a, a / ((a - 1) ** 2 * (a - 2))),
         {"shape": Domain.POSITIVE},
         tail=lambda a: a,
     ),
@@ -209,7 +209,7 @@ DISTRIBUTIONS = {
         lambda a, b: a * b / ((a + b) ** 2 * (a + b + 1)),
         {"a": Domain.POSITIVE, "b": Domain.POSITIVE},
     ),
-    "bernoulli": Distribution(bernoulli, lambda p: p, lambda p: p * (1 - p), {"p": Domain.PROBABILITY}),
+    "bernoulli": Distribution(_bernoulli, lambda p: p, lambda p: p * (1 - p), {"p": Domain.PROBABILITY}),
     "binomial": Distribution(
         lambda rng, shape, size, p: rng.binomial(np.minimum(size, 2.0**62).astype(np.int64), p, shape),
         lambda size, p: size * p,
@@ -222,7 +222,7 @@ DISTRIBUTIONS = {
         lambda rate: rate,
         {"rate": Domain.NON_NEGATIVE},
     ),
-    "choice": Distribution(choice, choice_mean, choice_variance),
+    "choice": Distribution(_choice, _choice_mean, _choice_variance),
 }
 
 

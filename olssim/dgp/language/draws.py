@@ -143,17 +143,17 @@ def mvnormal(
     if cov is not None:
         if [len(row) for row in cov] != [k] * k or not np.allclose(cov, np.transpose(cov), 1e-9, 0):
             raise InputError(f"cov in mvnormal() is not a symmetric {k} by {k} matrix; expected one")
-        factor = cholesky(np.array(cov), "cov", "a positive semi-definite matrix")
+        factor = _cholesky(np.array(cov), "cov", "a positive semi-definite matrix")
     elif decay is not None:
-        factor = cholesky(decay**distance, f"decay={decay:g}", "a number from -1 to 1")
+        factor = _cholesky(decay**distance, f"decay={decay:g}", "a number from -1 to 1")
     else:
         expected = f"a number from {-1 / max(k - 1, 1):.4g} to 1 for {k} columns"
-        factor = cholesky(np.where(distance == 0, 1.0, corr or 0.0), f"corr={corr or 0:g}", expected)
+        factor = _cholesky(np.where(distance == 0, 1.0, corr or 0.0), f"corr={corr or 0:g}", expected)
     noise = context.columns(k, lambda j: context.draw("normal", per=per))
-    return Block(drawn("mvnormal", column) for column in multiplied(factor, noise))
+    return Block(drawn("mvnormal", column) for column in _multiplied(factor, noise))
 
 
-def multiplied(factor: np.ndarray, noise: Sequence[Node]) -> list[Node]:
+def _multiplied(factor: np.ndarray, noise: Sequence[Node]) -> list[Node]:
     """The lower triangle times the noise. With corr or decay, the rows below a run of its columns are
     multiples of each other, so they share one sum over that run."""
 
@@ -178,7 +178,7 @@ def multiplied(factor: np.ndarray, noise: Sequence[Node]) -> list[Node]:
     return [combination(0, row) for row in terms]
 
 
-def cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
+def _cholesky(matrix: np.ndarray, what: str, expected: str) -> np.ndarray:
     """The lower factor. Unlike LAPACK's, it accepts a singular matrix: perfect collinearity is a study.
     Its entries go into the digests of stored results, so it is not a kernel, whose rounding varies by CPU."""
     factor = np.zeros_like(matrix)
@@ -214,7 +214,7 @@ def standardize(context: CallContext, x: Node) -> Node:
     held = frozenset().union(*(folded(variable).draws for variable in variables_in(calls)))
     try:
         form = Moments(held).of(x)
-        variance = stationary_variance(form, x)
+        variance = _stationary_variance(form, x)
     except NotLinear:
         raise InputError(
             "standardize() cannot derive the mean and variance of its argument; "
@@ -227,7 +227,7 @@ def standardize(context: CallContext, x: Node) -> Node:
     return drawn("standardize", (x - form.known) / apply("sqrt", variance))
 
 
-def stationary_variance(form: LinearForm, x: Node) -> Node:
+def _stationary_variance(form: LinearForm, x: Node) -> Node:
     parts = []
     for (noise, steps), loading in form.loadings.items():
         parts.append(loading**2 * noise.variance)

@@ -36,14 +36,14 @@ MAX_ORDER = 100
 Split = tuple[Node, dict[int, Node]]
 
 
-def companion(ar: Floats) -> Floats:
+def _companion(ar: Floats) -> Floats:
     matrix = np.eye(len(ar), k=1)
     matrix[:, 0] = ar
     return matrix
 
 
 def largest_root(ar: tuple[float, ...]) -> float:
-    return float(np.abs(np.linalg.eigvals(companion(np.array(ar)))).max()) if ar else 0.0
+    return float(np.abs(np.linalg.eigvals(_companion(np.array(ar)))).max()) if ar else 0.0
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +53,7 @@ def state_space(spec: Filter, n: int) -> tuple[Floats, Floats]:
     ar, ma = (np.pad(np.array(values, float), (0, order - len(values))) for values in (spec.ar, spec.ma))
     if not spec.stationary:
         return ar, ma[None]
-    transition, shock = companion(ar), np.outer(ma, ma)
+    transition, shock = _companion(ar), np.outer(ma, ma)
     covariance, power = shock, transition
     for _ in range(64):  # each pass doubles the number of past shocks that are summed
         covariance, power = covariance + power @ covariance @ power.T, power @ power

@@ -72,16 +72,16 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     left, tilde, right = text.partition("~")
     if not (tilde and left.strip() and right.strip()):
         raise InputError(f"found '{text}'; expected a formula such as y ~ x")
-    outcome = scope.column("the outcome", without_i(parse(left)))
+    outcome = scope.column("the outcome", _without_i(parse(left)))
     if outcome.op == "constant" or labels_of(outcome):
         found = "text" if labels_of(outcome) else "one number"
         raise InputError(f"the outcome in '{text}' is {found}; expected a variable of numbers")
-    right, row_names = with_other_columns(left, right, scope)
+    right, row_names = _with_other_columns(left, right, scope)
     syntax = parse(right, formula=True)
     absorbed: tuple[Node, ...] = ()
     if syntax.is_operator("|"):
         syntax, effects = syntax.parts
-        absorbed = read_absorbed(effects, scope)
+        absorbed = _read_absorbed(effects, scope)
     expander = TermExpander(scope, find_levels)
     terms = sorted(expander.terms(syntax), key=len)
     columns = {INTERCEPT: ONE} if expander.intercept and not absorbed else {}
@@ -90,7 +90,7 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     written = {predictor: j for j, predictor in enumerate(expander.predictors.values())}
     products: set[str] = set()
     for term in terms:
-        own = term_columns(sorted(term, key=written.__getitem__), spanned)
+        own = _term_columns(sorted(term, key=written.__getitem__), spanned)
         if twice := [name for name, node in own.items() if columns.get(name, node) != node]:
             raise InputError(f"'{text}' has two terms named {twice[0]}; rename that column of the data")
         columns |= own
@@ -117,7 +117,7 @@ def read_model(text: str, scope: Scope, find_levels: LevelFinder) -> Model:
     )
 
 
-def with_other_columns(left: str, right: str, scope: Scope) -> tuple[str, str]:
+def _with_other_columns(left: str, right: str, scope: Scope) -> tuple[str, str]:
     """As in R, a lone point stands for the data's columns, but for the outcome, the absorbed effects and
     any row names, whose column is returned too."""
     found = tokens(right)
@@ -136,7 +136,7 @@ def with_other_columns(left: str, right: str, scope: Scope) -> tuple[str, str]:
     return f"{right[: point.start]}({others}){right[point.end :]}" if others else right, row_names
 
 
-def read_absorbed(syntax: Syntax, scope: Scope) -> tuple[Node, ...]:
+def _read_absorbed(syntax: Syntax, scope: Scope) -> tuple[Node, ...]:
     nodes = []
     for part in syntax.parts if syntax.is_operator("+") else [syntax]:
         node = _group_labels(part, scope)
@@ -153,14 +153,14 @@ def _group_labels(syntax: Syntax, scope: Scope) -> Node:
             f"found '{syntax.source}' after |; expected variables that label groups, joined by +, "
             "or by ^ for their combinations"
         )
-    inner = only_argument(syntax) if _is_category(syntax) else without_i(syntax)
+    inner = _only_argument(syntax) if _is_category(syntax) else _without_i(syntax)
     node = scope.groups("an absorbed effect", inner)
     if node.op == "constant":
         raise InputError(f"'{syntax.source}' after | is one number; expected a variable that labels groups")
     return node
 
 
-def term_columns(predictors: list[Predictor], spanned: set[Term]) -> dict[str, Node]:
+def _term_columns(predictors: list[Predictor], spanned: set[Term]) -> dict[str, Node]:
     """A term's columns. As in R, a category drops its first level where the term without it is spanned.
     As in fixest, a product never has a `ref` level."""
     term = frozenset(predictor._replace(ref=None) for predictor in predictors)
@@ -170,7 +170,7 @@ def term_columns(predictors: list[Predictor], spanned: set[Term]) -> dict[str, N
         if predictor.levels:
             reduced = has_margin or (predictor.ref is not None and len(term) > 1)
             is_whole &= reduced == has_margin
-            choices.append(dummies(predictor, predictor.levels, reduced))
+            choices.append(_dummies(predictor, predictor.levels, reduced))
         elif predictor.basis:
             choices.append([(f"{predictor.name}[{j}]", node) for j, node in enumerate(predictor.basis, 1)])
         elif predictor.is_categorical and len(term) > 1 and not has_margin:
@@ -187,7 +187,7 @@ def term_columns(predictors: list[Predictor], spanned: set[Term]) -> dict[str, N
     return {":".join(name for name, _ in pick): reduce(mul, (node for _, node in pick)) for pick in picks}
 
 
-def dummies(predictor: Predictor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
+def _dummies(predictor: Predictor, levels: Levels, reduced: bool) -> list[tuple[str, Node]]:
     name, node = predictor.name, predictor.node
     # A level that turns up only in a later sample must not slip into the first one.
     labels = Node("domain", (node,), (name, levels)) if node.draws else node
@@ -218,7 +218,7 @@ class TermExpander:
             removed = part.is_operator("negate")
             part = part.parts[0] if removed else part
             if part.kind == "number" and nested:
-                raise arithmetic(syntax)
+                raise _arithmetic(syntax)
             if part.kind == "number" and float(part.head) in (0, 1):
                 self.intercept = bool(float(part.head)) != removed
             elif removed:
@@ -244,32 +244,32 @@ class TermExpander:
             raise InputError(f"found '|' in '{syntax.source}'; expected one, before the absorbed effects")
         if syntax.is_operator("^"):
             return self.power(syntax)
-        if not syntax.is_operator("*", ":", "/") or any(map(is_arithmetic, syntax.parts)):
-            raise arithmetic(syntax)
+        if not syntax.is_operator("*", ":", "/") or any(map(_is_arithmetic, syntax.parts)):
+            raise _arithmetic(syntax)
         left, right = map(self.product, syntax.parts)
         if len(left) == len(right) == 1 and left[0] & right[0]:
             raise InputError(f"'{syntax.source}' crosses a term with itself; write a square as I(x^2)")
         if syntax.head == "/":
-            return list(dict.fromkeys([*left, *crossed([frozenset().union(*left)], right, keep=False)]))
-        return crossed(left, right, keep=syntax.head == "*")
+            return list(dict.fromkeys([*left, *_crossed([frozenset().union(*left)], right, keep=False)]))
+        return _crossed(left, right, keep=syntax.head == "*")
 
     def power(self, syntax: Syntax) -> list[Term]:
         """(a + b + c)^2 is the terms and their interactions in pairs."""
         inner, order = syntax.parts
         if (
             not inner.is_operator("+")
-            or is_arithmetic(inner)
+            or _is_arithmetic(inner)
             or not re.fullmatch("[1-9][0-9]?", order.source)
         ):
-            raise arithmetic(syntax)
+            raise _arithmetic(syntax)
         terms = base = self.terms(inner, nested=True)
         for _ in range(min(int(order.source), len(base)) - 1):
-            terms = crossed(terms, base, keep=True)
+            terms = _crossed(terms, base, keep=True)
         return terms
 
     def predictor(self, syntax: Syntax) -> list[Predictor]:
         name = syntax.head if syntax.kind == "name" else syntax.source  # a lone name loses its backquotes
-        inner, ref = without_i(syntax), None
+        inner, ref = _without_i(syntax), None
         if _is_category(syntax):
             ref = dict(syntax.keywords).get("ref")
             if len(syntax.parts) != 1 or any(keyword != "ref" for keyword, _ in syntax.keywords):
@@ -328,30 +328,30 @@ def _is_category(syntax: Syntax) -> bool:
     return syntax.kind == "call" and syntax.head in CATEGORY_CALLS
 
 
-def without_i(syntax: Syntax) -> Syntax:
-    return only_argument(syntax) if syntax.is_call("I") else syntax
+def _without_i(syntax: Syntax) -> Syntax:
+    return _only_argument(syntax) if syntax.is_call("I") else syntax
 
 
-def only_argument(syntax: Syntax) -> Syntax:
+def _only_argument(syntax: Syntax) -> Syntax:
     if len(syntax.parts) != 1 or syntax.keywords:
         raise InputError(f"found '{syntax.source}'; expected one expression inside {syntax.head}()")
     return syntax.parts[0]
 
 
-def is_arithmetic(syntax: Syntax) -> bool:
+def _is_arithmetic(syntax: Syntax) -> bool:
     """A number, or a sum with a number in it."""
     return syntax.kind == "number" or (
-        syntax.is_operator("+", "negate") and any(map(is_arithmetic, syntax.parts))
+        syntax.is_operator("+", "negate") and any(map(_is_arithmetic, syntax.parts))
     )
 
 
-def arithmetic(syntax: Syntax) -> InputError:
+def _arithmetic(syntax: Syntax) -> InputError:
     return InputError(
         f"found '{syntax.source}' in a formula; expected a term. For arithmetic, write I({syntax.source})"
     )
 
 
-def crossed(left: list[Term], right: list[Term], keep: bool) -> list[Term]:
+def _crossed(left: list[Term], right: list[Term], keep: bool) -> list[Term]:
     if len(left) * len(right) > 4 * MAX_COLUMNS:
         raise InputError(f"found a formula of more than {MAX_COLUMNS:,} terms, which is the limit")
     spend(len(left) * len(right) // 4)

@@ -34,14 +34,14 @@ MAX_DF = 50
 SPANNED = 1e-8
 
 
-def unary(op: Op) -> Function:
+def _unary(op: Op) -> Function:
     def build(context: CallContext, x: Node) -> Node:
         return apply(op, x)
 
     return declared(op, build)
 
 
-FUNCTIONS.update({op: unary(op) for op in UNARY})
+FUNCTIONS.update({op: _unary(op) for op in UNARY})
 
 
 @function
@@ -95,13 +95,13 @@ def groups(context: CallContext, G: int | None = None, *, sizes: Numbers | None 
     return Node("groups", data=G)
 
 
-def group_total(x: Node, per: Node) -> Node:
+def _group_total(x: Node, per: Node) -> Node:
     return Node("total", (x, per))
 
 
-def rows_with(context: CallContext, x: Node, per: Node) -> Node:
+def _rows_with(context: CallContext, x: Node, per: Node) -> Node:
     missing = missing_mask(x)
-    return ONE * context.n if missing == ZERO and per == ONE else group_total(1 - missing, per)
+    return ONE * context.n if missing == ZERO and per == ONE else _group_total(1 - missing, per)
 
 
 @function
@@ -111,19 +111,19 @@ def position(context: CallContext, g: Node) -> Node:
 
 @function
 def sum_(context: CallContext, x: Node, *, per: Node = ONE) -> Node:
-    return group_total(filled(x), per)
+    return _group_total(filled(x), per)
 
 
 @function
 def mean(context: CallContext, x: Node, *, per: Node = ONE) -> Node:
-    count = rows_with(context, x, per)
+    count = _rows_with(context, x, per)
     value = sum_(context, x, per=per) / count
     return value if missing_mask(x) == ZERO else with_missing(apply("==", count, 0), value)
 
 
 @function
 def sd(context: CallContext, x: Node, *, per: Node = ONE) -> Node:
-    count = rows_with(context, x, per)
+    count = _rows_with(context, x, per)
     squares = sum_(context, (x - mean(context, x, per=per)) ** 2, per=per)
     return with_missing(apply("<", count, 2), apply("sqrt", squares / (count - 1)))
 
@@ -137,7 +137,7 @@ def center(context: CallContext, x: Node) -> Node:
 def scale(context: CallContext, x: Node, center: bool = True, scale: bool = True) -> Node:
     """As in R, an x that is not centred is divided by its root mean square."""
     x = x - mean(context, x) if center else x
-    return x / apply("sqrt", sum_(context, x**2) / (rows_with(context, x, ONE) - 1)) if scale else x
+    return x / apply("sqrt", sum_(context, x**2) / (_rows_with(context, x, ONE) - 1)) if scale else x
 
 
 @random_function
@@ -150,17 +150,17 @@ def assign(context: CallContext, count: Node, *, per: Node = ROWS, within: Node 
     """Each unit's first row stands for it in the shuffle."""
     first = ONE if per == ROWS else apply("==", position(context, per), 1)
     if per != ROWS and within != ONE:
-        drift = group_total(apply("!=", within, group_total(within * first, per)), per)
+        drift = _group_total(apply("!=", within, _group_total(within * first, per)), per)
         first = first * Domain.ONE.guard("the number of `within` groups that a `per` group spans", 1 + drift)
     pool = apply("where", first, within, OUTSIDE)
-    units = ONE * context.n if pool == ONE else group_total(first, within)
+    units = ONE * context.n if pool == ONE else _group_total(first, within)
     count = Domain.WHOLE.guard("count in assign()", count)
     if count.op != "constant":
-        spread = apply("abs", count - group_total(count * first, within) / units)
+        spread = apply("abs", count - _group_total(count * first, within) / units)
         count = count * Domain.ONE.guard("1 + the variation of count in assign() within a group", 1 + spread)
     unassigned = Domain.NON_NEGATIVE.guard("the number of units that assign() leaves out", units - count)
     chosen = shuffle(context, apply("<=", position(context, pool), units - unassigned), within=pool)
-    return drawn("assign", chosen if per == ROWS else group_total(chosen * first, per))
+    return drawn("assign", chosen if per == ROWS else _group_total(chosen * first, per))
 
 
 def _spells(context: CallContext, within: Node) -> Node:
@@ -179,7 +179,7 @@ def arma(
             "such as one between -1 and 1"
         )
     noise = noise or normal(context)
-    mean = constant_mean(present(noise))
+    mean = _constant_mean(present(noise))
     spec = Filter(ar, (1.0, *ma), stationary=True)
     process = filtered(filled(noise - mean), _spells(context, within), spec)
     return drawn("arma", with_missing(missing_mask(noise), process + mean * (1 + sum(ma)) / (1 - sum(ar))))
@@ -217,7 +217,7 @@ def diff(context: CallContext, x: Node, *, within: Node = ONE) -> Node:
     return Node("difference", (x - lag(context, x, within=within),))
 
 
-def constant_mean(noise: Node) -> float:
+def _constant_mean(noise: Node) -> float:
     given: frozenset[Node] = frozenset()
     mean = None
     while True:
@@ -237,14 +237,14 @@ def constant_mean(noise: Node) -> float:
     return mean
 
 
-def poly(context: CallContext, x: Node, degree: int = 1, *, raw: bool = False) -> Block:
+def _poly(context: CallContext, x: Node, degree: int = 1, *, raw: bool = False) -> Block:
     """R's poly(), by the three-term recurrence. A degree that x has too few values for is zero."""
     if degree > MAX_DEGREE:
         raise InputError(f"the degree in poly() is {degree}; expected at most {MAX_DEGREE}")
     if raw:
         return Block([x, *(x**power for power in range(2, degree + 1))])
     centred = center(context, x)
-    columns = [rows_with(context, x, ONE) ** -0.5]
+    columns = [_rows_with(context, x, ONE) ** -0.5]
     for _ in range(degree):
         raised = centred * columns[-1]
         rest = raised - total(sum_(context, raised * lower) * lower for lower in columns[-2:])
@@ -254,7 +254,7 @@ def poly(context: CallContext, x: Node, degree: int = 1, *, raw: bool = False) -
     return Block(columns[1:])
 
 
-def ns(context: CallContext, x: Node, df: int = 1) -> Block:
+def _ns(context: CallContext, x: Node, df: int = 1) -> Block:
     """R's ns(): cubic B-splines, rotated so that all but the first two have no curvature at the ends."""
     if df > MAX_DF:
         raise InputError(f"df in ns() is {df}; expected at most {MAX_DF}")
@@ -276,7 +276,7 @@ def ns(context: CallContext, x: Node, df: int = 1) -> Block:
 
 def _knots(context: CallContext, x: Node, df: int) -> list[Node]:
     """The ends and df - 1 quantiles. One that ties with an end moves an eighth of the way to the next."""
-    place, last = Node("order", (x,)), rows_with(context, x, ONE) - 1
+    place, last = Node("order", (x,)), _rows_with(context, x, ONE) - 1
 
     def quantile(j: int) -> Node:
         at = 1 + last * j / df
@@ -324,4 +324,4 @@ def _inverse(width: Node) -> Node:
 
 # As in R, a basis comes from every row that has x, before a fit drops any. All that it takes from those rows
 # are totals, so each sample has a basis of its own, and a prediction keeps that of the fitted data.
-BASES = {"poly": declared("poly", poly), "ns": declared("ns", ns)}
+BASES = {"poly": declared("poly", _poly), "ns": declared("ns", _ns)}

@@ -89,7 +89,7 @@ class Filter(NamedTuple):
     stationary: bool = False
 
 
-def data_alias() -> Any:
+def _data_alias() -> Any:
     return property(attrgetter("data"))
 
 
@@ -98,14 +98,14 @@ class Node:
 
     __slots__ = ("args", "data", "depth", "digest", "draws", "has_missing", "hash", "op")
 
-    value: float = data_alias()
-    name: str = data_alias()
-    stream: Stream = data_alias()
-    filter: Filter = data_alias()
-    rows_back: int = data_alias()
-    grouping: int | tuple[int, ...] = data_alias()
-    place: int = data_alias()  # of a numbered symbol
-    range: tuple[float, float] = data_alias()  # of an index
+    value: float = _data_alias()
+    name: str = _data_alias()
+    stream: Stream = _data_alias()
+    filter: Filter = _data_alias()
+    rows_back: int = _data_alias()
+    grouping: int | tuple[int, ...] = _data_alias()
+    place: int = _data_alias()  # of a numbered symbol
+    range: tuple[float, float] = _data_alias()  # of an index
 
     def __init__(self, op: Op, args: tuple["Node", ...] = (), data: object = None) -> None:
         self.op: Op = op

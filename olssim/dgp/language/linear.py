@@ -69,7 +69,7 @@ class LinearForm:
 
     def scaled(self, factor: Node, op: Op = "*") -> "LinearForm":
         loadings = {path: folded(apply(op, loading, factor)) for path, loading in self.loadings.items()}
-        return LinearForm(folded(apply(op, self.known, factor)), nonzero(loadings))
+        return LinearForm(folded(apply(op, self.known, factor)), _nonzero(loadings))
 
     def through(self, operator: Node) -> "LinearForm":
         """The form after a linear operation that mixes rows."""
@@ -91,7 +91,7 @@ class LinearForm:
         return folded(combination(0, parts))
 
 
-def nonzero(loadings: dict[NoisePath, Node]) -> dict[NoisePath, Node]:
+def _nonzero(loadings: dict[NoisePath, Node]) -> dict[NoisePath, Node]:
     return {path: loading for path, loading in loadings.items() if loading != ZERO}
 
 
@@ -102,10 +102,10 @@ def added(forms: Iterable[LinearForm]) -> LinearForm:
         known.append(form.known)
         for path, loading in form.loadings.items():
             loadings.setdefault(path, []).append(loading)
-    return LinearForm(net(known), nonzero({path: net(parts) for path, parts in loadings.items()}))
+    return LinearForm(_net(known), _nonzero({path: _net(parts) for path, parts in loadings.items()}))
 
 
-def net(nodes: list[Node]) -> Node:
+def _net(nodes: list[Node]) -> Node:
     """The sum, in which multiples of one node that cancel up to rounding are gone."""
     shares: dict[Node, list[float]] = {}
     for node in nodes:

@@ -118,7 +118,7 @@ class Moments:
             return self.where(node, parts[1], parts[2])
         if node.op in MIXERS and not any(noisy[1:]):
             return parts[0].through(rebuilt(node, (node.args[0], *(part.known for part in parts[1:]))))
-        return curved(node, parts)
+        return _curved(node, parts)
 
     def draw(self, node: Node) -> LinearForm:
         distribution = DISTRIBUTIONS[node.stream.distribution]
@@ -171,7 +171,7 @@ def support(form: LinearForm) -> frozenset[Node]:
     return frozenset().union(*(path.noise.support for path in form.loadings))
 
 
-def curved(node: Node, parts: list[LinearForm]) -> LinearForm:
+def _curved(node: Node, parts: list[LinearForm]) -> LinearForm:
     """The nonlinear functions of noise whose moments have a simple closed form."""
     if node.is_one_of("min", "max") and not parts[0].loadings:
         parts = parts[::-1]

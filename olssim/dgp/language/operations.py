@@ -48,7 +48,7 @@ Ufunc = Callable[..., Any]
 
 
 @kernel
-def pick(out: Floats, flags: Flags, a: Floats, b: Floats) -> None:
+def _pick(out: Floats, flags: Flags, a: Floats, b: Floats) -> None:
     for row in range(len(out)):
         f, p, q = shared(len(flags), row), shared(len(a), row), shared(len(b), row)
         for i in range(out.shape[1]):
@@ -63,7 +63,7 @@ def select(flags: Any, a: Any, b: Any) -> Any:
         return np.where(flags, a, b)
     out = aligned(*shape)
     flags, a, b = (x if np.ndim(x) else np.full((1, shape[1]), x) for x in (flags, a, b))
-    pick(out, flags, a, b)
+    _pick(out, flags, a, b)
     return out
 
 
@@ -75,28 +75,28 @@ def undefined_with(result: Any, *operands: Any) -> Any:
     return result
 
 
-def logical(test: Ufunc) -> Ufunc:
+def _logical(test: Ufunc) -> Ufunc:
     return lambda a, b: undefined_with(np.asarray(test(a, b), float), a, b)
 
 
-def where(condition: Any, a: Any, b: Any) -> Any:
+def _where(condition: Any, a: Any, b: Any) -> Any:
     return undefined_with(select(condition != 0, a, b), condition)
 
 
-def expit(x: Any) -> Any:
+def _expit(x: Any) -> Any:
     """Several times faster than SciPy's."""
     return 1 / (1 + np.exp(-x))
 
 
 LOGICAL: dict[Op, Ufunc] = {
-    "<": logical(np.less),
-    "<=": logical(np.less_equal),
-    ">": logical(np.greater),
-    ">=": logical(np.greater_equal),
-    "==": logical(np.equal),
-    "!=": logical(np.not_equal),
-    "&": logical(np.logical_and),
-    "|": logical(np.logical_or),
+    "<": _logical(np.less),
+    "<=": _logical(np.less_equal),
+    ">": _logical(np.greater),
+    ">=": _logical(np.greater_equal),
+    "==": _logical(np.equal),
+    "!=": _logical(np.not_equal),
+    "&": _logical(np.logical_and),
+    "|": _logical(np.logical_or),
 }
 
 # Users call these by name, with one argument.
@@ -113,7 +113,7 @@ UNARY: dict[Op, Ufunc] = {
     "sin": np.sin,
     "cos": np.cos,
     "floor": np.floor,
-    "expit": expit,
+    "expit": _expit,
     "pnorm": special.ndtr,
 }
 
@@ -127,5 +127,5 @@ ELEMENTWISE: dict[Op, Ufunc] = {
     "min": np.minimum,
     "max": np.maximum,
     "round": np.rint,
-    "where": where,
+    "where": _where,
 }

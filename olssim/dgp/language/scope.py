@@ -65,7 +65,7 @@ class Scope:
         self.values: dict[str, Node | Block] = {}
         self.unsolved: dict[str, Node | Block] = {}
         self.open: list[str] = []
-        self.recursive = lagged_in_a_circle(self.definitions)
+        self.recursive = _lagged_in_a_circle(self.definitions)
 
     def columns(self, with_data: bool = False) -> dict[str, Node]:
         """Every variable in written order, with blocks spread out. Each hides a column of its name."""
@@ -205,7 +205,7 @@ class Scope:
                     return apply(cast(Op, syntax.head), column, code_of(column, syntax.parts[1].head))
                 syntax = syntax.parts[1]
             case "operator":
-                return operate(syntax, [self.value(part, context) for part in syntax.parts])
+                return _operate(syntax, [self.value(part, context) for part in syntax.parts])
         raise InputError(f"found the text {syntax.source}; expected a number or a name")
 
     def call(self, syntax: Syntax, context: CallContext) -> Value:
@@ -242,7 +242,7 @@ class Scope:
         return build()
 
 
-def lagged_in_a_circle(definitions: Mapping[str, Definition]) -> list[str]:
+def _lagged_in_a_circle(definitions: Mapping[str, Definition]) -> list[str]:
     """The variables that depend on their own past."""
 
     def lagged(syntax: Syntax) -> set[str]:
@@ -276,11 +276,11 @@ def named(name: str, node: Node) -> Node:
     return Node("variable", (node,), name)
 
 
-def operate(syntax: Syntax, values: Sequence[Value]) -> Value:
+def _operate(syntax: Syntax, values: Sequence[Value]) -> Value:
     blocks = [value for value in values if isinstance(value, Block)]
     if blocks:
         rows = ([v[j] if isinstance(v, Block) else v for v in values] for j in range(common_width(blocks)))
-        return Block(as_node(syntax.source, operate(syntax, row)) for row in rows)
+        return Block(as_node(syntax.source, _operate(syntax, row)) for row in rows)
     nodes = [as_node(f"a part of '{syntax.source}'", value) for value in values]
     refuse_text(syntax, nodes)
     if MISSING in nodes and syntax.head in COMPARISONS:

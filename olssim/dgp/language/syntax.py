@@ -73,7 +73,7 @@ def parse(text: str, formula: bool = False) -> Syntax:
     tree = parser.expression(FORMULA if formula else ARITHMETIC, 0)
     if parser.next.kind != "end":
         raise parser.unexpected("an operator or the end")
-    refuse_lost_comma(tree.source)
+    _refuse_lost_comma(tree.source)
     return tree
 
 
@@ -109,7 +109,7 @@ class Parser:
 
     def expression(self, operators: dict[str, int], floor: int) -> Syntax:
         self.nesting += 1
-        refuse_deep(self.nesting)
+        _refuse_deep(self.nesting)
         start = self.next.start
         left = self.operand(operators)
         compared = False
@@ -177,7 +177,7 @@ class Parser:
         self.expect(closing)
         refuse_number_commas(self.text, spans, is_list=kind == "list")
         for part in parts:
-            refuse_lost_comma(part.source)
+            _refuse_lost_comma(part.source)
         return self.tree(kind, head.text, head.start, *parts, keywords=tuple(keywords.items()))
 
     def expect(self, symbol: str) -> None:
@@ -189,7 +189,7 @@ class Parser:
         self, kind: str, head: str, start: int, *parts: Syntax, keywords: tuple[tuple[str, Syntax], ...] = ()
     ) -> Syntax:
         depth = 1 + max((part.depth for part in (*parts, *dict(keywords).values())), default=0)
-        refuse_deep(depth)
+        _refuse_deep(depth)
         source = " ".join(self.text[start : self.tokens[self.at - 1].end].split())
         return Syntax(kind, head, source, parts, keywords, depth)
 
@@ -222,7 +222,7 @@ class Parser:
         return ""
 
 
-def refuse_deep(depth: int) -> None:
+def _refuse_deep(depth: int) -> None:
     if depth > MAX_DEPTH:
         raise InputError(f"found an expression nested more than {MAX_DEPTH} deep; split it into variables")
 
@@ -249,7 +249,7 @@ def refuse_number_commas(text: str, spans: Sequence[tuple[int, int]], is_list: b
             )
 
 
-def refuse_lost_comma(source: str) -> None:
+def _refuse_lost_comma(source: str) -> None:
     """[0.5 -0.3] would be the one number 0.2."""
     if re.fullmatch(rf"{SIGN}?{NUMBER}( {SIGN}{NUMBER})+", source):
         raise InputError(

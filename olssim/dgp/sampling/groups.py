@@ -58,7 +58,7 @@ class Groups:
     def sums(self, values: Floats) -> Floats:
         """(B or 1, k, n) to (B or 1, k, size)."""
         out = np.zeros((max(len(values), len(self.codes)), values.shape[1], self.size))
-        add_by_group(out, np.ascontiguousarray(values), self.codes)
+        _add_by_group(out, np.ascontiguousarray(values), self.codes)
         return out
 
     def count(self, present: Flags) -> Ints:
@@ -98,12 +98,12 @@ def without_lone_rows(kept: Flags, factors: list[Groups]) -> Flags:
 def looked_up(values: Floats, places: Ints, otherwise: float = 0.0) -> Floats:
     """Values (B or 1, k, m) at places (B or 1, n), as (B or 1, k, n). A negative place has no value."""
     out = aligned(max(len(values), len(places)), values.shape[1], places.shape[1])
-    look_up(out, np.ascontiguousarray(values, float), np.ascontiguousarray(places), float(otherwise))
+    _look_up(out, np.ascontiguousarray(values, float), np.ascontiguousarray(places), float(otherwise))
     return out
 
 
 @kernel
-def look_up(out: Floats, values: Floats, places: Ints, otherwise: float) -> None:
+def _look_up(out: Floats, values: Floats, places: Ints, otherwise: float) -> None:
     for b in range(out.shape[0]):
         v, p = shared(len(values), b), shared(len(places), b)
         for j in range(out.shape[1]):
@@ -112,7 +112,7 @@ def look_up(out: Floats, values: Floats, places: Ints, otherwise: float) -> None
 
 
 @kernel
-def add_by_group(out: Floats, values: Floats, codes: Ints) -> None:
+def _add_by_group(out: Floats, values: Floats, codes: Ints) -> None:
     for b in range(out.shape[0]):
         group = codes[shared(len(codes), b)]
         for j in range(out.shape[1]):
@@ -132,7 +132,7 @@ def mix(operator: Node, values: Floats, groups: Groups, transposed: bool = False
     if operator.op == "filter":
         ar, gains = state_space(operator.filter, values.shape[-1])
         out = aligned(max(len(values), len(groups.codes)), *values.shape[1:])
-        run = filter_back if transposed else filter_rows
+        run = _filter_back if transposed else _filter_rows
         run(out, np.ascontiguousarray(values), groups.order, groups.position, ar, gains)
         return out
     if operator.op == "lag":
@@ -141,7 +141,7 @@ def mix(operator: Node, values: Floats, groups: Groups, transposed: bool = False
 
 
 @kernel
-def filter_rows(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
+def _filter_rows(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
     """The state's first two entries stay in registers. `rest` holds the others, and a zero after them."""
     r, last = len(ar), len(gains) - 1
     rest = np.zeros(r + 1)
@@ -169,7 +169,7 @@ def filter_rows(out: Floats, values: Floats, order: Ints, position: Ints, ar: Fl
 
 
 @kernel
-def filter_back(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
+def _filter_back(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
     """The transpose of `filter_rows`. The state's first entry stays in a register, the others in `rest`."""
     n, r, last = out.shape[2], len(ar), len(gains) - 1
     rest = np.zeros(r)

@@ -54,7 +54,7 @@ class Pool:
 
 
 @kernel
-def list_drawn_rows(chosen: Ints, starts: Ints, sizes: Ints, longest: int) -> Ints:
+def _list_drawn_rows(chosen: Ints, starts: Ints, sizes: Ints, longest: int) -> Ints:
     """The rows of each sample's chosen clusters, and then -1."""
     places = np.full((len(chosen), longest), -1)
     for b in range(len(chosen)):
@@ -79,7 +79,7 @@ class Resample(Sample):
     @cached_property
     def places(self) -> Ints:
         pool = self.pool
-        return self.chosen if pool.by_row else list_drawn_rows(self.chosen, pool.starts, pool.sizes, self.n)
+        return self.chosen if pool.by_row else _list_drawn_rows(self.chosen, pool.starts, pool.sizes, self.n)
 
     def __getitem__(self, node: Node) -> Floats:
         return self.once(node, True, lambda: looked_up(self.pool.column(node)[None, None], self.places)[:, 0])
@@ -127,21 +127,21 @@ class Condenser:
         # Unlike a Factor, this keeps every direction, however little of a column lies in it.
         basis, upper = np.linalg.qr(np.array([pool.column(node) for node in nodes]).T)
         self.upper = np.ascontiguousarray(upper)
-        self.products = sum_cluster_products(np.ascontiguousarray(basis.T), pool.starts, pool.sizes)
+        self.products = _sum_cluster_products(np.ascontiguousarray(basis.T), pool.starts, pool.sizes)
 
     def __call__(self, resamples: Sequence[Resample]) -> tuple[Condensed, Flags]:
         """All their samples, and which of those are too thin to be of use."""
         counts, at = np.zeros((sum(each.size for each in resamples), self.products.shape[1])), 0
         for each in resamples:
-            count_draws(counts[at:], each.chosen)
+            _count_draws(counts[at:], each.chosen)
             at += each.size
         sums = self.products @ counts.T
-        thin = factor_in_step(sums, len(self.upper))
-        return Condensed(self.nodes, multiply_triangles(sums, self.upper)), thin
+        thin = _factor_in_step(sums, len(self.upper))
+        return Condensed(self.nodes, _multiply_triangles(sums, self.upper)), thin
 
 
 @kernel
-def sum_cluster_products(basis: Floats, starts: Ints, sizes: Ints) -> Floats:
+def _sum_cluster_products(basis: Floats, starts: Ints, sizes: Ints) -> Floats:
     """(m (m + 1) / 2, G): each cluster's lower triangle, row after row."""
     out = np.empty((len(basis) * (len(basis) + 1) // 2, len(starts)))
     for i in range(len(basis)):
@@ -156,14 +156,14 @@ def sum_cluster_products(basis: Floats, starts: Ints, sizes: Ints) -> Floats:
 
 
 @kernel
-def count_draws(counts: Floats, chosen: Ints) -> None:
+def _count_draws(counts: Floats, chosen: Ints) -> None:
     for b in range(len(chosen)):
         for i in range(chosen.shape[1]):
             counts[b, np.uint64(chosen[b, i])] += 1
 
 
 @kernel
-def factor_in_step(sums: Floats, m: int) -> Flags:
+def _factor_in_step(sums: Floats, m: int) -> Flags:
     """The Cholesky factor of each column's lower triangle, in place. Returns those that are thin."""
     size = sums.shape[1]
     thin, left = np.zeros(size, np.bool_), np.empty(size)
@@ -189,7 +189,7 @@ def factor_in_step(sums: Floats, m: int) -> Flags:
 
 
 @kernel
-def multiply_triangles(lower: Floats, upper: Floats) -> Floats:
+def _multiply_triangles(lower: Floats, upper: Floats) -> Floats:
     """Each L' R, as (columns, samples, rows)."""
     (m, columns), size = upper.shape, lower.shape[1]
     out, entries = np.zeros((columns, size, m)), np.empty(size)

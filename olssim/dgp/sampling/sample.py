@@ -39,10 +39,10 @@ def generator(seed: int, stream: Stream, block: int) -> Generator:
     if not hasattr(generators, "rng"):
         generators.rng = Generator(SFC64())
     key = (seed, stream.salt, stream.variable, stream.place, stream.column, -1 if stream.fixed else block)
-    return seed_generator(generators.rng, key)
+    return _seed_generator(generators.rng, key)
 
 
-def seed_generator(rng: Generator, key: object) -> Generator:
+def _seed_generator(rng: Generator, key: object) -> Generator:
     state = np.frombuffer(blake2b(repr(key).encode(), digest_size=32).digest(), "<u8")
     rng.bit_generator.state = {
         "bit_generator": "SFC64",
@@ -78,13 +78,13 @@ class Sample:
         kept = self.batch_cache if node.draws else self.fixed_cache
         values: Floats | None = kept.get(node.digest)
         if values is None:
-            values = kept[node.digest] = OPERATIONS.get(node.op, elementwise)(self, node)
+            values = kept[node.digest] = OPERATIONS.get(node.op, _elementwise)(self, node)
         return values
 
     def rng(self, purpose: str) -> Generator:
         """Random numbers for an estimator or a bootstrap, the same for each call with this purpose. They
         must be used one replication after another, so that no replication depends on those after it."""
-        return seed_generator(Generator(SFC64(0)), (self.seed, purpose, self.block))
+        return _seed_generator(Generator(SFC64(0)), (self.seed, purpose, self.block))
 
     def seeds(self, purpose: str) -> Ints:
         """One for each replication."""
@@ -145,48 +145,48 @@ def batches(
 
 
 @lru_cache(maxsize=1 << 14)
-def aggregated_over(node: Node) -> Node | None:
+def _aggregated_over(node: Node) -> Node | None:
     """The groups, if the node is made of their totals alone and so has one value in each."""
     if node.op == "total":
         return node.args[1]
     # These two can give a value to a row without a group.
     if node.op not in ELEMENTWISE or node.is_one_of("^", "where"):
         return None
-    groupings = {aggregated_over(arg) for arg in node.args if arg.op != "constant"}
+    groupings = {_aggregated_over(arg) for arg in node.args if arg.op != "constant"}
     return groupings.pop() if len(groupings) == 1 else None
 
 
-def for_each_group(sample: Sample, node: Node) -> Any:
+def _for_each_group(sample: Sample, node: Node) -> Any:
     def compute() -> Any:
         if node.op == "total":
             return sample.groups(node.args[1]).sums(sample[node.args[0]][:, None])[:, 0]
-        return ELEMENTWISE[node.op](*(for_each_group(sample, arg) for arg in node.args))
+        return ELEMENTWISE[node.op](*(_for_each_group(sample, arg) for arg in node.args))
 
     if node.op == "constant":
         return sample.operand(node)
     return sample.once(("for each group", node), node.draws, compute)
 
 
-def elementwise(sample: Sample, node: Node) -> Floats:
+def _elementwise(sample: Sample, node: Node) -> Floats:
     with np.errstate(all="ignore"):
-        if per := aggregated_over(node):
-            return in_groups(sample, per, sample.groups(per).spread(for_each_group(sample, node)))
+        if per := _aggregated_over(node):
+            return _in_groups(sample, per, sample.groups(per).spread(_for_each_group(sample, node)))
         return np.ascontiguousarray(ELEMENTWISE[node.op](*map(sample.operand, node.args)))
 
 
-def linear_combination(sample: Sample, node: Node) -> Floats:
+def _linear_combination(sample: Sample, node: Node) -> Floats:
     """Four columns at a time. Columns of zeros make up the last four."""
     padding, zeros = -len(node.args) % 4, sample[ZERO]
     weights = (*node.coefficients, *[0.0] * padding)
     columns = (*(sample[arg] for arg in node.args), *[zeros] * padding)
     out = aligned(max(map(len, columns)), zeros.shape[1])
     for j in range(0, len(columns), 4):
-        add_multiples(out, node.offset, j == 0, weights[j : j + 4], columns[j : j + 4])
+        _add_multiples(out, node.offset, j == 0, weights[j : j + 4], columns[j : j + 4])
     return out
 
 
 @kernel
-def add_multiples(
+def _add_multiples(
     out: Floats, offset: float, fresh: bool, weights: tuple[float, ...], columns: tuple[Floats, ...]
 ) -> None:
     """out += four weighted columns or, if it is fresh, out = offset + those."""
@@ -198,13 +198,13 @@ def add_multiples(
             out[b, i] = (offset if fresh else out[b, i]) + added
 
 
-def group_labels(sample: Sample, node: Node) -> Floats:
+def _group_labels(sample: Sample, node: Node) -> Floats:
     if isinstance(node.grouping, tuple):
         return np.repeat(np.arange(1.0, len(node.grouping) + 1), node.grouping)[None]
     return (np.arange(sample.n) * node.grouping // sample.n + 1).astype(float)[None]
 
 
-def data_values(sample: Sample, node: Node) -> Floats:
+def _data_values(sample: Sample, node: Node) -> Floats:
     values = values_of(node).values
     if not node.args:
         return values
@@ -215,7 +215,7 @@ def data_values(sample: Sample, node: Node) -> Floats:
     return looked_up(values[:, None], rows)[:, 0]
 
 
-def draw(sample: Sample, node: Node) -> Floats:
+def _draw(sample: Sample, node: Node) -> Floats:
     stream, per = node.stream, node.args[-1]
     arguments = [sample.operand(arg) for arg in node.args[:-1]]
     undefined = [a for a in arguments if np.isnan(a).any()]
@@ -226,7 +226,7 @@ def draw(sample: Sample, node: Node) -> Floats:
         groups = sample.groups(per)
         # A stream must not depend on how many groups the other samples of the batch happen to have.
         width = sample.n if per.draws else groups.size
-        arguments = [by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
+        arguments = [_by_group(a, groups, width, node) if np.ndim(a) else a for a in arguments]
     distribution, size = DISTRIBUTIONS[stream.distribution], 1 if stream.fixed else sample.size
     shape = (block_size(sample.n) if distribution.version and not stream.fixed else size, width)
     if shape[0] > size:
@@ -237,11 +237,11 @@ def draw(sample: Sample, node: Node) -> Floats:
     except ValueError as error:
         message = f"{stream.distribution}() cannot be drawn: {error}"
         raise InputError(message, variable=stream.variable) from None
-    values = values if groups is None else in_groups(sample, per, groups.spread(values))
+    values = values if groups is None else _in_groups(sample, per, groups.spread(values))
     return cast(Floats, undefined_with(values, *undefined))
 
 
-def by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats:
+def _by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats:
     collected = groups.collect(argument, width)
     if not np.allclose(groups.spread(collected), argument, rtol=1e-12, atol=0):
         message = (
@@ -252,13 +252,13 @@ def by_group(argument: Floats, groups: Groups, width: int, node: Node) -> Floats
     return collected
 
 
-def within_domain(sample: Sample, node: Node) -> Floats:
+def _within_domain(sample: Sample, node: Node) -> Floats:
     values = sample[node.args[0]]
     inside = restriction_of(node)[1].holds(values)
     return values if inside.all() else np.where(inside, values, np.nan)
 
 
-def variable(sample: Sample, node: Node) -> Floats:
+def _variable(sample: Sample, node: Node) -> Floats:
     values = sample[node.args[0]]
     inner = node.args[0].args[0] if node.args[0].op == "drawn" else node.args[0]
     if not (is_draw(inner, "normal") and inner.args[-1] == ROWS):
@@ -267,7 +267,7 @@ def variable(sample: Sample, node: Node) -> Floats:
 
 
 def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None = None) -> None:
-    if all_finite(sample[node].reshape(-1)):
+    if _all_finite(sample[node].reshape(-1)):
         return
     defined = np.isfinite(sample[node])
     if node.has_missing:
@@ -275,21 +275,21 @@ def require_defined(sample: Sample, node: Node, name: str, needed: Flags | None 
     if defined.all() or (needed is not None and (defined := defined | ~needed).all()):
         return
     b, i = np.argwhere(~defined)[0]
-    reason = why_undefined(node, lambda part: float(sample[part][min(b, len(sample[part]) - 1), i]))
+    reason = _why_undefined(node, lambda part: float(sample[part][min(b, len(sample[part]) - 1), i]))
     number = sample.block * block_size(sample.n) + b + 1
     replication = f" of replication {number}" if node.draws and sample.block >= 0 else ""
     raise InputError(f"'{name}' is undefined in row {i + 1}{replication}: {reason}", variable=name)
 
 
 @kernel
-def all_finite(values: Floats) -> bool:
+def _all_finite(values: Floats) -> bool:
     zero = 0.0
     for i in range(values.size):
         zero += 0.0 * values[i]
     return zero == 0
 
 
-def why_undefined(node: Node, at: Callable[[Node], float]) -> str:
+def _why_undefined(node: Node, at: Callable[[Node], float]) -> str:
     """`at` gives a node's value in the row in question."""
 
     def is_sound(part: Node) -> bool:
@@ -307,7 +307,7 @@ def why_undefined(node: Node, at: Callable[[Node], float]) -> str:
     return f"{'it' if cause.op == 'data' else 'a part of it'} is {at(cause)}; expected a finite number"
 
 
-def mix_rows(sample: Sample, node: Node) -> Floats:
+def _mix_rows(sample: Sample, node: Node) -> Floats:
     values, groups = sample[node.args[0]], sample.groups(node.args[1])
     batch = sample.size if node.draws else 1
     if node.op == "lag":
@@ -321,10 +321,10 @@ def mix_rows(sample: Sample, node: Node) -> Floats:
         filter_varying(out, values, np.ascontiguousarray(coefficients), groups.order, groups.position)
     else:
         out = mix(node, values[:, None], groups)[:, 0]
-    return in_groups(sample, node.args[1], out)
+    return _in_groups(sample, node.args[1], out)
 
 
-def integral(sample: Sample, node: Node) -> Floats:
+def _integral(sample: Sample, node: Node) -> Floats:
     (integrand, moment), index = cast("tuple[Node, int]", node.data), node.args[0]
     both = sample.once(
         ("integral", integrand, index), index.draws, lambda: moments_by_row(integrand, sample[index])
@@ -332,7 +332,7 @@ def integral(sample: Sample, node: Node) -> Floats:
     return cast(Floats, both[moment])
 
 
-def accompanied(sample: Sample, node: Node) -> Floats:
+def _accompanied(sample: Sample, node: Node) -> Floats:
     kept, *labels = node.args
     return without_lone_rows(sample[kept] == 1, list(map(sample.groups, labels))).astype(float)
 
@@ -347,28 +347,28 @@ def _cells(sample: Sample, node: Node) -> Floats:
     return cast(Floats, undefined_with(labels, *(sample[arg] for arg in node.args)))
 
 
-def in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
+def _in_groups(sample: Sample, labels: Node, values: Floats) -> Floats:
     """A row without a group has no value."""
     return cast(Floats, undefined_with(values, sample[labels]))
 
 
 OPERATIONS: dict[Op, Callable[[Sample, Node], Floats]] = {
     "constant": lambda sample, node: np.full((1, sample.n), node.value),
-    "data": data_values,
+    "data": _data_values,
     "missing": lambda sample, node: np.full((1, sample.n), np.nan),
     "row": lambda sample, node: np.arange(1.0, sample.n + 1)[None],
-    "groups": group_labels,
-    "position": lambda sample, node: in_groups(
+    "groups": _group_labels,
+    "position": lambda sample, node: _in_groups(
         sample, node.args[0], sample.groups(node.args[0]).position.astype(float) + 1
     ),
-    "sum": linear_combination,
-    "accompanied": accompanied,
-    "draw": draw,
+    "sum": _linear_combination,
+    "accompanied": _accompanied,
+    "draw": _draw,
     "order": _order,
     "cells": _cells,
-    "integral": integral,
-    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], mix_rows),
+    "integral": _integral,
+    **dict.fromkeys(["filter", "lag", "total", "shuffle", "recurrence"], _mix_rows),
     **dict.fromkeys(["drawn", "solved", "difference"], lambda sample, node: sample[node.args[0]]),
-    "variable": variable,
-    "domain": within_domain,
+    "variable": _variable,
+    "domain": _within_domain,
 }

@@ -104,9 +104,9 @@ class Conditions:
             if any(draw in used for weights in sums.values() for draw in weights):
                 in_order = dict(sorted(sums.items(), key=lambda item: item[0] not in observed))
                 if per == ROWS and self.joined:
-                    forms = given_sums_of_two_levels(in_order, self.joined, used) | forms
+                    forms = _given_sums_of_two_levels(in_order, self.joined, used) | forms
                 else:
-                    forms = given_sums(in_order, per, used) | forms
+                    forms = _given_sums(in_order, per, used) | forms
         return forms
 
 
@@ -119,7 +119,7 @@ def is_invertible(node: Node) -> bool:
     return node.is_one_of(*WRAPPERS, "sum", *INVERTIBLE)
 
 
-def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]) -> dict[Node, LinearForm]:
+def _given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]) -> dict[Node, LinearForm]:
     """Independent standard normals Z, given C Z, are pinv(C) C Z plus new normals in C's null space."""
     draws = list(dict.fromkeys(draw for weights in sums.values() for draw in weights))
     held, rows, lengths = [], [], []
@@ -147,7 +147,7 @@ def given_sums(sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]
     return forms
 
 
-def given_sums_of_two_levels(
+def _given_sums_of_two_levels(
     sums: dict[Node, dict[Node, float]], per: Node, wanted: set[Node]
 ) -> dict[Node, LinearForm]:
     """The same for sums of the rows' own normals Z and their group's normals V.

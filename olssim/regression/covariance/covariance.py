@@ -91,9 +91,9 @@ class ErrorCovariance:
         """v W v' for each column v, which is in the design's row order: (B or 1, k)."""
         columns, variance = self.design.rows.restore(columns), np.zeros(columns.shape[:2])
         for noise, routes in self.outcome.sources.items():
-            if is_direct(routes) and noise.per == ROWS:
+            if _is_direct(routes) and noise.per == ROWS:
                 scale = self.values(routes[0][1]) * self.sd(noise)
-                variance = variance + scaled_squares(np.ascontiguousarray(columns), scale)
+                variance = variance + _scaled_squares(np.ascontiguousarray(columns), scale)
             else:
                 variance = variance + sum_of_squares(self.loading(columns, noise))
         return variance
@@ -169,9 +169,9 @@ class ErrorCovariance:
         processes, groupings = [], []
         for noise, routes in self.outcome.sources.items():
             (steps, loading), sd = routes[0], self.sd(noise)
-            if is_direct(routes) and noise.per == ROWS:
+            if _is_direct(routes) and noise.per == ROWS:
                 white = white + (self.values(loading) * sd) ** 2
-            elif is_direct(routes):
+            elif _is_direct(routes):
                 groupings.append(self.sample.groups(noise.per))
                 position = groupings[-1].position
                 shocks = (position == 0)[:, :, None].astype(float)
@@ -191,7 +191,7 @@ class ErrorCovariance:
         only_effects = all(noise.per != ROWS for noise in self.outcome.sources)
         if only_effects and len(processes) > 1 and (dense := self.cholesky_whitener()):
             return dense
-        order = common_order(groupings, drawn=any(node.draws for node in self.groupings))
+        order = _common_order(groupings, drawn=any(node.draws for node in self.groupings))
         return (
             self.cholesky_whitener()
             if order is None
@@ -219,13 +219,13 @@ class ErrorCovariance:
         return CholeskyWhitener(matrix, rows)
 
 
-def is_direct(routes: list[Route]) -> bool:
+def _is_direct(routes: list[Route]) -> bool:
     """Whether a noise enters in one way, without its rows being mixed."""
     return len(routes) == 1 and not routes[0][0]
 
 
 @kernel
-def scaled_squares(columns: Floats, scale: Floats) -> Floats:
+def _scaled_squares(columns: Floats, scale: Floats) -> Floats:
     """The sum of squares of each of the columns (B or 1, k, n) times the scale (B or 1, n)."""
     out = np.empty((max(len(columns), len(scale)), columns.shape[1]))
     for b in range(len(out)):
@@ -239,7 +239,7 @@ def scaled_squares(columns: Floats, scale: Floats) -> Floats:
     return out
 
 
-def common_order(groupings: list[Groups], drawn: bool) -> Ints | None:
+def _common_order(groupings: list[Groups], drawn: bool) -> Ints | None:
     """An order of the rows in which every grouping's groups are consecutive and keep their own order."""
     if all(groups is groupings[0] for groups in groupings):
         return groupings[0].order

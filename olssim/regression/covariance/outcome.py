@@ -67,13 +67,13 @@ class OutcomeMoments:
 
 def outcome_moments(layout: Layout, truths: tuple[Node, ...] = ()) -> OutcomeMoments:
     model = layout.model
-    return condition_outcome(
+    return _condition_outcome(
         model.outcome, model.columns, model.absorbed, (layout.kept, *layout.extras), truths
     )
 
 
 @lru_cache(maxsize=1024)
-def condition_outcome(
+def _condition_outcome(
     outcome: Node,
     columns: Sequence[Node],
     absorbed: Sequence[Node],
@@ -89,14 +89,14 @@ def condition_outcome(
     held = frozenset().union(*(root.draws for root in roots))
     for moments, observed in _conditionings(roots, regressors, written, [outcome, *map(folded, truths)]):
         try:
-            form = without_absorbed(moments.of(outcome), regressors[len(columns) :])
+            form = _without_absorbed(moments.of(outcome), regressors[len(columns) :])
         except NotLinear:
             continue
-        tail = tail_of(outcome, held | absorbed_draws(outcome, form, regressors[len(columns) :]), {})
-        expected = {truth: known for truth in truths if (known := derive_form(moments, truth))}
+        tail = _tail_of(outcome, held | _absorbed_draws(outcome, form, regressors[len(columns) :]), {})
+        expected = {truth: known for truth in truths if (known := _derive_form(moments, truth))}
         means = [form.known, *(truth.known for truth in expected.values())]
         return OutcomeMoments(form, _uses_unseen_draws(means, observed), tail, expected)
-    return OutcomeMoments(None, False, tail_of(outcome, held, {}))
+    return OutcomeMoments(None, False, _tail_of(outcome, held, {}))
 
 
 def _uses_unseen_draws(means: list[Node], observed: set[Node]) -> bool:
@@ -126,7 +126,7 @@ def groupings(outcome: Node) -> list[Node]:
     ]
 
 
-def derive_form(moments: Moments, node: Node) -> LinearForm | None:
+def _derive_form(moments: Moments, node: Node) -> LinearForm | None:
     try:
         return moments.of(node)
     except NotLinear:
@@ -139,7 +139,7 @@ def _absorbed_groups(absorbed: Sequence[Node]) -> set[Node]:
     return groups.union(*(_absorbed_groups(node.args) for node in groups if node.op == "cells"))
 
 
-def without_absorbed(form: LinearForm, absorbed: Sequence[Node]) -> LinearForm:
+def _without_absorbed(form: LinearForm, absorbed: Sequence[Node]) -> LinearForm:
     """A group's shared error is one of the model's coefficients where that group's effects are absorbed."""
     groups = _absorbed_groups(absorbed)
 
@@ -151,13 +151,13 @@ def without_absorbed(form: LinearForm, absorbed: Sequence[Node]) -> LinearForm:
     )
 
 
-def absorbed_draws(outcome: Node, form: LinearForm, absorbed: Sequence[Node]) -> set[Node]:
+def _absorbed_draws(outcome: Node, form: LinearForm, absorbed: Sequence[Node]) -> set[Node]:
     """Those that only move the absorbed effects, so that their tails reach no estimate."""
     groups = _absorbed_groups(absorbed)
     return {draw for draw in outcome.draws - support(form) if unwrapped(draw.args[-1]) in groups}
 
 
-def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float:
+def _tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float:
     """The order of the first moment that is known not to exist, given the held draws."""
     if node.draws <= held:
         return inf
@@ -165,22 +165,22 @@ def tail_of(node: Node, held: frozenset[Node], done: dict[Node, float]) -> float
         tail = inf
         if node.op == "draw":
             tail = number(lift(DISTRIBUTIONS[node.stream.distribution].tail(*node.args[:-1]))) or inf
-        elif node.op == "/" and is_free_normal(node.args[1], held):
-            tail = min(tail_of(node.args[0], held, done), 1)
+        elif node.op == "/" and _is_free_normal(node.args[1], held):
+            tail = min(_tail_of(node.args[0], held, done), 1)
         elif node.op == "/":
             top, bottom = node.args
             if top.draws & bottom.draws <= held:
-                tail = min(tail_of(top, held, done), _order_at_zero(bottom, held))
+                tail = min(_tail_of(top, held, done), _order_at_zero(bottom, held))
         elif node.op == "exp":
-            tail = exponential_tail(node.args[0], held)
+            tail = _exponential_tail(node.args[0], held)
         elif node.is_one_of(*WRAPPERS, *MIXERS, "shuffle", "abs"):
-            tail = tail_of(node.args[0], held, done)
+            tail = _tail_of(node.args[0], held, done)
         elif node.is_one_of("sum", "*", "where"):
             parts = node.args[1:] if node.op == "where" else node.args
-            tail = min(inf if _may_be_cut(part, node, held) else tail_of(part, held, done) for part in parts)
+            tail = min(inf if _may_be_cut(part, node, held) else _tail_of(part, held, done) for part in parts)
         elif node.op == "^" and (power := number(node.args[1])):
             base = node.args[0]
-            tail = (tail_of(base, held, done) if power > 0 else _order_at_zero(base, held)) / abs(power)
+            tail = (_tail_of(base, held, done) if power > 0 else _order_at_zero(base, held)) / abs(power)
         done[node] = tail
     return done[node]
 
@@ -195,7 +195,7 @@ def _may_be_cut(part: Node, whole: Node, held: frozenset[Node]) -> bool:
 
 def _order_at_zero(node: Node, held: frozenset[Node]) -> float:
     """The power of t to which the chance of being within t of zero is proportional, or inf if not known."""
-    if is_free_normal(node, held):
+    if _is_free_normal(node, held):
         return 1
     weights = summands(node)
     offset = weights.pop(ONE, 0)
@@ -221,11 +221,11 @@ def _order_at_zero(node: Node, held: frozenset[Node]) -> float:
     return _order_at_zero(part.args[0], held) / power if power and power > 0 else inf
 
 
-def is_free_normal(node: Node, held: frozenset[Node]) -> bool:
+def _is_free_normal(node: Node, held: frozenset[Node]) -> bool:
     return any(is_draw(part, "normal") and part not in held for part in random_summands(node))
 
 
-def exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
+def _exponential_tail(exponent: Node, held: frozenset[Node]) -> float:
     tail = inf
     for part, weight in random_summands(exponent).items():
         name = part.stream.distribution if part.op == "draw" and part not in held else ""

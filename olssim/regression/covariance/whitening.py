@@ -17,7 +17,7 @@ TINY = 1e-12
 LANES = 16
 
 
-def variance_floors(variances: Floats) -> Floats:
+def _variance_floors(variances: Floats) -> Floats:
     """The least variance that each row is allowed. With no variance anywhere, all rows count alike."""
     smallest = np.where(variances > 0, variances, np.inf).min(axis=1, keepdims=True)
     return np.where(np.isfinite(smallest), TINY * np.maximum(variances, smallest), 1.0)
@@ -29,7 +29,7 @@ class DiagonalWhitener(Weighting):
         self.singular: Flags = np.zeros(len(floored), bool)
         if not floored.min() > 0:
             self.singular = np.asarray((rows.present & ~(floored > 0)).any(axis=1))
-            floored = np.maximum(floored, variance_floors(floored))
+            floored = np.maximum(floored, _variance_floors(floored))
         roots = np.sqrt(floored)
         super().__init__(np.reciprocal(roots, out=roots))
 
@@ -65,11 +65,11 @@ class KalmanWhitener:
         def predict(seen: Flags, least: Floats) -> Floats:
             spread = np.empty(shocks.shape[:2])
             arrays = shocks, self.output, self.carry, self.ar, self.head
-            kalman_gains(self.gains, spread, white, least, seen, order, *arrays)
+            _kalman_gains(self.gains, spread, white, least, seen, order, *arrays)
             return spread
 
         prior = predict(np.zeros_like(rows.kept), np.zeros_like(white)) * rows.kept
-        least = variance_floors(prior)
+        least = _variance_floors(prior)
         remaining = predict(rows.kept, least)
         self.variances = rows.compact(prior)
         self.singular = ((remaining <= least) & rows.kept).any(axis=1)
@@ -81,7 +81,7 @@ class KalmanWhitener:
         # Replications that share their gains are, to the filter, more columns of one.
         shape = -1, out[..., 0].size // len(self.gains), out.shape[2]
         arrays = self.gains, self.output, self.carry, self.ar, self.head
-        prediction_errors(out.reshape(shape), values.reshape(shape), self.weights, self.order, *arrays)
+        _prediction_errors(out.reshape(shape), values.reshape(shape), self.weights, self.order, *arrays)
         return self.rows.compact(out)
 
 
@@ -89,7 +89,7 @@ class CholeskyWhitener:
     def __init__(self, matrix: Floats, rows: KeptRows) -> None:
         index = np.arange(matrix.shape[1])
         self.variances = matrix[:, index, index].copy()
-        least = variance_floors(self.variances)
+        least = _variance_floors(self.variances)
         matrix[:, index, index] += least
         self.lower = np.ascontiguousarray(np.linalg.cholesky(matrix))
         self.singular = ((self.lower[:, index, index] ** 2 <= 1e4 * least) & rows.present).any(axis=1)
@@ -98,7 +98,7 @@ class CholeskyWhitener:
         out = np.array(
             np.broadcast_to(columns, (max(len(columns), len(self.lower)), *columns.shape[1:])), order="C"
         )
-        substitute_forward(out, self.lower)
+        _substitute_forward(out, self.lower)
         return out
 
 
@@ -106,7 +106,7 @@ Whitener = DiagonalWhitener | KalmanWhitener | CholeskyWhitener
 
 
 @kernel
-def kalman_gains(
+def _kalman_gains(
     gains: Floats,
     spread: Floats,
     white: Floats,
@@ -151,7 +151,7 @@ def kalman_gains(
 
 
 @kernel
-def prediction_errors(
+def _prediction_errors(
     out: Floats,
     values: Floats,
     weights: Floats,
@@ -192,7 +192,7 @@ def prediction_errors(
 
 
 @kernel
-def substitute_forward(values: Floats, lower: Floats) -> None:
+def _substitute_forward(values: Floats, lower: Floats) -> None:
     batch, k, n = values.shape
     for b in range(batch):
         w = shared(len(lower), b)

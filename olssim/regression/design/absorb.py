@@ -62,7 +62,7 @@ class Absorber:
         batch = max(len(columns), len(self.unit), len(self.basis))
         out = np.empty((batch, *columns.shape[1:]))
         codes, size = self.groups.codes, self.groups.size
-        remove_effects(out, np.ascontiguousarray(columns), self.unit, codes, size, self.basis, least)
+        _remove_effects(out, np.ascontiguousarray(columns), self.unit, codes, size, self.basis, least)
         return out
 
     @property
@@ -71,7 +71,7 @@ class Absorber:
 
 
 @kernel
-def remove_effects(
+def _remove_effects(
     out: Floats, columns: Floats, unit: Floats, codes: Ints, size: int, basis: Floats, least: float
 ) -> None:
     n = out.shape[2]

@@ -93,7 +93,7 @@ class QR:
         k, n = self.q.shape[1:]
         result = Projection(np.zeros((batch, k)), aligned(batch, n), np.empty(batch), np.empty(batch))
         within = self.effects(y[:, None], ROUNDING)[:, 0] if self.effects else y
-        projection_loop(self.q, self.norm_ratio, within, result[0], result[1][None], *result[2:])
+        _projection_loop(self.q, self.norm_ratio, within, result[0], result[1][None], *result[2:])
         if self.effects:
             result.rounding[:] += ROUNDING * np.sqrt(squares(y))
         return result
@@ -111,14 +111,14 @@ class QR:
     def influence(self) -> Floats:
         """L inverse(X'X) X', (B, t, n): each estimate is these weights times the outcome."""
         out = aligned(*self.directions.shape[:2], self.q.shape[2])
-        influence_loop(out, self.directions, self.q)
+        _influence_loop(out, self.directions, self.q)
         return out
 
     @cached_property
     def leverage(self) -> tuple[Floats, Flags]:
         """The hat values diag(QQ'), (B, n), and whether one of them is 1."""
         out, full = aligned(len(self.q), self.q.shape[2]), np.empty(len(self.q), bool)
-        leverage_loop(out, full, self.q)
+        _leverage_loop(out, full, self.q)
         if self.effects:
             out += self.effects.leverage
             np.any(out > FULL_LEVERAGE, axis=1, out=full)
@@ -159,7 +159,7 @@ def remove_four(q: Floats, f: int, m: int, stop: int, x: Floats, b: int, j: int,
 
 
 @kernel
-def remove_four_from_four(x: Floats, m: int, j: int, overlaps: Floats) -> None:
+def _remove_four_from_four(x: Floats, m: int, j: int, overlaps: Floats) -> None:
     """The same for columns m to m + 3 and columns j to j + 3 of one sample."""
     n = x.shape[1]
     sums = four_by_four(x, (j, j + 1, j + 2, j + 3), x, (m, m + 1, m + 2, m + 3), None, n)
@@ -189,7 +189,7 @@ def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) ->
             done = panel if panel + 4 <= k else 0
             if j == panel:
                 for m in range(0, done, 4):
-                    remove_four_from_four(x[b], m, j, r)
+                    _remove_four_from_four(x[b], m, j, r)
             left = squared_length(x, b, j) if j == done else 0.0
             for again in range(2):
                 for m in range(0 if again else done, j, 4):
@@ -211,7 +211,7 @@ def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) ->
 
 
 @kernel
-def projection_loop(
+def _projection_loop(
     q: Floats,
     norm_ratio: Floats,
     y: Floats,
@@ -248,7 +248,7 @@ def projection_loop(
 
 
 @kernel
-def influence_loop(out: Floats, directions: Floats, q: Floats) -> None:
+def _influence_loop(out: Floats, directions: Floats, q: Floats) -> None:
     """directions @ q. Without AVX-512, BLAS takes up to three times as long for a few columns."""
     k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
@@ -268,7 +268,7 @@ def influence_loop(out: Floats, directions: Floats, q: Floats) -> None:
 
 
 @kernel
-def leverage_loop(out: Floats, full: Flags, q: Floats) -> None:
+def _leverage_loop(out: Floats, full: Flags, q: Floats) -> None:
     k, n = q.shape[1], q.shape[2]
     for b in range(len(out)):
         for i in range(n):

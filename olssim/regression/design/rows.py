@@ -43,12 +43,12 @@ class KeptRows:
             return values
         columns = np.ascontiguousarray(values).reshape(len(values), -1, values.shape[-1])
         out = np.empty((max(len(values), len(self.kept)), *columns.shape[1:]))
-        move_rows(out, columns, self.kept, forward)
+        _move_rows(out, columns, self.kept, forward)
         return out.reshape(len(out), *values.shape[1:])
 
 
 @kernel
-def move_rows(out: Floats, values: Floats, kept: Flags, forward: bool) -> None:
+def _move_rows(out: Floats, values: Floats, kept: Flags, forward: bool) -> None:
     n = out.shape[2]
     for b in range(len(out)):
         keep = kept[shared(len(kept), b)]

@@ -31,19 +31,19 @@ def anova_table(context: Context) -> pd.DataFrame:
     assert solution is not None
     coordinates, _, rss, rounding = (values[-1] for values in solution.projection)
     independent = solution.qr.norm_ratio[-1] > 0
-    terms = absorbed_sums(context) + [
+    terms = _absorbed_sums(context) + [
         SumOfSquares(name, int(independent[own].sum()), float(np.sum(coordinates[own] ** 2)))
-        for name, own in term_positions(context.layout.model).items()
+        for name, own in _term_positions(context.layout.model).items()
     ]
     # Of an outcome that does not vary, the terms explain only rounding.
     terms = [term if term.sum_sq > rounding**2 else term._replace(sum_sq=0.0) for term in terms if term.df]
     residual = SumOfSquares(RESIDUALS, int(solution.df[-1]), float(rss) if rss > rounding**2 else 0.0)
     model = SumOfSquares(MODEL, sum(term.df for term in terms), sum(term.sum_sq for term in terms))
     total = SumOfSquares(TOTAL, model.df + residual.df, model.sum_sq + residual.sum_sq)
-    return f_table([*terms, model] if terms else [], residual, total)
+    return _f_table([*terms, model] if terms else [], residual, total)
 
 
-def f_table(tested: Sequence[SumOfSquares], residual: SumOfSquares, total: SumOfSquares) -> pd.DataFrame:
+def _f_table(tested: Sequence[SumOfSquares], residual: SumOfSquares, total: SumOfSquares) -> pd.DataFrame:
     """F = (sum of squares / df) / (RSS / residual df). An exact fit has none."""
     table = pd.DataFrame([*tested, residual, total]).set_index("term")
     table["mean_sq"] = table["sum_sq"] / table["df"].where(table["df"] > 0)
@@ -53,7 +53,7 @@ def f_table(tested: Sequence[SumOfSquares], residual: SumOfSquares, total: SumOf
     return table.assign(f=f, p=special.fdtrc(table["df"].to_numpy(), residual.df, f))
 
 
-def absorbed_sums(context: Context) -> list[SumOfSquares]:
+def _absorbed_sums(context: Context) -> list[SumOfSquares]:
     """Absorbed effects come first, each with what it explains beyond those before it."""
     design, roots, nodes = context.design, roots_of(context), context.layout.model.absorbed
     if not nodes:
@@ -70,7 +70,7 @@ def absorbed_sums(context: Context) -> list[SumOfSquares]:
     return sums
 
 
-def term_positions(model: Model) -> dict[str, list[int]]:
+def _term_positions(model: Model) -> dict[str, list[int]]:
     """Which of the model's columns each term has. The intercept is left out."""
     positions = {}
     for crossing in filter(None, dict.fromkeys(model.crossings)):

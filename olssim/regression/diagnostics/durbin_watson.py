@@ -20,7 +20,7 @@ SINH, COSH = np.sinh(STEP * np.arange(MOST_STEPS)), np.cosh(STEP * np.arange(MOS
 
 
 @kernel
-def differences(columns: Floats, before: Ints) -> Floats:
+def _differences(columns: Floats, before: Ints) -> Floats:
     """D times the columns (B or 1, k, n), with zero in a row that has none `before` it."""
     out: Floats = np.zeros((max(len(columns), len(before)), columns.shape[1], columns.shape[2]))
     for b in range(len(out)):
@@ -32,7 +32,7 @@ def differences(columns: Floats, before: Ints) -> Floats:
     return out
 
 
-def normal_approximation(value: Floats, steps: Floats, before: Ints, df: Ints) -> Floats:
+def _normal_approximation(value: Floats, steps: Floats, before: Ints, df: Ints) -> Floats:
     """Normal p-value, from the exact mean and variance of d. With A = M D'D, they are tr(A) / (n - k) and 2
     (tr(A^2) - tr(A)^2 / (n - k)) / ((n - k) (n - k + 2)). `steps` is D Q, for the basis Q of X."""
     products = steps @ steps.transpose(0, 2, 1)
@@ -48,9 +48,9 @@ def normal_approximation(value: Floats, steps: Floats, before: Ints, df: Ints) -
     return np.asarray(ndtr((value - trace / df) / np.sqrt(variance)))
 
 
-def eigenvalues(steps: Floats, before: Ints) -> Floats:
+def _eigenvalues(steps: Floats, before: Ints) -> Floats:
     """Those of D M D', in rising order. Only the last n - k belong to the residuals."""
-    transposed = differences(np.eye(steps.shape[2])[None], before)
+    transposed = _differences(np.eye(steps.shape[2])[None], before)
     matrix = transposed.transpose(0, 2, 1) @ transposed - steps.transpose(0, 2, 1) @ steps
     return np.linalg.eigvalsh(np.nan_to_num(matrix))
 
@@ -109,13 +109,13 @@ def durbin_watson(context: Context) -> Computed:
     (design, fit), residuals = context.whole, solved_residuals(context)
     assert fit.solution is not None
     before, df = design.earlier(), residuals.df
-    value = squares(differences(residuals.scaled[:, None], before)[:, 0])
-    steps = differences(fit.solution.qr.q, before)
-    p = normal_approximation(value, steps, before, df)
+    value = squares(_differences(residuals.scaled[:, None], before)[:, 0])
+    steps = _differences(fit.solution.qr.q, before)
+    p = _normal_approximation(value, steps, before, df)
     exact = (design.count < EXACT_BELOW) & (df > 1) & np.isfinite(value)
     if exact.any():
         width = min(design.sample.n, EXACT_BELOW)
-        roots = eigenvalues(
+        roots = _eigenvalues(
             np.ascontiguousarray(steps[:, :, :width]), np.ascontiguousarray(before[:, :width])
         )
         weights = (roots - value[:, None]) * (np.arange(width) >= width - df[:, None])

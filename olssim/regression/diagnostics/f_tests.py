@@ -59,16 +59,16 @@ def wald(context: Context, request: InferenceRequest, terms: tuple[int, ...]) ->
     return Computed(np.where(count, value, 0.0), np.where(count, p, 1.0), failure.astype(np.uint8))
 
 
-def slopes(model: Model) -> tuple[int, ...]:
+def _slopes(model: Model) -> tuple[int, ...]:
     return tuple(range(model.has_intercept, len(model.names)))
 
 
 def f_test(context: Context, request: InferenceRequest) -> Computed:
-    return wald(context, request, slopes(context.layout.model))
+    return wald(context, request, _slopes(context.layout.model))
 
 
 def require_slopes(method: Method, model: Model) -> None:
-    if not slopes(model):
+    if not _slopes(model):
         raise InputError(f"f_test tests the slopes, and {model.text} has none; expected at least one")
 
 

@@ -26,7 +26,7 @@ def has_constant(model: Model) -> bool:
     return model.has_intercept or bool(model.absorbed)
 
 
-def total_squares(context: Context, column: Floats) -> Floats:
+def _total_squares(context: Context, column: Floats) -> Floats:
     """Total sum of squares (B or 1,): about the mean if the model has a constant, and NaN for a column that
     does not vary."""
     roots = row_roots(context.design, roots_of(context))
@@ -36,34 +36,34 @@ def total_squares(context: Context, column: Floats) -> Floats:
     return np.where(centred > (ROUNDING * mean) ** 2 * squares(roots), centred, np.nan)
 
 
-def per_df(residuals: Residuals, value: Floats) -> Computed:
+def _per_df(residuals: Residuals, value: Floats) -> Computed:
     failure = np.maximum(residuals.failure, failure_if(residuals.df <= 0, Failure.NO_DF))
     return Computed(value, failure=failure)
 
 
-def unexplained_share(context: Context, residuals: Residuals) -> Floats:
+def _unexplained_share(context: Context, residuals: Residuals) -> Floats:
     """Exactly 1 where the fit explains only rounding, as an intercept alone does."""
-    share = residuals.rss / total_squares(context, context.design.y)
+    share = residuals.rss / _total_squares(context, context.design.y)
     return np.where(np.abs(share - 1) <= ROUNDING, 1.0, share)
 
 
 def r2(context: Context) -> Computed:
     """Coefficient of determination: 1 - RSS / TSS (Wright 1921; Kvalseth 1985)."""
     residuals = outcome_residuals(context)
-    return Computed(1 - unexplained_share(context, residuals), failure=residuals.failure)
+    return Computed(1 - _unexplained_share(context, residuals), failure=residuals.failure)
 
 
 def adj_r2(context: Context) -> Computed:
     """Adjusted R^2: 1 - (1 - R^2) (n - 1) / (n - k) (Ezekiel 1930)."""
     residuals = outcome_residuals(context)
     total_df = context.design.count - has_constant(context.layout.model)
-    return per_df(residuals, 1 - unexplained_share(context, residuals) * total_df / residuals.df)
+    return _per_df(residuals, 1 - _unexplained_share(context, residuals) * total_df / residuals.df)
 
 
 def sigma2(context: Context) -> Computed:
     """Residual variance: RSS / (n - k)."""
     residuals = outcome_residuals(context)
-    return per_df(residuals, residuals.rss / residuals.df)
+    return _per_df(residuals, residuals.rss / residuals.df)
 
 
 def regressor_qr(context: Context) -> QR:
@@ -79,7 +79,7 @@ def vifs(context: Context) -> Floats:
     """Variance inflation factors (B or 1, slopes): 1 / (1 - R_j^2) = TSS_j inverse(X'X)_jj (Marquardt 1970).
     A collinear column has NaN."""
     first = int(context.layout.model.has_intercept)
-    totals = [total_squares(context, column) for column in context.design.columns()[first:]]
+    totals = [_total_squares(context, column) for column in context.design.columns()[first:]]
     variances = regressor_qr(context).unit_variance
     inflation = np.empty((max(map(len, (variances, *totals))), len(totals)), order="F")
     for j, total in enumerate(totals):

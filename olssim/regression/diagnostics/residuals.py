@@ -48,12 +48,12 @@ def about_mean(design: Design, columns: Floats, roots: Floats | None = None) -> 
     """Columns (B or 1, k, n) less their weighted means, times the roots of the weights."""
     roots = row_roots(design, roots)
     out = aligned(max(len(columns), len(roots)), *columns.shape[1:])
-    centre(out, np.ascontiguousarray(columns), roots)
+    _centre(out, np.ascontiguousarray(columns), roots)
     return out
 
 
 @kernel
-def weighted_means(columns: Floats, roots: Floats) -> Floats:
+def _weighted_means(columns: Floats, roots: Floats) -> Floats:
     out, total = np.empty((max(len(columns), len(roots)), columns.shape[1])), 0.0
     for b in range(len(out)):
         c, r = shared(len(columns), b), shared(len(roots), b)
@@ -70,8 +70,8 @@ def weighted_means(columns: Floats, roots: Floats) -> Floats:
 
 
 @kernel
-def centre(out: Floats, columns: Floats, roots: Floats) -> None:
-    means = weighted_means(columns, roots)
+def _centre(out: Floats, columns: Floats, roots: Floats) -> None:
+    means = _weighted_means(columns, roots)
     for b in range(len(out)):
         c, r = shared(len(columns), b), shared(len(roots), b)
         for j in range(out.shape[1]):
@@ -81,7 +81,7 @@ def centre(out: Floats, columns: Floats, roots: Floats) -> None:
 
 
 @kernel
-def power_sums(column: Floats, means: Floats, roots: Floats) -> Floats:
+def _power_sums(column: Floats, means: Floats, roots: Floats) -> Floats:
     """(3, B): the sums of the squares, cubes and fourth powers of (column - mean) times roots."""
     out = np.empty((3, len(means)))
     for b in range(len(means)):
@@ -97,12 +97,12 @@ def power_sums(column: Floats, means: Floats, roots: Floats) -> Floats:
 
 def central_sums(column: Floats, roots: Floats) -> tuple[Floats, Floats]:
     """The weighted mean of a column (B or 1, n), and the `power_sums` about it."""
-    means = weighted_means(column[:, None], roots)[:, 0]
-    return means, power_sums(column, means, roots)
+    means = _weighted_means(column[:, None], roots)[:, 0]
+    return means, _power_sums(column, means, roots)
 
 
 @kernel
-def subtract_multiple(errors: Floats, coefficients: Floats, j: int, column: Floats) -> None:
+def _subtract_multiple(errors: Floats, coefficients: Floats, j: int, column: Floats) -> None:
     for b in range(len(errors)):
         coefficient, c = coefficients[shared(len(coefficients), b), j], shared(len(column), b)
         for i in range(errors.shape[1]):
@@ -115,7 +115,7 @@ def errors_of(design: Design, coefficients: Floats) -> Floats:
     errors = aligned(max(map(len, (design.y, coefficients, *columns))), design.sample.n)
     errors[:] = design.y
     for j, column in enumerate(columns):
-        subtract_multiple(errors, np.ascontiguousarray(coefficients), j, column)
+        _subtract_multiple(errors, np.ascontiguousarray(coefficients), j, column)
     return errors
 
 
@@ -123,7 +123,7 @@ def solved_residuals(context: Context) -> Residuals:
     """Those of the regression that the method solves, after any weighting or other map of the rows."""
     fit = context.fit
     if fit.solution is None:
-        return from_coefficients(context)
+        return _from_coefficients(context)
     _, values, rss, rounding = fit.solution.projection
     return Residuals(values, rss, rounding, fit.solution.df)
 
@@ -133,10 +133,10 @@ def outcome_residuals(context: Context) -> Residuals:
     solution = context.fit.solution
     if solution and (solution.roots is not None or context.method.is_ols):
         return solved_residuals(context)
-    return from_coefficients(context)
+    return _from_coefficients(context)
 
 
-def from_coefficients(context: Context) -> Residuals:
+def _from_coefficients(context: Context) -> Residuals:
     design, fit = context.whole
     values, size = errors_of(design, fit.estimate), np.sqrt(squares(design.y))
     for j, column in enumerate(design.columns()):

@@ -40,7 +40,7 @@ RESIDUALS = "The residuals are the method's own, after any weighting or whitenin
 
 
 @kernel
-def residualise(rest: Floats, extras: Floats, q: Floats) -> Floats:
+def _residualise(rest: Floats, extras: Floats, q: Floats) -> Floats:
     """Gram-Schmidt: `rest` gets (I - Q Q') times each extra column. Returns its squared length."""
     lengths, k = np.empty(rest.shape[:2]), q.shape[1]
     overlaps = np.zeros((rest.shape[1], k))
@@ -59,14 +59,14 @@ def residualise(rest: Floats, extras: Floats, q: Floats) -> Floats:
     return lengths
 
 
-def added_basis(base: QR, extras: Floats, noise: Floats) -> QR:
+def _added_basis(base: QR, extras: Floats, noise: Floats) -> QR:
     """A basis for what some columns add to those of `base`. Computed columns inherit rounding, which is the
     share `noise` (B or 1,) of their length, and one that adds no more than that adds nothing."""
     least = np.maximum(noise, COLLINEAR)[:, None] * np.sqrt(sum_of_squares(extras))
     extras = base.effects(extras) if base.effects else extras
     while True:
         rest = aligned(max(len(extras), len(base.q)), *extras.shape[1:])
-        lengths = residualise(rest, extras, base.q)
+        lengths = _residualise(rest, extras, base.q)
         qr = QR.of(rest)
         spurious = qr.norm_ratio * least > np.sqrt(lengths)
         if not spurious.any():
@@ -74,7 +74,7 @@ def added_basis(base: QR, extras: Floats, noise: Floats) -> QR:
         extras = np.where(spurious[:, :, None], 0.0, extras)
 
 
-def chi_squared_test(value: Floats, df: Ints, residual_df: Ints, residuals: Residuals) -> Computed:
+def _chi_squared_test(value: Floats, df: Ints, residual_df: Ints, residuals: Residuals) -> Computed:
     """`residual_df` is that of the auxiliary regression."""
     value = np.where(df > 0, np.maximum(value, 0), np.nan)
     return Computed(
@@ -95,7 +95,7 @@ def require_exogenous(method: Method, model: Model, **options: float) -> None:
 MOST_CELLS = 2**20
 
 
-def qr_with_constant(design: Design) -> QR:
+def _qr_with_constant(design: Design) -> QR:
     def decompose() -> QR:
         return QR.of(stacked([design.rows.present[:, None].astype(float), design.x()]))
 
@@ -104,7 +104,7 @@ def qr_with_constant(design: Design) -> QR:
     return design.once("with constant", [design.layout.regressors], decompose)
 
 
-def squared_residuals(design: Design, residuals: Residuals) -> Floats:
+def _squared_residuals(design: Design, residuals: Residuals) -> Floats:
     """Centred and of length 1, or NaN if all are equal."""
     scaled = residuals.scaled
     centred = about_mean(design, np.square(scaled, out=scaled)[:, None])[:, 0]
@@ -116,14 +116,14 @@ def squared_residuals(design: Design, residuals: Residuals) -> Floats:
 def breusch_pagan(context: Context) -> Computed:
     """Studentised Breusch-Pagan test: n R^2 of e^2 on X (Breusch and Pagan 1979; Koenker 1981)."""
     design, residuals = context.design, solved_residuals(context)
-    qr = qr_with_constant(design)
-    projection = qr.project(squared_residuals(design, residuals))
+    qr = _qr_with_constant(design)
+    projection = qr.project(_squared_residuals(design, residuals))
     explained = 1 - projection.rss if qr.effects else squares(projection.coordinates)
-    return chi_squared_test(design.count * explained, qr.rank - 1, design.count - qr.rank, residuals)
+    return _chi_squared_test(design.count * explained, qr.rank - 1, design.count - qr.rank, residuals)
 
 
 @kernel
-def multiply_pairs(products: Floats, q: Floats) -> None:
+def _multiply_pairs(products: Floats, q: Floats) -> None:
     """Each has the constant q[0]^2 added, so that what is zero but for rounding is seen to add nothing."""
     batch, k, n = q.shape
     for b in range(batch):
@@ -135,29 +135,29 @@ def multiply_pairs(products: Floats, q: Floats) -> None:
                 at += 1
 
 
-def quadratic_terms(base: QR) -> QR:
+def _quadratic_terms(base: QR) -> QR:
     """Products of the orthonormal columns span the same as those of X, whatever its units and offsets."""
     batch, k, n = base.q.shape
     products = aligned(batch, k * (k - 1) // 2, n)
-    multiply_pairs(products, base.q)
-    return added_basis(base, products, ROUNDING * base.norm_ratio.max(axis=1))
+    _multiply_pairs(products, base.q)
+    return _added_basis(base, products, ROUNDING * base.norm_ratio.max(axis=1))
 
 
 def white(context: Context) -> Computed:
     """White's test: n R^2 of e^2 on X, its squares and its cross-products (White 1980)."""
     design, residuals = context.design, solved_residuals(context)
-    base = qr_with_constant(design)
-    linear = base.project(squared_residuals(design, residuals))
+    base = _qr_with_constant(design)
+    linear = base.project(_squared_residuals(design, residuals))
     explained, rank = squares(linear.coordinates), np.broadcast_to(base.rank, len(linear.rss)).copy()
     batch, k, n = base.q.shape
     step = max(1, MOST_CELLS // (k * k * n))
     for first in range(0, batch, step):
         some = slice(first, first + step) if batch > 1 else slice(None)
         part = replace(base, q=base.q[some], norm_ratio=base.norm_ratio[some], rank=base.rank[some])
-        added = quadratic_terms(part)
+        added = _quadratic_terms(part)
         explained[some] += squares(added.project(linear.residual[some]).coordinates)
         rank[some] += added.rank
-    return chi_squared_test(design.count * explained, rank - 1, design.count - rank, residuals)
+    return _chi_squared_test(design.count * explained, rank - 1, design.count - rank, residuals)
 
 
 def check_variance_test(method: Method, model: Model) -> None:
@@ -202,18 +202,18 @@ def breusch_godfrey(context: Context, order: float) -> Computed:
     base, scaled = fit.solution.qr if fit.solution else design.qr, residuals.scaled
     steps = range(1, min(int(order), design.sample.n) + 1)
     lags = np.concatenate([looked_up(scaled[:, None], design.earlier(k)) for k in steps], axis=1)
-    added = added_basis(base, lags, np.zeros(1))
+    added = _added_basis(base, lags, np.zeros(1))
     own = base.project(scaled)
     value = design.count * squares(added.project(own.residual).coordinates) / own.rss
     # A shrinkage fit of an exact outcome has residuals that the regressors explain entirely.
     value = np.where(
         np.sqrt(own.rss) > own.rounding + residuals.rounding / np.sqrt(residuals.rss), value, np.nan
     )
-    return chi_squared_test(value, added.rank, design.count - base.rank - lags.shape[1], residuals)
+    return _chi_squared_test(value, added.rank, design.count - base.rank - lags.shape[1], residuals)
 
 
 @kernel
-def fitted_powers(fitted: Floats, inverse: Floats) -> Floats:
+def _fitted_powers(fitted: Floats, inverse: Floats) -> Floats:
     """(B, 2, n): the weighted squares and cubes of the unweighted values, in units that cannot overflow."""
     batch, n = fitted.shape
     out = np.empty((batch, 2, n))
@@ -239,7 +239,7 @@ def reset(context: Context) -> Computed:
     if has_constant(context.layout.model):  # the powers then span the same, and are far from collinear
         fitted = about_mean(design, np.multiply(fitted, inverse, out=fitted)[:, None], roots)[:, 0]
     length = np.sqrt(squares(fitted))
-    added = added_basis(solution.qr, fitted_powers(fitted, inverse), residuals.rounding / length)
+    added = _added_basis(solution.qr, _fitted_powers(fitted, inverse), residuals.rounding / length)
     projection, residual_df = added.project(residuals.scaled), residuals.df - added.rank
     value = squares(projection.coordinates) / added.rank / (projection.rss / residual_df)
     return Computed(
@@ -254,7 +254,7 @@ def jarque_bera(context: Context) -> Computed:
     total = np.where(total * residuals.rss > residuals.rounding**2, total, np.nan)
     skewness, kurtosis = np.sqrt(count / total) * cubes / total, count * fourths / total**2
     value = count * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)
-    return chi_squared_test(value, np.full(1, 2), residuals.df, residuals)
+    return _chi_squared_test(value, np.full(1, 2), residuals.df, residuals)
 
 
 def check_reset(method: Method, model: Model) -> None:

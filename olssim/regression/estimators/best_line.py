@@ -25,7 +25,7 @@ def minimax(design: Design) -> Fit:
 
 
 @kernel
-def distance_form(directions: Floats, first: int, coordinates: Floats, rss: Floats, ratio: float) -> Floats:
+def _distance_form(directions: Floats, first: int, coordinates: Floats, rss: Floats, ratio: float) -> Floats:
     """The denominator in `tls`, as a matrix (B, k + 1, k + 1). The slopes' directions start at `first`."""
     batch, k = coordinates.shape
     form, row = np.zeros((batch, k + 1, k + 1)), np.empty(k + 1)
@@ -48,7 +48,7 @@ def distance_form(directions: Floats, first: int, coordinates: Floats, rss: Floa
 
 
 @kernel
-def tls_coordinates(
+def _tls_coordinates(
     values: Floats, axes: Floats, norm_ratio: Floats, coordinates: Floats, rss: Floats, rounding: Floats
 ) -> tuple[Floats, Codes]:
     """Along the leading eigenvector of the `distance_form`, unless that gives no finite fit."""
@@ -83,8 +83,8 @@ def tls(design: Design, ratio: float) -> Fit:
 
     qr = design.once("with slopes", [design.layout.regressors], decompose)
     coordinates, _, rss, rounding = qr.project(design.y)
-    values, axes = eigen(distance_form(qr.directions, t, coordinates, rss, ratio))
-    moved, failure = tls_coordinates(values, axes, qr.norm_ratio, coordinates, rss, rounding)
+    values, axes = eigen(_distance_form(qr.directions, t, coordinates, rss, ratio))
+    moved, failure = _tls_coordinates(values, axes, qr.norm_ratio, coordinates, rss, rounding)
     estimate = qr.estimates(moved)[:, :t]
     return Fit(estimate, failure[:, None] * ~np.isnan(estimate))
 

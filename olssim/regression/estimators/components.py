@@ -26,7 +26,7 @@ TIED = 1e-9
 FAINT = 1e-4
 
 
-def beyond_rank(design: Design, components: int, faint: Flags) -> Flags:
+def _beyond_rank(design: Design, components: int, faint: Flags) -> Flags:
     if not faint.any():
         return faint
     return faint & (design.qr.rank - unpenalised_count(design) < components)
@@ -42,7 +42,7 @@ class PrincipalComponents(NamedTuple):
     scores: Floats
 
 
-def principal_components(x: Floats) -> PrincipalComponents:
+def _principal_components(x: Floats) -> PrincipalComponents:
     """With x = R'Q, the matrix [[0, R'], [R, 0]] has the singular values as eigenvalues, and (axis, score)
     as their eigenvectors. Those of the cross-products would lose a weak component to rounding."""
     k = x.shape[1]
@@ -61,10 +61,10 @@ def pcr(design: Design, components: float) -> Fit:
     x = standardise_regressors(design).slopes
     used, first = int(components), int(design.layout.model.has_intercept)
     basis, values, axes, scores = design.once(
-        "components", [design.layout.regressors], lambda: principal_components(x[:, first:])
+        "components", [design.layout.regressors], lambda: _principal_components(x[:, first:])
     )
     last, following = values[:, used - 1], values[:, used]
-    undefined = (following >= (1 - TIED) * last) | beyond_rank(design, used, last <= FAINT * values[:, 0])
+    undefined = (following >= (1 - TIED) * last) | _beyond_rank(design, used, last <= FAINT * values[:, 0])
     along = np.vecdot(scores[:, :used], basis.project(centre_outcome(design)).coordinates[:, None])
     coefficients = along / np.where(undefined[:, None], np.inf, values[:, :used])
     slopes = np.zeros((len(along), x.shape[1]))
@@ -73,7 +73,7 @@ def pcr(design: Design, components: float) -> Fit:
 
 
 @kernel
-def partial_least_squares(x: Floats, y: Floats, components: int) -> tuple[Floats, Flags]:
+def _partial_least_squares(x: Floats, y: Floats, components: int) -> tuple[Floats, Flags]:
     """The slopes, and whether a component was faint. Each score is x times its row of `weights`."""
     batch, k, n = max(len(x), len(y)), x.shape[1], x.shape[2]
     slopes, faint = np.zeros((batch, k)), np.zeros(batch, np.bool_)
@@ -126,8 +126,8 @@ def pls(design: Design, components: float) -> Fit:
     """Partial least squares: y on the scores X w, where each w is X' times the residuals from the earlier
     scores (Wold, Ruhe, Wold and Dunn 1984)."""
     y = centre_outcome(design)
-    slopes, faint = partial_least_squares(standardise_regressors(design).slopes, y, int(components))
-    undefined = failing(beyond_rank(design, int(components), faint), Failure.UNIDENTIFIED)
+    slopes, faint = _partial_least_squares(standardise_regressors(design).slopes, y, int(components))
+    undefined = failing(_beyond_rank(design, int(components), faint), Failure.UNIDENTIFIED)
     overflow = ~np.isfinite(sum_of_squares(y[:, None]) * (design.sample.n * slopes.shape[1]) ** 2.0)
     return Fit(estimate_targets(design, slopes), np.where(overflow, np.uint8(Failure.OVERFLOW), undefined))
 

@@ -14,7 +14,7 @@ from olssim.regression.estimators.base import Columns, Fit, Method, Option, fail
 from olssim.regression.estimators.least_squares import least_squares
 
 
-def variance_qr(design: Design, variance: Columns | None) -> QR:
+def _variance_qr(design: Design, variance: Columns | None) -> QR:
     """Of an intercept and the terms that explain the variance."""
     model = design.layout.model
     if variance is None and model.has_intercept:
@@ -29,7 +29,7 @@ def variance_qr(design: Design, variance: Columns | None) -> QR:
 
 
 @kernel
-def residual_sizes(residual: Floats, rounding: Floats, count: Ints) -> tuple[Floats, Flags]:
+def _residual_sizes(residual: Floats, rounding: Floats, count: Ints) -> tuple[Floats, Flags]:
     """The absolute residuals with 1 in place of zero, and whether a zero leaves the weights undefined."""
     batch, n = residual.shape
     sizes, undefined = np.empty((batch, n)), np.empty(batch, np.bool_)
@@ -48,10 +48,10 @@ def fgls(design: Design, variance: Columns | None) -> Fit:
     """Feasible GLS for multiplicative heteroscedasticity: weights exp(-z'g), where g is from the regression
     of log e^2 on z (Harvey 1976)."""
     first = design.qr.project(design.y)
-    sizes, undefined = residual_sizes(first.residual, first.rounding, design.count)
+    sizes, undefined = _residual_sizes(first.residual, first.rounding, design.count)
     logs = np.log(sizes, out=sizes)
     # The roots of the weights are exp(-fitted logs), computed in the residual's place.
-    roots = variance_qr(design, variance).project(logs).residual
+    roots = _variance_qr(design, variance).project(logs).residual
     np.exp(np.subtract(roots, logs, out=roots), out=roots)
     if not design.rows.complete:
         roots *= design.rows.present

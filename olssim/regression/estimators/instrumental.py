@@ -28,22 +28,22 @@ from olssim.regression.estimators.least_squares import Reduction, reduced_fit
 from olssim.regression.estimators.liml_correction import correct_second_stage, kappa_less_one
 
 
-def repeat_for_batch(values: Floats, batch: int) -> Floats:
+def _repeat_for_batch(values: Floats, batch: int) -> Floats:
     """A copy with a row for each replication."""
     return np.repeat(values, batch // len(values), axis=0)
 
 
-def with_directions(qr: QR, directions: Floats, count: int) -> QR:
+def _with_directions(qr: QR, directions: Floats, count: int) -> QR:
     """The factor for the first `count` of these directions."""
     directions = np.ascontiguousarray(directions[:, :count])
     variance = np.where(np.isnan(qr.unit_variance[:, :count]), np.nan, sum_of_squares(directions))
     if len(directions) > len(qr.q):  # LIML's directions vary with y, even where the regressors are fixed
         batch = len(directions)
-        qr = replace(qr, q=repeat_for_batch(qr.q, batch), norm_ratio=repeat_for_batch(qr.norm_ratio, batch))
+        qr = replace(qr, q=_repeat_for_batch(qr.q, batch), norm_ratio=_repeat_for_batch(qr.norm_ratio, batch))
     return replace(qr, directions=directions, unit_variance=variance)
 
 
-def lacks_rank(design: Design, stage: FirstStage) -> Flags:
+def _lacks_rank(design: Design, stage: FirstStage) -> Flags:
     """Whether the instruments identify fewer coefficients than OLS would. The residuals are then unknown."""
     second, effects = stage.second_stage, stage.qr.effects
     if second.norm_ratio.all():
@@ -58,13 +58,13 @@ class ReducedForm(NamedTuple):
     noise: Projection
 
 
-def reduced_form(design: Design, stage: FirstStage) -> ReducedForm:
+def _reduced_form(design: Design, stage: FirstStage) -> ReducedForm:
     explained = stage.project(design.y)
     return ReducedForm(explained, stage.noise.project(explained.residual))
 
 
 @kernel
-def structural_residuals(
+def _structural_residuals(
     directions: Floats, coordinates: Floats, triangle: Floats, roundings: Floats, noise: Floats
 ) -> tuple[Floats, Floats]:
     """The outcome's `noise` less the slopes times the endogenous regressors', and the rounding that those
@@ -83,14 +83,14 @@ def structural_residuals(
     return left, rounding
 
 
-def structural_fit(
+def _structural_fit(
     design: Design, stage: FirstStage, y: ReducedForm, inside: Projection, sandwich: Floats, classical: Floats
 ) -> Fit:
     """`inside` is in the second stage's coordinates, and its residual is y less the fitted X times b.
     `sandwich` takes its coordinates to the estimates, and `classical` is a square root of their classical
     covariance over sigma^2."""
     second, t, noise = stage.second_stage, len(stage.targets), stage.noise
-    left, rounding = structural_residuals(
+    left, rounding = _structural_residuals(
         sandwich, inside.coordinates, noise.triangle, stage.rounding, y.noise.coordinates
     )
     rounding += np.maximum(inside.rounding, y.explained.rounding)
@@ -102,34 +102,34 @@ def structural_fit(
         stage.qr.effects,
         stage.roots,
     )
-    usual = None if classical is sandwich else with_directions(second, classical, t)
-    fit = reduced_fit(design, reduction, with_directions(second, sandwich, t), inside, usual)
-    unknown = failing(lacks_rank(design, stage), Failure.UNIDENTIFIED)
+    usual = None if classical is sandwich else _with_directions(second, classical, t)
+    fit = reduced_fit(design, reduction, _with_directions(second, sandwich, t), inside, usual)
+    unknown = failing(_lacks_rank(design, stage), Failure.UNIDENTIFIED)
     return replace(fit, se_failure=np.maximum(fit.se_failure, unknown))
 
 
 def two_stage(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
     """Two-stage least squares: b = inverse(X'P X) X'P y, with P = I - M (Theil 1953; Basmann 1957)."""
     stage = first_stage(design, endogenous, instruments, weights)
-    second, y = stage.second_stage, reduced_form(design, stage)
+    second, y = stage.second_stage, _reduced_form(design, stage)
     inside = second.project(y.explained.coordinates)
-    return structural_fit(design, stage, y, inside, second.directions, second.directions)
+    return _structural_fit(design, stage, y, inside, second.directions, second.directions)
 
 
 def liml(design: Design, endogenous: tuple[int, ...], instruments: Columns, weights: Node | None) -> Fit:
     """LIML: b = inverse(X'(I - kappa M)X) X'(I - kappa M)y, where kappa is the least e'e / e'M e (Anderson
     and Rubin 1949)."""
     stage = first_stage(design, endogenous, instruments, weights)
-    second, y, triangle = stage.second_stage, reduced_form(design, stage), stage.noise.triangle
+    second, y, triangle = stage.second_stage, _reduced_form(design, stage), stage.noise.triangle
     excess = kappa_less_one(stage, y.explained.coordinates, y.noise)
-    inside = second.project(repeat_for_batch(y.explained.coordinates, len(excess)))
+    inside = second.project(_repeat_for_batch(y.explained.coordinates, len(excess)))
     sandwich, classical, vertical = correct_second_stage(
         second, inside, triangle, y.noise.coordinates, excess
     )
-    fit = structural_fit(design, stage, y, inside, sandwich, classical)
+    fit = _structural_fit(design, stage, y, inside, sandwich, classical)
     too_few = (stage.df <= 0) & (stage.excluded_rank > len(endogenous)) if stage.df.min() <= 0 else False
     failure = np.select(
-        [lacks_rank(design, stage), too_few, vertical],
+        [_lacks_rank(design, stage), too_few, vertical],
         [Failure.UNIDENTIFIED, Failure.TOO_FEW_ROWS, Failure.NO_FINITE_FIT],
     )
     return replace(fit, failure=failure.astype(np.uint8)[:, None])

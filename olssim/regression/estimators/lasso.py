@@ -16,7 +16,7 @@ from olssim.regression.estimators.least_squares import ols
 from olssim.regression.estimators.scaling import centre_outcome, estimate_targets, standardise_regressors
 
 
-def dealing_order(design: Design, batch: int) -> Ints:
+def _dealing_order(design: Design, batch: int) -> Ints:
     """The order in which rows are dealt to the folds. Every estimator of a study gets the same one."""
     return shuffle_rows(design.sample.rng("folds").random((batch, design.sample.n)), design.count)
 
@@ -30,7 +30,7 @@ def elastic_net(design: Design, penalty: float | str, folds: float, l1_ratio: fl
     batch = max(len(x), len(y))
     if isinstance(penalty, str):
         batch = max(batch, design.sample.size)  # the folds differ even where the data does not
-        order, penalty, folds = dealing_order(design, batch), 0.0, min(folds, design.sample.n + 1)
+        order, penalty, folds = _dealing_order(design, batch), 0.0, min(folds, design.sample.n + 1)
     else:
         order, folds = np.zeros((1, 0), np.int64), 0
     slopes, tied = np.zeros((batch, x.shape[1])), np.zeros((batch, x.shape[1]), bool)

@@ -22,7 +22,7 @@ LEAST_PIVOT = 1e-14
 
 
 @kernel
-def extend_cholesky(lower: Floats, gram: Floats, active: Ints, start: int, size: int, l2: float) -> None:
+def _extend_cholesky(lower: Floats, gram: Floats, active: Ints, start: int, size: int, l2: float) -> None:
     """Rows `start` to `size` of the Cholesky factor of G + l2 I, with the diagonal held as reciprocals."""
     for j in range(size):  # column by column, so that no entry waits for the one before
         if j >= start:
@@ -39,7 +39,7 @@ def extend_cholesky(lower: Floats, gram: Floats, active: Ints, start: int, size:
 
 
 @kernel
-def downdate_cholesky(lower: Floats, leaving: int, size: int) -> None:
+def _downdate_cholesky(lower: Floats, leaving: int, size: int) -> None:
     """Closes the gap, and restores the triangle by plane rotations. `size` is the size afterwards."""
     for m in range(leaving, size):
         for j in range(m + 2):
@@ -72,7 +72,7 @@ def fill_gradient(gradient: Floats, gram: Floats, slopes: Floats, size: int) -> 
 
 
 @kernel
-def solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied: Flags) -> float:
+def _solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied: Flags) -> float:
     """Fills a column of `path` for each penalty, and says which slopes are `tied` at the last penalty: their
     gradient is at its bound. `gram` has c as its last row. Returns the least pivot of the last solution, or
     -1 if the search does not end."""
@@ -87,7 +87,7 @@ def solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied
         factored = 0 if ratio < 1 else size
         for _ in range(100 + 50 * k):
             if factored < size:
-                extend_cholesky(lower, gram, active, factored, size, l2)
+                _extend_cholesky(lower, gram, active, factored, size, l2)
             for m in range(size):
                 overlap = 0.0
                 for i in range(m):
@@ -109,7 +109,7 @@ def solve_path(gram: Floats, penalties: Floats, ratio: float, path: Floats, tied
                 factored = size = size - 1
                 for m in range(leaving, size):
                     active[m] = active[m + 1]
-                downdate_cholesky(lower, leaving, size)
+                _downdate_cholesky(lower, leaving, size)
                 continue
             terms = largest
             for m in range(size):
@@ -148,7 +148,7 @@ NO_CONVERGENCE, TOO_FEW_ROWS = int(Failure.NO_CONVERGENCE), int(Failure.TOO_FEW_
 
 
 @kernel
-def validation_errors(
+def _validation_errors(
     columns: Floats, whole: Floats, order: Ints, folds: int, intercept: bool, penalties: Floats, ratio: float
 ) -> Floats:
     """K-fold cross-validation. The sum of squared held-out errors at each penalty, or NaN if a fit fails.
@@ -182,7 +182,7 @@ def validation_errors(
                 tested[j, m] = (
                     tested[j, m] - sums[j] * means[m] - means[j] * sums[m] + size * product
                 ) * scale
-        if solve_path(gram, penalties, ratio, path, tied) < 0:
+        if _solve_path(gram, penalties, ratio, path, tied) < 0:
             errors[0] = np.nan
             break
         # The squared errors are a quadratic form in the slopes and -1, which is the path's last row.
@@ -250,13 +250,13 @@ def fit_slopes(
                 largest = max(largest, abs(gram[k, j]) / ratio)
             for at in range(PENALTIES):
                 penalties[at] = largest * SMALLEST_SHARE ** (at / (PENALTIES - 1))
-            errors = validation_errors(columns, whole, order[b, :n], folds, intercept, penalties, ratio)
+            errors = _validation_errors(columns, whole, order[b, :n], folds, intercept, penalties, ratio)
             if np.isnan(errors[0]):
                 failure[b] = NO_CONVERGENCE
                 continue
             for at in range(PENALTIES):
                 best = at if errors[at] < errors[best] else best
-        if solve_path(gram, penalties[: best + 1], ratio, path, tied[b]) < SOUND_PIVOT:
+        if _solve_path(gram, penalties[: best + 1], ratio, path, tied[b]) < SOUND_PIVOT:
             failure[b] = NO_CONVERGENCE
         for j in range(k):
             slopes[b, j] = path[j, best]

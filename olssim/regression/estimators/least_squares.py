@@ -22,7 +22,7 @@ from olssim.regression.design.rows import Weighting
 from olssim.regression.estimators.base import Fit, LeastSquares, Method, Option, failing, register, spherical
 
 
-def projected_fit(
+def _projected_fit(
     qr: QR,
     projection: Projection,
     df: Ints,
@@ -43,7 +43,7 @@ def projected_fit(
 def least_squares(design: Design, qr: QR, y: Floats, roots: Floats | None = None) -> Fit:
     """`qr` and `y` are after any transformation of the rows; `roots` says that it was by weights."""
     projection, df = qr.project(y), design.count - qr.rank
-    return projected_fit(qr, projection, df, lambda: LeastSquares(qr, projection, df, roots))
+    return _projected_fit(qr, projection, df, lambda: LeastSquares(qr, projection, df, roots))
 
 
 class Reduction(NamedTuple):
@@ -82,7 +82,7 @@ def reduced_fit(
         whole = replace(qr, q=expand(qr.q), rank=rank, effects=effects)
         return LeastSquares(whole, both._replace(residual=residual), df, roots)
 
-    return projected_fit(qr, both, df, solve, usual)
+    return _projected_fit(qr, both, df, solve, usual)
 
 
 def ols(design: Design) -> Fit:

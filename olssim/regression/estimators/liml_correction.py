@@ -9,7 +9,7 @@ from olssim.regression.estimators.first_stage import FirstStage, drop_rounding
 
 
 @kernel
-def partial_out_exogenous(fitted: Floats, triangle: Floats, y: Floats, y_noise: Floats, p: int) -> Floats:
+def _partial_out_exogenous(fitted: Floats, triangle: Floats, y: Floats, y_noise: Floats, p: int) -> Floats:
     """The coordinates of the endogenous regressors and then y, but for the first p, the exogenous ones."""
     (_, m, d), batch = fitted.shape, len(y)
     out = np.zeros((batch, m + 1, d - p + m + 1))
@@ -24,7 +24,7 @@ def partial_out_exogenous(fitted: Floats, triangle: Floats, y: Floats, y_noise: 
 
 
 @kernel
-def explained_shares(q: Floats, norm_ratio: Floats, excluded: int) -> Floats:
+def _explained_shares(q: Floats, norm_ratio: Floats, excluded: int) -> Floats:
     """Q'Q over the `excluded` instruments' coordinates, whose eigenvalues are the squared correlations."""
     batch, size, _ = q.shape
     shares = np.empty((batch, size, size))
@@ -46,15 +46,15 @@ def kappa_less_one(stage: FirstStage, explained: Floats, noise: Projection) -> F
     y_noise = np.column_stack([noise.coordinates, np.sqrt(noise.rss)])
     y = np.broadcast_to(explained, (len(y_noise), stage.d)).copy()
     drop_rounding(y[:, None], y_noise[:, None], stage.p, stage.d)
-    columns = partial_out_exogenous(stage.fitted, stage.noise.triangle, y, y_noise, stage.p)
+    columns = _partial_out_exogenous(stage.fitted, stage.noise.triangle, y, y_noise, stage.p)
     qr = QR.of(columns)
-    least = np.fmax(eigen(explained_shares(qr.q, qr.norm_ratio, stage.d - stage.p))[0][:, -1], 0)
+    least = np.fmax(eigen(_explained_shares(qr.q, qr.norm_ratio, stage.d - stage.p))[0][:, -1], 0)
     # Where the instruments explain everything, kappa multiplies zero.
     return np.asarray(least / np.where(least < 1 - COLLINEAR, 1 - least, np.inf))
 
 
 @kernel
-def endogenous_block(
+def _endogenous_block(
     directions: Floats, triangle: Floats, y_noise: Floats, excess: Floats
 ) -> tuple[Floats, Floats]:
     """The endogenous block of X'(I - kappa M)X in the second stage's basis, and the change on the y side."""
@@ -81,7 +81,7 @@ def endogenous_block(
 
 
 @kernel
-def apply_block_inverse(
+def _apply_block_inverse(
     values: Floats,
     axes: Floats,
     lost: Floats,
@@ -127,9 +127,9 @@ def correct_second_stage(
 ) -> tuple[Floats, Floats, Flags]:
     """Turns `inside` from 2SLS's projection into LIML's. Returns the directions for its estimates and for
     their classical covariance, and whether the fit is vertical."""
-    block, lost = endogenous_block(second.directions, triangle, y_noise, excess)
+    block, lost = _endogenous_block(second.directions, triangle, y_noise, excess)
     values, axes = eigen(block)
-    sandwich, classical = apply_block_inverse(
+    sandwich, classical = _apply_block_inverse(
         values, axes, lost, second.q, second.directions, inside.coordinates, inside.residual
     )
     inside.rss[:] = squares(inside.residual)

@@ -25,7 +25,7 @@ EXPLOSIVE, UNSETTLED = int(Failure.EXPLOSIVE_AR), int(Failure.NO_CONVERGENCE)
 
 
 @kernel
-def iterate_rho(
+def _iterate_rho(
     lagged: Floats, ends: Floats, last: Floats, iterate: bool, rhos: Floats, failure: Codes
 ) -> None:
     """rho = sum e[t] e[t-1] / sum e[t-1]^2, refitting e until it settles.
@@ -73,7 +73,7 @@ def iterate_rho(
 
 
 @kernel
-def fill_quasi_differences(out: Floats, columns: Floats, rhos: Floats, before: Ints) -> None:
+def _fill_quasi_differences(out: Floats, columns: Floats, rhos: Floats, before: Ints) -> None:
     for b in range(len(out)):
         c, rho, places = shared(len(columns), b), rhos[b], before[shared(len(before), b)]
         root = np.sqrt(1 - rho * rho)
@@ -85,9 +85,9 @@ def fill_quasi_differences(out: Floats, columns: Floats, rhos: Floats, before: I
                     out[b, j, i] = columns[c, j, i] - rho * columns[c, j, np.uint64(places[i])]
 
 
-def quasi_differences(columns: Floats, rhos: Floats, before: Ints) -> Floats:
+def _quasi_differences(columns: Floats, rhos: Floats, before: Ints) -> Floats:
     out = aligned(len(rhos), *columns.shape[1:])
-    fill_quasi_differences(out, np.ascontiguousarray(columns), rhos, before)
+    _fill_quasi_differences(out, np.ascontiguousarray(columns), rhos, before)
     return out
 
 
@@ -98,7 +98,7 @@ def _products_in(basis: Floats, chosen: Flags) -> Floats:
     return np.asarray(part @ part.transpose(0, 2, 1))
 
 
-def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats, Codes]:
+def _autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats, Codes]:
     """It is 0 for a failure, and for an exact fit, which any coefficient leaves the same."""
     projection = design.qr.project(design.y)
     length = np.sqrt(projection.rss)
@@ -110,16 +110,16 @@ def autocorrelation(design: Design, before: Ints, iterate: bool) -> tuple[Floats
     first = _products_in(basis, design.rows.present & (before < 0))
     last = _products_in(basis, design.rows.present & ~followed[:, :-1])
     rhos, failure = np.empty(len(basis)), np.empty(len(basis), np.uint8)
-    iterate_rho(lagged, first + last, last, iterate, rhos, failure)
+    _iterate_rho(lagged, first + last, last, iterate, rhos, failure)
     return rhos, failure
 
 
 def prais_winsten(design: Design, iterate: bool) -> Fit:
     """Prais-Winsten: OLS on x[t] - rho x[t-1], and on sqrt(1 - rho^2) x[1] (Prais and Winsten 1954)."""
     before = design.earlier()
-    rhos, failure = autocorrelation(design, before, iterate)
-    qr = QR.of(quasi_differences(design.x(), rhos, before)).solved_for(design.layout.targets)
-    y = quasi_differences(design.y[:, None], rhos, before)[:, 0]
+    rhos, failure = _autocorrelation(design, before, iterate)
+    qr = QR.of(_quasi_differences(design.x(), rhos, before)).solved_for(design.layout.targets)
+    y = _quasi_differences(design.y[:, None], rhos, before)[:, 0]
     return replace(least_squares(design, qr, y), failure=failure[:, None])
 
 

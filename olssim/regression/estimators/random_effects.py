@@ -28,7 +28,7 @@ class WithinBetween(NamedTuple):
     between: QR
 
 
-def decompose_panel(design: Design, group: Node) -> WithinBetween:
+def _decompose_panel(design: Design, group: Node) -> WithinBetween:
     groups, x = design.groups(group), design.x()
     demean = design.once("demean", [group], lambda: Absorber([groups], design.rows))
     if group.draws:  # their number would depend on the batch, and with it the rounding of sums over them
@@ -42,13 +42,13 @@ def decompose_panel(design: Design, group: Node) -> WithinBetween:
     return WithinBetween(groups, sizes, shares, means, within, QR.of(means.copy()))
 
 
-def mean_square(projection: Projection, df: Ints) -> Floats:
+def _mean_square(projection: Projection, df: Ints) -> Floats:
     """Exactly zero where the residuals are only rounding."""
     return np.where(projection.rss > projection.rounding**2, projection.rss, 0) / np.maximum(df, 1)
 
 
 @kernel
-def quasi_demean(within: Floats, means: Floats, scales: Floats) -> Floats:
+def _quasi_demean(within: Floats, means: Floats, scales: Floats) -> Floats:
     """Columns as their coordinates `within` the groups, and then those along each group's unit dummy."""
     (_, m, k), size = within.shape, means.shape[2]
     out = np.empty((len(scales), m, k + size))
@@ -65,15 +65,15 @@ def quasi_demean(within: Floats, means: Floats, scales: Floats) -> Floats:
 def random_effects(design: Design, group: Node) -> Fit:
     """Random effects: OLS on x - theta mean(x), with theta = 1 - 1 / sqrt(1 + T sigma2_u / sigma2_e) in a
     group of T rows. The variances come from the within and between fits (Swamy and Arora 1972)."""
-    panel = design.once("panel", [design.layout.regressors, group], lambda: decompose_panel(design, group))
+    panel = design.once("panel", [design.layout.regressors, group], lambda: _decompose_panel(design, group))
     groups, sizes, shares, _, within, between = panel
     means = groups.sums(design.y[:, None])[:, 0] * shares
     count, k = np.count_nonzero(sizes, axis=1), within.q.shape[1]
     within_df, between_df = design.count - within.rank, count - between.rank
     outside = within.project(design.y)
     sigma2_e, between_variance = (
-        mean_square(outside, within_df),
-        mean_square(between.project(means), between_df),
+        _mean_square(outside, within_df),
+        _mean_square(between.project(means), between_df),
     )
     sigma2_u = np.maximum(between_variance - sigma2_e * shares.sum(axis=1) / np.maximum(count, 1), 0)
     # sqrt(T) (1 - theta)
@@ -87,8 +87,8 @@ def random_effects(design: Design, group: Node) -> Fit:
         by_row = np.stack([groups.spread(level) for level in levels], axis=1)
         return columns[:, :, :k] @ within.q + by_row * design.rows.present[:, None]
 
-    qr = QR.of(quasi_demean(within.triangle, panel.means, scales)).solved_for(design.layout.targets)
-    y = quasi_demean(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
+    qr = QR.of(_quasi_demean(within.triangle, panel.means, scales)).solved_for(design.layout.targets)
+    y = _quasi_demean(outside.coordinates.reshape(-1, 1, k), means.reshape(len(means), 1, -1), scales)
     reduction = Reduction(expand, lambda: outside.residual, outside.rss, outside.rounding)
     fit = reduced_fit(design, reduction, qr, qr.project(y[:, 0]))
     failure = np.select(

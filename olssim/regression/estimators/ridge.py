@@ -17,7 +17,7 @@ TIED = 1e-12
 
 
 @kernel
-def correlations(triangle: Floats, first: int) -> tuple[Floats, Floats]:
+def _correlations(triangle: Floats, first: int) -> tuple[Floats, Floats]:
     """Each column's length once centred (B, k), and Z'Z for the slopes' coordinates Z, scaled to length 1,
     which has the eigenvalues of their correlation matrix. `first` is 1 after an intercept."""
     batch, k, _ = triangle.shape
@@ -40,7 +40,7 @@ def correlations(triangle: Floats, first: int) -> tuple[Floats, Floats]:
 
 
 @kernel
-def gcv_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: Floats, df: Ints) -> Floats:
+def _gcv_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: Floats, df: Ints) -> Floats:
     """Generalised cross-validation: the penalty over n with the least RSS / (df - trace of the smoother)^2
     (Golub, Heath and Wahba 1979)."""
     (batch, k), m = coordinates.shape, values.shape[1]
@@ -79,7 +79,7 @@ def gcv_penalties(values: Floats, axes: Floats, coordinates: Floats, residual: F
 
 
 @kernel
-def augment_rows(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
+def _augment_rows(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats:
     """One more row for each coefficient pulls it towards zero. `penalties` are over n."""
     k = triangle.shape[1]
     out = np.zeros((max(len(triangle), len(penalties)), k, 2 * k))
@@ -92,18 +92,18 @@ def augment_rows(triangle: Floats, lengths: Floats, penalties: Floats) -> Floats
     return out
 
 
-def penalised_qr(design: Design, whole: QR, penalty: float | Projection) -> QR:
+def _penalised_qr(design: Design, whole: QR, penalty: float | Projection) -> QR:
     """For a given penalty, or the one that suits an outcome's projection."""
     regressors, first = [design.layout.regressors], int(design.layout.model.has_intercept)
-    lengths, products = design.once("correlations", regressors, lambda: correlations(whole.triangle, first))
+    lengths, products = design.once("correlations", regressors, lambda: _correlations(whole.triangle, first))
 
     def decompose(penalties: Floats) -> QR:
-        return QR.of(augment_rows(whole.triangle, lengths, penalties)).solved_for(design.layout.targets)
+        return QR.of(_augment_rows(whole.triangle, lengths, penalties)).solved_for(design.layout.targets)
 
     if isinstance(penalty, Projection):
         values, axes = design.once("ridge axes", regressors, lambda: eigen(products))
         df = design.count - unpenalised_count(design)
-        return decompose(gcv_penalties(values, axes, penalty.coordinates, penalty.residual, df))
+        return decompose(_gcv_penalties(values, axes, penalty.coordinates, penalty.residual, df))
     return design.once(
         ("ridge", penalty), regressors, lambda: decompose(penalty / np.maximum(design.count, 1))
     )
@@ -113,7 +113,7 @@ def ridge(design: Design, penalty: float | str) -> Fit:
     """Ridge regression: b = inverse(X'X + penalty I) X'y, for standardised X (Hoerl and Kennard 1970)."""
     whole = design.decomposition
     outside = whole.project(design.y)
-    qr = penalised_qr(design, whole, outside if isinstance(penalty, str) else penalty)
+    qr = _penalised_qr(design, whole, outside if isinstance(penalty, str) else penalty)
     y = np.zeros((len(outside.coordinates), qr.q.shape[2]))
     y[:, : qr.q.shape[1]] = outside.coordinates
     inside = qr.project(y)
@@ -125,7 +125,7 @@ def ridge_variance(design: Design, covariance: ErrorCovariance, penalty: float |
     if isinstance(penalty, str):
         return None
     whole = design.decomposition
-    influence = penalised_qr(design, whole, penalty).influence
+    influence = _penalised_qr(design, whole, penalty).influence
     return covariance.variance(influence[:, :, : whole.q.shape[1]] @ whole.q)
 
 

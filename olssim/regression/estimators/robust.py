@@ -24,7 +24,7 @@ from olssim.regression.estimators.base import (
 from olssim.regression.estimators.mm_kernel import mm_covariance
 
 
-def robust_fit(
+def _robust_fit(
     design: Design, coordinates: Floats, failure: Codes, variance: Callable[[Ints], Variance]
 ) -> Fit:
     """`variance` takes the degrees of freedom. Rounding is judged from the fitted values alone, so that a
@@ -45,7 +45,7 @@ def huber(design: Design, k: float) -> Fit:
     """Huber's M-estimator: solves X' clip(e, -k s, k s) = 0, with s = median|e| / 0.6745 (Huber 1964)."""
     qr = design.explicit_qr
     coordinates, scale, failure = huber_kernel.huber(qr.q, design.y, design.count, k)
-    return robust_fit(design, coordinates, failure, lambda df: spherical(qr, scale**2, df))
+    return _robust_fit(design, coordinates, failure, lambda df: spherical(qr, scale**2, df))
 
 
 def mm(design: Design) -> Fit:
@@ -61,7 +61,7 @@ def mm(design: Design) -> Fit:
         covariance, failure = mm_covariance(qr.q, design.y, present, final, initial, scale)
         return from_basis(qr, covariance, df, failure)
 
-    return robust_fit(design, final, failure, variance)
+    return _robust_fit(design, final, failure, variance)
 
 
 def quantile(design: Design, tau: float) -> Fit:
@@ -74,7 +74,7 @@ def quantile(design: Design, tau: float) -> Fit:
         covariance, failure = quantile_kernel.quantile_covariance(*problem, coordinates)
         return from_basis(qr, covariance, df, failure)
 
-    return robust_fit(design, coordinates, failure, variance)
+    return _robust_fit(design, coordinates, failure, variance)
 
 
 register(

@@ -20,7 +20,7 @@ class Standardised(NamedTuple):
 
 
 @kernel
-def centring_loop(
+def _centring_loop(
     x: Floats, count: Ints, intercept: bool, least: float, scaled: bool
 ) -> tuple[Floats, Floats]:
     """In place; returns the scales and the means. A column with `least` of its length left becomes zero."""
@@ -46,12 +46,12 @@ def centring_loop(
     return scales, means
 
 
-def centre_columns(design: Design, columns: Floats, least: float, scaled: bool) -> Standardised:
+def _centre_columns(design: Design, columns: Floats, least: float, scaled: bool) -> Standardised:
     """Less what is fitted without a penalty: the intercept, or the absorbed effects. Overwrites `columns`."""
     if absorber := design.absorber():
         columns = absorber(columns, least)
     intercept = design.layout.model.has_intercept
-    return Standardised(columns, *centring_loop(columns, design.count, intercept, least, scaled))
+    return Standardised(columns, *_centring_loop(columns, design.count, intercept, least, scaled))
 
 
 def unpenalised_count(design: Design) -> Ints:
@@ -62,17 +62,17 @@ def unpenalised_count(design: Design) -> Ints:
 def standardise_regressors(design: Design) -> Standardised:
     regressors = [design.layout.regressors]
     return design.once(
-        "standardised", regressors, lambda: centre_columns(design, design.x(), COLLINEAR, True)
+        "standardised", regressors, lambda: _centre_columns(design, design.x(), COLLINEAR, True)
     )
 
 
 def centre_outcome(design: Design) -> Floats:
     """(B or 1, n). An outcome that does not vary is exactly zero, so that no method fits its rounding."""
-    return centre_columns(design, design.y[:, None].copy(), ROUNDING, False).slopes[:, 0]
+    return _centre_columns(design, design.y[:, None].copy(), ROUNDING, False).slopes[:, 0]
 
 
 @kernel
-def unscale_slopes(slopes: Floats, scales: Floats, means: Floats, level: Floats, intercept: bool) -> Floats:
+def _unscale_slopes(slopes: Floats, scales: Floats, means: Floats, level: Floats, intercept: bool) -> Floats:
     """`level` is the outcome's mean."""
     coefficients = np.empty(slopes.shape)
     for b in range(len(slopes)):
@@ -95,19 +95,19 @@ def estimate_targets(design: Design, slopes: Floats, tied: Flags | None = None) 
     """
     (_, scales, means), has_intercept = standardise_regressors(design), design.layout.model.has_intercept
     level = design.y.sum(axis=1) / np.maximum(design.count, 1)
-    coefficients = unscale_slopes(np.ascontiguousarray(slopes), scales, means, level, has_intercept)
+    coefficients = _unscale_slopes(np.ascontiguousarray(slopes), scales, means, level, has_intercept)
     targets = design.layout.targets
     estimate = target_estimates(targets[None], np.zeros((1, len(targets))), coefficients)
     free = np.broadcast_to(scales == 0, slopes.shape) | (False if tied is None else tied)
     doubtful = (free & (coefficients == 0))[:, int(has_intercept) :].any(axis=1) | (design.count == 0)
     if doubtful.any():
         estimate[doubtful] = np.where(
-            unidentified_targets(design, free, doubtful), np.nan, estimate[doubtful]
+            _unidentified_targets(design, free, doubtful), np.nan, estimate[doubtful]
         )
     return estimate
 
 
-def unidentified_targets(design: Design, free: Flags, replications: Flags) -> Flags:
+def _unidentified_targets(design: Design, free: Flags, replications: Flags) -> Flags:
     """Which terms are not identified in these replications, when only the free coefficients may move."""
     x = absorber(design.x()) if (absorber := design.absorber()) else design.x()
     x = np.broadcast_to(x, (len(free), *x.shape[1:]))[replications]

@@ -39,7 +39,7 @@ def constrain(rows: Floats, j: int, start: int, stop: int, coordinates: Floats) 
 
 
 @kernel
-def eliminate_backwards(
+def _eliminate_backwards(
     directions: Floats,
     coordinates: Floats,
     rss: Floats,
@@ -95,7 +95,7 @@ def eliminate_backwards(
     return used
 
 
-def select_and_refit(
+def _select_and_refit(
     design: Design, whole: QR, candidates: Candidates, starts: Ints, inside: Flags, prices: Floats
 ) -> Fit:
     """After d columns have gone, dropping one is worth prices[d] in log RSS."""
@@ -105,7 +105,7 @@ def select_and_refit(
     # To drop one of two collinear columns would be an arbitrary choice, so both stay, without estimates.
     removable = np.logical_and.reduceat(offered & ~np.isnan(whole.unit_variance), starts[:-1], axis=1)
     coordinates, residual, rss, rounding = whole.project(design.y)
-    used = eliminate_backwards(
+    used = _eliminate_backwards(
         whole.directions, coordinates, rss, rounding, removable, starts, inside, np.exp(-prices)
     )
     qr = QR.of(whole.triangle * used[:, :, None]).solved_for(targets)
@@ -130,10 +130,10 @@ def pretest(design: Design, candidates: Candidates, alpha: float) -> Fit:
     df = distinct[:, None] + np.arange(k)
     # Dropping a column multiplies the RSS by 1 + t^2 / df.
     prices = np.log1p(stdtrit(df, alpha / 2) ** 2 / df)[position]
-    return select_and_refit(design, whole, candidates, np.arange(k + 1), np.zeros((k, k), bool), prices)
+    return _select_and_refit(design, whole, candidates, np.arange(k + 1), np.zeros((k, k), bool), prices)
 
 
-def term_starts(model: Model) -> Ints:
+def _term_starts(model: Model) -> Ints:
     """Where each term's columns start, and then where the last ones end."""
     crossings = model.crossings
     changes = [j for j in range(1, len(crossings)) if crossings[j] != crossings[j - 1]]
@@ -143,11 +143,11 @@ def term_starts(model: Model) -> Ints:
 def stepwise(design: Design, candidates: Candidates, criterion: str) -> Fit:
     """Backward selection by n log(RSS / n) + c k, with c = 2 (Akaike 1974) or log n (Schwarz 1978)."""
     model, n = design.layout.model, np.maximum(design.count, 1)[:, None]
-    starts = term_starts(model)
+    starts = _term_starts(model)
     terms = [set(model.crossings[j]) for j in starts[:-1]]
     inside = np.array([[term < other for other in terms] for term in terms])
     prices = np.repeat((2 if criterion == "aic" else np.log(n)) / n, len(model.names), axis=1)
-    return select_and_refit(design, inverted_qr(design), candidates, starts, inside, prices)
+    return _select_and_refit(design, inverted_qr(design), candidates, starts, inside, prices)
 
 
 def refuse_split_terms(model: Model, candidates: Candidates, criterion: str) -> None:

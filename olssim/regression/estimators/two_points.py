@@ -39,7 +39,7 @@ def halves(x: Floats, count: Ints) -> Floats:
 
 
 @kernel
-def line_weights(x: Floats, q: Floats, count: Ints, cuts: Floats) -> Floats:
+def _line_weights(x: Floats, q: Floats, count: Ints, cuts: Floats) -> Floats:
     """The rows at a cut share the weight that those beyond it leave."""
     out = np.zeros(q.shape)
     for b in range(len(out)):
@@ -67,18 +67,18 @@ def line_weights(x: Floats, q: Floats, count: Ints, cuts: Floats) -> Floats:
     return out
 
 
-def outcome_weights(design: Design, split: Split) -> Floats:
+def _outcome_weights(design: Design, split: Split) -> Floats:
     """(B or 1, 2, n): these weights times an outcome are its line's coordinates in the basis Q."""
 
     def compute() -> Floats:
         x = design.column(design.layout.model.columns[1])
-        return line_weights(x, design.qr.q, design.count, split(x, design.count))
+        return _line_weights(x, design.qr.q, design.count, split(x, design.count))
 
     return design.once(split, [design.layout.regressors], compute)
 
 
 @kernel
-def add_residual_line(weights: Floats, directions: Floats, residual: Floats, coordinates: Floats) -> Floats:
+def _add_residual_line(weights: Floats, directions: Floats, residual: Floats, coordinates: Floats) -> Floats:
     """Adds the residual's line to the coordinates. Returns the length of each estimate's weights."""
     lengths = np.empty((len(residual), directions.shape[1]))
     for b in range(len(residual)):
@@ -95,20 +95,20 @@ def add_residual_line(weights: Floats, directions: Floats, residual: Floats, coo
     return lengths
 
 
-def two_point_line(split: Split, design: Design) -> Fit:
+def _two_point_line(split: Split, design: Design) -> Fit:
     """The line through two weighted means: slope = (y2 - y1) / (x2 - x1) (Wald 1940). It is computed as a
     correction to least squares, which keeps the outcome's offset out of the sums."""
     qr = design.qr
     coordinates, residual, _, rounding = qr.project(design.y)
-    lengths = add_residual_line(outcome_weights(design, split), qr.directions, residual, coordinates)
+    lengths = _add_residual_line(_outcome_weights(design, split), qr.directions, residual, coordinates)
     return Fit(qr.estimates(coordinates), rounding=rounding[:, None] * lengths)
 
 
-def line_variance(split: Split, design: Design, covariance: ErrorCovariance) -> Floats:
-    return covariance.variance(design.qr.directions @ outcome_weights(design, split))
+def _line_variance(split: Split, design: Design, covariance: ErrorCovariance) -> Floats:
+    return covariance.variance(design.qr.directions @ _outcome_weights(design, split))
 
 
-def require_line(name: str, model: Model) -> None:
+def _require_line(name: str, model: Model) -> None:
     if not model.has_intercept or len(model.names) != 2:
         raise InputError(
             f"{name} found the terms {', '.join(model.names)}; expected an intercept and one slope, "
@@ -116,35 +116,35 @@ def require_line(name: str, model: Model) -> None:
         )
 
 
-def register_line(name: str, formula: str, citation: str, split: Split) -> None:
+def _register_line(name: str, formula: str, citation: str, split: Split) -> None:
     register(
         Method(
             name,
             formula,
             citation,
-            partial(two_point_line, split),
+            partial(_two_point_line, split),
             has_own_se=False,
             linear=True,
             unbiased=True,
             can_start_mid_block=True,
             df="",
             reference="the definition, written out in R",
-            exact_variance=partial(line_variance, split),
-            check=partial(require_line, name),
+            exact_variance=partial(_line_variance, split),
+            check=partial(_require_line, name),
             absorbs=False,
             cost=1.5,
         )
     )
 
 
-register_line(
+_register_line(
     "endpoints",
     "The line through the points with the least and the greatest value of the regressor. Rows that tie for "
     "either are averaged.",
     "Kmenta 1971",
     extremes,
 )
-register_line(
+_register_line(
     "split_means",
     "The line through the means of the lower and the upper half of the rows, by the regressor. Rows at the "
     "median are shared, all alike, so that each half weighs n / 2: the middle one of an odd count is half "

@@ -23,16 +23,16 @@ from olssim.regression.inference.spectral import SINGULAR, positive_part
 CLUSTERS = Option("column", required=True)
 
 
-def count_clusters(design: Design, g: Node) -> Ints:
+def _count_clusters(design: Design, g: Node) -> Ints:
     return design.once("clusters", [g], lambda: design.groups(g).count(design.rows.present))
 
 
-def cluster_scores(scores: Scores, clusters: Groups) -> Floats:
+def _cluster_scores(scores: Scores, clusters: Groups) -> Floats:
     """The bread times each cluster's score X_g' e_g, (B, t, G)."""
     return sum_products_by_cluster(scores.residual[:, None], scores.qr.influence, clusters)[:, 0]
 
 
-def cluster_sandwich(sums: Floats, G: Ints) -> Variance:
+def _cluster_sandwich(sums: Floats, G: Ints) -> Variance:
     """From the `cluster_scores`, on G - 1 df."""
     failure = failing(G < 2, Failure.ONE_CLUSTER)
     return Variance(sum_squares(sums), G[:, None] - 1, failure, lambda: sum_outer_products(sums))
@@ -40,8 +40,8 @@ def cluster_sandwich(sums: Floats, G: Ints) -> Variance:
 
 def cr0(design: Design, fit: Fit, g: Node, adjust: bool) -> Variance:
     """CR0: meat = the sum of X_g' e_g e_g' X_g over the clusters (Liang and Zeger 1986)."""
-    G = count_clusters(design, g)
-    variance = cluster_sandwich(cluster_scores(fit.scores, design.groups(g)), G)
+    G = _count_clusters(design, g)
+    variance = _cluster_sandwich(_cluster_scores(fit.scores, design.groups(g)), G)
     return scaled(variance, G / (G - 1)) if adjust else variance
 
 
@@ -50,13 +50,13 @@ def cr1(design: Design, fit: Fit, g: Node, h: Node | None, refit: Callable[[Desi
     if h is None:
         clusters, variance = [g], cr0(design, fit, g, adjust=False)
     else:
-        clusters, variance = [g, h], two_way_cr0(design, fit, g, h, refit)
+        clusters, variance = [g, h], _two_way_cr0(design, fit, g, h, refit)
     G = variance.df[:, 0] + 1
-    n, k = design.count, count_coefficients(design, fit.scores.qr, clusters)
+    n, k = design.count, _count_coefficients(design, fit.scores.qr, clusters)
     return scaled(variance, G / (G - 1) * (n - 1) / (n - k))
 
 
-def two_way_cr0(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Design], Fit]) -> Variance:
+def _two_way_cr0(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Design], Fit]) -> Variance:
     """V_g + V_h - V_gh, with negative eigenvalues set to zero (Cameron, Gelbach and Miller 2011).
     Clipping does not commute with choosing terms, so it is done for all the coefficients."""
     targets = design.layout.targets
@@ -65,16 +65,16 @@ def two_way_cr0(design: Design, fit: Fit, g: Node, h: Node, refit: Callable[[Des
         fit = refit(Design(design.sample, whole, design.y))
     first, second = design.groups(g), design.groups(h)
     cells = design.once("cells", [g, h], lambda: Groups.of(first.codes * float(second.size) + second.codes))
-    v_g, v_h, v_gh = (sum_outer_products(cluster_scores(fit.scores, by)) for by in (first, second, cells))
+    v_g, v_h, v_gh = (sum_outer_products(_cluster_scores(fit.scores, by)) for by in (first, second, cells))
     matrix = targets @ positive_part(v_g + v_h - v_gh) @ targets.T
     value = np.diagonal(matrix, axis1=1, axis2=2)
     cancelled = value < SINGULAR * np.vecdot(targets @ (v_g + v_h), targets)
-    G = np.minimum(count_clusters(design, g), count_clusters(design, h))
+    G = np.minimum(_count_clusters(design, g), _count_clusters(design, h))
     failure = failing(G < 2, Failure.ONE_CLUSTER)
     return Variance(np.where(cancelled, 0.0, value), G[:, None] - 1, failure, lambda: matrix)
 
 
-def count_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
+def _count_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
     """k, without the absorbed effects that are nested in clusters: the G - 1 has allowed for those."""
     if qr.effects is None:
         return qr.rank
@@ -91,22 +91,22 @@ def count_coefficients(design: Design, qr: QR, clusters: list[Node]) -> Ints:
     return qr.rank - qr.effects.rank + absorbed
 
 
-def sorted_clusters(design: Design, g: Node) -> Clusters:
+def _sorted_clusters(design: Design, g: Node) -> Clusters:
     return design.once("arranged", [g], lambda: Clusters.of(design.groups(g)))
 
 
-def corrected_sandwich(design: Design, g: Node, influence: Floats, residual: Floats) -> Variance:
+def _corrected_sandwich(design: Design, g: Node, influence: Floats, residual: Floats) -> Variance:
     """CR0 for an `influence` that is arranged by cluster, and holds the correction of the residuals."""
-    clusters = sorted_clusters(design, g)
+    clusters = _sorted_clusters(design, g)
     sums = sum_products_by_cluster(clusters.arranged(residual), influence, clusters.ordered)[:, 0]
-    return cluster_sandwich(sums, count_clusters(design, g))
+    return _cluster_sandwich(sums, _count_clusters(design, g))
 
 
-def cr2_influence(design: Design, fit: Fit, g: Node) -> tuple[ResidualBlocks, Floats]:
+def _cr2_influence(design: Design, fit: Fit, g: Node) -> tuple[ResidualBlocks, Floats]:
     """The blocks, and the weights that take the unweighted residuals to corrected scores."""
     assert fit.solution is not None
     qr, roots = fit.solution.qr, fit.solution.roots
-    blocks = ResidualBlocks.of(design, qr, sorted_clusters(design, g), roots)
+    blocks = ResidualBlocks.of(design, qr, _sorted_clusters(design, g), roots)
     influence = qr.influence if roots is None else qr.influence * roots[:, None]
     return blocks, blocks.correct(blocks.clusters.arranged(influence), root=True)[0]
 
@@ -114,25 +114,25 @@ def cr2_influence(design: Design, fit: Fit, g: Node) -> tuple[ResidualBlocks, Fl
 def cr2(design: Design, fit: Fit, g: Node, df: str | None) -> Variance:
     """CR2: CR0 with (I - H_gg)^(-1/2) e_g for e_g, on Satterthwaite's df (Bell and McCaffrey 2002)."""
     assert fit.solution is not None
-    blocks, influence = cr2_influence(design, fit, g)
+    blocks, influence = _cr2_influence(design, fit, g)
     residual = fit.scores.residual[:, None]
     if fit.solution.roots is not None:
         residual = unweighted(residual, fit.solution.roots)
-    return corrected_sandwich(design, g, influence, residual)._replace(df=blocks.satterthwaite_df(influence))
+    return _corrected_sandwich(design, g, influence, residual)._replace(df=blocks.satterthwaite_df(influence))
 
 
 def cr2_hotelling_df(design: Design, fit: Fit, tested: Flags, g: Node, df: str | None) -> Floats:
-    blocks, influence = cr2_influence(design, fit, g)
+    blocks, influence = _cr2_influence(design, fit, g)
     return blocks.hotelling_df(influence, tested)
 
 
 def cr3(design: Design, fit: Fit, g: Node) -> Variance:
     """CR3, the cluster jackknife: (G - 1) / G times CR0 with inverse(I - H_gg) e_g for e_g (MacKinnon,
     Nielsen and Webb 2023). Only least squares makes that the change from leaving out a cluster."""
-    qr, G = fit.scores.qr, count_clusters(design, g)
-    blocks = ResidualBlocks.of(design, qr, sorted_clusters(design, g))
+    qr, G = fit.scores.qr, _count_clusters(design, g)
+    blocks = ResidualBlocks.of(design, qr, _sorted_clusters(design, g))
     influence, lost = blocks.correct(blocks.clusters.arranged(qr.influence), root=False)
-    variance = corrected_sandwich(design, g, influence, fit.scores.residual[:, None])
+    variance = _corrected_sandwich(design, g, influence, fit.scores.residual[:, None])
     unidentified = np.where(lost > UNINVOLVED**2 * qr.unit_variance, np.uint8(Failure.CLUSTER_LEVERAGE), 0)
     failure = np.where(variance.failure, variance.failure, unidentified)
     return scaled(variance._replace(failure=failure), (G - 1) / G)

@@ -50,12 +50,12 @@ def sum_products_by_cluster(left: Floats, right: Floats, clusters: Groups) -> Fl
     out = np.zeros(
         (max(map(len, (left, right, clusters.codes))), left.shape[1], right.shape[1], clusters.size)
     )
-    add_cluster_products(out, np.ascontiguousarray(left), np.ascontiguousarray(right), clusters.codes)
+    _add_cluster_products(out, np.ascontiguousarray(left), np.ascontiguousarray(right), clusters.codes)
     return out
 
 
 @kernel
-def add_cluster_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
+def _add_cluster_products(out: Floats, left: Floats, right: Floats, codes: Ints) -> None:
     """Four columns at a time, summing a run of rows of one cluster in registers."""
     n, last = codes.shape[1], right.shape[1] - 1
     for b in range(len(out)):

@@ -23,12 +23,12 @@ NAMES = ("se", "low", "high", "p")
 MOST_PRODUCTS, AT_ONCE = 2**24, 2**19
 
 
-def usable_estimates(fit: Fit) -> Floats:
+def _usable_estimates(fit: Fit) -> Floats:
     """(t, draws), with NaN for a failure."""
     return np.where(np.isfinite(fit.estimate) & (fit.failure == Failure.NONE), fit.estimate, np.nan).T
 
 
-def refit_resamples(
+def _refit_resamples(
     setup: BootstrapSetup, layout: Layout, unmasked: Layout, pool: Pool, draws: int, rng: Generator
 ) -> Floats | None:
     """(t, draws). None where resampling breaks what the method relies on.
@@ -48,7 +48,7 @@ def refit_resamples(
         resamples = [Resample(pool, min(step, some.shape[1] - first), rng) for first in firsts]
         if condenser:
             condensed, pending = condenser(resamples)
-            some[:] = usable_estimates(setup.refit(Design(condensed, unmasked)))
+            some[:] = _usable_estimates(setup.refit(Design(condensed, unmasked)))
         if not pending.any():
             continue
         for first in firsts:
@@ -57,12 +57,12 @@ def refit_resamples(
                 fit = setup.refit(Design(resample, layout))
                 if np.any(fit.failure == Failure.BROKEN_COVARIANCE):
                     return None
-                some[:, first : first + step] = usable_estimates(fit)
+                some[:, first : first + step] = _usable_estimates(fit)
     return estimates
 
 
 @np.errstate(all="ignore")
-def percentile_intervals(estimates: Floats, level: float, rounding: Floats) -> tuple[Floats, Codes]:
+def _percentile_intervals(estimates: Floats, level: float, rounding: Floats) -> tuple[Floats, Codes]:
     """The values of NAMES (4, t), and the failures (t,). The ends are those order statistics for which the
     interval leaves out zero exactly when p is at most 1 - level."""
     ordered, terms = np.sort(estimates, axis=1), np.arange(len(estimates))
@@ -90,7 +90,7 @@ def pairs(setup: BootstrapSetup, design: Design, fit: Fit, g: Node | None, draws
     values, failure = np.full((len(NAMES), *shape), np.nan), np.zeros(shape, np.uint8)
     rounding = np.broadcast_to(fit.rounding, shape)
     seeds, step = sample.seeds("pairs"), block_size(shape[1] * int(draws))
-    refit = partial(refit_resamples, setup, layout, replace(layout, kept=EVERY_ROW))
+    refit = partial(_refit_resamples, setup, layout, replace(layout, kept=EVERY_ROW))
     for start in range(0, sample.size, step):
         done = {}
         for b in range(start, min(start + step, sample.size)):
@@ -103,7 +103,7 @@ def pairs(setup: BootstrapSetup, design: Design, fit: Fit, g: Node | None, draws
                 done[b] = found
         if at := list(done):
             estimates = np.vstack(list(done.values()))
-            ends, reasons = percentile_intervals(estimates, setup.level, rounding[at].ravel())
+            ends, reasons = _percentile_intervals(estimates, setup.level, rounding[at].ravel())
             values[:, at], failure[at] = ends.reshape(len(NAMES), len(at), -1), reasons.reshape(len(at), -1)
     return Uncertainty(dict(zip(NAMES, values, strict=True)), failure)
 

@@ -48,7 +48,7 @@ class ResidualBlocks:
     @staticmethod
     def of(design: Design, qr: QR, clusters: Clusters, roots: Floats | None = None) -> "ResidualBlocks":
         """With `roots`, H is that of the rows before they were weighted."""
-        q = whole_basis(design, qr, clusters.groups if roots is None else None)
+        q = _whole_basis(design, qr, clusters.groups if roots is None else None)
         m = q.shape[1]
         if roots is None:
             return ResidualBlocks(clusters, clusters.arranged(q), np.empty((1, 0, 0)))
@@ -64,7 +64,7 @@ class ResidualBlocks:
         shape = max(len(influence), len(self.columns)), *influence.shape[1:]
         influence = np.array(np.broadcast_to(influence, shape), order="C")
         lost = np.zeros(influence.shape[:2])
-        apply_block_inverses(influence, lost, self.columns, self.middle, self.clusters.starts, root)
+        _apply_block_inverses(influence, lost, self.columns, self.middle, self.clusters.starts, root)
         return influence, lost
 
     def moments(self, influence: Floats, first: Ints, second: Ints) -> tuple[Floats, Floats]:
@@ -74,7 +74,7 @@ class ResidualBlocks:
     def satterthwaite_df(self, influence: Floats) -> Floats:
         """Satterthwaite's df, 2 E(V)^2 / Var(V), for each term's squared SE V (Bell and McCaffrey 2002)."""
         terms = np.arange(influence.shape[1])
-        mean, variance = self.moments(normalised(influence), terms, terms)
+        mean, variance = self.moments(_normalised(influence), terms, terms)
         return 2 * mean**2 / variance
 
     def hotelling_df(self, influence: Floats, tested: Flags) -> Floats:
@@ -82,7 +82,7 @@ class ResidualBlocks:
         the HTZ test (Pustejovsky and Tipton 2018)."""
         t = influence.shape[1]
         first, second = np.triu_indices(t)
-        influence = np.where(tested[:, :, None], normalised(influence), 0.0)
+        influence = np.where(tested[:, :, None], _normalised(influence), 0.0)
         mean = np.empty((len(influence), t, t))
         mean[:, first, second] = mean[:, second, first] = self.moments(influence, first, second)[0]
         _, spread = self.moments(inverse_root(mean, tested)[0] @ influence, first, second)
@@ -94,12 +94,12 @@ def unweighted(columns: Floats, roots: Floats) -> Floats:
     return columns / np.where(roots > 0, roots, 1)[:, None]
 
 
-def normalised(influence: Floats) -> Floats:
+def _normalised(influence: Floats) -> Floats:
     """Of length 1, since fourth powers in the data's units could overflow."""
     return influence * (1 / np.sqrt(sum_of_squares(influence)))[:, :, None]
 
 
-def whole_basis(design: Design, qr: QR, clusters: Groups | None) -> Floats:
+def _whole_basis(design: Design, qr: QR, clusters: Groups | None) -> Floats:
     """The basis Q with that of the absorbed effects. Dummies that are nested in the `clusters` are
     left out: within each cluster they are orthogonal to everything else, and change nothing."""
     if (effects := qr.effects) is None:
@@ -191,7 +191,7 @@ def invert_block(block: Floats, rank: int, root: bool, vectors: Floats, work: Fl
 
 
 @kernel
-def apply_block_inverses(
+def _apply_block_inverses(
     out: Floats, lost: Floats, columns: Floats, middle: Floats, starts: Ints, root: bool
 ) -> None:
     """Multiplies each cluster of `out` (B, t, n) by the inverse of its block of I + Z'CZ, or by the inverse's

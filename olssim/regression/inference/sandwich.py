@@ -37,7 +37,7 @@ def scaled(variance: Variance, factor: Floats) -> Variance:
     return Variance(value * factor[:, None], df, failure, lambda: matrix() * factor[:, None, None])
 
 
-def hc_sandwich(scores: Scores, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
+def _hc_sandwich(scores: Scores, inflation: Floats, failure: Codes | Failure = Failure.NONE) -> Variance:
     """The sandwich with meat X' diag(omega) X, where omega is e^2 times the `inflation` (B or 1, n)."""
 
     def matrix() -> Floats:
@@ -49,7 +49,7 @@ def hc_sandwich(scores: Scores, inflation: Floats, failure: Codes | Failure = Fa
 
 def hc0(design: Design, fit: Fit) -> Variance:
     """HC0: omega = e^2 (White 1980)."""
-    return hc_sandwich(fit.scores, np.ones((1, design.sample.n)))
+    return _hc_sandwich(fit.scores, np.ones((1, design.sample.n)))
 
 
 def hc1(design: Design, fit: Fit) -> Variance:
@@ -67,10 +67,10 @@ def leverage_corrected(design: Design, fit: Fit, name: str) -> Variance:
         inflation = 1 - h  # in place from here, which saves time
         inflation **= DELTA[name](h, (qr.rank / design.count)[:, None])
         qr.derived[name] = np.divide(1, inflation, out=inflation)
-    return hc_sandwich(fit.scores, qr.derived[name], failing(has_full_leverage, Failure.FULL_LEVERAGE))
+    return _hc_sandwich(fit.scores, qr.derived[name], failing(has_full_leverage, Failure.FULL_LEVERAGE))
 
 
-def rows_as_clusters(design: Design, fit: Fit) -> tuple[ResidualBlocks, Floats]:
+def _rows_as_clusters(design: Design, fit: Fit) -> tuple[ResidualBlocks, Floats]:
     """hc2 as cr2 with a cluster for each row: the blocks, and the corrected influence."""
     assert fit.solution is not None
     qr, n = fit.solution.qr, design.sample.n
@@ -87,18 +87,18 @@ def hc2(design: Design, fit: Fit, df: str | None) -> Variance:
     variance = leverage_corrected(design, fit, "hc2")
     if df is None:
         return variance
-    blocks, influence = rows_as_clusters(design, fit)
+    blocks, influence = _rows_as_clusters(design, fit)
     return variance._replace(df=blocks.satterthwaite_df(influence))
 
 
 def hc2_hotelling_df(design: Design, fit: Fit, tested: Flags, df: str | None) -> Floats | None:
     if df is None:
         return None
-    blocks, influence = rows_as_clusters(design, fit)
+    blocks, influence = _rows_as_clusters(design, fit)
     return blocks.hotelling_df(influence, tested)
 
 
-def hac_by_period(design: Design, scores: Floats, lags: Floats, span: float) -> Floats:
+def _hac_by_period(design: Design, scores: Floats, lags: Floats, span: float) -> Floats:
     """`hac_covariance`, where a lag counts periods within a unit and not rows."""
     past = scores / 2
     for lag in range(1, int(min(lags.max(), span)) + 1):
@@ -116,7 +116,9 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
     periods = design.groups(timeline.period).count(design.rows.present) if timeline else n
     L = np.floor(4 * (periods / 100) ** (2 / 9) + 1e-9) if lags is None else np.full(1, float(lags))
     if timeline:
-        matrix = hac_by_period(design, scores.influence_function(), L, np.ptp(design.sample[timeline.period]))
+        matrix = _hac_by_period(
+            design, scores.influence_function(), L, np.ptp(design.sample[timeline.period])
+        )
         variance = Variance(np.einsum("bjj->bj", matrix).copy(), df, matrix=lambda: matrix)
     else:
         value = hac_variances(scores.qr.influence, scores.residual, L)

@@ -16,7 +16,7 @@ HEAVY = 10
 
 
 @kernel
-def sum_by_cluster(
+def _sum_by_cluster(
     out: Floats, columns: Floats, used: Ints, weights: Floats, starts: Ints, size: int
 ) -> None:
     """Row j of `out` gets the sums of column used[j] times the weights, in the first `size` clusters."""
@@ -50,7 +50,7 @@ def dot_rows(one: Floats, i: int, other: Floats, j: int, first: int, stop: int) 
 
 
 @kernel
-def find_column_spans(columns: Floats, starts: Ints, used: Ints, spans: Ints) -> int:
+def _find_column_spans(columns: Floats, starts: Ints, used: Ints, spans: Ints) -> int:
     """Counts and lists the columns that are not zero, with the range of clusters outside which each is."""
     count = 0
     for j in range(len(columns)):
@@ -72,7 +72,7 @@ def find_column_spans(columns: Floats, starts: Ints, used: Ints, spans: Ints) ->
 
 
 @kernel
-def evaluate_bilinear_forms(out: Floats, left: Floats, middle: Floats, right: Floats, spans: Ints) -> None:
+def _evaluate_bilinear_forms(out: Floats, left: Floats, middle: Floats, right: Floats, spans: Ints) -> None:
     """left' C right, for each cluster."""
     for g in range(len(out)):
         out[g] = 0.0
@@ -85,7 +85,7 @@ def evaluate_bilinear_forms(out: Floats, left: Floats, middle: Floats, right: Fl
 
 
 @kernel
-def sum_traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
+def _sum_traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
     """tr(C A C A') + tr(C A C A), of the leading blocks. The last two arrays are for working in."""
     total = 0.0
     if not c.size:
@@ -109,7 +109,7 @@ def sum_traces(c: Floats, a: Floats, m: int, ca: Floats, cat: Floats) -> float:
 
 
 @kernel
-def detach_heavy_cluster(zs: Floats, zt: Floats, middle: Floats, m: int, g: int, size: int) -> float:
+def _detach_heavy_cluster(zs: Floats, zt: Floats, middle: Floats, m: int, g: int, size: int) -> float:
     """The entries of P_ss * P_tt + P_st * P_ts that join cluster g to the others. Sets its z to zero."""
     ss, st, ts, tt = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     for j in range(m):
@@ -146,7 +146,7 @@ def covariance_moments(
     used, spans, term = np.empty(width, np.int64), np.empty((width, 2), np.int64), np.empty(1, np.int64)
     for b in range(len(influence)):
         z, edges = columns[shared(len(columns), b)], starts[shared(len(starts), b)]
-        m, size = find_column_spans(z, edges, used, spans), most
+        m, size = _find_column_spans(z, edges, used, spans), most
         while size > 1 and edges[size - 1] == edges[size]:
             size -= 1
         dense = 0  # the leading columns that reach most clusters; dummies follow them
@@ -159,22 +159,24 @@ def covariance_moments(
         for pair in range(len(pairs)):
             s, t = pairs[pair, 0], pairs[pair, 1]
             zt = zs if s == t else second
-            sum_by_cluster(zs, z, used[:m], influence[b, s], edges, size)
+            _sum_by_cluster(zs, z, used[:m], influence[b, s], edges, size)
             if s != t:
-                sum_by_cluster(zt, z, used[:m], influence[b, t], edges, size)
+                _sum_by_cluster(zt, z, used[:m], influence[b, t], edges, size)
             # P[g, g] is own + low. Their rows are for st, ss and tt, which are one where s is t.
             ss, tt = (0, 0) if s == t else (1, 2)
             for row in range(tt + 1):
                 term[0] = t if row == 2 else s
-                sum_by_cluster(own[row:], influence[b], term, influence[b, s if row == 1 else t], edges, size)
+                _sum_by_cluster(
+                    own[row:], influence[b], term, influence[b, s if row == 1 else t], edges, size
+                )
                 left, right = zt if row == 2 else zs, zs if row == 1 else zt
-                evaluate_bilinear_forms(low[row], left, c, right, spans[:m])
+                _evaluate_bilinear_forms(low[row], left, c, right, spans[:m])
             trace = total = 0.0
             for g in range(size):
                 p_ss, p_tt, p_st = own[ss, g] + low[ss, g], own[tt, g] + low[tt, g], own[0, g] + low[0, g]
                 trace, total = trace + p_st, total + (p_ss * p_tt + p_st * p_st)
                 if abs(low[ss, g]) > HEAVY * p_ss or abs(low[tt, g]) > HEAVY * p_tt:
-                    total += detach_heavy_cluster(zs, zt, c, m, g, size)
+                    total += _detach_heavy_cluster(zs, zt, c, m, g, size)
                 else:
                     total -= low[ss, g] * low[tt, g] + low[0, g] * low[0, g]
             multiply_rows(a, zs, zt, dense, dense, size, np.bool_(s == t))
@@ -183,5 +185,5 @@ def covariance_moments(
                     first, stop = max(spans[i, 0], spans[j, 0]), min(spans[i, 1], spans[j, 1])
                     a[i, j] = dot_rows(zs, i, zt, j, first, stop)
                     a[j, i] = a[i, j] if s == t else dot_rows(zs, j, zt, i, first, stop)
-            mean[b, pair], spread[b, pair] = trace, total + sum_traces(c, a, m, ca, cat)
+            mean[b, pair], spread[b, pair] = trace, total + _sum_traces(c, a, m, ca, cat)
     return mean, spread

@@ -35,12 +35,12 @@ def inverse_root(covariance: Floats, tested: Flags) -> tuple[Floats, Flags]:
 def positive_part(matrices: Floats) -> Floats:
     """(B, k, k) with their negative eigenvalues set to zero, in place."""
     doubtful = inverse_root(matrices, np.ones((1, matrices.shape[1]), bool))[1]
-    matrices[doubtful] = clip_eigenvalues(matrices[doubtful])
+    matrices[doubtful] = _clip_eigenvalues(matrices[doubtful])
     return matrices
 
 
 @kernel
-def clip_eigenvalues(matrices: Floats) -> Floats:
+def _clip_eigenvalues(matrices: Floats) -> Floats:
     k = matrices.shape[1]
     out, vectors = np.zeros(matrices.shape), np.empty((k, k))
     for b in range(len(matrices)):

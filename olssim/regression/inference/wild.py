@@ -41,7 +41,7 @@ class Cells(NamedTuple):
     effects: int
 
 
-def find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
+def _find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cells:
     """An effect that lies within one cluster leaves its score unchanged, and needs no cell."""
     absorber, present = solution.qr.effects, design.rows.present
     if not isinstance(absorber, Absorber) or (nested := absorber.groups.nested_in(clusters, present)).all():
@@ -55,7 +55,7 @@ def find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cell
     return Cells(residual, cells.sums(absorber.unit[:, None] * solution.qr.influence), places, effects.size)
 
 
-def sum_within_clusters(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
+def _sum_within_clusters(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
     """`on_residual` and `on_influence`, for `count_extreme_draws`."""
     qr, residual = solution.qr, solution.projection.residual[:, None]
     basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
@@ -79,7 +79,7 @@ def wild(
     clusters = Groups(np.arange(sample.n)[None], sample.n) if g is None else design.groups(g)
     occupied = clusters.sums(design.rows.present[:, None].astype(float))[:, 0] > 0
     G = np.broadcast_to(occupied.sum(axis=1), sample.size)
-    on_residual, on_influence = sum_within_clusters(fit.solution, clusters)
+    on_residual, on_influence = _sum_within_clusters(fit.solution, clusters)
     se = np.sqrt(sum_of_squares(np.ascontiguousarray(on_residual[:, : shape[1]])))
 
     failure = np.zeros(shape, np.uint8)
@@ -94,10 +94,10 @@ def wild(
     possible = float(len(values)) ** G
     listed = possible <= draws
     patterns = np.where(listed, possible, draws).astype(np.int64)
-    extreme = count_extreme_draws(
+    extreme = _count_extreme_draws(
         on_residual,
         on_influence,
-        *find_cells(design, fit.solution, clusters),
+        *_find_cells(design, fit.solution, clusters),
         occupied,
         misses / fit.solution.qr.unit_variance[:, :, None],
         np.abs(misses) / se[:, :, None],
@@ -118,7 +118,7 @@ def wild(
 
 
 @kernel
-def fill_weights(v: Floats, values: Floats, clusters: int, first: int, listed: bool, rng: Generator) -> None:
+def _fill_weights(v: Floats, values: Floats, clusters: int, first: int, listed: bool, rng: Generator) -> None:
     """The patterns from number `first` on if they are `listed`, and otherwise random ones."""
     choices = len(values)
     if listed:
@@ -139,7 +139,7 @@ def fill_weights(v: Floats, values: Floats, clusters: int, first: int, listed: b
 
 
 @kernel
-def count_extreme_draws(
+def _count_extreme_draws(
     on_residual: Floats,
     on_influence: Floats,
     cell_residual: Floats,
@@ -201,7 +201,7 @@ def count_extreme_draws(
                         loadings[t, g, j] = loading = on_influence[f, t, 1 + used[j], h]
                         overlaps[t, null * m + j, g] = on_residual[r, terms + used[j], h] + shift * loading
         for first in range(0, patterns[b], LANES):
-            fill_weights(v, values, clusters, first, listed[b], rng)
+            _fill_weights(v, values, clusters, first, listed[b], rng)
             for d in range(LANES):
                 varied[d] = 0.0
             for g in range(1, clusters):

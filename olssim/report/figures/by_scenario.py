@@ -38,34 +38,34 @@ MOMENTS = ("bias", "variance", "rmse")
 QUANTILES = ("median_bias", "iqr")
 
 
-def bias_variance(
+def _bias_variance(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
     choice = choose(view, term, estimator, scenario)
-    groups = [group for group in choice.groups if not lacks_variance(group)]
+    groups = [group for group in choice.groups if not _lacks_variance(group)]
     if not groups:
-        return by_scenario(choice, theme, QUANTILES, scenario)
+        return _by_scenario(choice, theme, QUANTILES, scenario)
     if len(groups) < len(choice.groups):
         choice.caption.append("The scenarios with no finite variance are in the figure median_iqr.")
-    return by_scenario(choice._replace(groups=groups), theme, MOMENTS, scenario)
+    return _by_scenario(choice._replace(groups=groups), theme, MOMENTS, scenario)
 
 
-def median_iqr(
+def _median_iqr(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
     choice = choose(view, term, estimator, scenario)
-    groups = [group for group in choice.groups if lacks_variance(group)]
+    groups = [group for group in choice.groups if _lacks_variance(group)]
     if scenario is None and 0 < len(groups) < len(choice.groups):
         choice.caption.append("The scenarios with a finite variance are in the figure bias_variance.")
         choice = choice._replace(groups=groups)
-    return by_scenario(choice, theme, QUANTILES, scenario)
+    return _by_scenario(choice, theme, QUANTILES, scenario)
 
 
-def lacks_variance(group: list[Estimate]) -> bool:
+def _lacks_variance(group: list[Estimate]) -> bool:
     return any(estimate.fit.lacks_variance for estimate in group)
 
 
-def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario: Numbers) -> Figure:
+def _by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario: Numbers) -> Figure:
     roomy = theme.name == "report" or scenario is not None
     most, rows = (MOST_SCENARIOS, MOST_ROWS) if roomy else (FEW_SCENARIOS, FEW_ROWS)
     choice = choice.limited(min(most, max(rows // max(map(len, choice.groups)), 2)))
@@ -80,7 +80,7 @@ def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario:
     band = max(0.14 * max(map(len, choice.groups)), *map(text_height, labels), 0.9 / len(labels)) + 0.1
     width = (theme.width - MARGIN - left - GAP * (len(measures) - 1)) / len(measures)
 
-    keys, caption = legend_and_caption(choice, measures)
+    keys, caption = _legend_and_caption(choice, measures)
     names = [{"iqr": "IQR", "rmse": "MSE"}.get(m, HEADINGS[m].lower()) for m in measures]
     subject = f"{listing(names)} for {view.subject}"
     title, body = subject[0].upper() + subject[1:], band * len(labels) + 0.6
@@ -91,33 +91,33 @@ def by_scenario(choice: Choice, theme: Theme, wanted: tuple[str, ...], scenario:
     for column, measure in enumerate(measures):
         at = left + column * (width + GAP)
         axes = sheet.panel(at, top, width, height, with_y=False)
-        draw_bands(axes, len(labels))
+        _draw_bands(axes, len(labels))
         if measure == "rmse":
-            draw_split(axes, choice, width)
-            heading = "Relative MSE" if needs_own_scales(choice) else "MSE"
+            _draw_split(axes, choice, width)
+            heading = "Relative MSE" if _needs_own_scales(choice) else "MSE"
         else:
-            draw_panel(axes, choice, measure, width, from_zero=measure == wanted[1])
+            _draw_panel(axes, choice, measure, width, from_zero=measure == wanted[1])
             heading = HEADINGS[measure] + (" (log)" if axes.get_xscale() == "log" else "")
         sheet.text(at + width / 2, top - 0.08, heading, weight="bold", ha="center", va="baseline")
     return sheet.figure
 
 
-def point_style(look: Look) -> dict[str, Any]:
+def _point_style(look: Look) -> dict[str, Any]:
     return {"color": look.colour, "marker": look.marker, "markersize": 5.5, "linestyle": ""}
 
 
-def legend_and_caption(choice: Choice, measures: list[str]) -> tuple[list[Key], list[str]]:
+def _legend_and_caption(choice: Choice, measures: list[str]) -> tuple[list[Key], list[str]]:
     view, estimates, styles = choice.view, choice.estimates, choice.looks
     names = {view.name(estimate): estimate.fit.label for estimate in estimates if not estimate.always_fails}
-    keys = [Key(name, point_style(styles[label])) for name, label in names.items()] + [INTERVAL]
-    caption = [f"{WHY_MEDIANS}."] if lacks_variance(estimates) else []
+    keys = [Key(name, _point_style(styles[label])) for name, label in names.items()] + [INTERVAL]
+    caption = [f"{WHY_MEDIANS}."] if _lacks_variance(estimates) else []
     caption.append("An interval can be narrower than its marker.")
     exact = [estimate.get(f"exact_{measure}") for estimate in estimates for measure in measures]
     if any(exact):
         keys.append(EXACT)
     if "rmse" in measures:
         keys += PARTS
-        if needs_own_scales(choice):
+        if _needs_own_scales(choice):
             caption.append("Bars are relative to their scenario's largest MSE; the numbers are the MSEs.")
     if any(value and not is_exact(*value) for value in exact):
         caption.append("Exact values averaged over redrawn regressors have a Monte Carlo SE too, not drawn.")
@@ -131,12 +131,12 @@ def legend_and_caption(choice: Choice, measures: list[str]) -> tuple[list[Key], 
     return keys, caption
 
 
-def interval(found: Value) -> tuple[float, float]:
+def _interval(found: Value) -> tuple[float, float]:
     half = 0.0 if np.isnan(found.mcse) else Z_95 * found.mcse
     return found.value - half, found.value + half
 
 
-def draw_bands(axes: Axes, count: int) -> None:
+def _draw_bands(axes: Axes, count: int) -> None:
     corners = [[(0, band), (1, band), (1, band + 1), (0, band + 1)] for band in range(0, count, 2)]
     across = axes.get_yaxis_transform()
     bands = PolyCollection(corners, facecolor="#f3f3f3", linewidth=0, zorder=0, transform=across)
@@ -145,32 +145,32 @@ def draw_bands(axes: Axes, count: int) -> None:
     axes.set_axisbelow(True)
 
 
-def place(band: int, row: int, rows: int) -> float:
+def _place(band: int, row: int, rows: int) -> float:
     return band + (row + 0.9) / (rows + 0.8)
 
 
-def largest_mse(group: list[Estimate]) -> float:
+def _largest_mse(group: list[Estimate]) -> float:
     return max((found.value**2 for estimate in group if (found := estimate.get("rmse"))), default=0.0)
 
 
-def needs_own_scales(choice: Choice) -> bool:
-    largest = [mse for mse in map(largest_mse, choice.groups) if mse]
+def _needs_own_scales(choice: Choice) -> bool:
+    largest = [mse for mse in map(_largest_mse, choice.groups) if mse]
     has_rivals = any(len(group) > 1 for group in choice.groups)
     return has_rivals and bool(largest) and max(largest) > LOG_RATIO * min(largest)
 
 
-def draw_split(axes: Axes, choice: Choice, width: float) -> None:
+def _draw_split(axes: Axes, choice: Choice, width: float) -> None:
     """Bars that add up, so never on a logarithmic axis."""
-    styles, relative = choice.looks, needs_own_scales(choice)
+    styles, relative = choice.looks, _needs_own_scales(choice)
     bars, colours, exact, numbers = [], [], [], []
     for band, group in enumerate(choice.groups):
-        unit = (largest_mse(group) if relative else 0) or 1.0
+        unit = (_largest_mse(group) if relative else 0) or 1.0
         half = min(0.4 / (len(group) + 0.8), 0.03 * len(choice.groups))
         for row, estimate in enumerate(group):
             rmse, bias = estimate.get("rmse"), estimate.get("bias")
             if not (rmse and bias):
                 continue
-            y, middle, end = place(band, row, len(group)), bias.value**2 / unit, rmse.value**2 / unit
+            y, middle, end = _place(band, row, len(group)), bias.value**2 / unit, rmse.value**2 / unit
             for start, stop in ((0, middle), (middle, end)):
                 bars.append([(start, y - half), (stop, y - half), (stop, y + half), (start, y + half)])
             shade = np.array(to_rgb(styles[estimate.fit.label].colour))
@@ -189,12 +189,12 @@ def draw_split(axes: Axes, choice: Choice, width: float) -> None:
         axes.text(end + 0.06 * high / width, y, text, size=7.5, color=MUTED, va="center_baseline")
 
 
-def draw_panel(axes: Axes, choice: Choice, measure: str, width: float, from_zero: bool) -> None:
+def _draw_panel(axes: Axes, choice: Choice, measure: str, width: float, from_zero: bool) -> None:
     points: dict[str, list[tuple[float, Value]]] = {}
     exact: list[tuple[float, float]] = []
     for band, group in enumerate(choice.groups):
         for row, estimate in enumerate(group):
-            y = place(band, row, len(group))
+            y = _place(band, row, len(group))
             if found := estimate.get(measure):
                 points.setdefault(estimate.fit.label, []).append((y, found))
             if found := estimate.get(f"exact_{measure}"):
@@ -202,7 +202,7 @@ def draw_panel(axes: Axes, choice: Choice, measure: str, width: float, from_zero
 
     shown = [found for own in points.values() for _, found in own]
     values = [found.value for found in shown] + [x for x, _ in exact]
-    ends = values + [end for found in shown for end in interval(found)]
+    ends = values + [end for found in shown for end in _interval(found)]
     if from_zero and min(values) > 0 and max(values) > LOG_RATIO * min(values):
         low, high = np.exp(with_room(np.log(min(end for end in ends if end > 0)), np.log(max(ends)), 0.05))
         set_scale(axes, low, high, width, log=True)
@@ -215,24 +215,24 @@ def draw_panel(axes: Axes, choice: Choice, measure: str, width: float, from_zero
     styles = choice.looks
     floor = max(low, 0) if from_zero else low
     for label, own in points.items():
-        lines = np.array([(*np.maximum(interval(found), floor), np.nan, y, y, np.nan) for y, found in own])
+        lines = np.array([(*np.maximum(_interval(found), floor), np.nan, y, y, np.nan) for y, found in own])
         axes.plot(lines[:, :3].ravel(), lines[:, 3:].ravel(), color=styles[label].colour, linewidth=1.6)
         for hollow in (False, True):
             chosen = [(found.value, y) for y, found in own if np.isnan(found.mcse) == hollow]
             face = "white" if hollow else styles[label].colour
-            axes.plot(*zip(*chosen, strict=True), markerfacecolor=face, **point_style(styles[label]))
+            axes.plot(*zip(*chosen, strict=True), markerfacecolor=face, **_point_style(styles[label]))
     axes.plot(*zip(*exact, strict=True), **EXACT.style)
 
 
-def has_moments(view: View) -> bool:
+def _has_moments(view: View) -> bool:
     return any(e.get("variance") for e in view.focal(s for s in view.scenarios if not leads_with_median(s)))
 
 
-def needs_medians(view: View) -> bool:
+def _needs_medians(view: View) -> bool:
     return any(e.get("iqr") for e in view.focal(filter(leads_with_median, view.scenarios)))
 
 
-register(Plot("bias_variance", "bias, variance, and the MSE split in two", bias_variance, has_moments, 20))
+register(Plot("bias_variance", "bias, variance, and the MSE split in two", _bias_variance, _has_moments, 20))
 register(
-    Plot("median_iqr", "median bias and IQR, which need no finite variance", median_iqr, needs_medians, 21)
+    Plot("median_iqr", "median bias and IQR, which need no finite variance", _median_iqr, _needs_medians, 21)
 )

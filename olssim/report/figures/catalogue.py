@@ -62,7 +62,7 @@ def draw_plot(view: View, kind: str, theme: str, **options: Any) -> Figure:
         return figure
 
 
-def as_list(given: Any) -> list[Any]:
+def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
@@ -71,7 +71,7 @@ def named(kind: str, given: Any, valid: Iterable[str]) -> list[str]:
     known = list(dict.fromkeys(valid))
     if given is None:
         return known
-    names = list(dict.fromkeys(map(str, as_list(given))))
+    names = list(dict.fromkeys(map(str, _as_list(given))))
     for name in names or [""]:
         if name not in known:
             raise unknown(kind, name, known)
@@ -93,7 +93,7 @@ def scenarios_numbered(view: View, given: Numbers) -> list[ScenarioRecord]:
     """Those that have replications, in the order given."""
     scenarios = view.scenarios
     if given is not None:
-        numbers, count = as_list(given), len(view.manifest.scenarios)
+        numbers, count = _as_list(given), len(view.manifest.scenarios)
         for number in numbers or [0]:
             if not is_count(number, count):
                 raise InputError(f"there is no scenario {number!r}; expected a number from 1 to {count:,}")

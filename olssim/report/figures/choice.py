@@ -62,7 +62,7 @@ def has_estimates(view: View) -> bool:
     return not all(estimate.always_fails for estimate in view.focal(view.scenarios))
 
 
-def focused(view: View, term: str) -> View:
+def _focused(view: View, term: str) -> View:
     view = copy(view)
     view.term = one_named("term", term, view.terms)
     return view
@@ -70,7 +70,7 @@ def focused(view: View, term: str) -> View:
 
 def choose(view: View, term: str | None = None, estimator: Names = None, scenario: Numbers = None) -> Choice:
     """Every scenario that has something to draw. A term that is asked for by name has no stand-in."""
-    view = view if term is None else focused(view, term)
+    view = view if term is None else _focused(view, term)
     wanted = named("estimator", estimator, view.methods)
     labels = wanted[:MOST_ESTIMATORS]
     groups, caption = [], []

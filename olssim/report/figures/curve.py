@@ -37,20 +37,20 @@ MOST_PANELS = 6
 MOST_MARKERS = 12
 
 
-def runs_along(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> list[list[ScenarioRecord]]:
+def _runs_along(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> list[list[ScenarioRecord]]:
     numeric = [s for s in scenarios if not isinstance(s.values.get(axis, ""), str)]
     groups = slices(view, numeric, [axis])
     return [sorted(group, key=lambda s: s.values[axis]) for group in groups if len(group) > 1]
 
 
-def longest_run(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> int:
-    return max(map(len, runs_along(view, scenarios, axis)), default=0)
+def _longest_run(view: View, scenarios: Sequence[ScenarioRecord], axis: str) -> int:
+    return max(map(len, _runs_along(view, scenarios, axis)), default=0)
 
 
-def set_parameter_axis(axes: Axes, values: Floats, width: float) -> None:
+def _set_parameter_axis(axes: Axes, values: Floats, width: float) -> None:
     """Logarithmic where that spaces the values more evenly, and with ticks at them where they fit."""
     log = values[0] > 0 and values[-1] >= 8 * values[0]
-    log = bool(log and unevenness(np.log(values)) < unevenness(values))
+    log = bool(log and _unevenness(np.log(values)) < _unevenness(values))
     places = np.log(values) if log else values
     room = 0.06 * (places[-1] - places[0])
     ends = np.array([places[0] - room, places[-1] + room])
@@ -62,11 +62,11 @@ def set_parameter_axis(axes: Axes, values: Floats, width: float) -> None:
         axes.set_xticks(values, labels)
 
 
-def unevenness(places: Floats) -> float:
+def _unevenness(places: Floats) -> float:
     return float(np.diff(places).max() / np.ptp(places))
 
 
-def draw_lines(
+def _draw_lines(
     axes: Axes, measured: MeasureByScenario, scale: Scale, run: list[ScenarioRecord], x: str
 ) -> None:
     places = np.array([scenario.values[x] for scenario in run], dtype=float)
@@ -86,7 +86,7 @@ def draw_lines(
             axes.plot(places, exact, label=f"exact {series.label}", markevery=every, zorder=3, **EXACT)
 
 
-def draw_curve(
+def _draw_curve(
     view: View,
     theme: Theme,
     measure: str | None = None,
@@ -100,11 +100,11 @@ def draw_curve(
     if x is None:
         # Of equally long runs, the last free axis has the first claim.
         choices = [*reversed(free_axes(view)), *view.manifest.axes]
-        x = max(choices, key=lambda axis: longest_run(view, measured.scenarios, axis), default="")
+        x = max(choices, key=lambda axis: _longest_run(view, measured.scenarios, axis), default="")
     else:
         x = one_named("axis", x, view.manifest.axes)
     # Scenarios without a value stay in, so that a line breaks there.
-    runs = runs_along(view, scenarios_numbered(view, scenario), x)
+    runs = _runs_along(view, scenarios_numbered(view, scenario), x)
     runs = spread([run for run in runs if measured.values(run)], MOST_PANELS)
     if not runs:
         example = f", such as {x}" if x else ""
@@ -127,17 +127,17 @@ def draw_curve(
     panels = sheet.small_panels([slice_name(view, run, [x]) for run in runs], columns, left)
     values = np.unique([float(scenario.values[x]) for scenario in shown])
     for place, (axes, run) in enumerate(zip(panels, runs, strict=True)):
-        draw_lines(axes, measured, scale, run, x)
+        _draw_lines(axes, measured, scale, run, x)
         scale.upward(axes, most_ticks, labelled=place % columns == 0)
-        set_parameter_axis(axes, values, axes.get_position().width * theme.width)
+        _set_parameter_axis(axes, values, axes.get_position().width * theme.width)
     sheet.label_y(sheet.top + sheet.body / 2 - 0.1, measured.name)
     name = x + (" (logarithmic scale)" if panels[0].get_xscale() == "log" else "")
     sheet.label_x((theme.width + left) / 2, fitted(name, 5, 1, 9))
     return sheet.figure
 
 
-def suits(view: View) -> bool:
-    return any(longest_run(view, view.scenarios, axis) >= 3 for axis in view.manifest.axes)
+def _suits(view: View) -> bool:
+    return any(_longest_run(view, view.scenarios, axis) >= 3 for axis in view.manifest.axes)
 
 
-register(Plot("curve", "a measure along a parameter, with Monte Carlo bands", draw_curve, suits, 30))
+register(Plot("curve", "a measure along a parameter, with Monte Carlo bands", _draw_curve, _suits, 30))

@@ -15,14 +15,14 @@ def varying_axes(view: View, scenarios: Sequence[ScenarioRecord]) -> list[str]:
     return [axis for axis in view.manifest.axes if len(axis_values(scenarios, axis)) > 1]
 
 
-def setting(scenario: ScenarioRecord, axes: Iterable[str]) -> str:
+def _setting(scenario: ScenarioRecord, axes: Iterable[str]) -> str:
     values = [(axis, scenario.values[axis]) for axis in axes if axis in scenario.values]
     return ", ".join(("" if axis == "case" else f"{axis} = ") + value_text(value) for axis, value in values)
 
 
 def scenario_name(view: View, scenario: ScenarioRecord) -> str:
     unnamed = "as in the table" if view.manifest.imported else "as configured"
-    return setting(scenario, view.manifest.axes or scenario.values) or unnamed
+    return _setting(scenario, view.manifest.axes or scenario.values) or unnamed
 
 
 def free_axes(view: View, along: Sequence[str] = ()) -> list[str]:
@@ -54,7 +54,9 @@ def slices(view: View, scenarios: Sequence[ScenarioRecord], along: list[str]) ->
 
 
 def slice_name(view: View, group: Sequence[ScenarioRecord], along: list[str]) -> str:
-    return setting(group[0], [a for a in view.manifest.axes if a not in [*along, *varying_axes(view, group)]])
+    return _setting(
+        group[0], [a for a in view.manifest.axes if a not in [*along, *varying_axes(view, group)]]
+    )
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

@@ -39,7 +39,7 @@ class Colours(NamedTuple):
     cmap: Colormap
 
 
-def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: str | None) -> list[str]:
+def _two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: str | None) -> list[str]:
     """Those not given are the ones with the most values."""
     given = [None if name is None else one_named("axis", name, view.manifest.axes) for name in (x, y)]
     if x is not None and x == y:
@@ -53,7 +53,7 @@ def two_axes(view: View, scenarios: Sequence[ScenarioRecord], x: str | None, y: 
     return chosen
 
 
-def colouring(measured: MeasureByScenario, scale: Scale, noise: float) -> Colours:
+def _colouring(measured: MeasureByScenario, scale: Scale, noise: float) -> Colours:
     """White is the value that the measure should have, if it has one. Noise alone stays pale."""
     centre = measured.reference
     if centre is None:
@@ -65,20 +65,20 @@ def colouring(measured: MeasureByScenario, scale: Scale, noise: float) -> Colour
     return Colours(Normalize(centre - reach, centre + reach), colormaps["RdBu"])
 
 
-def number_text(value: Value, scale: Scale) -> str:
+def _number_text(value: Value, scale: Scale) -> str:
     return with_minus(percent(*value) if scale.percent else rounded(*value))
 
 
-def write_numbers(axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale, colours: Colours) -> None:
+def _write_numbers(axes: Axes, cells: dict[tuple[int, int], Value], scale: Scale, colours: Colours) -> None:
     for (row, column), value in cells.items():
         red, green, blue, _ = colours.cmap(colours.norm(value.value))
         ink = INK if 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else "white"
         axes.text(
-            column + 0.5, row + 0.5, number_text(value, scale), size=8, color=ink, ha="center", va="center"
+            column + 0.5, row + 0.5, _number_text(value, scale), size=8, color=ink, ha="center", va="center"
         )
 
 
-def draw_key(sheet: Sheet, scale: Scale, colours: Colours, left: float) -> None:
+def _draw_key(sheet: Sheet, scale: Scale, colours: Colours, left: float) -> None:
     axes = sheet.small_panel(left, sheet.top + 0.25, 0.13, sheet.body - 0.67)
     edges = (np.geomspace if scale.log else np.linspace)(scale.low, scale.high, 65)
     middles = (edges[1:, None] + edges[:-1, None]) / 2
@@ -89,13 +89,13 @@ def draw_key(sheet: Sheet, scale: Scale, colours: Colours, left: float) -> None:
     axes.spines.bottom.set_visible(False)
 
 
-def ticks_for(labels: list[str], room: float) -> tuple[list[float], list[str]]:
+def _ticks_for(labels: list[str], room: float) -> tuple[list[float], list[str]]:
     """Every label, or every so many, where `room` is how many fit."""
     every = int(np.ceil(len(labels) / max(room, 1)))
     return [place + 0.5 for place in range(0, len(labels), every)], labels[::every]
 
 
-def draw_heatmap(
+def _draw_heatmap(
     view: View,
     theme: Theme,
     measure: str | None = None,
@@ -107,7 +107,7 @@ def draw_heatmap(
     scenario: Numbers = None,
 ) -> Figure:
     measured = read_measure(view, theme, measure, term, estimator, inference, scenario, MOST_PANELS)
-    x, y = along = two_axes(view, measured.scenarios, x, y)
+    x, y = along = _two_axes(view, measured.scenarios, x, y)
     groups = spread(slices(view, measured.scenarios, along), max(MOST_PANELS // len(measured.series), 1))
     maps = [(g, one) for g in groups for one in measured.series if any(s.number in one.values for s in g)]
     shown = [scenario for group in groups for scenario in group]
@@ -116,7 +116,7 @@ def draw_heatmap(
         ys.reverse()  # names read downwards, and numbers rise
     scale = scale_for(measured, shown)
     errors = [value.mcse for value in measured.values(shown) if not isnan(value.mcse)]
-    colours = colouring(measured, scale, float(np.median(errors)) if errors else 0)
+    colours = _colouring(measured, scale, float(np.median(errors)) if errors else 0)
 
     caption = [] if measured.reference is None else [f"White is {scale.text(measured.reference)}."]
     if errors:
@@ -139,8 +139,8 @@ def draw_heatmap(
     panels = sheet.small_panels(titles, columns, left, right)
     width, height = panels[0].get_position().size * sheet.figure.get_size_inches()
     x_labels = fitted_apart(map(value_text, xs), max(width / len(xs) - 0.06, 0.65), 1, 8)
-    x_ticks = ticks_for(x_labels, width / (text_width(max(x_labels, key=len), 8) + 0.05))
-    longest = max((number_text(value, scale) for value in measured.values(shown)), key=len)
+    x_ticks = _ticks_for(x_labels, width / (text_width(max(x_labels, key=len), 8) + 0.05))
+    longest = max((_number_text(value, scale) for value in measured.values(shown)), key=len)
     has_room = text_width(longest, 8) + 0.03 < width / len(xs) and height / len(ys) > 0.15
     for place, (axes, (group, series)) in enumerate(zip(panels, maps, strict=True)):
         present = [s for s in group if s.number in series.values]
@@ -153,22 +153,22 @@ def draw_heatmap(
         border = 0.8 if max(values.shape) <= 15 else 0
         axes.pcolormesh(values, cmap=colours.cmap, norm=colours.norm, edgecolor="white", linewidth=border)
         if has_room and values.size * len(maps) <= MOST_NUMBERS:
-            write_numbers(axes, cells, scale, colours)
+            _write_numbers(axes, cells, scale, colours)
         axes.set_xticks(*x_ticks)
         if place % columns == 0:
-            axes.set_yticks(*ticks_for(y_labels, height / 0.16))
+            axes.set_yticks(*_ticks_for(y_labels, height / 0.16))
         axes.yaxis.set_visible(place % columns == 0)
         axes.tick_params(length=0, colors=MUTED)
         axes.spines[:].set_visible(False)
-    draw_key(sheet, scale, colours, theme.width - MARGIN - right + 0.18)
+    _draw_key(sheet, scale, colours, theme.width - MARGIN - right + 0.18)
     sheet.label_y(sheet.top + sheet.body / 2 - 0.1, fitted(y, 2, 1, 9))
     sheet.label_x((theme.width + left - right) / 2, fitted(x, 4, 1, 9))
     return sheet.figure
 
 
-def suits(view: View) -> bool:
+def _suits(view: View) -> bool:
     sizes = [len(axis_values(view.scenarios, axis)) for axis in free_axes(view)]
     return len(sizes) == 2 and min(sizes) >= 4 and sizes[0] * sizes[1] == len(view.scenarios)
 
 
-register(Plot("heatmap", "a measure over two axes of the grid", draw_heatmap, suits, 32))
+register(Plot("heatmap", "a measure over two axes of the grid", _draw_heatmap, _suits, 32))

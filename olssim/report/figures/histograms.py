@@ -70,19 +70,19 @@ class Quantity(NamedTuple):
     limits: tuple[float, float] | None = None
 
 
-def normal_curve(mean: float, sd: float, low: float, high: float) -> tuple[Floats, Floats]:
+def _normal_curve(mean: float, sd: float, low: float, high: float) -> tuple[Floats, Floats]:
     z = np.linspace(max(-4, (low - mean) / sd), min(4, (high - mean) / sd), 120)
     return mean + sd * z, np.exp(-z * z / 2) / (sd * sqrt(2 * pi))
 
 
-def t_curve(df: float, low: float, high: float) -> tuple[Floats, Floats]:
+def _t_curve(df: float, low: float, high: float) -> tuple[Floats, Floats]:
     if np.isinf(df):
-        return normal_curve(0, 1, low, high)
+        return _normal_curve(0, 1, low, high)
     t = np.linspace(max(low, -12), min(high, 12), 200)
     return t, np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - betaln(0.5, df / 2)) / sqrt(df)
 
 
-def uniform_curve(low: float, high: float) -> tuple[Floats, Floats]:
+def _uniform_curve(low: float, high: float) -> tuple[Floats, Floats]:
     return np.array([low, high]), np.ones(2)
 
 
@@ -92,25 +92,25 @@ def estimates(view: View, series: EstimateAndInference) -> Histogram:
     row = Histogram(series, finite(simulated(view, estimate)), truth)
     if truth is None or bias is None or sd is None or sd.value <= 0:
         return row
-    return row._replace(curve=partial(normal_curve, truth + bias.value, sd.value))
+    return row._replace(curve=partial(_normal_curve, truth + bias.value, sd.value))
 
 
-def standard_errors(view: View, series: EstimateAndInference) -> Histogram:
+def _standard_errors(view: View, series: EstimateAndInference) -> Histogram:
     sd = None if series.estimate.fit.lacks_variance else series.estimate.get("sd")
     return Histogram(series, finite(against_truth(view, series)["se"]), sd.value if sd else None)
 
 
-def t_statistics(view: View, series: EstimateAndInference) -> Histogram:
+def _t_statistics(view: View, series: EstimateAndInference) -> Histogram:
     found = against_truth(view, series)
     usable = np.isfinite(found["t"])
     if not usable.any():
         return Histogram(series, np.empty(0))
     df = float(np.quantile(found["df"][usable], 0.5, method="lower"))
-    return Histogram(series, found["t"][usable], 0.0, partial(t_curve, df))
+    return Histogram(series, found["t"][usable], 0.0, partial(_t_curve, df))
 
 
-def p_values(view: View, series: EstimateAndInference) -> Histogram:
-    return Histogram(series, finite(against_truth(view, series)["p"]), curve=uniform_curve)
+def _p_values(view: View, series: EstimateAndInference) -> Histogram:
+    return Histogram(series, finite(against_truth(view, series)["p"]), curve=_uniform_curve)
 
 
 QUANTITIES = {
@@ -127,14 +127,14 @@ QUANTITIES = {
         "Standard errors",
         "standard errors",
         "an `inference` that gives them",
-        standard_errors,
+        _standard_errors,
         mark="SD of the estimates, which they should match",
     ),
     "t": Quantity(
         "t statistics",
         "t statistics",
         "a term with a truth, and an `inference` that is not a bootstrap",
-        t_statistics,
+        _t_statistics,
         mark="zero",
         curve="the t distribution that the test assumes",
         remarks=("t is (estimate - truth) / SE.",),
@@ -144,7 +144,7 @@ QUANTITIES = {
         "P-values",
         "p-values",
         "a term with a truth, and an `inference` that tests it",
-        p_values,
+        _p_values,
         curve="uniform, as for a valid test",
         remarks=("Each p-value tests the true value, not zero. A bar is 0.05 wide.",),
         limits=(0.0, 1.0),
@@ -152,7 +152,7 @@ QUANTITIES = {
 }
 
 
-def distribution(
+def _distribution(
     view: View,
     theme: Theme,
     of: str = "estimate",
@@ -167,7 +167,7 @@ def distribution(
         raise InputError("estimates do not depend on `inference`; expected it with of='se', 't' or 'p'")
     quantity = QUANTITIES[of]
     roomy = theme.name == "report" or scenario is not None
-    choice, panels = chosen_rows(choose(view, term, estimator, scenario), quantity, inference, roomy)
+    choice, panels = _chosen_rows(choose(view, term, estimator, scenario), quantity, inference, roomy)
     view, count = choice.view, len(panels)
     columns = 2 if count == 4 else 4 if count in (7, 8) and theme.width > 10 else min(count, 3)
     rows = [row for panel in panels for row in panel]
@@ -188,7 +188,7 @@ def distribution(
     row_height = 0.42 if theme.name == "report" else max(map(text_height, names.values())) * 0.7 + 0.09
     least = panel_rows * (above + max(row_height * max(map(len, panels)), 0.5) + 0.38)
 
-    keys, caption = legend_and_caption(quantity, rows)
+    keys, caption = _legend_and_caption(quantity, rows)
     caption += without_series(choice, (row.series for row in rows), quantity.plural)
     title = f"{quantity.title} for {view.subject}"
     sheet = Sheet(theme, title, keys, caption + choice.caption, least)
@@ -200,7 +200,7 @@ def distribution(
         sheet.heading(left, top, titles[position], remarks[position])
         axes = sheet.panel(left + indent, top + above, width, height, with_y=False)
         set_scale(axes, *(quantity.limits or limits(panel)), width)
-        draw_panel(axes, choice, panel, bounded=bool(quantity.limits))
+        _draw_panel(axes, choice, panel, bounded=bool(quantity.limits))
         if position % columns < named_columns:
             for place, name in enumerate(named[position]):
                 middle = top + above + height * (place + 0.6) / len(panel)
@@ -208,7 +208,7 @@ def distribution(
     return sheet.figure
 
 
-def chosen_rows(
+def _chosen_rows(
     choice: Choice, quantity: Quantity, inference: Names, roomy: bool
 ) -> tuple[Choice, list[list[Histogram]]]:
     kinds = inference_kinds(choice.view, inference)
@@ -236,7 +236,7 @@ def chosen_rows(
     return choice._replace(groups=list(compress(choice.groups, filled))), list(compress(panels, filled))
 
 
-def legend_and_caption(quantity: Quantity, rows: list[Histogram]) -> tuple[list[Key], list[str]]:
+def _legend_and_caption(quantity: Quantity, rows: list[Histogram]) -> tuple[list[Key], list[str]]:
     keys = [
         Key(f"simulated {quantity.plural}", {"color": "#b0b0b0", "linewidth": 8, "solid_capstyle": "butt"})
     ]
@@ -288,7 +288,7 @@ def limits(rows: list[Histogram]) -> tuple[float, float]:
     return with_room(min(ends), max(ends), 0.04)
 
 
-def draw_panel(axes: Axes, choice: Choice, rows: list[Histogram], bounded: bool) -> None:
+def _draw_panel(axes: Axes, choice: Choice, rows: list[Histogram], bounded: bool) -> None:
     low, high = axes.get_xlim()
     axes.set_ylim(0, len(rows))
     axes.hlines(range(len(rows)), low, high, color=FAINT, linewidth=0.8, zorder=0)
@@ -296,7 +296,7 @@ def draw_panel(axes: Axes, choice: Choice, rows: list[Histogram], bounded: bool)
         base, values = len(rows) - 1 - place, row.values
         remark = "no estimates" if row.series.estimate.always_fails else "not available"
         if len(values):
-            draw_histogram(axes, row, base, choice.looks[row.series.estimate.fit.label].colour, bounded)
+            _draw_histogram(axes, row, base, choice.looks[row.series.estimate.fit.label].colour, bounded)
             beyond = np.mean((values < low) | (values > high))
             remark = f"{beyond:.0%} beyond" if beyond > UNREMARKED else ""
         if remark:
@@ -308,7 +308,7 @@ def draw_panel(axes: Axes, choice: Choice, rows: list[Histogram], bounded: bool)
             axes.plot([row.mark] * 2, [base, base + 1], **MARK)
 
 
-def draw_histogram(axes: Axes, row: Histogram, base: int, colour: str, bounded: bool) -> None:
+def _draw_histogram(axes: Axes, row: Histogram, base: int, colour: str, bounded: bool) -> None:
     low, high = axes.get_xlim()
     values = row.values
     first, last = bulk(values)
@@ -333,4 +333,4 @@ def draw_histogram(axes: Axes, row: Histogram, base: int, colour: str, bounded: 
     axes.add_artist(Polygon(outline, facecolor=colour, alpha=0.7, linewidth=0))
 
 
-register(Plot("distribution", "histograms of estimates, SEs, t or p", distribution, has_estimates, 10))
+register(Plot("distribution", "histograms of estimates, SEs, t or p", _distribution, has_estimates, 10))

@@ -91,13 +91,13 @@ def text_height(text: str) -> float:
     return LINE * (text.count("\n") + 1)
 
 
-def tick_labels(ticks: list[float], digits: int) -> dict[float, str]:
+def _tick_labels(ticks: list[float], digits: int) -> dict[float, str]:
     return {tick: with_minus(trimmed(tick, digits)) for tick in ticks}
 
 
 def vertical_ticks(low: float, high: float, height: float) -> dict[float, str]:
-    roomy = (found for found in linear_ticks(low, high) if len(found[0]) <= max(height / 0.3, 4))
-    return tick_labels(*next(roomy))
+    roomy = (found for found in _linear_ticks(low, high) if len(found[0]) <= max(height / 0.3, 4))
+    return _tick_labels(*next(roomy))
 
 
 def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = False) -> None:
@@ -116,8 +116,8 @@ def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = Fal
         overhang = DIGIT * len(label) / 2 - 0.12
         return overhang <= (position(tick) - position(low)) * inches <= width - overhang
 
-    found = log_ticks(low, high) if log else linear_ticks(low, high)
-    choices = [{t: text for t, text in tick_labels(*own).items() if is_inside(t, text)} for own in found]
+    found = _log_ticks(low, high) if log else _linear_ticks(low, high)
+    choices = [{t: text for t, text in _tick_labels(*own).items() if is_inside(t, text)} for own in found]
     shown = next(filter(has_room, choices))
     if len(shown) < 2:
         # One tick gives no scale, so take the outer two of a denser set.
@@ -127,7 +127,7 @@ def set_scale(axes: Axes, low: float, high: float, width: float, log: bool = Fal
     axes.set_xlim(low, high)
 
 
-def linear_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
+def _linear_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
     """Ever sparser ticks, with the digits that tell them apart."""
     for multiple in (0.1, 0.2, 0.5, 1, 2, 5, 10):
         step = multiple * 10.0 ** place_of(high - low)
@@ -135,7 +135,7 @@ def linear_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
         yield [step * count for count in range(ceil(low / step), floor(high / step) + 1)], digits
 
 
-def log_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
+def _log_ticks(low: float, high: float) -> Iterator[tuple[list[float], int]]:
     powers = range(place_of(low), place_of(high) + 1)
     choices = [[first * 10.0**power for power in powers for first in (1, 3)]]
     choices += [[10.0**power for power in powers if power % gap == 0] for gap in (1, 2, 5, 10, 20, 50, 200)]

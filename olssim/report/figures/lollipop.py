@@ -25,7 +25,7 @@ MOST_PANELS = 5
 MOST_ROWS = 14
 
 
-def draw_stems(
+def _draw_stems(
     axes: Axes,
     measured: MeasureByScenario,
     scale: Scale,
@@ -52,7 +52,7 @@ def draw_stems(
         axes.text(0.5, row, "no value", size=7.5, color=MUTED, ha="center", va="center", transform=place)
 
 
-def draw_lollipop(
+def _draw_lollipop(
     view: View,
     theme: Theme,
     measure: str | None = None,
@@ -77,10 +77,10 @@ def draw_lollipop(
     panels = sheet.small_panels(titles, len(titles), left, right=0.1)
     for place, axes in enumerate(panels):
         if by_series:
-            draw_stems(axes, measured, scale, measured.series[place], shown, 0)
+            _draw_stems(axes, measured, scale, measured.series[place], shown, 0)
         else:
             for row, series in enumerate(measured.series):
-                draw_stems(axes, measured, scale, series, [shown[place]], row)
+                _draw_stems(axes, measured, scale, series, [shown[place]], row)
         for row in range(0, len(rows), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
         if measured.reference is not None:
@@ -95,9 +95,9 @@ def draw_lollipop(
     return sheet.figure
 
 
-def suits(view: View) -> bool:
+def _suits(view: View) -> bool:
     """Many estimators in a few scenarios, which no other figure sets side by side."""
     return len(view.methods) > MOST_PANELS and len(view.scenarios) <= MOST_PANELS
 
 
-register(Plot("lollipop", "a measure for each scenario and estimator", draw_lollipop, suits, 40))
+register(Plot("lollipop", "a measure for each scenario and estimator", _draw_lollipop, _suits, 40))

@@ -97,7 +97,7 @@ class MeasureByScenario:
         return [Key(one.label, one.style) for one in self.series]
 
 
-def reference_of(measure: str, level: float) -> float | None:
+def _reference_of(measure: str, level: float) -> float | None:
     return {
         **dict.fromkeys(("coverage", "debiased_coverage"), level),
         **dict.fromkeys(("size", "rejection"), 1 - level),
@@ -107,7 +107,7 @@ def reference_of(measure: str, level: float) -> float | None:
     }.get(measure)
 
 
-def exact_value(measure: str, known: dict[tuple[str, str], Value]) -> float | None:
+def _exact_value(measure: str, known: dict[tuple[str, str], Value]) -> float | None:
     if found := known.get((f"exact_{measure}", "")):
         return found.value
     bias, variance = known.get(("exact_bias", "")), known.get(("exact_variance", ""))
@@ -117,7 +117,7 @@ def exact_value(measure: str, known: dict[tuple[str, str], Value]) -> float | No
     return None
 
 
-def usual_measure(scenarios: Sequence[ScenarioRecord], labels: list[str], intervals: bool) -> list[str]:
+def _usual_measure(scenarios: Sequence[ScenarioRecord], labels: list[str], intervals: bool) -> list[str]:
     """In order of preference. A study that compares inference kinds is about coverage."""
     fits = [fit for scenario in scenarios for fit in scenario.fits if fit.label in labels]
     heavy = any(fit.lacks_variance for fit in fits)
@@ -126,7 +126,7 @@ def usual_measure(scenarios: Sequence[ScenarioRecord], labels: list[str], interv
     return [*(["coverage"] if intervals else []), *errors, "power", "median", "failure_rate"]
 
 
-def series_style(colour: str, marker: str, place: int, theme: Theme) -> dict[str, Any]:
+def _series_style(colour: str, marker: str, place: int, theme: Theme) -> dict[str, Any]:
     shade = SHADES[place % len(SHADES)]
     towards = 1 if shade > 0 else 0
     mixed = tuple(part + abs(shade) * (towards - part) for part in to_rgb(colour))
@@ -140,7 +140,7 @@ def series_style(colour: str, marker: str, place: int, theme: Theme) -> dict[str
     }
 
 
-def choose_term(
+def _choose_term(
     view: View, given: str | None, available: list[str], scenarios: Sequence[ScenarioRecord]
 ) -> tuple[str, dict[str, str]]:
     """The term to draw, and by estimator what stands in for it. Only the unasked focal term has stand-ins."""
@@ -172,11 +172,11 @@ def read_measure(
     if measure is not None:
         measure = one_named("measure", measure, summary["measure"].unique())
         rows = rows[rows["measure"] == measure]
-    term, stand_ins = choose_term(view, term, list(rows["term"].unique()), asked)
+    term, stand_ins = _choose_term(view, term, list(rows["term"].unique()), asked)
     term_of = {label: stand_ins.get(label, term) for label in labels}
     rows = rows[rows["term"] == rows["estimator"].map(term_of).astype(object)]
     present = set(rows["measure"].unique())
-    preferred = [measure] if measure else usual_measure(asked, labels, inference is not None)
+    preferred = [measure] if measure else _usual_measure(asked, labels, inference is not None)
     chosen = next((name for name in preferred if name in present), None)
     if chosen is None:
         raise NothingToDraw(
@@ -197,9 +197,9 @@ def read_measure(
     series = []
     for label, kind, place in kept:
         values = found[label][kind]
-        exact = {n: exact_value(chosen, view.values.get((n, label, term_of[label]), {})) for n in values}
+        exact = {n: _exact_value(chosen, view.values.get((n, label, term_of[label]), {})) for n in values}
         known = {number: value for number, value in exact.items() if value is not None}
-        style = series_style(*look[label], place, theme)
+        style = _series_style(*look[label], place, theme)
         name = label if term_of[label] == term else f"{label} ({term_of[label]})"
         series.append(MeasureSeries(f"{name}, {kind}" if kind else name, style, values, known))
 
@@ -226,7 +226,7 @@ def read_measure(
     if any(isnan(value.mcse) for one in series for value in one.values.values()):
         caption.append("Some values have no Monte Carlo SE.")
     subject = view.subject_of(term) if any(term in fit.terms for _, fit in fits) else term
-    reference = reference_of(chosen, view.manifest.level)
+    reference = _reference_of(chosen, view.manifest.level)
     return MeasureByScenario(chosen, subject, series, scenarios, len(asked), reference, caption)
 
 

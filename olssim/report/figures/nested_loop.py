@@ -17,7 +17,7 @@ from olssim.report.wording import axis_values, value_text
 STAIR = 0.36
 
 
-def draw_nested_loop(
+def _draw_nested_loop(
     view: View,
     theme: Theme,
     measure: str | None = None,
@@ -89,8 +89,8 @@ def draw_nested_loop(
     return sheet.figure
 
 
-def suits(view: View) -> bool:
+def _suits(view: View) -> bool:
     return len(view.scenarios) > 24 and len(free_axes(view)) >= 3
 
 
-register(Plot("nested_loop", "a measure over every scenario of a large grid", draw_nested_loop, suits, 34))
+register(Plot("nested_loop", "a measure over every scenario of a large grid", _draw_nested_loop, _suits, 34))

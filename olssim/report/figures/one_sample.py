@@ -38,7 +38,7 @@ class Scene(NamedTuple):
     caption: list[str]
 
 
-def sample(
+def _sample(
     view: View,
     theme: Theme,
     term: str | None = None,
@@ -51,9 +51,9 @@ def sample(
     count = min(estimate.scenario.replications for estimate in choice.estimates)
     if not is_count(replication, count):
         raise InputError(f"there is no replication {replication!r}; expected a number from 1 to {count:,}")
-    scenes = [scene_of(view, group, int(replication)) for group in choice.groups]
+    scenes = [_scene_of(view, group, int(replication)) for group in choice.groups]
     labels = dict.fromkeys(label for scene in scenes for label in scene.lines)
-    styles = {label: line_style(choice.looks[label], theme) for label in labels}
+    styles = {label: _line_style(choice.looks[label], theme) for label in labels}
     keys = [Key(label, style) for label, style in styles.items()]
     if any(scene.truth is not None for scene in scenes):
         keys.append(Key("true coefficients", TRUE))
@@ -80,11 +80,11 @@ def sample(
     return sheet.figure
 
 
-def line_style(look: Look, theme: Theme) -> Style:
+def _line_style(look: Look, theme: Theme) -> Style:
     return {"color": look.colour, "marker": look.marker, "markersize": 5.5, "linewidth": 1.5 * theme.line}
 
 
-def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[Estimate, ReplicationFit]]:
+def _fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[Estimate, ReplicationFit]]:
     """Those that succeed in this replication."""
     batch, estimators = redraw(view.results, group[0].scenario.number, replication)
     fits = []
@@ -107,7 +107,7 @@ def fits_of(view: View, group: list[Estimate], replication: int) -> list[tuple[E
     return fits
 
 
-def line_along(
+def _line_along(
     x: Node, base: ReplicationFit, fit: ReplicationFit, coefficients: Floats
 ) -> tuple[Floats, bool]:
     """In the rows of `base`, with the other regressors at their means. Where the level is unknown, the line
@@ -124,13 +124,13 @@ def line_along(
     return line + level, False
 
 
-def limits(values: Floats, *lines: Floats) -> Limits:
+def _limits(values: Floats, *lines: Floats) -> Limits:
     ends = [end for own in (values, *lines) for end in bulk(own, REACH, tail=0)]
     return with_room(min(ends), max(ends), 0.06)
 
 
-def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
-    fits = fits_of(view, group, replication)
+def _scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
+    fits = _fits_of(view, group, replication)
     lead, base = fits[0]
     model, name = base.model, lead.fit.label
     node = model.columns[model.names.index(lead.term)]
@@ -145,14 +145,14 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     )
     models = {estimate.fit.label: (fit, fit.model) for estimate, fit in fits}
     lines = {
-        label: line_along(node, base, fit, fit.coefficients)[0]
+        label: _line_along(node, base, fit, fit.coefficients)[0]
         for label, (fit, own) in models.items()
         if own.outcome == model.outcome and node in own.columns
     }
     residuals = base.residuals()
     y = lines[name] + residuals
     x = np.arange(1.0, len(y) + 1) if lead.term == INTERCEPT else base.rows(node)
-    truth, centred = line_along(node, base, base, base.truth)
+    truth, centred = _line_along(node, base, base, base.truth)
     has_truth = bool(np.isfinite(truth).all()) and not (centred and lead.term == INTERCEPT)
 
     caption = []
@@ -178,8 +178,8 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     rows = rows[np.argsort(x[rows])]
     x, y, residuals = x[rows], y[rows], residuals[rows]
 
-    across, up = limits(x), limits(y, truth[rows]) if has_truth else limits(y)
-    around = limits(residuals, np.zeros(1))
+    across, up = _limits(x), _limits(y, truth[rows]) if has_truth else _limits(y)
+    around = _limits(residuals, np.zeros(1))
     x_label = "row" if lead.term == INTERCEPT else along
     y_label = f"{model.outcome_name}, adjusted" if adjusted else model.outcome_name
     off = [off_axes(outside(x, v, across, own), len(x)) for v, own in ((y, up), (residuals, around))]
@@ -191,14 +191,14 @@ def scene_of(view: View, group: list[Estimate], replication: int) -> Scene:
     return Scene(panels, x, y, residuals, lines, truth[rows] if has_truth else None, caption)
 
 
-def is_small(view: View) -> bool:
+def _is_small(view: View) -> bool:
     """With one scenario, a sample shows the whole process. It is tried, as its files may be gone."""
     if len(view.scenarios) != 1:
         return False
     try:
-        return bool(fits_of(view, choose(view).groups[0], 1))
+        return bool(_fits_of(view, choose(view).groups[0], 1))
     except NothingToDraw:
         return False
 
 
-register(Plot("sample", "one sample with its true and fitted lines, and residuals", sample, is_small, 80))
+register(Plot("sample", "one sample with its true and fitted lines, and residuals", _sample, _is_small, 80))

@@ -33,21 +33,21 @@ CENTRE: Style = {"color": INK, "linewidth": 1.3}
 RANGE: Style = {"color": INK, "linewidth": 1.0, "linestyle": (0, (4, 2))}
 
 
-def limits(samples: list[Floats], marks: list[float | None]) -> Limits:
+def _limits(samples: list[Floats], marks: list[float | None]) -> Limits:
     ends = [end for values in samples for end in bulk(values)] + [m for m in marks if m is not None]
     return with_room(min(ends), max(ends), 0.06)
 
 
-def draw_points(axes: Axes, x: Floats, y: Floats, look: Look) -> None:
+def _draw_points(axes: Axes, x: Floats, y: Floats, look: Look) -> None:
     axes.plot(x, y, color=look.colour, marker=look.marker, markersize=3, mew=0, alpha=0.45, linestyle="")
 
 
-def require_pairs(view: View) -> None:
+def _require_pairs(view: View) -> None:
     if not view.manifest.is_paired:
         raise NothingToDraw("found no replication column; expected one, to say which rows share a sample")
 
 
-def two_terms(view: View, term: Names) -> list[str]:
+def _two_terms(view: View, term: Names) -> list[str]:
     """Those not named are slopes where possible, from a model that has the first."""
     terms = [view.term] if term is None else named("term", term, view.terms)
     if len(terms) > 2:
@@ -60,7 +60,7 @@ def two_terms(view: View, term: Names) -> list[str]:
     return terms[:2]
 
 
-def ellipse(x: Floats, y: Floats, share: float) -> Floats | None:
+def _ellipse(x: Floats, y: Floats, share: float) -> Floats | None:
     """With the shape of the covariance, and the size that holds this share of the points."""
     if len(x) < 20 or not (x.std() and y.std()) or abs(r := np.corrcoef(x, y)[0, 1]) > 1 - 1e-12:
         return None
@@ -72,11 +72,11 @@ def ellipse(x: Floats, y: Floats, share: float) -> Floats | None:
     return outline
 
 
-def joint(
+def _joint(
     view: View, theme: Theme, term: Names = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
-    require_pairs(view)
-    first, second = two_terms(view, term)
+    _require_pairs(view)
+    first, second = _two_terms(view, term)
     choice = choose(view, first, estimator, scenario)
 
     def partner(estimate: Estimate) -> Estimate:
@@ -100,10 +100,10 @@ def joint(
         own = [(e, *complete_pairs(simulated(view, e), simulated(view, partner(e)))) for e in group]
         if not (own := [cloud for cloud in own if len(cloud[1])]):
             raise nothing
-        outlines = [None if e.fit.lacks_variance else ellipse(x, y, view.manifest.level) for e, x, y in own]
+        outlines = [None if e.fit.lacks_variance else _ellipse(x, y, view.manifest.level) for e, x, y in own]
         rings = [outline for outline in outlines if outline is not None]
-        across = limits([x for _, x, _ in own] + [r[0] for r in rings], [e.mean_truth for e in group])
-        up = limits([y for _, _, y in own] + [r[1] for r in rings], [partner(e).mean_truth for e in group])
+        across = _limits([x for _, x, _ in own] + [r[0] for r in rings], [e.mean_truth for e in group])
+        up = _limits([y for _, _, y in own] + [r[1] for r in rings], [partner(e).mean_truth for e in group])
         off = sum(outside(x[:shown], y[:shown], across, up) for _, x, y in own)
         lead, x, y = own[0]
         remark = "No finite variance" if lead.fit.lacks_variance else ""
@@ -135,7 +135,7 @@ def joint(
     for axes, cloud in zip(all_axes, clouds, strict=True):
         for (estimate, x, y), outline in cloud:
             look = styles[estimate.fit.label]
-            draw_points(axes, x[:shown], y[:shown], look)
+            _draw_points(axes, x[:shown], y[:shown], look)
             if outline is not None:
                 style: Style = {"color": look.colour, "marker": look.marker, "markevery": 30, "markersize": 5}
                 axes.plot(*outline, linewidth=1.2 * theme.line, zorder=3, **style)
@@ -145,16 +145,16 @@ def joint(
     return sheet.figure
 
 
-def disagreement(pair: list[Estimate]) -> float:
+def _disagreement(pair: list[Estimate]) -> float:
     """How far apart the medians and the IQRs are, relative to the IQRs."""
     (a, c), (b, d) = ([found.value if (found := e.get(m)) else 0.0 for m in ("median", "iqr")] for e in pair)
     return (abs(a - b) + abs(c - d)) / (c + d or 1.0)
 
 
-def paired(
+def _paired(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
-    require_pairs(view)
+    _require_pairs(view)
     labels = named("estimator", estimator, view.methods)
     if estimator is not None and len(labels) > 2:
         raise InputError(f"found {len(labels)} estimators; expected two, or one to compare with the first")
@@ -169,7 +169,7 @@ def paired(
         choice.caption.append(
             f"Shown: of {len(groups):,} scenarios, the one where medians and IQRs differ most."
         )
-        groups = [max(groups, key=disagreement)]
+        groups = [max(groups, key=_disagreement)]
     choice = choice._replace(groups=groups).limited(4)
     view = choice.view
     robust = any(estimate.fit.lacks_variance for estimate in choice.estimates)
@@ -182,8 +182,8 @@ def paired(
         same = np.abs(y - x).max() <= 1e-12 * np.abs(x).max()
         mean, gap = (x + y) / 2, np.zeros_like(x) if same else y - x
         lines = [float(np.median(gap) if robust else gap.mean()), *np.quantile(gap, [0.025, 0.975])]
-        both = limits([x, y], [one.mean_truth, other.mean_truth])
-        across, up = limits([mean], []), limits([gap], [0, *lines])
+        both = _limits([x, y], [one.mean_truth, other.mean_truth])
+        across, up = _limits([mean], []), _limits([gap], [0, *lines])
         x, y, mean, gap = (values[:MOST_POINTS] for values in (x, y, mean, gap))
         a, b = view.name(one), view.name(other)
         centre, lower, upper = (trimmed(line, 2) for line in lines)
@@ -211,17 +211,17 @@ def paired(
     sheet, all_axes = panel_sheet(theme, title, keys, caption, panels, 2)
     for left, right, cloud in zip(all_axes[::2], all_axes[1::2], clouds, strict=True):
         one, other, x, y, mean, gap, lines = cloud
-        draw_points(left, x, y, choice.looks[other.fit.label])
+        _draw_points(left, x, y, choice.looks[other.fit.label])
         left.plot(left.get_xlim(), left.get_xlim(), **EQUAL)
         if one.mean_truth is not None and other.mean_truth is not None:
             left.plot(one.mean_truth, other.mean_truth, **TRUTH)
-        draw_points(right, mean, gap, choice.looks[other.fit.label])
+        _draw_points(right, mean, gap, choice.looks[other.fit.label])
         for height, style in zip([0, *lines], [EQUAL, CENTRE, RANGE, RANGE], strict=True):
             right.axhline(height, **style)
     return sheet.figure
 
 
-def has_linked_slopes(view: View) -> bool:
+def _has_linked_slopes(view: View) -> bool:
     """Whether the first estimator has just two slopes, whose estimates are strongly related in a panel."""
     if not has_estimates(view):
         return False
@@ -234,10 +234,10 @@ def has_linked_slopes(view: View) -> bool:
     return False
 
 
-def has_one_pair(view: View) -> bool:
+def _has_one_pair(view: View) -> bool:
     estimates = view.focal(view.scenarios[:4])
     return len(view.methods) == 2 and len(view.scenarios) <= 3 and not any(e.always_fails for e in estimates)
 
 
-register(Plot("joint", "two coefficients' estimates against each other", joint, has_linked_slopes, 70))
-register(Plot("paired", "two estimators on the same samples", paired, has_one_pair, 75))
+register(Plot("joint", "two coefficients' estimates against each other", _joint, _has_linked_slopes, 70))
+register(Plot("paired", "two estimators on the same samples", _paired, _has_one_pair, 75))

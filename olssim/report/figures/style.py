@@ -100,7 +100,7 @@ def theme_named(name: str) -> Theme:
 
 
 @cache
-def fonts() -> list[str]:
+def _fonts() -> list[str]:
     installed = {font.name for font in fontManager.ttflist}
     return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)]
 
@@ -109,7 +109,7 @@ def fonts() -> list[str]:
 def house_style() -> Iterator[None]:
     """Set the user's matplotlib settings aside, and put them back afterwards."""
     with (
-        matplotlib.style.context(["default", SETTINGS | {"font.family": fonts()}]),
+        matplotlib.style.context(["default", SETTINGS | {"font.family": _fonts()}]),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -102,7 +102,7 @@ def states(verdict: VerdictRow) -> list[str]:
     return list(found.values())
 
 
-def has_truth_column(rows: list[ChartRow]) -> bool:
+def _has_truth_column(rows: list[ChartRow]) -> bool:
     """One truth for all rows goes in the caption instead."""
     is_needed = any(row.verdict.verdict in BIASED or row.truths_differ for row in rows)
     return is_needed and len({truth_text(row.verdict.truth) for row in rows}) > 1
@@ -177,7 +177,7 @@ def stubs(view: View, rows: list[ChartRow], room: float) -> list[Stub]:
                 cells[place] = ""
     if any(row.detail for row in rows):
         texts.append(("Fit", [row.detail for row in rows]))
-    if has_truth_column(rows):
+    if _has_truth_column(rows):
         texts.append(("Truth", [truth_text(row.verdict.truth) for row in rows]))
     widths = [
         GAP + 0.01 + max(text_width(name, SIZE, "bold"), *(text_width(cell, SIZE) for cell in set(cells)))
@@ -189,7 +189,7 @@ def stubs(view: View, rows: list[ChartRow], room: float) -> list[Stub]:
     return [Stub(*text, min(width, limit)) for text, width in zip(texts, widths, strict=True)]
 
 
-def columns(view: View, rows: list[ChartRow], room: float) -> tuple[list[Stub], dict[str, float]]:
+def _columns(view: View, rows: list[ChartRow], room: float) -> tuple[list[Stub], dict[str, float]]:
     """A column with nothing to say is dropped. Spare room goes to names first, then to level headings."""
     widths = dict(WIDTHS)
     if any(row.verdict.verdict == "conditionally_biased" for row in rows):
@@ -213,7 +213,7 @@ def columns(view: View, rows: list[ChartRow], room: float) -> tuple[list[Stub], 
     return names, widths
 
 
-def box(
+def _box(
     sheet: Sheet, left: float, middle: float, width: float, height: float, colour: str, radius: float
 ) -> None:
     shape = f"round,pad=0,rounding_size={min(radius, width / 2)}"
@@ -223,26 +223,26 @@ def box(
     )
 
 
-def short_efficiency(verdict: VerdictRow) -> str:
+def _short_efficiency(verdict: VerdictRow) -> str:
     if verdict.verdict != "blue" and verdict.efficiency > 0.999:
         return ">99%"
     return efficiency_text(verdict).replace("under ", "<")
 
 
-def draw_verdict(
+def _draw_verdict(
     sheet: Sheet, verdict: VerdictRow, middle: float, at: dict[str, float], widths: dict[str, float]
 ) -> None:
     word, (fill, ink) = verdict_name(verdict), BADGES[verdict.verdict]
     width = widths["verdict"] - 0.14
-    box(sheet, at["verdict"], middle, width, 0.19, fill, 0.095)
+    _box(sheet, at["verdict"], middle, width, 0.19, fill, 0.095)
     size = 7.3 if len(word) > 11 else SIZE
     sheet.text(at["verdict"] + width / 2, middle, word, size=size, color=ink, weight="bold", ha="center")
 
     if not isnan(verdict.efficiency):
         track = widths["efficiency"] - 0.58
-        box(sheet, at["efficiency"], middle, track, 0.1, "#dedede", 0.015)
-        box(sheet, at["efficiency"], middle, track * verdict.efficiency, 0.1, fill, 0.015)
-        sheet.text(at["efficiency"] + track + 0.45, middle, short_efficiency(verdict), size=SIZE, ha="right")
+        _box(sheet, at["efficiency"], middle, track, 0.1, "#dedede", 0.015)
+        _box(sheet, at["efficiency"], middle, track * verdict.efficiency, 0.1, fill, 0.015)
+        sheet.text(at["efficiency"] + track + 0.45, middle, _short_efficiency(verdict), size=SIZE, ha="right")
     elif "efficiency" in at:
         sheet.text(at["efficiency"], middle, "\N{EN DASH}", size=SIZE, color=PALE)
 
@@ -251,17 +251,17 @@ def draw_verdict(
     weight = "bold" if is_wrong else "normal"
     text = se_text(verdict).replace(", ", ",\n")
     size = SMALL if "\n" in text else SIZE
-    sheet.text(at["se"], middle, text, size=size, color=ink, weight=weight, **centred(text))
+    sheet.text(at["se"], middle, text, size=size, color=ink, weight=weight, **_centred(text))
 
 
-def squeezed(text: str, others: Iterable[str], width: float, weight: str = "normal") -> tuple[str, float]:
+def _squeezed(text: str, others: Iterable[str], width: float, weight: str = "normal") -> tuple[str, float]:
     """A cell's text and its size: smaller, then on two lines, before it is cut, apart from `others`."""
     if text_width(text, SIZE, weight) <= width:
         return text, SIZE
     return fitted_apart([*others, text], width, 2, SMALL, weight)[-1], SMALL
 
 
-def draw_leaders(
+def _draw_leaders(
     sheet: Sheet,
     leaders: Leaders,
     left: float,
@@ -279,29 +279,29 @@ def draw_leaders(
         colour, marker = looks[names]
         sheet.line([left + 0.05], [middle], color=colour, marker=marker, markersize=5.5)
         left, width, weight = left + 0.16, width - 0.16, "bold"
-    text, size = squeezed(names, looks, width, weight)
+    text, size = _squeezed(names, looks, width, weight)
     if len(leaders.labels) > 1 and "…" in text:
         text, size = f"{len(leaders.labels)} of {leaders.entrants} tied", SIZE
-    sheet.text(left, middle, f"{text} {marks}".rstrip(), size=size, weight=weight, **centred(text))
+    sheet.text(left, middle, f"{text} {marks}".rstrip(), size=size, weight=weight, **_centred(text))
 
 
-def centred(text: str) -> dict[str, Any]:
+def _centred(text: str) -> dict[str, Any]:
     return {"va": "center", "linespacing": 0.95} if "\n" in text else {}
 
 
-def draw_stubs(sheet: Sheet, stubs: list[Stub], top: float, middles: list[float]) -> None:
+def _draw_stubs(sheet: Sheet, stubs: list[Stub], top: float, middles: list[float]) -> None:
     left = MARGIN + 0.04
     headings = [stub.heading for stub in stubs]
     for place, stub in enumerate(stubs):
         heading = fitted_apart(headings, stub.width - GAP, 2, SIZE, "bold")[place]
         sheet.text(left, top - 0.07, heading, size=SIZE, weight="bold", va="bottom")
         for cell, middle in zip(stub.cells, middles, strict=True):
-            text, size = squeezed(cell, stub.cells, stub.width - GAP)
-            sheet.text(left, middle, text, size=size, color=INK if place else PALE, **centred(text))
+            text, size = _squeezed(cell, stub.cells, stub.width - GAP)
+            sheet.text(left, middle, text, size=size, color=INK if place else PALE, **_centred(text))
         left += stub.width
 
 
-def explanations(rows: list[ChartRow]) -> list[str]:
+def _explanations(rows: list[ChartRow]) -> list[str]:
     of_what = " of its own model" if len({row.verdict.estimator for row in rows}) > 1 else ""
     notes = [f"BLUE: best linear unbiased estimator{of_what}."]
     if any(row.verdict.verdict == "blue" and row.verdict.broken for row in rows):
@@ -310,7 +310,9 @@ def explanations(rows: list[ChartRow]) -> list[str]:
         notes.append("Efficiency: the BLUE's variance over OLS's.")
     if conditional := [row.verdict for row in rows if row.verdict.verdict == "conditionally_biased"]:
         notes.append(f"Conditionally biased: biased given the regressors; {average_bias_text(conditional)}.")
-    if any(row.verdict.verdict in BIASED or row.truths_differ for row in rows) and not has_truth_column(rows):
+    if any(row.verdict.verdict in BIASED or row.truths_differ for row in rows) and not _has_truth_column(
+        rows
+    ):
         notes.append(f"The truth is {truth_text(rows[0].verdict.truth)}.")
     if any(row.truths_differ for row in rows):
         notes.append("Estimators with different truths are not ranked against each other.")
@@ -328,11 +330,11 @@ def explanations(rows: list[ChartRow]) -> list[str]:
     return notes
 
 
-def draw_verdicts(
+def _draw_verdicts(
     view: View, theme: Theme, term: str | None = None, estimator: Names = None, scenario: Numbers = None
 ) -> Figure:
     rows, term, left_out = chart_rows(view, term, estimator, scenario, 24 if theme.name == "report" else 12)
-    stubs, widths = columns(view, rows, theme.width - 2 * MARGIN)
+    stubs, widths = _columns(view, rows, theme.width - 2 * MARGIN)
     start = MARGIN + sum(stub.width for stub in stubs)
     at = {name: start + sum(list(widths.values())[:place]) for place, name in enumerate(widths)}
     cell = (widths["assumptions"] - 0.1) / len(ASSUMPTIONS)
@@ -343,7 +345,7 @@ def draw_verdicts(
     legend = [Key(f"assumption {s}" if s == HOLDS else s, MARKS[s] | {"linestyle": "none"}) for s in used]
     subject = view.subject_of(term)
     least, most = (header + height * len(rows) for height in (0.26 if theme.name == "report" else 0.22, 0.36))
-    sheet = Sheet(theme, f"Is OLS BLUE for {subject}?", legend, explanations(rows) + left_out, least, most)
+    sheet = Sheet(theme, f"Is OLS BLUE for {subject}?", legend, _explanations(rows) + left_out, least, most)
     top, pitch = sheet.top + header, (sheet.body - header) / len(rows)
     middles = [top + (place + 0.5) * pitch for place in range(len(rows))]
     centres = [at["assumptions"] + (place + 0.5) * cell for place in range(len(ASSUMPTIONS))]
@@ -365,11 +367,11 @@ def draw_verdicts(
     order = list(dict.fromkeys(row.scenario.number for row in rows))
     for row, middle in zip(rows, middles, strict=True):
         if order.index(row.scenario.number) % 2:
-            box(sheet, MARGIN, middle, sheet.room, pitch, "#f3f5f7", 0)
-        draw_verdict(sheet, row.verdict, middle, at, widths)
+            _box(sheet, MARGIN, middle, sheet.room, pitch, "#f3f5f7", 0)
+        _draw_verdict(sheet, row.verdict, middle, at, widths)
         if "lowest" in at:
-            draw_leaders(sheet, row.leaders, at["lowest"], middle, widths["lowest"], looks)
-    draw_stubs(sheet, stubs, top, middles)
+            _draw_leaders(sheet, row.leaders, at["lowest"], middle, widths["lowest"], looks)
+    _draw_stubs(sheet, stubs, top, middles)
     for state in used:
         places = [
             (centre, middle)
@@ -384,8 +386,8 @@ def draw_verdicts(
     return sheet.figure
 
 
-def suits(view: View) -> bool:
+def _suits(view: View) -> bool:
     return any(view.verdicts.values())
 
 
-register(Plot("verdicts", "each scenario against the Gauss-Markov assumptions", draw_verdicts, suits, 0))
+register(Plot("verdicts", "each scenario against the Gauss-Markov assumptions", _draw_verdicts, _suits, 0))

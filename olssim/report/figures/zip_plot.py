@@ -28,7 +28,7 @@ NOTABLE = 0.05
 NOMINAL: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": (0, (3, 2))}
 
 
-def zip_plot(
+def _zip_plot(
     view: View,
     theme: Theme,
     term: str | None = None,
@@ -53,7 +53,7 @@ def zip_plot(
     room = MOST_PANELS if scenario is not None else across
     fitting = max(room // widest, 1)
     if scenario is None and widest > 1 and fitting < len(groups):
-        telling = max(groups, key=lambda g: float(np.ptp([coverage(s) for s in with_intervals(g, most)])))
+        telling = max(groups, key=lambda g: float(np.ptp([_coverage(s) for s in with_intervals(g, most)])))
         others = [group for group in groups if group is not telling][: fitting - 1]
         which = "the one where coverage differs most"
         if others:
@@ -66,7 +66,7 @@ def zip_plot(
     for group in choice.groups:
         shown = with_intervals(group, most)
         crowded_out += [one for one in with_intervals(group, len(group) * len(kinds)) if one not in shown]
-        own = [(one, ranked_intervals(view, one)) for one in shown]
+        own = [(one, _ranked_intervals(view, one)) for one in shown]
         own = [(one, ends) for one, ends in own if ends.size]
         edges = [edge for _, ends in own for end in ends for edge in bulk(end, tail=0.003)]
         limits = with_room(min([0, *edges]), max([0, *edges]), 0.04)
@@ -116,11 +116,11 @@ def zip_plot(
     return sheet.figure
 
 
-def coverage(series: EstimateAndInference) -> float:
+def _coverage(series: EstimateAndInference) -> float:
     return series.estimate.values["coverage", series.inference].value
 
 
-def ranked_intervals(view: View, series: EstimateAndInference) -> Floats:
+def _ranked_intervals(view: View, series: EstimateAndInference) -> Floats:
     """The lower and the upper ends, less the truth, with the misses last."""
     found = against_truth(view, series)
     low, high = complete_pairs(found["low"], found["high"])
@@ -130,7 +130,7 @@ def ranked_intervals(view: View, series: EstimateAndInference) -> Floats:
     return np.array([low[shown], high[shown]])
 
 
-def inference_matters(view: View) -> bool:
+def _inference_matters(view: View) -> bool:
     if view.manifest.imported:  # without verdicts, no other figure shows whether the SEs hold
         return True
     for estimate in view.focal(view.scenarios):
@@ -140,4 +140,4 @@ def inference_matters(view: View) -> bool:
     return False
 
 
-register(Plot("zip", "intervals ranked by how near they come to missing", zip_plot, inference_matters, 50))
+register(Plot("zip", "intervals ranked by how near they come to missing", _zip_plot, _inference_matters, 50))

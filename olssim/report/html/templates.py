@@ -15,7 +15,7 @@ MOST_SENTENCES = 5
 
 
 @cache
-def environment() -> Environment:
+def _environment() -> Environment:
     return Environment(
         loader=PackageLoader("olssim.report.html", ""),
         autoescape=True,
@@ -26,7 +26,7 @@ def environment() -> Environment:
 
 
 def render(name: str, **values: Any) -> str:
-    return environment().get_template(f"{name}.html.jinja").render(**values)
+    return _environment().get_template(f"{name}.html.jinja").render(**values)
 
 
 def notebook_html(results: ResultTables) -> str:

@@ -56,13 +56,13 @@ SYMBOLS |= {
 }
 
 
-def letters(text: str) -> Iterator[str]:
+def _letters(text: str) -> Iterator[str]:
     """Each character, with its accents. One that pdflatex has no glyph for is shown by its code point."""
     for base, marks in re.findall("(.)([\u0300-\u036f]*)", text):
         if base not in SYMBOLS:
             split = unicodedata.normalize("NFD", base)
             base, marks = split[0], split[1:] + marks
-        shown = SYMBOLS.get(base) or (base if " " <= base <= "~" else code_point(base))
+        shown = SYMBOLS.get(base) or (base if " " <= base <= "~" else _code_point(base))
         for mark in marks:
             accent = ACCENTS.get(mark)
             if accent in MATH_ACCENTS and shown.startswith("$"):
@@ -70,20 +70,20 @@ def letters(text: str) -> Iterator[str]:
             elif accent and base.isascii() and base.isalpha():
                 shown = f"\\{accent}{{{shown}}}"
             else:
-                shown += code_point(mark)
+                shown += _code_point(mark)
         yield shown
 
 
-def code_point(character: str) -> str:
+def _code_point(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
 @lru_cache(4096)
 def escaped(text: str) -> str:
-    return "".join("-{}" if letter == "-" else letter for letter in letters(" ".join(text.split())))
+    return "".join("-{}" if letter == "-" else letter for letter in _letters(" ".join(text.split())))
 
 
-def number(text: str) -> str:
+def _number(text: str) -> str:
     return re.sub(r"-\{\}(?=\d)", "$-$", escaped(text))
 
 
@@ -177,7 +177,7 @@ def _head(table: Table, layout: _Layout) -> list[str]:
 def _row_lines(table: Table, layout: _Layout, row: Row) -> list[str]:
     lines = zip_longest(*_cell_lines(table, layout, row.cells), fillvalue="")
     words = table.text_cells
-    return [" & ".join([*map(escaped, line[:words]), *map(number, line[words:])]) for line in lines]
+    return [" & ".join([*map(escaped, line[:words]), *map(_number, line[words:])]) for line in lines]
 
 
 def _body(table: Table, layout: _Layout) -> list[str]:

@@ -61,7 +61,7 @@ def paper_table(results: ResultTables, measures: Sequence[str], where: Mapping[s
     rows = [
         Row(
             view.label(estimate.scenario).strip(),
-            [estimate.fit.label, estimate.term, *(text(estimate, c, own.get(c)) for c in columns)],
+            [estimate.fit.label, estimate.term, *(_text(estimate, c, own.get(c)) for c in columns)],
         )
         for estimate, own in zip(estimates, values.values(), strict=True)
     ]
@@ -70,7 +70,7 @@ def paper_table(results: ResultTables, measures: Sequence[str], where: Mapping[s
     notes += footnotes(view, [Row(row.group, row.cells[1:]) for row in rows], estimates)
     if any(estimate.fit.lacks_variance for estimate in estimates):
         notes.append(f"{WHY_MEDIANS}.")
-    headers = ["Scenario", "Estimator", "Term", *map(heading, columns)]
+    headers = ["Scenario", "Estimator", "Term", *map(_heading, columns)]
     return PaperTable(Table(view.manifest.title, headers, rows, 2, notes))
 
 
@@ -83,21 +83,21 @@ def _left_out(
     for measure in measures:
         own = [column.inference for column in columns if column.measure == measure]
         if not own:
-            absent.append(heading(Column(measure)))
+            absent.append(_heading(Column(measure)))
         elif "" not in own:
-            absent += [heading(Column(measure, kind)) for kind in kinds if kind not in own]
+            absent += [_heading(Column(measure, kind)) for kind in kinds if kind not in own]
     shown = {estimate.fit.label for estimate in estimates}
     absent += [label for label in summary["estimator"].unique() if label not in shown]
     return [f"Left out, for want of any value: {'; '.join(absent)}."] if absent else []
 
 
-def heading(column: Column) -> str:
+def _heading(column: Column) -> str:
     words = " ".join(ACRONYMS.get(word, word) for word in column.measure.split("_"))
     name = HEADERS.get(column.measure, words[0].upper() + words[1:])
     return name if column.inference in ("", UNNAMED_INFERENCE) else f"{name}, {column.inference}"
 
 
-def text(estimate: Estimate, column: Column, found: Value | None) -> str:
+def _text(estimate: Estimate, column: Column, found: Value | None) -> str:
     if column.measure == "truth":
         return cell(estimate, column, with_mcse=True)
     shown = measured_text(column.measure, *(found or (nan, nan)))

@@ -56,18 +56,18 @@ def cell(estimate: Estimate, column: Column, with_mcse: bool = False) -> str:
     return exact_mark(column.measure, *found) + text
 
 
-def sort_values(estimate: Estimate, columns: list[Column], first: int) -> dict[int, float]:
+def _sort_values(estimate: Estimate, columns: list[Column], first: int) -> dict[int, float]:
     """The numbers behind the cells of these columns, which start at position `first`."""
     return {at: found.value for at, column in enumerate(columns, first) if (found := estimate.get(*column))}
 
 
-def exact_column(estimates: list[Estimate], column: Column) -> list[Column]:
+def _exact_column(estimates: list[Estimate], column: Column) -> list[Column]:
     """The column of exact values that goes with this one, if any of the estimates has one."""
     exact = Column(f"exact_{column.measure}")
     return [exact] if any(estimate.get(*exact) for estimate in estimates) else []
 
 
-def heading(column: Column) -> str:
+def _heading(column: Column) -> str:
     """An exact column stands to the right of its simulated one, which names it."""
     if column.inference == UNNAMED_INFERENCE:
         return HEADINGS[column.measure]
@@ -116,7 +116,9 @@ def footnotes(view: View, rows: list[Row], estimates: list[Estimate]) -> list[st
     return notes
 
 
-def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], with_mcse: bool) -> list[Row]:
+def _estimate_rows(
+    view: View, estimates: list[Estimate], columns: list[Column], with_mcse: bool
+) -> list[Row]:
     rows = []
     for estimate in estimates:
         cells = [cell(estimate, column, with_mcse) for column in columns]
@@ -126,7 +128,7 @@ def estimate_rows(view: View, estimates: list[Estimate], columns: list[Column], 
         for at, column in enumerate(columns):
             if cells[at] not in (ABSENT, FAILED) and estimate.is_partial(*column):
                 cells[at] += PARTIAL
-        values = sort_values(estimate, columns, 1)
+        values = _sort_values(estimate, columns, 1)
         rows.append(Row(view.label(estimate.scenario), [view.name(estimate), *cells], values=values))
     return rows
 
@@ -136,8 +138,8 @@ def performance_tables(view: View, estimates: list[Estimate], subject: str, with
     for by_median, part in split_by_lead(estimates):
         columns = columns_for(view, part, by_median, in_full=with_mcse)
         if not with_mcse:  # with them there is no room, and the exact values get a table of their own
-            columns = [shown for column in columns for shown in (column, *exact_column(part, column))]
-        rows = estimate_rows(view, part, columns, with_mcse)
+            columns = [shown for column in columns for shown in (column, *_exact_column(part, column))]
+        rows = _estimate_rows(view, part, columns, with_mcse)
         title = f"Estimates of {subject}"
         if kinds := {column.inference for column in columns if column.inference}:
             title += f"; coverage of {level_text(view.manifest.level)} intervals"
@@ -145,7 +147,7 @@ def performance_tables(view: View, estimates: list[Estimate], subject: str, with
                 title += " by kind of SE"
         if by_median:
             title = f"{title}. {WHY_MEDIANS}" if not tables else WHY_MEDIANS
-        headers = map(heading, columns)
+        headers = map(_heading, columns)
         tables.append(Table(title, ["Scenario", "Estimator", *headers], rows, 1, footnotes(view, rows, part)))
     return tables
 
@@ -156,7 +158,7 @@ def theory_tables(view: View, estimates: list[Estimate], subject: str) -> list[T
     if not any(estimate.get("exact_bias") or estimate.get("exact_variance") for estimate in estimates):
         return []
     columns = [Column(name) for name in ("truth", "bias", "exact_bias", "variance", "exact_variance")]
-    rows = estimate_rows(view, estimates, columns, with_mcse=True)
+    rows = _estimate_rows(view, estimates, columns, with_mcse=True)
     headers = ["Scenario", "Estimator", *(HEADINGS[column.measure] for column in columns)]
     remarks = footnotes(view, rows, estimates)
     if any(estimate.truth_varies for estimate in estimates):
@@ -171,7 +173,7 @@ def range_tables(view: View) -> list[Table]:
         by_name: dict[str, list[Estimate]] = {}
         for estimate in part:
             by_name.setdefault(view.name(estimate), []).append(estimate)
-        with_exact = not by_median and any(exact_column(part, Column(name)) for name in ("bias", "sd"))
+        with_exact = not by_median and any(_exact_column(part, Column(name)) for name in ("bias", "sd"))
         rows = [
             _range_row(view, name, own, column, with_exact)
             for name, own in by_name.items()
@@ -198,7 +200,7 @@ def _range_row(view: View, group: str, estimates: list[Estimate], column: Column
         estimate = extreme(present, key=lambda estimate: estimate.values[column].value)
         mark = PARTIAL if estimate.is_partial(*column) else ""
         exact = [Column(f"exact_{column.measure}")] if with_exact else []
-        values |= sort_values(estimate, [column, *exact], len(cells))
+        values |= _sort_values(estimate, [column, *exact], len(cells))
         cells += [cell(estimate, column) + mark, *(cell(estimate, own) for own in exact)]
         cells.append(str(estimate.scenario.number))
     return Row(group, cells, values=values)
@@ -224,7 +226,7 @@ def statistics_tables(view: View, scenarios: list[ScenarioRecord], with_mcse: bo
                 FAILED if failed.value == 1 else text if text == ABSENT else text + PARTIAL for text in cells
             ]
         name = estimate.term + (f", {inference}" if inference else "")
-        values = sort_values(estimate, columns, 2)
+        values = _sort_values(estimate, columns, 2)
         rows.append(Row(view.label(estimate.scenario), [estimate.fit.label, name, *cells], values=values))
     title = "Statistics"
     if "rejection" in measures:

@@ -27,19 +27,21 @@ def rival_messages(view: View) -> list[str]:
         elif rival.result == CLOSE and rival.term == view.term:
             close.setdefault(f"{rival.estimator} against {rival.rival}", []).append(rival.scenario)
     focal_first = sorted(losses.values(), key=lambda rivals: rivals[0].term != view.term)
-    messages = [loss_message(view, rivals) for rivals in focal_first]
+    messages = [_loss_message(view, rivals) for rivals in focal_first]
     if close:
-        pairs = [pair + where(view, numbers) for pair, numbers in close.items()]
+        pairs = [pair + _where(view, numbers) for pair, numbers in close.items()]
         if len(pairs) > MOST_LISTED:
             pairs[MOST_LISTED:] = [f"and {len(pairs) - MOST_LISTED} more"]
         messages.append(f"Too close to call for {view.term}: {'; '.join(pairs)}.")
     return messages
 
 
-def loss_message(view: View, rivals: list[Rival]) -> str:
+def _loss_message(view: View, rivals: list[Rival]) -> str:
     first = rivals[0]
     by_measure = {name: [r for r in rivals if r.measure == measure] for measure, name in LOSS_NAMES.items()}
-    sizes = ", and ".join(f"whose {name} is {how_much(view, own)}" for name, own in by_measure.items() if own)
+    sizes = ", and ".join(
+        f"whose {name} is {_how_much(view, own)}" for name, own in by_measure.items() if own
+    )
     partial = any(rival.count < view.manifest.scenarios[rival.scenario - 1].replications for rival in rivals)
     return (
         f"{'OLS' if first.estimator == 'ols' else first.estimator} is BLUE for {first.term} but loses to "
@@ -48,13 +50,13 @@ def loss_message(view: View, rivals: list[Rival]) -> str:
     )
 
 
-def how_much(view: View, rivals: list[Rival]) -> str:
+def _how_much(view: View, rivals: list[Rival]) -> str:
     gains = [1 - rival.ratio for rival in rivals]
     size = " to ".join(dict.fromkeys(map(percent, (min(gains), max(gains)))))
-    return f"{size} lower{where(view, [rival.scenario for rival in rivals])}"
+    return f"{size} lower{_where(view, [rival.scenario for rival in rivals])}"
 
 
-def where(view: View, numbers: list[int]) -> str:
+def _where(view: View, numbers: list[int]) -> str:
     return f" in {which_scenarios(view.manifest, numbers)}" if len(view.scenarios) > 1 else ""
 
 

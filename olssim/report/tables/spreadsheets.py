@@ -46,12 +46,12 @@ def spreadsheets(view: View) -> dict[str, pd.DataFrame]:
     checks = view.results.checks
     frames = {
         "verdicts": _with_truth(view, view.results.verdicts),
-        "bias_variance": wide(view, [(e, "") for e in every if not leads_with_median(e.scenario)], BY_MEAN),
-        "median_iqr": wide(view, [(e, "") for e in every if leads_with_median(e.scenario)], BY_MEDIAN),
-        "coverage": wide(view, by_inference, ["coverage", "se_failure_rate"]),
+        "bias_variance": _wide(view, [(e, "") for e in every if not leads_with_median(e.scenario)], BY_MEAN),
+        "median_iqr": _wide(view, [(e, "") for e in every if leads_with_median(e.scenario)], BY_MEDIAN),
+        "coverage": _wide(view, by_inference, ["coverage", "se_failure_rate"]),
         "rivals": view.results.rivals,
         "checks": _with_truth(view, checks) if any_truths_differ(view, every) else checks,
-        "statistics": wide(view, statistics_in(view, view.scenarios), [*STATISTIC_MEASURES, "failure_rate"]),
+        "statistics": _wide(view, statistics_in(view, view.scenarios), [*STATISTIC_MEASURES, "failure_rate"]),
         "failures": view.results.failures,
     }
     # Each form of a table has its own mark for a partial run.
@@ -66,7 +66,7 @@ def _with_truth(view: View, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(truth=truths)
 
 
-def wide(view: View, estimates: list[tuple[Estimate, str]], measures: list[str]) -> pd.DataFrame:
+def _wide(view: View, estimates: list[tuple[Estimate, str]], measures: list[str]) -> pd.DataFrame:
     """A row for each estimate and inference, with a column for each measure and one for its MCSE."""
     rows = [
         [e.scenario.number, e.fit.label, inference, e.term, nan if e.mean_truth is None else e.mean_truth]
@@ -91,7 +91,7 @@ def printed_table(view: View, name: str, frame: pd.DataFrame) -> Table:
         verdicts = [verdict for own_verdicts in view.verdicts.values() for verdict in own_verdicts]
         own = own.assign(verdict=list(map(verdict_name, verdicts)), classical_se=list(map(se_text, verdicts)))
     columns = {
-        column: texts(own, column)
+        column: _texts(own, column)
         for column in own.columns
         if not column.endswith("mcse") and (column not in FAILURE_RATES or own[column].any())
     }
@@ -140,12 +140,12 @@ def brackets_note(measures: Iterable[str]) -> str:
     return "Monte Carlo SEs are in brackets."
 
 
-def texts(frame: pd.DataFrame, column: str) -> list[str]:
+def _texts(frame: pd.DataFrame, column: str) -> list[str]:
     values = frame[column].tolist()
     errors = "mcse" if column == "ratio" else f"{column}_mcse"
     if errors in frame:
         return [measured_text(column, *pair) for pair in zip(values, frame[errors].tolist(), strict=True)]
-    return [plain_text(column, value) for value in values]
+    return [_plain_text(column, value) for value in values]
 
 
 def measured_text(column: str, value: float, mcse: float) -> str:
@@ -156,7 +156,7 @@ def measured_text(column: str, value: float, mcse: float) -> str:
     return exact_mark(column, value, mcse) + with_mcse(value, mcse, positive=column in (*POSITIVE, "ratio"))
 
 
-def plain_text(column: str, value: Any) -> str:
+def _plain_text(column: str, value: Any) -> str:
     if isinstance(value, str):
         if column in ("broken", "measure"):
             value = value.replace("_", " ").replace(";", ", ")

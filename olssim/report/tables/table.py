@@ -82,20 +82,20 @@ def _with_cells(table: Table, positions: list[int]) -> Table:
     return replace(table, headers=headers, rows=rows, text_cells=text_cells)
 
 
-def markdown_escaped(text: str) -> str:
+def _markdown_escaped(text: str) -> str:
     return MARKUP.sub(r"\\\g<0>", " ".join(text.split())).translate(ENTITIES)
 
 
 def markdown(table: Table) -> str:
     rule = ["---:" if at > table.text_cells else "---" for at in range(len(table.headers))]
-    body = (map(markdown_escaped, [row.group, *row.cells]) for row in table.rows)
-    lines = [f"| {' | '.join(cells)} |" for cells in (map(markdown_escaped, table.headers), rule, *body)]
+    body = (map(_markdown_escaped, [row.group, *row.cells]) for row in table.rows)
+    lines = [f"| {' | '.join(cells)} |" for cells in (map(_markdown_escaped, table.headers), rule, *body)]
     return (
         "\n\n".join(
             [
-                f"**{markdown_escaped(table.title)}**",
+                f"**{_markdown_escaped(table.title)}**",
                 "\n".join(lines),
-                *map(markdown_escaped, table.footnotes),
+                *map(_markdown_escaped, table.footnotes),
             ]
         )
         + "\n"

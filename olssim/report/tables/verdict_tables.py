@@ -37,7 +37,7 @@ def average_bias_text(verdicts: Iterable[VerdictRow]) -> str:
     return UNBIASED_ON_AVERAGE if is_derived else "no average bias detected"
 
 
-def shows_truth(view: View) -> bool:
+def _shows_truth(view: View) -> bool:
     """A bias is from a truth, and verdicts against different truths answer different questions."""
     return any(
         verdict.verdict in BIASED or view.truths_differ(scenario, verdict.term)
@@ -54,7 +54,7 @@ def why_no_verdict(view: View) -> str:
     return "No Gauss-Markov verdict: the study has no ols estimator."
 
 
-def distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, list[VerdictRow]]]:
+def _distinct_verdicts(view: View, scenario: ScenarioRecord) -> list[tuple[str, list[VerdictRow]]]:
     """For each OLS estimator, the focal term's verdict and any that differ, each after what it is about."""
     several = list(view.methods.values()).count("ols") > 1
     found = []
@@ -82,13 +82,13 @@ def _truths_in_turn(by_scenario: Iterable[list[VerdictRow]]) -> str:
 
 def brief_verdicts(view: View) -> Table:
     headers = ["Term", "Verdict", "Classical SEs"]
-    if with_truth := shows_truth(view):
+    if with_truth := _shows_truth(view):
         headers.insert(1, "Truth")
     rows = []
     for scenario in view.scenarios:
         label = view.label(scenario)
         reasons = set()
-        for subject, verdicts in distinct_verdicts(view, scenario):
+        for subject, verdicts in _distinct_verdicts(view, scenario):
             verdict = verdicts[0]
             # Two terms that differ only in their standard errors need one reason.
             is_new = (verdict.estimator, verdict.verdict) not in reasons
@@ -105,11 +105,11 @@ def verdict_counts(view: View) -> Table:
     """How many scenarios have each verdict, where they are in the grid, and the first one's reason."""
     found: dict[str, dict[tuple[str, str], dict[int, list[VerdictRow]]]] = {}
     for scenario in view.scenarios:
-        for subject, verdicts in distinct_verdicts(view, scenario):
+        for subject, verdicts in _distinct_verdicts(view, scenario):
             kind = verdict_name(verdicts[0]), se_text(verdicts[0])
             found.setdefault(subject, {}).setdefault(kind, {})[scenario.number] = verdicts
     headers = ["Term", "Verdict", "Classical SEs", "Scenarios"]
-    if with_truth := shows_truth(view):
+    if with_truth := _shows_truth(view):
         headers.insert(1, "Truth")
     rows = []
     for subject, kinds in found.items():

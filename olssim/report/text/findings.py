@@ -55,13 +55,13 @@ class Finding(NamedTuple):
 def findings(view: View) -> list[Finding]:
     evidence = Evidence(view)
     topics = {
-        "Verdict": verdict_sentences(view),
-        "Bias": bias_sentences(view, evidence),
-        "Intervals": coverage_sentences(view, evidence),
-        "Lowest error": error_sentences(view),
+        "Verdict": _verdict_sentences(view),
+        "Bias": _bias_sentences(view, evidence),
+        "Intervals": _coverage_sentences(view, evidence),
+        "Lowest error": _error_sentences(view),
         "Failures": at_most(failure_messages(view.results), MOST_SENTENCES, "the failures table")
         or [f"No estimate or standard error {'is missing' if view.manifest.imported else 'failed'}."],
-        "Self-check": check_sentences(view),
+        "Self-check": _check_sentences(view),
     }
     return [Finding(topic, sentences) for topic, sentences in topics.items() if sentences]
 
@@ -79,7 +79,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return groups
 
 
-def where(view: View, numbers: Iterable[int]) -> str:
+def _where(view: View, numbers: Iterable[int]) -> str:
     """With a space in front, and empty for a study of one scenario."""
     manifest, chosen = view.manifest, sorted(set(numbers))
     if len(manifest.scenarios) == 1:
@@ -90,11 +90,11 @@ def where(view: View, numbers: Iterable[int]) -> str:
     return f" {where_in_grid(manifest, chosen)}"
 
 
-def span(low: str, high: str) -> str:
+def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def verdict_sentences(view: View) -> list[str]:
+def _verdict_sentences(view: View) -> list[str]:
     if view.manifest.imported:
         return []
     if view.results.verdicts.empty:
@@ -145,7 +145,7 @@ def _verdict_claim(view: View, own: dict[int, VerdictRow]) -> str:
     if kind == "blue":
         claim += _rows_text(own.values())
     if kind == "inefficient" and known:
-        efficiency = span(efficiency_text(known[0]), efficiency_text(known[-1]))
+        efficiency = _span(efficiency_text(known[0]), efficiency_text(known[-1]))
         detail = f", with an efficiency of {efficiency}{_rows_text(known)}"
     if kind == "conditionally_biased":
         detail = f" (given the regressors; {average_bias_text(own.values())})"
@@ -153,7 +153,7 @@ def _verdict_claim(view: View, own: dict[int, VerdictRow]) -> str:
         detail += f", against a truth of {truth_text(*(verdict.truth for verdict in own.values()))}"
     if kind in ("blue", "inefficient") and any(_sometimes_fails(view, number, first) for number in own):
         detail += ", in the samples where it has an estimate"
-    return f"{_judged_name(view, first)} {claim}{where(view, own)}{detail}."
+    return f"{_judged_name(view, first)} {claim}{_where(view, own)}{detail}."
 
 
 def _sometimes_fails(view: View, number: int, verdict: VerdictRow) -> bool:
@@ -164,18 +164,18 @@ def _sometimes_fails(view: View, number: int, verdict: VerdictRow) -> bool:
 
 def _wrong_se_claim(view: View, own: dict[int, VerdictRow]) -> str:
     sizes = grouped(own, lambda number: own[number].classical_se)
-    wrong = [size + where(view, sizes[size]) for size in ("too small", "too large") if size in sizes]
+    wrong = [size + _where(view, sizes[size]) for size in ("too small", "too large") if size in sizes]
     name = _judged_name(view, next(iter(own.values())))
     return f"The classical standard errors of {name} are {', and '.join(wrong)}."
 
 
-def extent(tests: list[Tested], text: Callable[[float, float], str]) -> str:
+def _extent(tests: list[Tested], text: Callable[[float, float], str]) -> str:
     ordered = sorted((test.found.value, test.found.mcse) for test in tests)
-    return span(text(*ordered[0]), text(*ordered[-1]))
+    return _span(text(*ordered[0]), text(*ordered[-1]))
 
 
-def places(view: View, tests: list[Tested]) -> str:
-    return where(view, (test.estimate.scenario.number for test in tests))
+def _places(view: View, tests: list[Tested]) -> str:
+    return _where(view, (test.estimate.scenario.number for test in tests))
 
 
 def _caveat(tests: list[Tested]) -> str:
@@ -199,7 +199,7 @@ def _bias_size(view: View, tests: list[Tested]) -> str:
     # A range that crossed zero would suggest that some of them are near it.
     sides = list(grouped(tests, lambda test: test.found.value < 0).values())
     sides.sort(key=lambda side: -max(abs(test.found.value) for test in side))
-    amounts = ", and ".join(f"of {extent(s, rounded)}{places(view, s)}{_caveat(s)}" for s in sides)
+    amounts = ", and ".join(f"of {_extent(s, rounded)}{_places(view, s)}{_caveat(s)}" for s in sides)
     sentence = f"{view.name(estimate)} has a {measure.replace('_', ' ')} {amounts}"
     return f"{sentence}; its truth is {truth_text(*(test.estimate.truth for test in tests))}."
 
@@ -235,14 +235,14 @@ def _all_clear(words: str, names: dict[str, bool]) -> list[str]:
     ]
 
 
-def bias_sentences(view: View, evidence: Evidence) -> list[str]:
+def _bias_sentences(view: View, evidence: Evidence) -> list[str]:
     tests, tested = evidence.biases(), _tested_terms(evidence)
     judged = grouped(tests, lambda test: _judgement(view, test))
     clear = grouped(judged.get("biased", []), lambda test: (view.name(test.estimate), test.found.measure))
     ranked = [(max(_bias_in_iqrs(view, t) for t in own), _bias_size(view, own)) for own in clear.values()]
     for judgement, words in BIAS_REMARKS.items():
         for own in grouped(judged.get(judgement, []), lambda test: test.estimate.fit.label).values():
-            ranked.append((0, words.format(_name([t.estimate for t in own], tested) + places(view, own))))
+            ranked.append((0, words.format(_name([t.estimate for t in own], tested) + _places(view, own))))
     sentences = _worst_first(ranked)
 
     named = {view.name(test.estimate) for kind, own in judged.items() if kind != "none" for test in own}
@@ -254,7 +254,7 @@ def bias_sentences(view: View, evidence: Evidence) -> list[str]:
     if heavy := [test for test in tests if test.found.measure == "median_bias"]:
         names = listing(grouped(heavy, lambda test: test.estimate.fit.label))
         sentences.append(
-            f"Median bias is used for {names}{places(view, heavy)}: an estimator has no finite variance."
+            f"Median bias is used for {names}{_places(view, heavy)}: an estimator has no finite variance."
         )
     if not any(e.term in e.fit.truth for e in view.focal(view.scenarios)):
         sentences.insert(0, f"Bias and coverage are unknown: {view.subject} has no truth.")
@@ -272,7 +272,7 @@ def _coverage_parts(view: View, misses: list[Tested]) -> list[list[Tested]]:
     parts = []
     for side in grouped(misses, lambda test: test.found.value < view.manifest.level).values():
         focal = [test for test in side if test.estimate.term == view.term]
-        if focal and places(view, focal) != places(view, side):
+        if focal and _places(view, focal) != _places(view, side):
             parts += [focal, [test for test in side if test.estimate.term != view.term]]
         else:
             parts.append(side)
@@ -300,8 +300,8 @@ def _coverage_claim(view: View, misses: list[Tested]) -> str:
     for side in _coverage_parts(view, misses):
         is_low = side[0].found.value < level
         terms = f" for {_terms_text((test.estimate for test in side), 'or')}" if names_terms else ""
-        amount = f"too {'rarely' if is_low else 'often'} ({extent(side, percent)})"
-        parts.append(f"{amount}{terms}{places(view, side)}{_caveat(side)}")
+        amount = f"too {'rarely' if is_low else 'often'} ({_extent(side, percent)})"
+        parts.append(f"{amount}{terms}{_places(view, side)}{_caveat(side)}")
     name = _kind_name(view, misses[0].estimate, kind)
     subject = f"The {level_text(level)} {name} intervals of {label} cover"
     if is_test_only(view, kind):
@@ -309,7 +309,7 @@ def _coverage_claim(view: View, misses: list[Tested]) -> str:
     return f"{subject} the truth {'; and '.join(parts)}."
 
 
-def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
+def _coverage_sentences(view: View, evidence: Evidence) -> list[str]:
     ranked, holding, cautious, tested = [], {}, {}, _tested_terms(evidence)
     by_label = grouped(evidence.estimates, lambda estimate: estimate.fit.label)
     for (label, kind), own in grouped(
@@ -333,7 +333,7 @@ def coverage_sentences(view: View, evidence: Evidence) -> list[str]:
     return sentences + _all_clear(words, holding)
 
 
-def contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]:
+def _contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]:
     """By scenario, where there are several estimators of the term and all aim at one truth."""
     found = {}
     for scenario in view.scenarios:
@@ -345,40 +345,40 @@ def contests_of(view: View, contests: Contests, term: str) -> dict[int, Leaders]
     return found
 
 
-def clear_wins(contests: dict[int, Leaders]) -> dict[int, Leaders]:
+def _clear_wins(contests: dict[int, Leaders]) -> dict[int, Leaders]:
     return {n: c for n, c in contests.items() if c.identical and len(c.labels) < c.entrants}
 
 
-def win_sentences(view: View, wins: dict[int, Leaders]) -> list[str]:
+def _win_sentences(view: View, wins: dict[int, Leaders]) -> list[str]:
     sentences = []
     by_result = grouped(wins, lambda n: (tuple(wins[n].labels), wins[n].by_median))
     for (leaders, by_median), numbers in by_result.items():
         loss = "median absolute error" if by_median else "RMSE"
         verb = "has" if len(leaders) == 1 else "share"
         caveat = UNFAILED if any(wins[number].with_failures for number in numbers) else ""
-        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{where(view, numbers)}{caveat}.")
+        sentences.append(f"{listing(leaders)} {verb} the lowest {loss}{_where(view, numbers)}{caveat}.")
     return sentences
 
 
-def error_sentences(view: View) -> list[str]:
+def _error_sentences(view: View) -> list[str]:
     judge = Contests(view, view.scenarios, list(view.methods))
-    contests = contests_of(view, judge, view.term)
-    called = clear_wins(contests)
-    sentences = win_sentences(view, called)
+    contests = _contests_of(view, judge, view.term)
+    called = _clear_wins(contests)
+    sentences = _win_sentences(view, called)
     if same := [n for n, c in contests.items() if c.identical and n not in called]:
-        sentences.append(f"The estimators have the same error{where(view, same)}.")
+        sentences.append(f"The estimators have the same error{_where(view, same)}.")
     if close := [n for n, c in contests.items() if not c.identical]:
-        sentences.append(f"The lowest error cannot be told from the next{where(view, close)}.")
+        sentences.append(f"The lowest error cannot be told from the next{_where(view, close)}.")
     if any(view.truths_differ(scenario, view.term) for scenario in view.scenarios):
         sentences += different_truths(view, view.focal(view.scenarios))
     for term in ranked_terms(view)[1:]:
-        wins = clear_wins(contests_of(view, judge, term))
+        wins = _clear_wins(_contests_of(view, judge, term))
         others = {n: c for n, c in wins.items() if n not in called or called[n].labels != c.labels}
-        sentences += [f"For {term}, {sentence}" for sentence in win_sentences(view, others)]
+        sentences += [f"For {term}, {sentence}" for sentence in _win_sentences(view, others)]
     return at_most(sentences, MOST_SENTENCES, "the tables")
 
 
-def check_sentences(view: View) -> list[str]:
+def _check_sentences(view: View) -> list[str]:
     checks = view.results.checks
     if checks.empty:
         return [] if view.manifest.imported else ["No simulated value could be compared with an exact one."]
@@ -387,5 +387,5 @@ def check_sentences(view: View) -> list[str]:
     flagged = checks[checks["flagged"]]
     return [
         f"The self-check flags {len(flagged):,} of {counted(len(checks), 'comparison')} with exact values"
-        f"{where(view, flagged['scenario'])}. Read the notes before you use these results."
+        f"{_where(view, flagged['scenario'])}. Read the notes before you use these results."
     ]

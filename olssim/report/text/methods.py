@@ -64,20 +64,20 @@ LEAST_SQUARES = "the covariance RSS / (n - k) times inverse(X'X)"
 
 def methods_section(view: View) -> list[Section]:
     if view.manifest.imported:
-        return [imported(view), measures(view, {}), replications(view, {}), software(view)]
+        return [_imported(view), _measures(view, {}), _replications(view, {}), _software(view)]
     # The stored text, and not the study: its plug-ins and data file may be gone.
     config = from_text(view.results.config, Place("config")).map("a study")
     return [
         process(view, config),
         estimands(view, config),
-        estimators(view, config),
-        measures(view, config),
-        replications(view, config),
-        software(view),
+        _estimators(view, config),
+        _measures(view, config),
+        _replications(view, config),
+        _software(view),
     ]
 
 
-def imported(view: View) -> Section:
+def _imported(view: View) -> Section:
     text = (
         "The estimates were read from a table, which does not say how the samples were drawn or fitted. "
         "Means, variances and their Monte Carlo SEs assume independent replications, and estimates whose "
@@ -91,7 +91,7 @@ def _summary_file(view: View) -> str:
     return "tables/summary.csv" if view.manifest.partial else "summary.csv"
 
 
-def measures(view: View, config: Settings) -> Section:
+def _measures(view: View, config: Settings) -> Section:
     estimates = view.focal(view.scenarios) + view.others(view.scenarios)
     columns = (columns_for(view, part, lead, in_full=True) for lead, part in split_by_lead(estimates))
     shown = {column.measure for own in columns for column in own} | {"rejection"}
@@ -124,7 +124,7 @@ def measures(view: View, config: Settings) -> Section:
     return Section("Performance measures", text, [f"`{n}`: {MEASURES[n]}." for n in names if n in present])
 
 
-def replications(view: View, config: Settings) -> Section:
+def _replications(view: View, config: Settings) -> Section:
     manifest, counts = view.manifest, [scenario.replications for scenario in view.scenarios]
     size = replications_text(counts)
     text = f"Each scenario had {size}" + ("." if manifest.imported else f", with seed {manifest.seed}.")
@@ -161,7 +161,7 @@ def replications(view: View, config: Settings) -> Section:
     return Section("Replications", text)
 
 
-def software(view: View) -> Section:
+def _software(view: View) -> Section:
     versions = [f"{name} {version}" for name, version in view.manifest.versions.items()]
     if view.manifest.imported:
         return Section("Software", f"The measures were computed with {all_of(versions)}.")
@@ -171,7 +171,7 @@ def software(view: View) -> Section:
     return Section("Software", text)
 
 
-def estimators(view: View, config: Settings) -> Section:
+def _estimators(view: View, config: Settings) -> Section:
     settings = estimator_settings(config)
     fits = [fit for scenario in view.scenarios for fit in scenario.fits]
     inference = {fit.label: fit.inference for fit in fits}

@@ -133,7 +133,7 @@ def process(view: View, config: Settings) -> Section:
     for label, case in cases.items():
         changes = [*_parameters(case), *_variables(case), *fitting_clauses(case)]
         items.append(f"In the case {quoted(label)}, {'; '.join(changes) or 'nothing was changed'}.")
-    if key := expression_key(_expressions(config)):
+    if key := _expression_key(_expressions(config)):
         items.append(
             "Notation: each mention of a distribution is a new, independent draw for each row; "
             f"{'; '.join(key)}."
@@ -206,7 +206,7 @@ def estimands(view: View, config: Settings) -> Section:
         sentences.append(sentence(clauses))
     if any(fitting_clauses(layer) for layer in layers):
         sentences.append("Where an estimator has its own setting, or else a case has, that one applied.")
-    key = ["a model has an intercept unless it says `- 1` or `0 +`", *model_key([fit.model for fit in fits])]
+    key = ["a model has an intercept unless it says `- 1` or `0 +`", *_model_key([fit.model for fit in fits])]
     sentences.append(sentence(key))
     if "terms" in config:
         terms = all_of(code(written(item)) for item in config["terms"].items())
@@ -252,13 +252,13 @@ def estimator_settings(config: Settings) -> dict[str, Settings]:
     return {label: entry.map("options") for label, entry in section.value.items()}
 
 
-def expression_key(expressions: list[str]) -> list[str]:
+def _expression_key(expressions: list[str]) -> list[str]:
     text = "\n".join(expressions)
     called = dict.fromkeys(re.findall(r"(\w+) ?\(", text))
     clauses = [FUNCTIONS[name] for name in called if name in FUNCTIONS]
     return clauses + [meaning for pattern, meaning in OTHER_NOTATION.items() if re.search(pattern, text)]
 
 
-def model_key(models: list[str]) -> list[str]:
+def _model_key(models: list[str]) -> list[str]:
     text = re.sub(r"\bI\([^()]*\)", "I()", "\n".join(models))
     return [meaning for pattern, meaning in MODEL_NOTATION.items() if re.search(pattern, text)]

@@ -21,7 +21,7 @@ VERDICT_STYLES = {
 }
 
 
-def padded(text: str, width: int, right: bool = False) -> str:
+def _padded(text: str, width: int, right: bool = False) -> str:
     space = " " * (width - cell_len(text))
     return space + text if right else text + space
 
@@ -77,7 +77,7 @@ class Screen:
         gap = GAP if room >= len(GAP) * len(widths) or not beside else " "
         margin = group_width if beside else len(GAP)
         self.cells(
-            padded(table.headers[0] if beside else "", margin), table.headers[1:], table, widths, gap, "dim"
+            _padded(table.headers[0] if beside else "", margin), table.headers[1:], table, widths, gap, "dim"
         )
         group, remark = None, ""
         for row in table.rows:
@@ -85,7 +85,7 @@ class Screen:
             if starts_group and not beside:
                 self.paragraph(row.group, rest=INDENT)
             repeats = bool(remark) and row.remark == remark
-            lead = padded(row.group if starts_group and beside else "", margin)
+            lead = _padded(row.group if starts_group and beside else "", margin)
             self.cells(lead, row.cells, table, widths, gap, after="(same reason)" if repeats else "")
             if not repeats:
                 self.paragraph(row.remark, "dim", INDENT, INDENT)
@@ -106,7 +106,7 @@ class Screen:
             line = Text(lead, style)
             for (at, width), part in zip(widths.items(), parts, strict=True):
                 colour = VERDICT_STYLES.get(part, "") if table.headers[at + 1] == "Verdict" else ""
-                line.append(gap + padded(part, width, right=at >= table.text_cells), colour)
+                line.append(gap + _padded(part, width, right=at >= table.text_cells), colour)
             line.rstrip()
             if after and line.cell_len + len(GAP + after) <= self.width:
                 line.append(GAP + after, "dim")

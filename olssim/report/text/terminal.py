@@ -84,13 +84,13 @@ def print_plan(manifest: Manifest) -> None:
     screen = Screen()
     screen.paragraph(manifest.title, "bold")
     screen.paragraph(f"The study is valid: {study_size(manifest)}.")
-    screen.section("Scenarios", scenario_lines(manifest))
-    screen.section("Estimators", estimator_lines(manifest))
-    screen.section("Truth", truth_lines(manifest))
+    screen.section("Scenarios", _scenario_lines(manifest))
+    screen.section("Estimators", _estimator_lines(manifest))
+    screen.section("Truth", _truth_lines(manifest))
     screen.section("Terms without a truth", note_messages(manifest, manifest.notes))
 
 
-def scenario_lines(manifest: Manifest) -> list[str]:
+def _scenario_lines(manifest: Manifest) -> list[str]:
     """Each scenario or, for a big grid, each axis."""
     if len(manifest.scenarios) <= MOST_PLANNED:
         return [scenario_label(manifest, scenario) for scenario in manifest.scenarios]
@@ -101,7 +101,7 @@ def scenario_lines(manifest: Manifest) -> list[str]:
     ]
 
 
-def estimator_lines(manifest: Manifest) -> list[str]:
+def _estimator_lines(manifest: Manifest) -> list[str]:
     found: dict[str, dict[str, list[int]]] = {}
     for scenario in manifest.scenarios:
         for fit in scenario.fits:
@@ -110,30 +110,30 @@ def estimator_lines(manifest: Manifest) -> list[str]:
             found.setdefault(name, {}).setdefault(fit.model, []).append(scenario.number)
     lines = []
     for name, models in found.items():
-        places = [model + unless_everywhere(manifest, numbers) for model, numbers in models.items()]
+        places = [model + _unless_everywhere(manifest, numbers) for model, numbers in models.items()]
         lines.append(f"{name}: {'; '.join(places)}")
     return lines
 
 
-def unless_everywhere(manifest: Manifest, numbers: list[int]) -> str:
+def _unless_everywhere(manifest: Manifest, numbers: list[int]) -> str:
     if len(numbers) == len(manifest.scenarios):
         return ""
     listed = len(manifest.scenarios) <= MOST_PLANNED
     return f" in {numbered(numbers)}" if listed else f" {where_in_grid(manifest, numbers)}"
 
 
-def truth_of(fit: FitRecord, term: str) -> Truth:
+def _truth_of(fit: FitRecord, term: str) -> Truth:
     truth = fit.truth.get(term, "none")
     return "varies by sample" if truth is None else truth
 
 
-def truth_lines(manifest: Manifest) -> list[str]:
+def _truth_lines(manifest: Manifest) -> list[str]:
     """A line for each term, and for each estimator where estimators disagree about it."""
     found: dict[str, dict[str, dict[int, Truth]]] = {}
     for scenario in manifest.scenarios:
         for fit in scenario.fits:
             for term in fit.terms:
-                found.setdefault(term, {}).setdefault(fit.label, {})[scenario.number] = truth_of(fit, term)
+                found.setdefault(term, {}).setdefault(fit.label, {})[scenario.number] = _truth_of(fit, term)
     lines = []
     for term, by_estimator in found.items():
         alike: dict[tuple[tuple[int, Truth], ...], list[str]] = {}
@@ -141,18 +141,18 @@ def truth_lines(manifest: Manifest) -> list[str]:
             alike.setdefault(tuple(truths.items()), []).append(label)
         for pairs, labels in alike.items():
             subject = term if len(alike) == 1 else f"{term}, for {listing(labels)}"
-            lines.append(f"{subject}: {truths_text(manifest, dict(pairs))}")
+            lines.append(f"{subject}: {_truths_text(manifest, dict(pairs))}")
     return lines
 
 
-def truths_text(manifest: Manifest, truths: dict[int, Truth]) -> str:
+def _truths_text(manifest: Manifest, truths: dict[int, Truth]) -> str:
     known = {truth for truth in truths.values() if not isinstance(truth, str)}
     scenarios: dict[str, list[int]] = {}
     span = f"from {trimmed(min(known), 10)} to {trimmed(max(known), 10)}" if len(known) > MOST_TRUTHS else ""
     for number, truth in truths.items():
         text = truth if isinstance(truth, str) else span or trimmed(truth, 10)
         scenarios.setdefault(text, []).append(number)
-    return "; ".join(text + unless_everywhere(manifest, numbers) for text, numbers in scenarios.items())
+    return "; ".join(text + _unless_everywhere(manifest, numbers) for text, numbers in scenarios.items())
 
 
 def truth_notes(study: Study) -> list[Note]:

@@ -60,7 +60,7 @@ def inference_measures(
 
     one, other = scratch(count)
     measures += _standard_errors(take(se, usable, one), other)
-    halves = half_widths(se, df, usable, level, one, other)
+    halves = _half_widths(se, df, usable, level, one, other)
     below, above, _ = _misses(take(estimate, usable, other), halves, 0.0)
     measures.append(monte_carlo.rate("power", below + above, count))
     measures.append(monte_carlo.mean("width", np.multiply(halves, 2, out=other)))
@@ -70,7 +70,7 @@ def inference_measures(
         return reported(measures, tail)
     if truths is not None:
         if np.count_nonzero(keep) < count:
-            halves = half_widths(se, df, keep, level, one, other)
+            halves = _half_widths(se, df, keep, level, one, other)
         measures += _coverages(take(estimate, keep, other, minus=truths), halves)
 
         def t_against(null: Floats, absolute: bool = True) -> Floats:
@@ -177,21 +177,21 @@ def _misses(centres: Floats, halves: Floats, target: float) -> tuple[int, int, f
     return below, above, total
 
 
-def half_widths(se: Floats, df: Floats, keep: Flags, level: float, into: Floats, spare: Floats) -> Floats:
+def _half_widths(se: Floats, df: Floats, keep: Flags, level: float, into: Floats, spare: Floats) -> Floats:
     """Critical value times SE, in the kept replications."""
     halves = take(se, keep, into)
     df = take(df, keep, spare) if len(df) > 1 else df
     if df.min() == df.max():
-        halves *= critical_values(df[:1], level)
+        halves *= _critical_values(df[:1], level)
         return halves
     for start in range(0, len(df), BLOCK):
         block = slice(start, start + BLOCK)
         distinct = np.unique(df[block])
-        halves[block] *= critical_values(distinct, level)[distinct.searchsorted(df[block])]
+        halves[block] *= _critical_values(distinct, level)[distinct.searchsorted(df[block])]
     return halves
 
 
-def critical_values(df: Floats, level: float) -> Floats:
+def _critical_values(df: Floats, level: float) -> Floats:
     probability = (1 + level) / 2
     return np.where(np.isinf(df), ndtri(probability), stdtrit(df, probability))
 
@@ -205,7 +205,7 @@ def p_and_interval(estimate: Floats, stored: dict[str, Floats], level: float) ->
         return {name: stored.get(name, estimate * np.nan) for name in ("se", "df", "p", "low", "high")}
     se, df = stored["se"], stored["df"]
     distinct, inverse = np.unique(df, return_inverse=True)
-    half = critical_values(distinct, level)[inverse] * se
+    half = _critical_values(distinct, level)[inverse] * se
     with np.errstate(all="ignore"):
         t = -np.abs(np.where((estimate == 0) & (se == 0), 0, estimate / se))
     p = 2 * np.where(np.isinf(df), ndtr(t), stdtr(df, t))
@@ -218,7 +218,7 @@ def p_and_interval(estimate: Floats, stored: dict[str, Floats], level: float) ->
     }
 
 
-def share(name: str, events: np.ndarray, among: np.ndarray) -> Measured:
+def _share(name: str, events: np.ndarray, among: np.ndarray) -> Measured:
     return monte_carlo.rate(name, int(np.count_nonzero(events & among)), int(np.count_nonzero(among)))
 
 
@@ -232,10 +232,10 @@ def p_value_measures(estimate: Floats, p: Floats, p_truth: Floats, *, level: flo
     """For a test without an interval. Coverage is that of the values which it would not reject."""
     tested, against_truth = np.isfinite(p), np.isfinite(p_truth)
     measures = [
-        share("se_failure_rate", ~tested, np.isfinite(estimate)),
-        share("power", rejects(p, level), tested),
-        share("size", rejects(p_truth, level), against_truth),
-        share("coverage", ~rejects(p_truth, level), against_truth),
+        _share("se_failure_rate", ~tested, np.isfinite(estimate)),
+        _share("power", rejects(p, level), tested),
+        _share("size", rejects(p_truth, level), against_truth),
+        _share("coverage", ~rejects(p_truth, level), against_truth),
     ]
     return reported(measures, math.inf)
 
@@ -249,8 +249,8 @@ def interval_measures(
     of_se = inference_measures(estimate, se, math.inf, truth, level=0.95, tail=tail)
     measures = [measured for measured in of_se if measured.measure in OF_BOOTSTRAP_SES]
     measures += [
-        share("se_failure_rate", ~usable, np.isfinite(estimate)),
-        share("power", (low > 0) | (high < 0), usable),
+        _share("se_failure_rate", ~usable, np.isfinite(estimate)),
+        _share("power", (low > 0) | (high < 0), usable),
     ]
     if usable.any():
         measures.append(monte_carlo.mean("width", (high - low)[usable]))
@@ -262,7 +262,7 @@ def interval_measures(
             "miss_above": above,
             "size": below | above,
         }
-        measures += [share(name, happened, known) for name, happened in events.items()]
+        measures += [_share(name, happened, known) for name, happened in events.items()]
     return reported(measures, tail)
 
 
@@ -275,4 +275,4 @@ def statistic_measures(
     kept = [
         measured for measured in measures if measured.measure in OF_STATISTICS or measured.measure[0] == "q"
     ]
-    return reported([*kept, share("rejection", rejects(p, level), np.isfinite(p))], math.inf)
+    return reported([*kept, _share("rejection", rejects(p, level), np.isfinite(p))], math.inf)

@@ -21,7 +21,7 @@ def value_at(ordered: Floats, probability: float) -> float:
     return below + fraction * (above - below)
 
 
-def probability_se(probability: float, count: int) -> float:
+def _probability_se(probability: float, count: int) -> float:
     """How far the share of the distribution below a sample quantile strays from `probability`."""
     # Beyond the sample's range the quantile is an extreme value, which still strays by about one rank.
     return max(math.sqrt(probability * (1 - probability) / count), 1 / (count + 1))
@@ -29,7 +29,7 @@ def probability_se(probability: float, count: int) -> float:
 
 def window(probability: float, count: int, limit: float = math.inf) -> tuple[float, float]:
     """The probabilities between which to measure a slope: at most `limit` to either side, at least a rank."""
-    reach = max(min(WINDOW * probability_se(probability, count), limit), 1 / (count + 1))
+    reach = max(min(WINDOW * _probability_se(probability, count), limit), 1 / (count + 1))
     return max(probability - reach, 0.0), min(probability + reach, 1.0)
 
 
@@ -47,7 +47,7 @@ def quantile(name: str, ordered: Floats, probability: float) -> Measured:
     # Stop halfway to the nearer end, where the quantile function steepens.
     low, high = window(probability, count, limit=min(probability, 1 - probability) / 2)
     slope = (value_at(ordered, high) - value_at(ordered, low)) / (high - low)
-    mcse = slope * probability_se(probability, count) if count > 1 else math.nan
+    mcse = slope * _probability_se(probability, count) if count > 1 else math.nan
     return Measured(name, value_at(ordered, probability), mcse, count)
 
 

@@ -271,11 +271,11 @@ def numbers_or_categories(series: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(series) or isinstance(series.dtype, pd.CategoricalDtype):
         return series
     if pd.api.types.is_string_dtype(series.dtype):
-        refuse_stray_text(series.dropna())
+        _refuse_stray_text(series.dropna())
     return series.astype("category")
 
 
-def refuse_stray_text(present: pd.Series) -> None:
+def _refuse_stray_text(present: pd.Series) -> None:
     is_number = pd.to_numeric(present, errors="coerce").notna().to_numpy()
     is_dressed = present.astype(str).str.fullmatch(DRESSED_NUMBER).to_numpy(bool)
     if not mostly(int((is_number | is_dressed).sum()), len(present)):

@@ -52,7 +52,7 @@ def read_table(path: Path, **given: Any) -> pd.DataFrame:
     options = FileOptions.of(given)
     with located(Place(str(path))):
         try:
-            frame = read_by_suffix(Path(path), options)
+            frame = _read_by_suffix(Path(path), options)
             pa.default_memory_pool().release_unused()  # the cells' text, so that a fit reuses its memory
         except FileNotFoundError:
             nearby = map(str, Path(path).parent.glob("*.*"))
@@ -66,7 +66,7 @@ def read_table(path: Path, **given: Any) -> pd.DataFrame:
     return frame
 
 
-def read_by_suffix(path: Path, options: FileOptions) -> pd.DataFrame:
+def _read_by_suffix(path: Path, options: FileOptions) -> pd.DataFrame:
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOKS else MAX_BYTES
     if path.stat().st_size > limit:

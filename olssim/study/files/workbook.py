@@ -13,13 +13,13 @@ from olssim.study.files.spelling import ABSENT_NUMBER, shortest
 from olssim.study.files.table_bounds import HEAD_ROWS, CellGrid, header_row, refuse_size, tidy
 
 
-def cell_text(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     return shortest(cell) if isinstance(cell, float) else str(cell).strip()
 
 
-def markless_text(cell: object, missing: tuple[str, ...]) -> str:
+def _markless_text(cell: object, missing: tuple[str, ...]) -> str:
     """1.234 as 1234e-3: a real number says nothing about the locale of those that are stored as text."""
-    text = cell_text(cell)
+    text = _cell_text(cell)
     if not isinstance(cell, float) or "." not in text or text in missing:
         return text
     mantissa, _, exponent = text.partition("e")
@@ -28,7 +28,7 @@ def markless_text(cell: object, missing: tuple[str, ...]) -> str:
     return f"{whole}{fraction}e{int(exponent or 0) - len(fraction):+08d}"
 
 
-def sheet_rows(path: Path, wanted: str | None) -> list[list]:
+def _sheet_rows(path: Path, wanted: str | None) -> list[list]:
     with CalamineWorkbook.from_path(path) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is not None and wanted not in names:
@@ -50,13 +50,13 @@ def sheet_rows(path: Path, wanted: str | None) -> list[list]:
 
 def read_workbook(path: Path, options: FileOptions) -> CellGrid:
     try:
-        rows = sheet_rows(path, options.sheet)
+        rows = _sheet_rows(path, options.sheet)
     except CalamineError as error:
         raise InputError(f"cannot be read as a workbook ({error}); save it again as xlsx or CSV") from None
-    head = [list(map(cell_text, row)) for row in rows[: HEAD_ROWS + int(options.header or 0)]]
+    head = [list(map(_cell_text, row)) for row in rows[: HEAD_ROWS + int(options.header or 0)]]
     header = header_row(head, str(path), options)
     columns = [
-        pa.chunked_array([[markless_text(cell, options.missing) for cell in cells[header:]]], pa.string())
+        pa.chunked_array([[_markless_text(cell, options.missing) for cell in cells[header:]]], pa.string())
         for cells in zip(*rows, strict=True)
     ]
     names = head[header - 1] if header else [""] * len(columns)

@@ -67,12 +67,14 @@ def distribution(
     described = Distribution(sample, moment(mean), moment(variance), domains, lambda *nodes: tail)
     defaults = {a.name: a.default for a in arguments if a.default is not Parameter.empty}
     define(
-        Plugin("distribution", name, (function, mean, variance), partial(install, name, described, defaults)),
+        Plugin(
+            "distribution", name, (function, mean, variance), partial(_install, name, described, defaults)
+        ),
         FUNCTIONS,
     )
     return function
 
 
-def install(name: str, described: Distribution, defaults: dict[str, float], version: str) -> None:
+def _install(name: str, described: Distribution, defaults: dict[str, float], version: str) -> None:
     DISTRIBUTIONS[name] = replace(described, version=version)
     FUNCTIONS[name] = standard(name, defaults)

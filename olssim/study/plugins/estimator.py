@@ -37,24 +37,24 @@ def estimator(function: Any = None, *, name: str | None = None, batch: bool = Fa
         raise InputError(
             f"found the class {function.__name__}; expected a regressor, as in {function.__name__}()"
         )
-    call = as_function(function) if is_regressor else function
-    options = regressor_options(function) if is_regressor else options_of(function, name)
+    call = _as_function(function) if is_regressor else function
+    options = _regressor_options(function) if is_regressor else _options_of(function, name)
     supplied = tuple(key for key in SUPPLIED if key in signature(call).parameters)
 
     about = (getdoc(function) or "A plug-in.").partition("\n")[0]
-    fit, cost = partial(fit_with, call, name, supplied, batch), 3 if batch else 50
+    fit, cost = partial(_fit_with, call, name, supplied, batch), 3 if batch else 50
     method = Method(
         name, about, "", fit, options, absorbs=False, cost=cost, can_start_mid_block=True, is_plugin=True
     )
-    define(Plugin("estimator", name, (function, batch), partial(install, method)), METHODS)
+    define(Plugin("estimator", name, (function, batch), partial(_install, method)), METHODS)
     return function
 
 
-def install(method: Method, version: str) -> None:
+def _install(method: Method, version: str) -> None:
     register(replace(method, version=version))
 
 
-def fit_with(
+def _fit_with(
     function: Callable[..., Any],
     name: str,
     supplied: tuple[str, ...],
@@ -66,7 +66,7 @@ def fit_with(
     return PluginCaller(function, name, supplied, batch, design, options).fit()
 
 
-def options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
+def _options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
     if not callable(function) or len(parameters := list(signature(function).parameters.values())) < 2:
         raise InputError(f"the estimator '{name}' must be a function of X and y")
     options = {"data": Option("sample")} if any(p.name == "data" for p in parameters[2:]) else {}
@@ -83,12 +83,12 @@ def options_of(function: Callable[..., Any], name: str) -> dict[str, Option]:
     return options
 
 
-def regressor_options(regressor: Any) -> dict[str, Option]:
+def _regressor_options(regressor: Any) -> dict[str, Option]:
     own = [key for key in regressor.get_params() if key not in (*COMMON_KEYS, *SUPPLIED, "fit_intercept")]
     return {key: Option("anything", ...) for key in own}
 
 
-def as_function(regressor: Any) -> Callable[..., Any]:
+def _as_function(regressor: Any) -> Callable[..., Any]:
     def fit(X: Floats, y: Floats, terms: tuple[str, ...], rng: Generator, **options: Any) -> Floats:
         from sklearn.base import clone
 
@@ -100,12 +100,12 @@ def as_function(regressor: Any) -> Callable[..., Any]:
                 own.set_params(**{key: int(rng.integers(2**31))})
         x = X[:, 1:] if intercept else X
         own.fit(x, y)
-        return coefficients_of(own, x, intercept)
+        return _coefficients_of(own, x, intercept)
 
     return fit
 
 
-def coefficients_of(regressor: Any, x: Floats, intercept: bool) -> Floats:
+def _coefficients_of(regressor: Any, x: Floats, intercept: bool) -> Floats:
     """Read from its predictions, since `coef_` and `intercept_` may be for centred or scaled columns."""
     centre, step = x.mean(axis=0), np.where(x.std(axis=0) > 0, x.std(axis=0), 1.0)
     predicted = np.ravel(regressor.predict(np.vstack([centre, centre + np.diag(step), x])))

@@ -56,19 +56,19 @@ def _pieces(value: Any) -> list[Any]:
             return [value.__func__, value.__self__]
         case FunctionType():
             attributes = [item for item in vars(value).items() if not item[0].startswith("_")]
-            if (version := library_version(value.__globals__.get("__name__"))) is not None:
+            if (version := _library_version(value.__globals__.get("__name__"))) is not None:
                 return [value.__qualname__, version, getattr(value, "__wrapped__", None), *attributes]
             used = [value.__globals__.get(name) for name in _globals_in(value.__code__)]
             closure = [_content(cell) for cell in value.__closure__ or ()]
             return [value.__code__, value.__defaults__, value.__kwdefaults__, *attributes, *closure, *used]
         case ModuleType() | type():
             module = value.__name__ if isinstance(value, ModuleType) else value.__module__
-            if (version := library_version(module)) is not None:
+            if (version := _library_version(module)) is not None:
                 return [value.__name__, version]
             members = vars(value).items()
             own = [item for item in members if isinstance(item[1], FunctionType) or item[0][:2] != "__"]
             return [*getattr(value, "__bases__", ()), *own]
-    if library_version(type(value).__module__) is not None and hasattr(value, "__wrapped__"):
+    if _library_version(type(value).__module__) is not None and hasattr(value, "__wrapped__"):
         return [type(value), value.__wrapped__]  # a decorator, such as numba's
     try:
         pickled = value.__reduce_ex__(2)
@@ -95,11 +95,11 @@ def user_modules() -> list[ModuleType]:
         module
         for name, module in list(sys.modules.items())
         if "." not in name and name != "__main__" and type(module) is ModuleType
-        if module.__name__ == name and library_version(name) is None
+        if module.__name__ == name and _library_version(name) is None
     ]
 
 
-def library_version(module_name: str | None) -> str | None:
+def _library_version(module_name: str | None) -> str | None:
     """None for the user's own code."""
     package = sys.modules.get((module_name or "").partition(".")[0])
     if package is None or package.__name__ == "__main__":

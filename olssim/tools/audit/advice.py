@@ -38,7 +38,7 @@ def recommendation(ranking: pd.DataFrame, level: float, warning: str) -> str:
     else:
         text = f"Use OLS with {best}: it covered the truth at least {worst[best]:.1%} of the time"
         text += " under every kind of error tried"
-        if usual := usual_rejected(ranking):
+        if usual := _usual_rejected(ranking):
             text += f", where {usual} fell to {worst[usual]:.1%}"
             named.append(usual)
         text += "."
@@ -47,7 +47,7 @@ def recommendation(ranking: pd.DataFrame, level: float, warning: str) -> str:
     return f"Rule out a unit root first: what follows holds only without one. {text}" if warning else text
 
 
-def usual_rejected(ranking: pd.DataFrame) -> str | None:
+def _usual_rejected(ranking: pd.DataFrame) -> str | None:
     """The rejected kind that the user would most likely have reported."""
     rejected = ranking.index[~ranking["keeps"]]
     return next((kind for name in USUAL for kind in rejected if kind.split("(")[0] == name), None)
@@ -101,7 +101,9 @@ def on_ranking(observed: ObservedFit, ranking: pd.DataFrame, terms: list[str]) -
         found.append(
             f"{ranking.index[0]} hardly ever rejects on this design, so it may miss a real effect too."
         )
-    if len(terms) > 1 and (kind := usual_rejected(ranking) if ranking["keeps"].iloc[0] else ranking.index[0]):
+    if len(terms) > 1 and (
+        kind := _usual_rejected(ranking) if ranking["keeps"].iloc[0] else ranking.index[0]
+    ):
         found.append(
             f"The worst term for {kind} is {ranking['worst_term'][kind]}. "
             "To judge only the terms that matter to you, give --term."

@@ -72,7 +72,7 @@ def audit_frame(
         "level": read_level(from_python(request.level, Place("--level"))),
     }
     errors, warning = ErrorProcesses(observed, terms), unit_root_warning(observed)
-    config = write_study(observed, errors, terms, run, folder, name, warning)
+    config = _write_study(observed, errors, terms, run, folder, name, warning)
     results = Results(
         run_source(read_source(config), folder / "results" / config.stem if keep else None, settings)
     )
@@ -107,7 +107,7 @@ def audit_frame(
     )
 
 
-def write_study(
+def _write_study(
     observed: ObservedFit,
     errors: ErrorProcesses,
     terms: list[str],

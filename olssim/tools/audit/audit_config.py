@@ -172,7 +172,7 @@ def chosen_terms(observed: ObservedFit, typed: list[str]) -> list[str]:
     return list(dict.fromkeys(n for own in found.values() for n in own)) or observed.slopes or [INTERCEPT]
 
 
-def inference_kinds(observed: ObservedFit, terms: list[str]) -> list[str]:
+def _inference_kinds(observed: ObservedFit, terms: list[str]) -> list[str]:
     """In the order of how familiar they are, which settles exact ties."""
     kinds = ["classical", "hc1", "hc2", "hc3", "hc4", "hc2(df=satterthwaite)"]
     g = quoted(observed.cluster) if observed.cluster else ""
@@ -189,7 +189,7 @@ def inference_kinds(observed: ObservedFit, terms: list[str]) -> list[str]:
     return kinds
 
 
-def rivals(observed: ObservedFit) -> dict[str, Any]:
+def _rivals(observed: ObservedFit) -> dict[str, Any]:
     """Each with the standard error that is usual for it, and then any that is more cautious."""
     robust = {"inference": ["hc3", "hc4"]}
     if observed.cluster:
@@ -236,5 +236,5 @@ def audit_config(
         "variables": {e: errors.expressions, y: f"{mean.removeprefix('+ ')} + {sigma}*{e}"},
         "model": f"{y} ~ {right}",
         "terms": terms,
-        "estimators": {"ols": {"inference": inference_kinds(observed, terms)}} | rivals(observed),
+        "estimators": {"ols": {"inference": _inference_kinds(observed, terms)}} | _rivals(observed),
     }

@@ -21,7 +21,7 @@ def print_audit(audit: Audit) -> None:
     screen.paragraph(audit.reading)
     screen.paragraph(f"{audit.design} {manifest.replications:,} replications, seed {manifest.seed}.")
     screen.section("Errors tried", [f"{label}: {meaning}" for label, meaning in audit.errors.items()])
-    for table in (ranking_table(audit), estimator_table(audit), data_table(audit)):
+    for table in (_ranking_table(audit), _estimator_table(audit), _data_table(audit)):
         if table.rows:
             screen.line()
             screen.table(table)
@@ -35,11 +35,11 @@ def print_audit(audit: Audit) -> None:
     screen.line(f"Its results; for a page, run: olssim report {audit.results.folder}")
 
 
-def ratio(value: float) -> str:
+def _ratio(value: float) -> str:
     return ABSENT if isnan(value) else f"{value:.2f}"
 
 
-def ranking_table(audit: Audit) -> Table:
+def _ranking_table(audit: Audit) -> Table:
     labels, results = list(audit.errors), audit.results
     rows = [
         Row(
@@ -47,7 +47,7 @@ def ranking_table(audit: Audit) -> Table:
             [
                 "keeps" if row["keeps"] else "rejected",
                 *(f"{row[label]:.1%}" for label in [*labels, "worst"]),
-                ratio(row["width"]),
+                _ratio(row["width"]),
             ],
         )
         for kind, row in audit.ranking.iterrows()
@@ -66,13 +66,13 @@ def ranking_table(audit: Audit) -> Table:
     )
 
 
-def estimator_table(audit: Audit) -> Table:
+def _estimator_table(audit: Audit) -> Table:
     rows = [
         Row(
             str(name),
             [
                 row["inference"],
-                *(ratio(row[label]) for label in audit.errors),
+                *(_ratio(row[label]) for label in audit.errors),
                 f"{row['worst']:.1%}",
             ],
         )
@@ -86,7 +86,7 @@ def estimator_table(audit: Audit) -> Table:
     )
 
 
-def data_table(audit: Audit) -> Table:
+def _data_table(audit: Audit) -> Table:
     table = audit.table[["estimate", "se", "low", "high", "p"]].dropna(axis=1, how="all")
     rows = [
         Row(str(term), [ABSENT if pd.isna(value) else significant(value, 4) for value in row])

@@ -110,7 +110,7 @@ def column_name(term: str) -> str:
 
 def observed_fit(formula: str, frame: pd.DataFrame, cluster_by: str | None, time: str | None) -> ObservedFit:
     frame = frame.rename(columns=str)
-    cluster = column_meant_by(frame, cluster_by)
+    cluster = _column_meant_by(frame, cluster_by)
     order: Time = time
     if time and time != FILE_ORDER:
         *units, time = time_columns(frame, time)
@@ -130,7 +130,7 @@ def observed_fit(formula: str, frame: pd.DataFrame, cluster_by: str | None, time
             return observed_fit(formula, frame, layout.timeline.unit.name, time)
         assert data.clock is not None
         data.clock.series(ONE)
-    refuse_extreme_units(design)
+    _refuse_extreme_units(design)
     design, swallowed = _without_swallowed(design)
     model = design.layout.model
     fit, n = ols(design), int(design.count[0])
@@ -207,7 +207,7 @@ def _without_swallowed(design: Design) -> tuple[Design, list[str]]:
     return Design(design.sample, layout), [column_name(model.names[j]) for j in np.flatnonzero(swallowed)]
 
 
-def refuse_extreme_units(design: Design) -> None:
+def _refuse_extreme_units(design: Design) -> None:
     model = design.layout.model
     for name, node in zip([model.outcome_name, *model.names], [model.outcome, *model.columns], strict=True):
         size = np.abs(design.column(node)).max()
@@ -218,7 +218,7 @@ def refuse_extreme_units(design: Design) -> None:
             )
 
 
-def column_meant_by(frame: pd.DataFrame, typed: str | None) -> str | None:
+def _column_meant_by(frame: pd.DataFrame, typed: str | None) -> str | None:
     if typed is None:
         return None
     if (name := frame_data(frame).meant_by(typed)) is None:

@@ -14,17 +14,17 @@ FALSE_REJECTION = 0.01
 HARDLY_REJECTS = 0.99
 
 
-def measure_rows(results: ResultTables, name: str, index: list[str]) -> pd.DataFrame:
+def _measure_rows(results: ResultTables, name: str, index: list[str]) -> pd.DataFrame:
     """Its value and count, for each scenario and term."""
     rows = results.summary[results.summary["measure"] == name]
     return rows.set_index([*index, "scenario", "term"])[["value", "count"]]
 
 
-def coverages(results: ResultTables, labels: list[str]) -> pd.DataFrame:
+def _coverages(results: ResultTables, labels: list[str]) -> pd.DataFrame:
     """By estimator and inference kind, the coverage of the worst term under each kind of error. A sample
     without an interval counts as a miss."""
     manifest = results.manifest
-    found = measure_rows(results, "coverage", ["estimator", "inference"])
+    found = _measure_rows(results, "coverage", ["estimator", "inference"])
     cells = [
         (fit.label, kind, scenario.number, term)
         for scenario in manifest.scenarios
@@ -80,9 +80,9 @@ def _tier(kind: str, row: pd.Series, is_clustered: bool) -> int:
 def ranked_kinds(results: ResultTables, labels: list[str], is_clustered: bool) -> pd.DataFrame:
     """Best first, tier by tier. Coverage beyond the level earns nothing, and kinds whose worst coverage is
     within chance of the best are ordered by width, which is a multiple of the classical interval's."""
-    table = pd.DataFrame(coverages(results, labels).loc["ols"])
+    table = pd.DataFrame(_coverages(results, labels).loc["ols"])
     widths = (
-        measure_rows(results, "width", ["estimator", "inference"])["value"].loc["ols"].unstack("inference")
+        _measure_rows(results, "width", ["estimator", "inference"])["value"].loc["ols"].unstack("inference")
     )
     table["width"] = widths.div(widths["classical"], axis=0).mean()
     table["keeps"] = table["worst"] >= lowest_kept(results)
@@ -100,11 +100,11 @@ def compared_estimators(results: ResultTables, labels: list[str]) -> pd.DataFram
     """Each rival's root mean squared error over that of OLS, as a geometric mean of the terms', with the
     worst coverage of its own intervals: the first kind that keeps its coverage, or else the best. `others`
     has the worst coverage of its other kinds."""
-    ratios = measure_rows(results, "relative_mse", ["estimator"])["value"]
+    ratios = _measure_rows(results, "relative_mse", ["estimator"])["value"]
     logs = (ratios.map(np.log) / 2).groupby(level=["estimator", "scenario"], sort=False).mean()
     table = logs.map(np.exp).unstack(sort=False).reindex(columns=range(1, len(labels) + 1))
     lowest, chosen = lowest_kept(results), {}
-    tried = coverages(results, labels)["worst"].drop("ols", level=0)
+    tried = _coverages(results, labels)["worst"].drop("ols", level=0)
     for name in tried.index.unique("estimator"):
         worst = tried[name]
         kind = worst.clip(upper=lowest).idxmax()

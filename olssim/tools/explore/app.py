@@ -37,29 +37,29 @@ def explorer(bundled: dict[str, Path], own: OpenedStudy | None = None) -> App:
     studies = {f"{own.name} (yours)": own} if own else {}
     studies |= {name: open_study(path) for name, path in bundled.items()}
     first = next(iter(studies)) if own else FIRST_STUDY
-    warm_up(ControlValues.of(studies[first]))
+    _warm_up(ControlValues.of(studies[first]))
     static = Path(__file__).parent / "static"
-    return App(widgets.page(), partial(server, studies, first), static_assets=static)
+    return App(widgets.page(), partial(_server, studies, first), static_assets=static)
 
 
-def warm_up(setting: ControlValues) -> None:
+def _warm_up(setting: ControlValues) -> None:
     """Load the kernels and fonts now, so that the first change is as quick as the rest."""
     with suppress(InputError):
         view = simulated(replace(setting, replications="50"))
-        image(sampling_figure(view, view.term, "report"), "")
+        _image(_sampling_figure(view, view.term, "report"), "")
         fit_sample(setting.study(), "", 1)
 
 
-def image(figure: Figure, description: str) -> Tag:
+def _image(figure: Figure, description: str) -> Tag:
     png = saved(figure, "png", dpi=SCREEN_DPI, pil_kwargs={"compress_level": 1})
     return tags.img(src=f"data:image/png;base64,{b64encode(png).decode()}", alt=description)
 
 
-def alert(error: InputError) -> Tag:
+def _alert(error: InputError) -> Tag:
     return tags.div(str(error).removeprefix("config, "), class_="alert alert-warning", role="alert")
 
 
-def or_else(fallback: Callable[[InputError], TagChild]) -> Callable[[Callable[[], Any]], Callable[[], Any]]:
+def _or_else(fallback: Callable[[InputError], TagChild]) -> Callable[[Callable[[], Any]], Callable[[], Any]]:
     """What an output shows while the setting is impossible."""
 
     def decorate(output: Callable[[], Any]) -> Callable[[], Any]:
@@ -75,14 +75,14 @@ def or_else(fallback: Callable[[InputError], TagChild]) -> Callable[[Callable[[]
     return decorate
 
 
-def line_number(name: str, text: str) -> float:
+def _line_number(name: str, text: str) -> float:
     with suppress(ValueError):
         if math.isfinite(value := float(text)) and abs(value) <= LARGEST:
             return value
     raise InputError(f"found '{text}' as your {name}; expected a number, of a size up to {LARGEST:g}")
 
 
-def server(
+def _server(
     given: dict[str, OpenedStudy], first: str, input: Inputs, output: Outputs, session: Session
 ) -> None:
     offered, picked = reactive.value(given), reactive.value(first)
@@ -92,7 +92,7 @@ def server(
     display: dict[str, reactive.Value[Any]] = {k: reactive.value(v) for k, v in (DISPLAY | DOWNLOAD).items()}
     moved: reactive.Value[dict[str, str]] = reactive.value({})
     replication = reactive.value(1)
-    hidden = or_else(lambda _: None)
+    hidden = _or_else(lambda _: None)
 
     def pick(name: str) -> None:
         picked.set(name)
@@ -165,12 +165,12 @@ def server(
     def own_line() -> Line:
         has_intercept = fitted().can_shift
         line = widgets.first_guess(fitted().scatter(display["regressor"]()), has_intercept)
-        line = line._replace(**{name: line_number(name, text) for name, text in moved().items()})
+        line = line._replace(**{name: _line_number(name, text) for name, text in moved().items()})
         return line if has_intercept else line._replace(intercept=0.0)
 
     def drawn(tab: str, theme: str) -> Figure:
         if tab == "sampling":
-            return sampling_figure(view(), term(), theme)
+            return _sampling_figure(view(), term(), theme)
         own = own_line() if display["own_line"]() else None
         return sample_figure(fitted(), display["regressor"](), display["marks"](), own, theme_named(theme))
 
@@ -205,9 +205,9 @@ def server(
             return widgets.line_controls(scatter, moved(), has_intercept)
 
     @render.ui
-    @or_else(alert)
+    @_or_else(_alert)
     def sample() -> TagChild:
-        return [image(drawn("sample", "report"), "The sample and its OLS line"), sample_tables(fitted())]
+        return [_image(drawn("sample", "report"), "The sample and its OLS line"), sample_tables(fitted())]
 
     @render.ui
     @hidden
@@ -215,9 +215,9 @@ def server(
         return widgets.select("display", "term", "Term", view().terms, term())
 
     @render.ui
-    @or_else(alert)
+    @_or_else(_alert)
     def sampling() -> TagChild:
-        figure = image(drawn("sampling", "report"), f"Sampling distributions for {term()}")
+        figure = _image(drawn("sampling", "report"), f"Sampling distributions for {term()}")
         return [figure, sampling_tables(view(), term())]
 
     def file_stem() -> str:
@@ -233,6 +233,6 @@ def server(
         yield read_source(setting().config()).text
 
 
-def sampling_figure(view: View, term: str, theme: str) -> Figure:
+def _sampling_figure(view: View, term: str, theme: str) -> Figure:
     chosen = {} if term == view.term else {"term": term}
     return draw_plot(view, "distribution", theme, **chosen)

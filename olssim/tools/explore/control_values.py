@@ -140,23 +140,23 @@ class ControlValues:
 
     def config(self) -> dict[str, Any]:
         """A study of this scenario alone. It keeps the labels, on which `independent` streams depend."""
-        config = {k: v for k, v in plain(self.opened.top).items() if k not in ("exclude", "precision")}
+        config = {k: v for k, v in _plain(self.opened.top).items() if k not in ("exclude", "precision")}
         config |= {"seed": self.seed, "replications": self.replications}
         case = (config.pop("cases", None) or {}).get(self.case) or {}
-        variables = {name: plain(entry) for name, entry in self.start.case.variables.items()}
+        variables = {name: _plain(entry) for name, entry in self.start.case.variables.items()}
         for name, label in self.labels.items():
             variables[name] = {label: variables[name][label]}
         config |= case | {"variables": variables}
         config["parameters"] = {name: parameter.text for name, parameter in self.parameters.items()}
         if self.start.case.truth:
-            config["truth"] = {term: plain(entry) for term, entry in self.start.case.truth.items()}
+            config["truth"] = {term: _plain(entry) for term, entry in self.start.case.truth.items()}
         if self.case:
             config["cases"] = {self.case: None}
         if self.drop_intercept:
             estimators = config.get("estimators")
             for layer in [config, *(estimators.values() if isinstance(estimators, dict) else ())]:
-                remove_intercept(layer or {})
-        return without_absent_terms(config)
+                _remove_intercept(layer or {})
+        return _without_absent_terms(config)
 
     def study(self) -> Study:
         study = read_study(self.config())
@@ -167,33 +167,33 @@ class ControlValues:
         return study
 
 
-def check_affordable(study: Study) -> None:
+def _check_affordable(study: Study) -> None:
     n = study.scenarios[0].n
     if study.replications > (most := min(MOST_REPLICATIONS, MOST_ROWS_IN_ALL // n)):
         found = f"found {study.replications:,} replications; at n = {n:,} the explorer's limit is {most:,}"
         raise InputError(f"{found}. For more, download the config and use `olssim run`")
 
 
-def plain(entry: Entry, without: Container[tuple[Place, Any]] = ()) -> Any:
+def _plain(entry: Entry, without: Container[tuple[Place, Any]] = ()) -> Any:
     """`without` has the place and the name of each key or item to leave out."""
     if isinstance(entry.value, dict):
-        return {k: plain(v, without) for k, v in entry.value.items() if (v.place, k) not in without}
+        return {k: _plain(v, without) for k, v in entry.value.items() if (v.place, k) not in without}
     if isinstance(entry.value, list):
-        return [plain(v, without) for v in entry.value if (v.place, str(v.value)) not in without]
+        return [_plain(v, without) for v in entry.value if (v.place, str(v.value)) not in without]
     return entry.value
 
 
-def without_absent_terms(config: dict[str, Any]) -> dict[str, Any]:
+def _without_absent_terms(config: dict[str, Any]) -> dict[str, Any]:
     """`terms`, `truth` and `contrasts` may name what only another scenario's model has."""
     top = from_python(config, Place("config"))
     with suppress(InputError, RecursionError), budget():  # reading the study reports these
         builder = ScenarioBuilder(top, read_seed(top.map("a study")["seed"]))
         builder.scenario(1, points(top)[0])
-        return plain(top, builder.names.unmatched.keys() - builder.names.matched)
+        return _plain(top, builder.names.unmatched.keys() - builder.names.matched)
     return config
 
 
-def remove_intercept(layer: Any) -> None:
+def _remove_intercept(layer: Any) -> None:
     """From the model of a study or an estimator, and from the terms to report."""
     if not isinstance(layer, dict):
         return
@@ -205,5 +205,5 @@ def remove_intercept(layer: Any) -> None:
 
 
 def simulated(setting: ControlValues) -> View:
-    check_affordable(setting.study())
+    _check_affordable(setting.study())
     return View(run_source(read_source(setting.config()), None, Settings(jobs=1)))

@@ -18,38 +18,38 @@ from olssim.tools.explore.fitted_sample import Line, Scatter
 Span = tuple[float, float, float]
 
 
-def sends(kind: str, name: str) -> TagAttrs:
+def _sends(kind: str, name: str) -> TagAttrs:
     return {"data-kind": kind, "data-name": name}
 
 
 def select(kind: str, name: str, label: str, options: Iterable[str], value: str = "") -> Tag:
     items = [tags.option(text, value=text, selected=text == value) for text in options]
-    return tags.label(label, tags.select(sends(kind, name), items, class_="form-select form-select-sm"))
+    return tags.label(label, tags.select(_sends(kind, name), items, class_="form-select form-select-sm"))
 
 
-def checkbox(kind: str, name: str, label: str, value: bool = False) -> Tag:
-    box = tags.input(sends(kind, name), type="checkbox", checked=value, class_="form-check-input")
+def _checkbox(kind: str, name: str, label: str, value: bool = False) -> Tag:
+    box = tags.input(_sends(kind, name), type="checkbox", checked=value, class_="form-check-input")
     return tags.label(box, " ", label)
 
 
-def entry(kind: str, name: str, label: str, text: str, span: Span | None = None) -> Tag:
+def _entry(kind: str, name: str, label: str, text: str, span: Span | None = None) -> Tag:
     """A box that takes any value, and a slider over the likely ones."""
-    box = tags.input(sends(kind, name), type="text", value=text, class_="form-control form-control-sm")
+    box = tags.input(_sends(kind, name), type="text", value=text, class_="form-control form-control-sm")
     slider = None
     if span:
         low, high, step = (f"{end:.12g}" for end in span)
         slider = tags.input(
-            sends(kind, name), type="range", min=low, max=high, step=step, value=text, aria_label=label
+            _sends(kind, name), type="range", min=low, max=high, step=step, value=text, aria_label=label
         )
     return tags.div(tags.label(tags.span(label), box), slider, class_="entry")
 
 
-def span_over(low: float, high: float, least_step: float = 0) -> Span:
+def _span_over(low: float, high: float, least_step: float = 0) -> Span:
     step = max(10.0 ** place_of((high - low) / 50), least_step)
     return floor(low / step + 1e-9) * step, ceil(high / step - 1e-9) * step, step
 
 
-def parameter_span(name: str, listed: list[float]) -> Span | None:
+def _parameter_span(name: str, listed: list[float]) -> Span | None:
     if not listed:
         return None
     low, high = listed[0], listed[-1]
@@ -59,7 +59,7 @@ def parameter_span(name: str, listed: list[float]) -> Span | None:
     is_count = low >= 2 and all(value == round(value) for value in listed)
     if low == high:
         low, high = sorted([0, 2 * high or 1])
-    return span_over(low, high, least_step=is_count)
+    return _span_over(low, high, least_step=is_count)
 
 
 def setting_controls(setting: ControlValues) -> TagList:
@@ -67,10 +67,10 @@ def setting_controls(setting: ControlValues) -> TagList:
     return TagList(
         select("setting", "case", "Case", cases, setting.case) if setting.case else None,
         [select("chosen", k, k, list(setting.alternatives(k)), v) for k, v in setting.labels.items()],
-        [entry("typed", k, k, v.text, parameter_span(k, v.listed)) for k, v in setting.parameters.items()],
-        checkbox("setting", "drop_intercept", "Drop the intercept", setting.drop_intercept),
-        entry("setting", "replications", "Replications", setting.replications),
-        entry("setting", "seed", "Seed", setting.seed),
+        [_entry("typed", k, k, v.text, _parameter_span(k, v.listed)) for k, v in setting.parameters.items()],
+        _checkbox("setting", "drop_intercept", "Drop the intercept", setting.drop_intercept),
+        _entry("setting", "replications", "Replications", setting.replications),
+        _entry("setting", "seed", "Seed", setting.seed),
     )
 
 
@@ -90,8 +90,8 @@ def line_controls(scatter: Scatter, moved: dict[str, str], has_intercept: bool) 
     height, width = (float(np.ptp(np.quantile(v, [0.05, 0.95]))) or 1.0 for v in (scatter.y, scatter.x))
 
     def control(name: str, start: float, best: float, room: float) -> Tag:
-        span = span_over(min(start, best) - room, max(start, best) + room)
-        return entry("line", name, f"Your {name}", moved.get(name, f"{start:g}"), span)
+        span = _span_over(min(start, best) - room, max(start, best) + room)
+        return _entry("line", name, f"Your {name}", moved.get(name, f"{start:g}"), span)
 
     return TagList(
         control("intercept", line.intercept, scatter.ols.intercept, height / 2) if has_intercept else None,
@@ -107,7 +107,7 @@ def page() -> Tag:
             ui.input_action_button("redraw", "Redraw", class_="btn-primary btn-sm"),
             select("display", "marks", "Show", marks),
             ui.output_ui("sample_choices"),
-            checkbox("display", "own_line", "Your own line"),
+            _checkbox("display", "own_line", "Your own line"),
             ui.output_ui("line_sliders"),
             class_="toolbar",
         ),

@@ -14,25 +14,25 @@ from olssim.report.view import VerdictRow, View
 from olssim.tools.explore.fitted_sample import FittedSample
 
 
-def table(
+def _table(
     name: str, title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str]
 ) -> Tag:
     head = tags.thead(tags.tr(*map(tags.th, headers)))
     body = tags.tbody(*(tags.tr(*map(tags.td, row)) for row in rows))
     return tags.section(
-        tags.h2(title), tags.table(head, body, class_="table table-sm"), remarks(notes), class_=name
+        tags.h2(title), tags.table(head, body, class_="table table-sm"), _remarks(notes), class_=name
     )
 
 
-def remarks(notes: Iterable[str]) -> TagList:
+def _remarks(notes: Iterable[str]) -> TagList:
     return TagList(*(tags.p(note, class_="remark") for note in notes))
 
 
-def number(value: float) -> str:
+def _number(value: float) -> str:
     return cell_text(value, 4)
 
 
-def p_value(p: float) -> str:
+def _p_value(p: float) -> str:
     return ABSENT if isnan(p) else "< 0.0001" if p < 1e-4 else significant(p, 2)
 
 
@@ -40,15 +40,15 @@ def sample_tables(sample: FittedSample) -> Tag:
     coefficients = [
         [
             str(term),
-            *map(number, [row.truth, row.estimate, row.se, row.estimate / row.se]),
-            p_value(row.p),
-            ABSENT if isnan(row.low) else f"{number(row.low)} to {number(row.high)}",
+            *map(_number, [row.truth, row.estimate, row.se, row.estimate / row.se]),
+            _p_value(row.p),
+            ABSENT if isnan(row.low) else f"{_number(row.low)} to {_number(row.high)}",
         ]
         for term, row in sample.coefficients.iterrows()
     ]
     headers = ["Term", "Truth", "Estimate", "SE", "t", "p", f"{level_text(sample.level)} interval"]
     sources = [
-        [str(term), f"{row.df:.0f}", *map(number, [row.sum_sq, row.mean_sq, row.f]), p_value(row.p)]
+        [str(term), f"{row.df:.0f}", *map(_number, [row.sum_sq, row.mean_sq, row.f]), _p_value(row.p)]
         for term, row in sample.anova.iterrows()
     ]
     notes = ["Each term's sum of squares is what it adds to those above it."] if len(sources) > 2 else []
@@ -56,13 +56,13 @@ def sample_tables(sample: FittedSample) -> Tag:
         notes.append("Without an intercept, sums of squares are about zero, not the mean.")
     anova_headers = ["Source", "df", "Sum of squares", "Mean square", "F", "p"]
     return tags.div(
-        table("coefficients", "OLS coefficients, with classical SEs", headers, coefficients, sample.notes),
-        table("anova", "Analysis of variance", anova_headers, sources, notes),
+        _table("coefficients", "OLS coefficients, with classical SEs", headers, coefficients, sample.notes),
+        _table("anova", "Analysis of variance", anova_headers, sources, notes),
         class_="pair",
     )
 
 
-def verdict_text(verdict: VerdictRow) -> Tag:
+def _verdict_text(verdict: VerdictRow) -> Tag:
     facts = [f"Truth: {truth_text(verdict.truth)}.", f"Classical SEs: {se_text(verdict)}."]
     if (efficiency := efficiency_text(verdict)) != ABSENT:
         facts.append(f"Efficiency: {efficiency}.")
@@ -73,7 +73,7 @@ def verdict_text(verdict: VerdictRow) -> Tag:
 
 def sampling_tables(view: View, term: str) -> Tag:
     [scenario] = view.scenarios
-    verdicts = [verdict_text(verdict) for verdict in view.verdicts[scenario.number] if verdict.term == term]
+    verdicts = [_verdict_text(verdict) for verdict in view.verdicts[scenario.number] if verdict.term == term]
     estimates = [view.estimate(scenario, fit, term) for fit in scenario.fits if term in fit.terms]
     if term == view.term:
         estimates = view.focal([scenario])
@@ -81,6 +81,6 @@ def sampling_tables(view: View, term: str) -> Tag:
     for found in performance_tables(view, estimates, term, with_mcse=True):
         rows = [row.cells for row in found.rows]
         notes = [brackets_note(["coverage"]), *found.footnotes, *view.results.notes]
-        performance.append(table("performance", found.title, found.headers[1:], rows, notes))
+        performance.append(_table("performance", found.title, found.headers[1:], rows, notes))
     verdict = verdicts or tags.p(why_no_verdict(view))
     return tags.div(tags.section(tags.h2(TITLE), verdict, class_="verdict"), performance)

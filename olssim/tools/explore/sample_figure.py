@@ -23,8 +23,8 @@ def sample_figure(sample: FittedSample, term: str, marks: str, own: Line | None,
     scatter = sample.scatter(term)
     step = -(-len(scatter.x) // MOST_POINTS)
     x, y = scatter.x[::step], scatter.y[::step]
-    x_limits = limits(x)
-    y_limits = limits(y, scatter.ols.at(np.clip(x, *x_limits)))
+    x_limits = _limits(x)
+    y_limits = _limits(y, scatter.ols.at(np.clip(x, *x_limits)))
     inside = (np.clip(x, *x_limits) == x) & (np.clip(y, *y_limits) == y)
     lines = [("OLS", scatter.ols, OLS_COLOUR, "-")] + ([("Your line", own, OWN_COLOUR, "--")] if own else [])
     with house_style():
@@ -40,13 +40,13 @@ def sample_figure(sample: FittedSample, term: str, marks: str, own: Line | None,
                 # Many squares would pile up into a block that hides the line.
                 squares.set_facecolor(to_rgba(colour, min(4 / len(x), 0.2) if len(x) <= 100 else 0))
                 squares.set_edgecolor(to_rgba(colour, float(np.clip(60 / len(x), 0.35, 1))))
-            draw_line(axes, line, name, color=colour, linestyle=dashes, linewidth=2 * theme.line)
+            _draw_line(axes, line, name, color=colour, linestyle=dashes, linewidth=2 * theme.line)
             if name != "OLS":
-                draw_line(axes, scatter.ols, "OLS", color=OLS_COLOUR, linewidth=theme.line)
+                _draw_line(axes, scatter.ols, "OLS", color=OLS_COLOUR, linewidth=theme.line)
             elif scatter.truth:
-                draw_line(axes, scatter.truth, "True coefficients", color=MUTED, linestyle=":")
+                _draw_line(axes, scatter.truth, "True coefficients", color=MUTED, linestyle=":")
             axes.set(xlim=x_limits, ylim=y_limits)
-            axes.set_title(heading(name, line, scatter), loc="left", fontsize=10)
+            axes.set_title(_heading(name, line, scatter), loc="left", fontsize=10)
         panels[0].set_ylabel(scatter.y_label)
         handles = {line.get_label(): line for axes in panels[::-1] for line in axes.lines}
         named = [name for name in ("OLS", "Your line", "True coefficients") if name in handles]
@@ -57,17 +57,17 @@ def sample_figure(sample: FittedSample, term: str, marks: str, own: Line | None,
             named,
             loc="outside lower center",
             ncols=3,
-            title=left_out(step, int((~inside).sum())),
+            title=_left_out(step, int((~inside).sum())),
         )
     return figure
 
 
-def draw_line(axes: Axes, line: Line, label: str, **look: object) -> None:
+def _draw_line(axes: Axes, line: Line, label: str, **look: object) -> None:
     ends = np.array(axes.get_xlim())
     axes.plot(ends, line.at(ends), label=label, zorder=3)[0].set(**look)
 
 
-def heading(name: str, line: Line, scatter: Scatter) -> str:
+def _heading(name: str, line: Line, scatter: Scatter) -> str:
     own, least = scatter.sum_of_squares(line), scatter.sum_of_squares(scatter.ols)
     is_exact = least <= 1e-24 * float(scatter.y @ scatter.y)
     text = f"{name}: intercept {trimmed(line.intercept, 3)}, slope {trimmed(line.slope, 3)}"
@@ -75,7 +75,7 @@ def heading(name: str, line: Line, scatter: Scatter) -> str:
     return text if name == "OLS" or is_exact else f"{text} ({trimmed(own / least, 3)} times OLS's)"
 
 
-def limits(values: Floats, fitted: Floats | None = None) -> tuple[float, float]:
+def _limits(values: Floats, fitted: Floats | None = None) -> tuple[float, float]:
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     reach = FAR * (high - low) or np.inf
     values = values if fitted is None else np.concatenate([values, fitted])
@@ -84,7 +84,7 @@ def limits(values: Floats, fitted: Floats | None = None) -> tuple[float, float]:
     return near.min() - margin, near.max() + margin
 
 
-def left_out(step: int, outside: int) -> str | None:
+def _left_out(step: int, outside: int) -> str | None:
     parts = [f"One row in {step} is drawn."] if step > 1 else []
     if outside:
         clipped = f"{counted(outside, 'far point')} did not fit the axes."

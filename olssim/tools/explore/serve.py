@@ -16,7 +16,7 @@ from olssim.core.errors import InputError
 LOOPBACK = "127.0.0.1"
 
 
-def guarded(app: ASGIApp, port: int) -> ASGIApp:
+def _guarded(app: ASGIApp, port: int) -> ASGIApp:
     """Any site that is open in the browser can reach loopback, directly or by pointing its own name there.
     The first shows in the Origin, and the second in the Host."""
     host = LOOPBACK if port == 80 else f"{LOOPBACK}:{port}"
@@ -55,7 +55,7 @@ def serve(app: ASGIApp, listener: socket.socket, browser: bool) -> None:
         Thread(target=webbrowser.open, args=[address], daemon=True).start()
     # A long simulation would miss a ping, and lose the page.
     config = uvicorn.Config(
-        guarded(app, port), log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=1
+        _guarded(app, port), log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=1
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -32,8 +32,8 @@ def drop_reasons(estimation: Estimation) -> dict[str, int]:
 
 
 def data_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
-    cases = [note for column in used_columns(estimation.estimator) for note in case_notes(column)]
-    return [*collinear_notes(estimation, failures), *cases]
+    cases = [note for column in used_columns(estimation.estimator) for note in _case_notes(column)]
+    return [*_collinear_notes(estimation, failures), *cases]
 
 
 def date_notes(estimation: Estimation) -> list[str]:
@@ -62,7 +62,7 @@ def selection_notes(estimation: Estimation) -> list[str]:
     return [note] if estimation.method.selects_terms else []
 
 
-def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
+def _collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[str]:
     names = estimation.model.names
     if not any(failures.get(name) == REASONS[Failure.UNIDENTIFIED] for name in names):
         return []
@@ -77,7 +77,7 @@ def collinear_notes(estimation: Estimation, failures: dict[str, str]) -> list[st
     return [f"No estimates for {listing(collinear, most=24)}: in the rows used, {why}{absorbed}."]
 
 
-def case_notes(column: Node) -> list[str]:
+def _case_notes(column: Node) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for label in labels_of(column):
         spellings.setdefault(label.casefold(), []).append(f"'{label}'")

@@ -42,8 +42,8 @@ def fit_figure(fit: PlottedFit) -> Figure:
     estimation = fit.estimation
     used = estimation.used
     fitted, residuals, leverage = (s.to_numpy()[used] for s in (fit.fitted, fit.residuals, fit.leverage))
-    scores, rows = standardised_residuals(fit, leverage), estimation.index[used]
-    line = fitted_line(fit)
+    scores, rows = _standardised_residuals(fit, leverage), estimation.index[used]
+    line = _fitted_line(fit)
     layout: Any = [["residuals", "normal"], ["spread", "leverage"]]
     with house_style():
         figure = new_figure(THEMES["report"], 7.0 if line is None else 10.0)
@@ -64,22 +64,22 @@ def fit_figure(fit: PlottedFit) -> Figure:
             "leverage": ("Does one row pull the fit?", "Leverage", leverage, score, scores),
         }
         for name, (title, across, x, up, y) in panels.items():
-            points(axes[name], x, y)
+            _points(axes[name], x, y)
             axes[name].set(title=title, xlabel=across, ylabel=up)
         for name in ("residuals", "leverage"):
             axes[name].axhline(0, color=MUTED, linewidth=0.8)
         axes["normal"].axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
-        name_rows(axes["residuals"], rows, fitted, residuals, np.abs(residuals))
-        name_rows(
+        _name_rows(axes["residuals"], rows, fitted, residuals, np.abs(residuals))
+        _name_rows(
             axes["leverage"], rows, leverage, scores, scores**2 * leverage / np.maximum(1 - leverage, 1e-10)
         )
         if line is not None:
-            draw_line(axes["line"], fit, line)
+            _draw_line(axes["line"], fit, line)
         figure.suptitle(f"{shorten(estimation.model.text, 70)}, by {estimation.method.name}")
     return figure
 
 
-def standardised_residuals(fit: PlottedFit, leverage: Floats) -> Floats:
+def _standardised_residuals(fit: PlottedFit, leverage: Floats) -> Floats:
     """e / (s sqrt(1 - h)) for least squares, as R's rstandard, and e / s for other methods.
     A row of leverage 1, and an exact fit, have none."""
     residuals = outcome_residuals(fit.estimation.context)
@@ -90,19 +90,19 @@ def standardised_residuals(fit: PlottedFit, leverage: Floats) -> Floats:
     return np.asarray(scores)
 
 
-def points(axes: Axes, x: Floats, y: Floats) -> None:
+def _points(axes: Axes, x: Floats, y: Floats) -> None:
     """Many are drawn as an image, which keeps an SVG or PDF file small."""
     many = len(x) > FEW_POINTS
     size, alpha = (2.5, 0.3) if many else (4.5, 0.75)
     axes.plot(x, y, "o", markersize=size, markeredgewidth=0, color=COLOURS[0], alpha=alpha, rasterized=many)
 
 
-def name_rows(axes: Axes, rows: pd.Index, x: Floats, y: Floats, importance: Floats) -> None:
+def _name_rows(axes: Axes, rows: pd.Index, x: Floats, y: Floats, importance: Floats) -> None:
     for at in pd.Series(importance).dropna().nlargest(NAMED_ROWS).index:
         axes.annotate(str(rows[at]), (x[at], y[at]), (4, 2), textcoords="offset points", size=8, color=MUTED)
 
 
-def fitted_line(fit: PlottedFit) -> pd.Series | None:
+def _fitted_line(fit: PlottedFit) -> pd.Series | None:
     """Along the one column of numbers behind the regressors, if the model predicts from it alone."""
     estimation = fit.estimation
     columns = data_behind(estimation.model.columns)
@@ -116,7 +116,7 @@ def fitted_line(fit: PlottedFit) -> pd.Series | None:
         return None
 
 
-def draw_line(axes: Axes, fit: PlottedFit, line: pd.Series) -> None:
+def _draw_line(axes: Axes, fit: PlottedFit, line: pd.Series) -> None:
     """With the data, and the bands that the inference supports."""
     estimation, grid = fit.estimation, line.index
     [regressor] = data_behind(estimation.model.columns)
@@ -125,7 +125,7 @@ def draw_line(axes: Axes, fit: PlottedFit, line: pd.Series) -> None:
         x, across = ((days * MILLISECONDS_A_DAY).astype("datetime64[ms]") for days in (x, across))
         axes.xaxis.set_major_locator(ticks := AutoDateLocator())
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
-    points(axes, x, estimation.design.y[0, : fit.rows_used])
+    _points(axes, x, estimation.design.y[0, : fit.rows_used])
     inference = estimation.inference_name
     axes.plot(across, line, color=INK, label="Fitted")
     bands = {"confidence": (f"confidence band for the line ({inference})", 0.35)}

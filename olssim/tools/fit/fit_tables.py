@@ -25,11 +25,11 @@ SHOWN_LEVERAGES = 5
 SMALLEST_P = 1e-300
 
 
-def number(value: float, digits: int = DIGITS) -> str:
+def _number(value: float, digits: int = DIGITS) -> str:
     return cell_text(value, digits)
 
 
-def p_value(p: float) -> str:
+def _p_value(p: float) -> str:
     return ABSENT if isnan(p) else f"<{SMALLEST_P}" if p < SMALLEST_P else significant(p, 5)
 
 
@@ -54,12 +54,12 @@ def _print_alike(screen: Screen, fits: list[FittedModel]) -> None:
     counts = f"{fit.rows_used:,} rows used, {fit.rows_dropped:,} dropped"
     screen.paragraph(f"{counts}: {reasons}." if reasons else f"{counts}.")
     screen.paragraph(describe_columns([own.estimation.estimator for own in fits]))
-    tables = _for_each(coefficients, fits)
+    tables = _for_each(_coefficients, fits)
     if fit.rows_used and not estimation.failure:
         if estimation.method.has_anova:
-            tables.append(anova(fits))
-        tables += [goodness(fits), leverage(fit), inflation(fit), diagnostics(fit)]
-    for table in [*tables, *_for_each(requested, fits)]:
+            tables.append(_anova(fits))
+        tables += [_goodness(fits), _leverage(fit), _inflation(fit), _diagnostics(fit)]
+    for table in [*tables, *_for_each(_requested, fits)]:
         if table.rows:
             screen.line()
             screen.table(table)
@@ -76,21 +76,21 @@ def _for_each(table_of: Callable[[FittedModel], Table], fits: list[FittedModel])
     ]
 
 
-def coefficients(fit: FittedModel) -> Table:
+def _coefficients(fit: FittedModel) -> Table:
     """A bootstrap's p does not come from a t distribution, so it is shown without t."""
     table, percent = fit.table, level_text(fit.estimation.level)
     t = (table["estimate"] / table["se"]).where(table["df"].notna())
     columns = {"Estimate": table["estimate"], "SE": table["se"], "t": t, "df": table["df"], "p": table["p"]}
     columns |= {f"{percent} low": table["low"], f"{percent} high": table["high"]}
     columns = {name: values for name, values in columns.items() if name == "Estimate" or values.notna().any()}
-    texts = [[p_value(v) if name == "p" else number(v) for v in values] for name, values in columns.items()]
+    texts = [[_p_value(v) if name == "p" else _number(v) for v in values] for name, values in columns.items()]
     rows = [
         Row(term, cells, fit.failures.get(term, "")) for term, *cells in zip(table.index, *texts, strict=True)
     ]
     return Table("Coefficients", ["Term", *columns], rows, 0)
 
 
-def anova(fits: list[FittedModel]) -> Table:
+def _anova(fits: list[FittedModel]) -> Table:
     estimation, table = fits[0].estimation, fits[0].anova
     # By position, since a column of the data may itself be called Model or Total.
     names = {MODEL: "Model (explained)", RESIDUALS: "Residual (unexplained)", TOTAL: TOTAL}
@@ -100,9 +100,9 @@ def anova(fits: list[FittedModel]) -> Table:
             label,
             [
                 f"{df:.0f}",
-                number(squares),
-                number(mean),
-                *(["", ""] if isnan(f) else [number(f), p_value(p)]),
+                _number(squares),
+                _number(mean),
+                *(["", ""] if isnan(f) else [_number(f), _p_value(p)]),
             ],
         )
         for label, (df, squares, mean, f, p) in zip(labels, table.to_numpy(), strict=True)
@@ -122,7 +122,7 @@ def anova(fits: list[FittedModel]) -> Table:
     )
 
 
-def goodness(fits: list[FittedModel]) -> Table:
+def _goodness(fits: list[FittedModel]) -> Table:
     fit = fits[0]
     estimation, name = fit.estimation, fit.estimation.method.name
     kind = "" if has_constant(estimation.model) else " (uncentred)"
@@ -132,18 +132,18 @@ def goodness(fits: list[FittedModel]) -> Table:
     if estimation.method.has_anova or estimation.method.has_instruments:
         is_weighted = roots_of(estimation.context) is not None
         values["Residual SE (at weight 1)" if is_weighted else "Residual SE"] = fit.residual_se
-    rows = [Row(label, [number(value), ""]) for label, value in values.items()]
+    rows = [Row(label, [_number(value), ""]) for label, value in values.items()]
     notes = ["R-squared includes what the absorbed effects explain."] if estimation.model.absorbed else []
     if not estimation.method.has_anova:
         notes.append(
             f"{name} does not minimise the residual sum of squares, so it has no ANOVA table, and its "
             "R-squared, 1 - RSS / TSS, can be negative."
         )
-    rows += {row.group: row for own in fits for row in model_tests(own.estimation)}.values()
+    rows += {row.group: row for own in fits for row in _model_tests(own.estimation)}.values()
     return Table("Fit", ["", "Value", "p" if any(row.cells[1] for row in rows) else ""], rows, 0, notes)
 
 
-def model_tests(estimation: Estimation) -> list[Row]:
+def _model_tests(estimation: Estimation) -> list[Row]:
     """The test of all slopes, unless the ANOVA table has it, and the strength of any instruments."""
     wanted, request = {}, estimation.covariance
     is_in_anova = estimation.method.has_anova and not estimation.model.absorbed
@@ -156,44 +156,44 @@ def model_tests(estimation: Estimation) -> list[Row]:
         for label, test in wanted.items()
         if applies(STATISTICS[test.statistic], estimation)
     }
-    return [test_row(label, *outcome) for label, outcome in outcomes.items()]
+    return [_test_row(label, *outcome) for label, outcome in outcomes.items()]
 
 
-def test_row(label: str, value: float, p: float, why: str, words: Iterable[str] = ()) -> Row:
-    return Row(label, [*words, number(value), "" if isnan(p) else p_value(p)], why)
+def _test_row(label: str, value: float, p: float, why: str, words: Iterable[str] = ()) -> Row:
+    return Row(label, [*words, _number(value), "" if isnan(p) else _p_value(p)], why)
 
 
-def as_for_ols(estimation: Estimation) -> list[str]:
+def _as_for_ols(estimation: Estimation) -> list[str]:
     note = f"These describe the regressors as ols would use them, not as {estimation.method.name} does."
     return [] if estimation.method.has_anova else [note]
 
 
-def leverage(fit: FittedModel) -> Table:
+def _leverage(fit: FittedModel) -> Table:
     rows = pd.DataFrame({"leverage": fit.leverage, "residual": fit.residuals}).dropna(subset="leverage")
     # Rounding must not decide the order of equal leverages.
     highest = rows.loc[rows["leverage"].round(12).nlargest(SHOWN_LEVERAGES).index]
     mean = rows["leverage"].mean()
     high = int((rows["leverage"] > 2 * mean * (1 + 1e-9)).sum())
-    note = f"The mean is {number(mean, 4)}. Rows above twice that: {high:,}."
+    note = f"The mean is {_number(mean, 4)}. Rows above twice that: {high:,}."
     if fit.estimation.index[0] != 1:
         note += f" Rows are numbered as in the file, where the data starts in row {fit.estimation.index[0]}."
-    lines = [Row(str(row), [number(h, 4), number(e)]) for row, h, e in highest.itertuples()]
+    lines = [Row(str(row), [_number(h, 4), _number(e)]) for row, h, e in highest.itertuples()]
     return Table(
-        "Highest leverage", ["Row", "Leverage", "Residual"], lines, 0, [note, *as_for_ols(fit.estimation)]
+        "Highest leverage", ["Row", "Leverage", "Residual"], lines, 0, [note, *_as_for_ols(fit.estimation)]
     )
 
 
-def inflation(fit: FittedModel) -> Table:
+def _inflation(fit: FittedModel) -> Table:
     kind = "" if has_constant(fit.estimation.model) else " (uncentred)"
-    rows = [Row(str(term), [number(value, 4)]) for term, value in fit.vif.items()]
+    rows = [Row(str(term), [_number(value, 4)]) for term, value in fit.vif.items()]
     note = "How many times the other columns multiply a coefficient's classical variance."
-    return Table(f"Variance inflation{kind}", ["Term", "VIF"], rows, 0, [note, *as_for_ols(fit.estimation)])
+    return Table(f"Variance inflation{kind}", ["Term", "VIF"], rows, 0, [note, *_as_for_ols(fit.estimation)])
 
 
-def diagnostics(fit: FittedModel) -> Table:
+def _diagnostics(fit: FittedModel) -> Table:
     estimation = fit.estimation
     rows = [
-        test_row(name, value, p, note, [tests])
+        _test_row(name, value, p, note, [tests])
         for name, value, p, tests, note in fit.diagnostics.itertuples()
     ]
     notes = ["A small p is evidence of the fault; a large one does not rule it out."]
@@ -204,6 +204,6 @@ def diagnostics(fit: FittedModel) -> Table:
     return Table("Diagnostic tests", ["Test", "Looks for", "Value", "p"], rows, 1, notes)
 
 
-def requested(fit: FittedModel) -> Table:
-    rows = [test_row(name, v, p, fit.failures.get(name, "")) for name, v, p in fit.statistics.itertuples()]
+def _requested(fit: FittedModel) -> Table:
+    rows = [_test_row(name, v, p, fit.failures.get(name, "")) for name, v, p in fit.statistics.itertuples()]
     return Table("Statistics", ["", "Value", "p"], rows, 0)

@@ -121,7 +121,7 @@ class FittedModel:
     ) -> pd.DataFrame:
         """The `estimate` for each new row. With an `interval`, "confidence" for the mean or "prediction" for
         one new outcome, also its se, df, low and high. `level` is by default the fit's."""
-        chosen = self.estimation.level if level is None else checked_level(level)
+        chosen = self.estimation.level if level is None else _checked_level(level)
         return predictions(self.estimation, self.table, as_frame(rows), interval, chosen)
 
     def plot(self) -> "Figure":
@@ -137,7 +137,7 @@ class FittedModel:
         return value_and_p(self.estimation.statistic(Wanted(name, name)))[0]
 
 
-def checked_level(level: float) -> float:
+def _checked_level(level: float) -> float:
     if not isinstance(level, Real):
         raise InputError(f"level is {level!r}; expected a number such as 0.95")
     return float(Domain.SHARE.check("level", level))
@@ -156,12 +156,12 @@ def fit_frame(
         seed = int(seed)  # NumPy's 3 must give the draws of Python's
     data = timed_data(frame, time)
     with rows_named_by(data.clock.frame.index if isinstance(data.clock, TimeOrder) else frame.index):
-        level = checked_level(level)
+        level = _checked_level(level)
         [estimator] = frame_scenario(formula, frame, settings, seed, data, place).estimators
-        return fitted_model(estimator, frame, data, level, seed)
+        return _fitted_model(estimator, frame, data, level, seed)
 
 
-def fitted_model(
+def _fitted_model(
     estimator: Estimator, frame: pd.DataFrame, data: Data, level: float, seed: int
 ) -> FittedModel:
     if len(estimator.inference) > 1:

@@ -55,7 +55,7 @@ def in_new_rows(
     @cache
     def moved(node: Node) -> Node:
         if is_data(node):
-            return new_column(node, rows)
+            return _new_column(node, rows)
         if is_keep(node):  # it chose the rows to fit, and must not blank the weights of new ones
             return ONE
         if node.op == "total" and node.args[1] == ONE:
@@ -81,7 +81,7 @@ def in_new_rows(
     )
 
 
-def new_column(old: Node, rows: pd.DataFrame) -> Node:
+def _new_column(old: Node, rows: pd.DataFrame) -> Node:
     """A category keeps the codes that it had."""
     name, labels = old.name, labels_of(old)
     if name not in rows.columns:

@@ -34,7 +34,7 @@ def predictions(
     model = estimation.model
     if interval not in (None, *INTERVALS):
         raise unknown("interval", str(interval), INTERVALS)
-    if why := why_no_prediction(estimation, table, interval):
+    if why := _why_no_prediction(estimation, table, interval):
         raise InputError(why)
     if not len(rows):
         raise InputError("found no new rows; expected at least one")
@@ -59,12 +59,12 @@ def predictions(
         df = np.where(known, table["df"].max(), np.nan)
         found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": df}, level))
     elif known.any():
-        own = intervals_by_covariance(estimation, x[known], level)
+        own = _intervals_by_covariance(estimation, x[known], level)
         if own is None:
-            own = intervals_as_contrasts(estimation, x[known], level)
+            own = _intervals_as_contrasts(estimation, x[known], level)
         found.loc[known] = own[found.columns].values
     if interval == "prediction":
-        se = np.sqrt(found["se"].to_numpy() ** 2 + error_variance(estimation, rows))
+        se = np.sqrt(found["se"].to_numpy() ** 2 + _error_variance(estimation, rows))
         found = pd.DataFrame(p_and_interval(estimate, {"se": se, "df": found["df"].to_numpy()}, level))
     return found.assign(estimate=estimate)[["estimate", "se", "df", "low", "high"]].set_axis(rows.index)
 
@@ -92,7 +92,7 @@ def _refuse_empty_cells(estimation: Estimation, rows: pd.DataFrame, x: Floats) -
         )
 
 
-def why_no_prediction(estimation: Estimation, table: pd.DataFrame, interval: str | None) -> str:
+def _why_no_prediction(estimation: Estimation, table: pd.DataFrame, interval: str | None) -> str:
     """Or nothing, if there is one."""
     name, table = estimation.method.name, table.iloc[: len(estimation.model.names)]
     if estimation.model.absorbed:
@@ -126,7 +126,7 @@ def why_no_prediction(estimation: Estimation, table: pd.DataFrame, interval: str
     return ""
 
 
-def intervals_by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame | None:
+def _intervals_by_covariance(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame | None:
     """The confidence interval for the mean, x'b +- t sqrt(x'Vx). None unless one V and one df serve every
     row. V is taken in an orthonormal basis of the regressors, since that of the coefficients cancels where
     they are far from zero."""
@@ -147,7 +147,7 @@ def intervals_by_covariance(estimation: Estimation, x: Floats, level: float) -> 
     return pd.DataFrame(p_and_interval(coordinates @ fit.estimate[0], stored, level))
 
 
-def intervals_as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:
+def _intervals_as_contrasts(estimation: Estimation, x: Floats, level: float) -> pd.DataFrame:
     """A bootstrap, or Satterthwaite's df, treats each row as a term of its own."""
     n, label = len(estimation.index), estimation.estimator.inference[0].label
     if len(x) * n > MOST_CELLS:
@@ -162,7 +162,7 @@ def intervals_as_contrasts(estimation: Estimation, x: Floats, level: float) -> p
     return pd.concat([coefficient_table(layers, level) for layers in parts])
 
 
-def error_variance(estimation: Estimation, rows: pd.DataFrame) -> Floats:
+def _error_variance(estimation: Estimation, rows: pd.DataFrame) -> Floats:
     """s^2 / w, which a prediction interval adds to the variance of the fitted mean."""
     [request] = estimation.estimator.inference
     if request.kind != "classical":

@@ -40,7 +40,7 @@ def residual_tests(estimation: Estimation) -> list[Wanted]:
     ]
 
 
-def is_too_costly(wanted: Wanted, estimation: Estimation) -> bool:
+def _is_too_costly(wanted: Wanted, estimation: Estimation) -> bool:
     """White's test, and a joint test with Satterthwaite's df, work on every pair of columns."""
     n, k = len(estimation.index), len(estimation.model.names)
     pairs = k * (k - 1) // 2
@@ -53,7 +53,7 @@ def outcome_of(wanted: Wanted, estimation: Estimation) -> tuple[float, float, st
     """The value, its p, and why they are absent."""
     if estimation.time.fault and STATISTICS[wanted.statistic].in_time_order:
         return np.nan, np.nan, f"left out, since {estimation.time.fault}"
-    if is_too_costly(wanted, estimation):
+    if _is_too_costly(wanted, estimation):
         return (
             np.nan,
             np.nan,

@@ -15,7 +15,7 @@ STUDY = line_study(11, "10*i/n", "1 + 0.8*x + normal(0, 0.8) + 10*(i == 2)", see
 NAMES = {"ols": "Least squares", "lad": "Least absolute", "minimax": "Minimax", "tls": "Perpendicular"}
 
 
-def criteria(taught: TaughtScenario, theme: Theme) -> Figure:
+def _criteria(taught: TaughtScenario, theme: Theme) -> Figure:
     x, y = taught.points()
     taught.residuals()
     lines = {method: taught.coefficients(method) for method in NAMES}
@@ -56,5 +56,5 @@ def criteria(taught: TaughtScenario, theme: Theme) -> Figure:
 
 
 register(
-    LectureFigure("criteria", "Least squares, absolute, minimax and perpendicular lines", criteria, STUDY, 3)
+    LectureFigure("criteria", "Least squares, absolute, minimax and perpendicular lines", _criteria, STUDY, 3)
 )

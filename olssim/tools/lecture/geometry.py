@@ -22,7 +22,7 @@ PROJECTION_STUDY = line_study(12, "normal()", "1 + x + normal(0, 0.9)", seed=1)
 FLOOR = np.array([[1, 0], [0.25, 0.3]])
 
 
-def plane(taught: TaughtScenario, theme: Theme) -> Figure:
+def _plane(taught: TaughtScenario, theme: Theme) -> Figure:
     taught.require_slopes(2)
     ((_, x, z), y), best, residuals = taught.sample, taught.coefficients(), taught.residuals()
     figure = board(
@@ -58,7 +58,7 @@ def plane(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-def projection(taught: TaughtScenario, theme: Theme) -> Figure:
+def _projection(taught: TaughtScenario, theme: Theme) -> Figure:
     model = taught.estimator.layout.model
     if model.absorbed:
         raise taught.needs("a model without absorbed effects", model.text)
@@ -112,7 +112,7 @@ def projection(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-register(LectureFigure("plane", "The fitted plane of two regressors, in 3-D", plane, PLANE_STUDY, 4))
+register(LectureFigure("plane", "The fitted plane of two regressors, in 3-D", _plane, PLANE_STUDY, 4))
 register(
-    LectureFigure("projection", "y, its fit and its residual, as vectors", projection, PROJECTION_STUDY, 5)
+    LectureFigure("projection", "y, its fit and its residual, as vectors", _projection, PROJECTION_STUDY, 5)
 )

@@ -77,7 +77,7 @@ def line_study(n: int, x: str, y: str, seed: int = 0) -> dict[str, Any]:
     return {"seed": seed, "parameters": {"n": n}, "variables": {"x": x, "y": y}, "model": "y ~ x"}
 
 
-def format_of(lecture: LectureFigure, out: Path) -> str:
+def _format_of(lecture: LectureFigure, out: Path) -> str:
     ending, place = out.suffix.lower().removeprefix("."), Place(str(out))
     valid = [*FORMATS, "gif"] if lecture.frames else FORMATS
     if ending not in valid:
@@ -86,7 +86,7 @@ def format_of(lecture: LectureFigure, out: Path) -> str:
     return ending
 
 
-def save_gif(frames: Iterable[Figure], content: BytesIO) -> Figure:
+def _save_gif(frames: Iterable[Figure], content: BytesIO) -> Figure:
     images = []
     for frame in frames:
         still = BytesIO(saved(frame, "png", dpi=GIF_DPI, pil_kwargs={"compress_level": 0}))
@@ -98,10 +98,10 @@ def save_gif(frames: Iterable[Figure], content: BytesIO) -> Figure:
 
 def write(lecture: LectureFigure, taught: TaughtScenario, theme: str, out: Path) -> Figure:
     """The file appears, or replaces an earlier one, only when it is complete. A GIF gives its last frame."""
-    file_format, target, content = format_of(lecture, out), destination(out), BytesIO()
+    file_format, target, content = _format_of(lecture, out), destination(out), BytesIO()
     if lecture.frames and file_format == "gif":
         with house_style():
-            figure = save_gif(lecture.frames(taught, theme_named(theme)), content)
+            figure = _save_gif(lecture.frames(taught, theme_named(theme)), content)
     else:
         figure = lecture.figure(taught, theme)
         figure.savefig(content, format=file_format)

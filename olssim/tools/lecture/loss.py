@@ -14,7 +14,7 @@ from olssim.tools.lecture.squares import STUDY
 from olssim.tools.lecture.taught_scenario import TaughtScenario
 
 
-def loss(taught: TaughtScenario, theme: Theme) -> Figure:
+def _loss(taught: TaughtScenario, theme: Theme) -> Figure:
     (x, _), (intercept, slope) = taught.points(), taught.coefficients()
     least, curvature = np.sum(taught.residuals() ** 2), len(x) * x.var()
     reach = 2 * np.sqrt(least / curvature)
@@ -39,7 +39,7 @@ def loss(taught: TaughtScenario, theme: Theme) -> Figure:
     trial.plot(slopes, parabola(slopes), ":", color=MUTED, lw=theme.line)
     trial.plot(tried, parabola(tried), "o", color=CONTRAST, ms=5, label="trials")
     trial.plot(winner, parabola(winner), "o", ms=11, mfc="none", color=INK)
-    below(trial, with_minus(f"best trial: {winner:.10g}"))
+    _below(trial, with_minus(f"best trial: {winner:.10g}"))
 
     derivative.plot(slopes, parabola(slopes), color=OLS, lw=1.5 * theme.line)
     for side in (-1, 0, 1):
@@ -53,7 +53,7 @@ def loss(taught: TaughtScenario, theme: Theme) -> Figure:
                 text, (at, parabola(at)), (-4 * side, 5), textcoords="offset points", ha=align
             )
     derivative.plot(slope, least, "*", color=INK, ms=11)
-    below(derivative, f"zero at {number(slope)}")
+    _below(derivative, f"zero at {number(slope)}")
     for axes, title in ((trial, "By trial"), (derivative, "By the derivative")):
         axes.set(xlabel="Slope", ylim=(0, 5.3 * least))
         axes.set_title(title, size=11)
@@ -78,8 +78,8 @@ def loss(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-def below(axes: Axes, text: str) -> None:
+def _below(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.08, text, transform=axes.transAxes, ha="center")
 
 
-register(LectureFigure("loss", "The sum of squares as a parabola and as a bowl", loss, STUDY, 2))
+register(LectureFigure("loss", "The sum of squares as a parabola and as a bowl", _loss, STUDY, 2))

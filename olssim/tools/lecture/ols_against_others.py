@@ -36,7 +36,7 @@ PENALTIES = np.logspace(-3, 2, 31)  # times n
 RIDGE_REPLICATIONS = 2000
 
 
-def theory_text(sd: Value | None) -> str:
+def _theory_text(sd: Value | None) -> str:
     if sd is None:
         return ""
     if is_exact(*sd):
@@ -46,7 +46,7 @@ def theory_text(sd: Value | None) -> str:
     return f" (theory {rounded(*sd)} ± {significant(sd.mcse, 1)})"
 
 
-def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
+def _gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
     x, _ = taught.points()
     view = taught.run([with_method(taught.estimator, method) for method in RIVALS])
     estimates = view.focal(view.scenarios)
@@ -56,7 +56,7 @@ def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
     limits = min(bounds), max(bounds)
     verdict = next(verdict for verdict in view.verdicts[1] if verdict.term == view.term)
     blue = verdict.verdict == "blue"
-    theory = [theory_text(None if heavy else estimate.get("exact_sd")) for estimate in estimates]
+    theory = [_theory_text(None if heavy else estimate.get("exact_sd")) for estimate in estimates]
     figure = board(
         theme,
         "No linear unbiased estimator varies less than OLS"
@@ -97,11 +97,11 @@ def gauss_markov(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-def measured(estimates: list[Estimate], measure: str) -> Floats:
+def _measured(estimates: list[Estimate], measure: str) -> Floats:
     return np.array([found.value if (found := e.get(measure)) else np.nan for e in estimates])
 
 
-def tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
+def _tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
     if taught.terms == (INTERCEPT,):
         raise taught.needs("a slope to shrink", "only an intercept")
     penalties = taught.scenario.n * PENALTIES
@@ -115,10 +115,10 @@ def tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
     taught.draws(view, estimates[0])
     if estimates[0].fit.lacks_variance:
         raise taught.needs("estimates with a finite variance", "errors whose tails are too heavy for one")
-    bias, variance = measured(estimates, "exact_bias"), measured(estimates, "exact_variance")
+    bias, variance = _measured(estimates, "exact_bias"), _measured(estimates, "exact_variance")
     source = "Values are exact given the regressors, averaged over any draws of them."
     if not np.isfinite(bias + variance).all():
-        bias, variance = measured(estimates, "bias"), measured(estimates, "variance")
+        bias, variance = _measured(estimates, "bias"), _measured(estimates, "variance")
         source = f"Simulated, from {estimates[0].scenario.replications:,} samples."
     ols, mse = bias[0] ** 2 + variance[0], (bias**2 + variance)[1:]
     best, top = mse.argmin(), min(1.1 * max(mse.max(), ols), 3 * ols)
@@ -150,6 +150,6 @@ def tradeoff(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-register(LectureFigure("gauss_markov", "OLS against linear unbiased rivals", gauss_markov, RIVALS_STUDY, 10))
+register(LectureFigure("gauss_markov", "OLS against linear unbiased rivals", _gauss_markov, RIVALS_STUDY, 10))
 ABOUT = "Bias, variance and MSE along the ridge penalty"
-register(LectureFigure("tradeoff", ABOUT, tradeoff, RIDGE_STUDY, 11, one_sample=False))
+register(LectureFigure("tradeoff", ABOUT, _tradeoff, RIDGE_STUDY, 11, one_sample=False))

@@ -32,7 +32,7 @@ FRAME_COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 200, 500, 1000, 2000, 500
 INTERVALS = 100
 
 
-def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
+def _pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Figure]]:
     """The number of samples, and a function that draws the first so many."""
     taught.points()
     (_, x), y = taught.pooled(POOLED_ROWS)
@@ -90,12 +90,12 @@ def pile(taught: TaughtScenario, theme: Theme) -> tuple[int, Callable[[int], Fig
 
 
 def sampling(taught: TaughtScenario, theme: Theme) -> Figure:
-    total, draw = pile(taught, theme)
+    total, draw = _pile(taught, theme)
     return draw(total)
 
 
-def frames(taught: TaughtScenario, theme: Theme) -> Iterator[Figure]:
-    total, draw = pile(taught, theme)
+def _frames(taught: TaughtScenario, theme: Theme) -> Iterator[Figure]:
+    total, draw = _pile(taught, theme)
     return map(draw, [*(count for count in FRAME_COUNTS if count < total), total])
 
 
@@ -144,7 +144,7 @@ def intervals(taught: TaughtScenario, theme: Theme) -> Figure:
 
 
 ABOUT = "Fitted lines piling up into a sampling distribution; also as a GIF"
-register(LectureFigure("sampling", ABOUT, sampling, STUDY, 8, one_sample=False, frames=frames))
+register(LectureFigure("sampling", ABOUT, sampling, STUDY, 8, one_sample=False, frames=_frames))
 register(
     LectureFigure("intervals", "A hundred intervals, misses marked", intervals, STUDY, 9, one_sample=False)
 )

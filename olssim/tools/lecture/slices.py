@@ -36,7 +36,7 @@ class Slice(NamedTuple):
     spread: float
 
 
-def cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
+def _cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
     found = {}
     for target in np.linspace(np.quantile(x, 0.08), np.quantile(x, 0.88), SLICES):
         place = np.clip((np.mean(x < target) + np.mean(x <= target)) / 2, WINDOW, 1 - WINDOW)
@@ -49,7 +49,7 @@ def cut(x: Floats, errors: Floats, robust: bool) -> list[Slice]:
     return list(found.values())
 
 
-def slices(taught: TaughtScenario, theme: Theme) -> Figure:
+def _slices(taught: TaughtScenario, theme: Theme) -> Figure:
     numbers = [taught.number] if taught.number is not None else sorted({1, len(taught.study.scenarios)})
     panels = []
     for part in (replace(taught, number=chosen) for chosen in numbers):
@@ -58,7 +58,7 @@ def slices(taught: TaughtScenario, theme: Theme) -> Figure:
         scenario, fit = view.scenarios[0], view.scenarios[0].fits[0]
         line = [part.truth(view.estimate(scenario, fit, term)) for term in part.terms]
         x, y = part.pooled(POOLED_ROWS)
-        panels.append((part, line, cut(x[1], y - line @ x, fit.lacks_variance), fit.lacks_variance))
+        panels.append((part, line, _cut(x[1], y - line @ x, fit.lacks_variance), fit.lacks_variance))
     figure = board(
         theme,
         "The error's distribution along the line",
@@ -105,5 +105,5 @@ def slices(taught: TaughtScenario, theme: Theme) -> Figure:
 
 
 register(
-    LectureFigure("slices", "The error's distribution along the line, constant and not", slices, STUDY, 7)
+    LectureFigure("slices", "The error's distribution along the line, constant and not", _slices, STUDY, 7)
 )

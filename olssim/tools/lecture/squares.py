@@ -14,7 +14,7 @@ STUDY = line_study(10, "10*i/n", "2 + 0.6*x + normal(0, 1.4)", seed=8)
 PANEL_SHAPE = 0.8
 
 
-def squares(taught: TaughtScenario, theme: Theme) -> Figure:
+def _squares(taught: TaughtScenario, theme: Theme) -> Figure:
     (x, y), best = taught.points(), taught.coefficients()
     slope = best[1] - np.copysign(1.2, best[1]) * taught.residuals().std() / x.std()
     guess = np.array([y.mean() - slope * x.mean(), slope])
@@ -43,7 +43,7 @@ def squares(taught: TaughtScenario, theme: Theme) -> Figure:
     return figure
 
 
-def anova(taught: TaughtScenario, theme: Theme) -> Figure:
+def _anova(taught: TaughtScenario, theme: Theme) -> Figure:
     (x, y), (intercept, slope) = taught.points(), taught.coefficients()
     fit, mean = y - taught.residuals(), y.mean()
     total, explained, residual = (np.sum(part**2) for part in (y - mean, fit - mean, y - fit))
@@ -83,6 +83,6 @@ def anova(taught: TaughtScenario, theme: Theme) -> Figure:
 
 
 register(
-    LectureFigure("squares", "Residuals as true squares, for a guessed line and for OLS", squares, STUDY, 1)
+    LectureFigure("squares", "Residuals as true squares, for a guessed line and for OLS", _squares, STUDY, 1)
 )
-register(LectureFigure("anova", "Total, explained and residual variation", anova, STUDY, 6))
+register(LectureFigure("anova", "Total, explained and residual variation", _anova, STUDY, 6))

@@ -51,8 +51,8 @@ def read_families(source: Source, parameter: str, first: float) -> tuple[Study, 
     cases = read_cases(source.top)
     if parameter not in (defined := [name for case in cases for name in case.parameters]):
         raise unknown("parameter", parameter, defined, Place("--for"))
-    moving = set().union(*(dependents(case, parameter) for case in cases))
-    top = with_parameters(searchable(source.top, moving), {parameter: shortest(first)})
+    moving = set().union(*(_dependents(case, parameter) for case in cases))
+    top = with_parameters(_searchable(source.top, moving), {parameter: shortest(first)})
     try:
         study = study_of(source._replace(top=top))
     except InputError as error:
@@ -64,7 +64,7 @@ def read_families(source: Source, parameter: str, first: float) -> tuple[Study, 
         tuple(family.values.items()): family
         for point in points(top)
         if parameter in point.parameters
-        for family in families_of(builder, point, parameter)
+        for family in _families_of(builder, point, parameter)
     }
     if not found:
         raise InputError(f"`exclude` leaves no scenario that has {parameter}", Place("--for"))
@@ -75,7 +75,7 @@ def read_families(source: Source, parameter: str, first: float) -> tuple[Study, 
     return study, [replace(f, values={k: v for k, v in f.values.items() if k in axes}) for f in families]
 
 
-def searchable(top: Entry, moving: set[str]) -> Entry:
+def _searchable(top: Entry, moving: set[str]) -> Entry:
     """Without the settings that would make the measure jump or vanish along the range."""
     settings = {k: v for k, v in top.map("a study").items() if k not in ("independent", "precision")}
     if exclude := settings.pop("exclude", None):
@@ -84,7 +84,7 @@ def searchable(top: Entry, moving: set[str]) -> Entry:
     return Entry(settings, top.place)
 
 
-def dependents(case: Case, parameter: str) -> set[str]:
+def _dependents(case: Case, parameter: str) -> set[str]:
     """The parameter, and those that are computed from it."""
     found = {parameter}
     for name in in_dependency_order(case.parameters):
@@ -93,8 +93,8 @@ def dependents(case: Case, parameter: str) -> set[str]:
     return found
 
 
-def families_of(builder: ScenarioBuilder, point: Point, parameter: str) -> Iterator[Family]:
-    written, moving = point.case.parameters, dependents(point.case, parameter)
+def _families_of(builder: ScenarioBuilder, point: Point, parameter: str) -> Iterator[Family]:
+    written, moving = point.case.parameters, _dependents(point.case, parameter)
     held = {name: value for name, value in point.values.items() if name not in moving}
     entries = {
         name: entry if name in moving else Entry(repr(point.parameters[name]), entry.place)

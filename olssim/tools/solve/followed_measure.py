@@ -41,7 +41,7 @@ class FollowedMeasure(NamedTuple):
 def simulated(
     study: Study, scenario: Scenario, followed: FollowedMeasure, workers: Workers
 ) -> ScenarioSummary:
-    estimators = [trimmed(e, followed) for e in scenario.estimators if followed.estimator in (None, e.label)]
+    estimators = [_trimmed(e, followed) for e in scenario.estimators if followed.estimator in (None, e.label)]
     first = scenario.estimators[0]
     if followed.measure in PAIRED and estimators[0].label != first.label:
         estimators.insert(0, replace(first, inference=(), statistics=()))
@@ -49,7 +49,7 @@ def simulated(
     return Run(alone, Store(None), None, Settings()).round(alone.scenarios, workers)[scenario.number]
 
 
-def trimmed(estimator: Estimator, followed: FollowedMeasure) -> Estimator:
+def _trimmed(estimator: Estimator, followed: FollowedMeasure) -> Estimator:
     if followed.inference is None or followed.term is None:
         return estimator
     statistics = tuple(wanted for wanted in estimator.statistics if wanted.label == followed.term)
@@ -73,7 +73,7 @@ def choose(
     trial, wide = replace(study, replications=TRIAL_REPLICATIONS), asked._replace(inference=None, term=None)
     found = [row for end in ends for row in simulated(trial, end, wide, workers).summary]
     rows = pd.DataFrame(found, columns=list(SummaryRow._fields))
-    rows = matching(rows, "measure", asked.measure)
+    rows = _matching(rows, "measure", asked.measure)
     if asked.measure in PAIRED:
         rows = rows[rows["estimator"] != baseline]
     if rows.empty:
@@ -82,17 +82,17 @@ def choose(
     if asked.inference and not rows["inference"].any():
         message = f"{asked.measure} does not depend on the inference; expected none"
         raise InputError(message, Place("--inference"))
-    rows = matching(matching(rows, "inference", asked.inference), "term", asked.term)
-    estimator = only("estimator", rows["estimator"], asked.measure)
+    rows = _matching(_matching(rows, "inference", asked.inference), "term", asked.term)
+    estimator = _only("estimator", rows["estimator"], asked.measure)
     rows = rows[rows["estimator"] == estimator]
     names, terms = estimators[estimator].layout.model.names, set(rows["term"])
     slope = next((name for name in names if name != INTERCEPT and name in terms), None)
-    term = slope or only("term", rows["term"], asked.measure)
-    inference = only("inference", rows[rows["term"] == term]["inference"], asked.measure)
+    term = slope or _only("term", rows["term"], asked.measure)
+    inference = _only("inference", rows[rows["term"] == term]["inference"], asked.measure)
     return FollowedMeasure(asked.measure, estimator, inference, term)
 
 
-def matching(rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
+def _matching(rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFrame:
     if wanted is None:
         return rows
     if wanted not in set(rows[column]):
@@ -100,7 +100,7 @@ def matching(rows: pd.DataFrame, column: str, wanted: str | None) -> pd.DataFram
     return rows[rows[column] == wanted]
 
 
-def only(what: str, found: Iterable[str], measure: str) -> str:
+def _only(what: str, found: Iterable[str], measure: str) -> str:
     names = list(dict.fromkeys(found))
     if len(names) > 1:
         raise InputError(f"found {measure} for {listing(names)}; choose one with --{what}")

@@ -183,7 +183,7 @@ class SolvedParameter:
 
 def answer_text(parameter: str, target: float, crossing: Crossing, search: Search) -> str:
     """What follows the measure's name."""
-    value, low, high = (number_text(number, crossing, search) for number in crossing)
+    value, low, high = (_number_text(number, crossing, search) for number in crossing)
     verb = ("first " if search.whole else "") + ("rises to" if search.sign > 0 else "falls to")
     found = f"{verb} {target:.12g} at {parameter} = {value}"
     if isnan(crossing.low):
@@ -195,7 +195,7 @@ def answer_text(parameter: str, target: float, crossing: Crossing, search: Searc
     return f"{found} ({CONFIDENCE:.0%} Monte Carlo interval: {low} to {high})."
 
 
-def number_text(number: float, crossing: Crossing, search: Search) -> str:
+def _number_text(number: float, crossing: Crossing, search: Search) -> str:
     if search.whole or not isfinite(number):
         return f"{number:.0f}"
     if isnan(crossing.low):

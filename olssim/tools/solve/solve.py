@@ -34,8 +34,8 @@ def solve_source(
     progress: bool = False,
 ) -> SolvedParameter:
     worker_count(jobs)
-    first, last = read_range(between)
-    check_target(asked.measure, target)
+    first, last = _read_range(between)
+    _check_target(asked.measure, target)
     study, families = read_families(source, parameter, first)
     if asked.measure.startswith("exact_"):  # the theory does not use the replications
         study = replace(study, replications=TRIAL_REPLICATIONS)
@@ -44,29 +44,29 @@ def solve_source(
         raise InputError(message)
     answers = []
     with Workers(jobs, None, study.plugins) as workers:
-        curves = [curve_of(study, each, (first, last), asked, float(target), workers) for each in families]
+        curves = [_curve_of(study, each, (first, last), asked, float(target), workers) for each in families]
         with progress_bar("Solving", len(curves), progress and len(curves) > 1, delay=2) as shown:
             for curve in curves:
-                answers.append(answer_of(curve, first, last))
+                answers.append(_answer_of(curve, first, last))
                 shown.update(1)
     if not any(isfinite(answer.value) for answer in answers):
         raise InputError("\n".join(answer.sentence for answer in answers))
     return SolvedParameter(tuple(answers))
 
 
-def is_number(value: object) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, Real) and isfinite(value)
 
 
-def read_range(between: Sequence[float]) -> tuple[float, float]:
+def _read_range(between: Sequence[float]) -> tuple[float, float]:
     ends = list(between) if hasattr(between, "__iter__") else []
-    if len(ends) != 2 or not all(map(is_number, ends)) or ends[0] == ends[1]:
+    if len(ends) != 2 or not all(map(_is_number, ends)) or ends[0] == ends[1]:
         raise InputError(f"found {between!r}; expected two different finite numbers", BETWEEN)
     return float(min(ends)), float(max(ends))
 
 
-def check_target(measure: str, target: float) -> None:
-    if not is_number(target):
+def _check_target(measure: str, target: float) -> None:
+    if not _is_number(target):
         raise InputError(f"found {target!r}; expected a finite number", Place("--target"))
     if measure in RATES and not 0 < target < 1:
         message = f"found {target:g}; expected a share between 0 and 1 for {measure}, such as 0.8"
@@ -106,7 +106,7 @@ class Curve:
         return Gap(gap, mcse)
 
 
-def curve_of(
+def _curve_of(
     study: Study,
     family: Family,
     ends: tuple[float, float],
@@ -117,25 +117,25 @@ def curve_of(
     scenarios = []
     for end in ends:
         with where(family.values | {family.parameter: end}):
-            scenarios.append(drawable(study, family, end))
+            scenarios.append(_drawable(study, family, end))
     with where(family.values):
-        whole = must_be_whole(study, family, *ends)
+        whole = _must_be_whole(study, family, *ends)
         return Curve(study, family, choose(study, scenarios, asked, workers), target, whole, workers)
 
 
-def drawable(study: Study, family: Family, value: float) -> Scenario:
+def _drawable(study: Study, family: Family, value: float) -> Scenario:
     scenario = family.at(value)
     try_drawing(replace(study, scenarios=(scenario,)))
     return scenario
 
 
-def must_be_whole(study: Study, family: Family, first: float, last: float) -> bool:
+def _must_be_whole(study: Study, family: Family, first: float, last: float) -> bool:
     """The study itself knows: it refuses a fraction."""
     inside = first + ODD_SHARE * (last - first)
     fraction = floor(inside) + ODD_SHARE if last - first > 2 else inside
     fraction = fraction if first < fraction < last else inside
     try:
-        drawable(study, family, fraction)
+        _drawable(study, family, fraction)
     except InputError as error:
         if first.is_integer() and last.is_integer():
             return True
@@ -146,7 +146,7 @@ def must_be_whole(study: Study, family: Family, first: float, last: float) -> bo
     return False
 
 
-def answer_of(curve: Curve, first: float, last: float) -> Answer:
+def _answer_of(curve: Curve, first: float, last: float) -> Answer:
     search, family, followed = Search(curve.gap_at, first, last, curve.whole), curve.family, curve.followed
     notes: list[str] = []
     if search.is_bracketed:
@@ -156,7 +156,7 @@ def answer_of(curve: Curve, first: float, last: float) -> Answer:
         if search.turns_back:
             notes.append(f"The {followed} crosses the target more than once; narrow the range to choose.")
     else:
-        crossing, text = Crossing(nan, nan, nan), unbracketed_text(curve, search)
+        crossing, text = Crossing(nan, nan, nan), _unbracketed_text(curve, search)
     value, low, high = (int(x) if curve.whole and isfinite(x) else x for x in crossing)
     points = pd.DataFrame(
         [(int(at) if curve.whole else at, *point) for at, point in sorted(curve.points.items())],
@@ -168,7 +168,7 @@ def answer_of(curve: Curve, first: float, last: float) -> Answer:
     return Answer(family.values, *chosen, value, (low, high), points, sentence, tuple(dict.fromkeys(notes)))
 
 
-def unbracketed_text(curve: Curve, search: Search) -> str:
+def _unbracketed_text(curve: Curve, search: Search) -> str:
     def point(value: float) -> str:
         return f"{with_mcse(*curve.points[value][:2])} at {curve.family.parameter} = {value:.6g}"
 

@@ -45,9 +45,9 @@ class RowGrouping:
     def __init__(self, table: EstimatesTable) -> None:
         self.table = table
         self.labels = {role: self.read_labels(role) for role in DEFAULTS}
-        self.scenario_of_row = combine_codes([table.codes(name) for name in table.by], len(table.frame))
+        self.scenario_of_row = _combine_codes([table.codes(name) for name in table.by], len(table.frame))
         codes = [self.scenario_of_row, *(codes for codes, _ in self.labels.values())]
-        self.series_of_row = combine_codes(codes, len(table.frame))
+        self.series_of_row = _combine_codes(codes, len(table.frame))
         if (count := self.series_of_row.max() + 1) > MOST_SERIES:
             raise InputError(
                 f"found {count:,} combinations of scenario, estimator, term and inference; expected at most "
@@ -63,7 +63,7 @@ class RowGrouping:
         if role not in table.names:
             return np.zeros(len(table.frame), int), [DEFAULTS[role]]
         codes, distinct = pd.factorize(table.frame[table.names[role]], use_na_sentinel=False)
-        merged, texts = pd.factorize(np.array([text_of(value) for value in distinct], object))
+        merged, texts = pd.factorize(np.array([_text_of(value) for value in distinct], object))
         if role != "inference":
             table.refuse((texts == "")[merged[codes]], table.names[role], f"the {role}'s name")
         return merged[codes], list(texts)
@@ -79,7 +79,7 @@ class RowGrouping:
     def groups(self) -> list[ScenarioRows]:
         order = self.estimator_order()
         members: dict[int, list[np.ndarray]] = {}
-        for rows in split(self.series_of_row):
+        for rows in _split(self.series_of_row):
             members.setdefault(self.scenario_of_row[rows[0]], []).append(rows)
         groups = []
         for values, own in zip(self.scenario_values(), members.values(), strict=True):
@@ -115,7 +115,7 @@ class RowGrouping:
                 names.append(name)
         columns = {self.own_name(name): table.frame[name].iloc[firsts].tolist() for name in names}
         return [
-            {name: value_of(values[at]) for name, values in columns.items() if not pd.isna(values[at])}
+            {name: _value_of(values[at]) for name, values in columns.items() if not pd.isna(values[at])}
             for at in range(len(firsts))
         ]
 
@@ -134,18 +134,18 @@ class RowGrouping:
         return groups
 
 
-def text_of(value: Any) -> str:
+def _text_of(value: Any) -> str:
     if pd.isna(value):
         return ""
     return shortest(value) if isinstance(value, float) else str(value).strip()
 
 
-def value_of(value: Any) -> float | str:
+def _value_of(value: Any) -> float | str:
     is_number = isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < 2**53
     return float(value) if is_number else str(value)
 
 
-def combine_codes(columns: list[np.ndarray], length: int) -> np.ndarray:
+def _combine_codes(columns: list[np.ndarray], length: int) -> np.ndarray:
     """One code for each combination of these codes, which start from -1 or above."""
     codes = np.zeros(length, np.int64)
     for column in columns:
@@ -153,7 +153,7 @@ def combine_codes(columns: list[np.ndarray], length: int) -> np.ndarray:
     return codes
 
 
-def split(codes: np.ndarray) -> list[np.ndarray]:
+def _split(codes: np.ndarray) -> list[np.ndarray]:
     """The positions of each code."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
@@ -161,17 +161,17 @@ def split(codes: np.ndarray) -> list[np.ndarray]:
 def check_pooling(grouping: RowGrouping) -> list[str]:
     """Refuse what is plain, and return a caution about what is only possible."""
     table = grouping.table
-    evenness = {name: repeats(grouping, table.codes(name)) for name in table.unused}
+    evenness = {name: _repeats(grouping, table.codes(name)) for name in table.unused}
     factors = [name for name, is_even in evenness.items() if is_even is not None]
     hint = f", such as {listing(map(repr, factors), 'or')}" if factors else ""
     if grouping.ids is not None:
-        refuse_repeated_ids(grouping, grouping.ids, hint)
+        _refuse_repeated_ids(grouping, grouping.ids, hint)
     if table.options.pool or table.is_export:
         return []
     remedy = f"{REMEDY}{hint}; if they do belong together, use the option pool"
     if "truth" in table.names:
         known = np.isfinite(truth := table.numbers["truth"])
-        if repeats(grouping, pd.factorize(truth)[0], known) is not None:
+        if _repeats(grouping, pd.factorize(truth)[0], known) is not None:
             raise InputError(
                 f"the column '{table.names['truth']}' has several values that repeat for one estimator, so "
                 f"the rows seem to be from several scenarios or terms. {remedy}"
@@ -186,14 +186,14 @@ def check_pooling(grouping: RowGrouping) -> list[str]:
     return [caution] if factors else []
 
 
-def repeats(grouping: RowGrouping, codes: np.ndarray, among: np.ndarray | None = None) -> bool | None:
+def _repeats(grouping: RowGrouping, codes: np.ndarray, among: np.ndarray | None = None) -> bool | None:
     """Whether a column's values come equally often, if it acts like a factor in some series: it has several
     values, and at most half as many as rows. None if it does so in none."""
     among = codes >= 0 if among is None else among
     if not among.any():
         return None
     series = grouping.series_of_row[among]
-    cells = combine_codes([series, codes[among]], len(series))
+    cells = _combine_codes([series, codes[among]], len(series))
     sizes = np.bincount(cells)
     owner = np.empty(len(sizes), int)
     owner[cells] = series
@@ -204,8 +204,8 @@ def repeats(grouping: RowGrouping, codes: np.ndarray, among: np.ndarray | None =
     return bool((sizes * distinct[owner] == rows[owner])[like_factor[owner]].all())
 
 
-def refuse_repeated_ids(grouping: RowGrouping, ids: np.ndarray, hint: str) -> None:
-    table, cells = grouping.table, combine_codes([grouping.series_of_row, ids], len(ids))
+def _refuse_repeated_ids(grouping: RowGrouping, ids: np.ndarray, hint: str) -> None:
+    table, cells = grouping.table, _combine_codes([grouping.series_of_row, ids], len(ids))
     if len(again := np.flatnonzero(cells != np.arange(len(cells)))):
         second = again[0]
         first, name = cells[second], table.names["replication"]

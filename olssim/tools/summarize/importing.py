@@ -48,10 +48,10 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
     table = EstimatesTable(frame, options)
     grouping = RowGrouping(table)
     cautions = check_pooling(grouping)
-    groups, level, store = grouping.groups(), level_of(table), Store(None)
+    groups, level, store = grouping.groups(), _level_of(table), Store(None)
     everywhere = list(range(1, len(groups) + 1))
-    notes = dict.fromkeys([*cautions, *column_notes(grouping)], everywhere)
-    if uneven := [number for number, group in enumerate(groups, 1) if is_unbalanced(group)]:
+    notes = dict.fromkeys([*cautions, *_column_notes(grouping)], everywhere)
+    if uneven := [number for number, group in enumerate(groups, 1) if _is_unbalanced(group)]:
         notes[UNBALANCED] = uneven
         cautions.append(UNBALANCED)
 
@@ -71,10 +71,10 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
         replications=max(group.replications for group in groups),
         level=level,
         quantiles=list(options.quantiles),
-        axes=varying(scenarios),
+        axes=_varying(scenarios),
         scenarios=scenarios,
         notes=[Note(text, numbers) for text, numbers in notes.items()],
-        imported=sources(table),
+        imported=_sources(table),
     )
     summary: list[SummaryRow] = []
     failures: list[FailureRow] = []
@@ -88,22 +88,22 @@ def import_estimates(frame: pd.DataFrame, options: ImportOptions, title: str) ->
     return Imported(ResultTables(manifest, "", store, None, **frames), cautions)
 
 
-def is_unbalanced(group: ScenarioRows) -> bool:
+def _is_unbalanced(group: ScenarioRows) -> bool:
     return any(len(series.rows) < group.replications for series in group.series)
 
 
-def varying(scenarios: list[ScenarioRecord]) -> list[str]:
+def _varying(scenarios: list[ScenarioRecord]) -> list[str]:
     names = dict.fromkeys(name for scenario in scenarios for name in scenario.values)
     return [name for name in names if len({scenario.values.get(name) for scenario in scenarios}) > 1]
 
 
-def sources(table: EstimatesTable) -> dict[str, str]:
+def _sources(table: EstimatesTable) -> dict[str, str]:
     found = {role: f"the column {name}" for role, name in table.names.items()}
     found |= {role: f"{value:.12g} in every row" for role, value in table.constants.items()}
     return found | ({"scenario": f"by {listing(table.by, most=24)}"} if table.by else {})
 
 
-def column_notes(grouping: RowGrouping) -> list[str]:
+def _column_notes(grouping: RowGrouping) -> list[str]:
     table = grouping.table
     notes = [
         f"The table has no {role}, so {what} are left out. Give it with the option {role}."
@@ -117,7 +117,7 @@ def column_notes(grouping: RowGrouping) -> list[str]:
     return notes
 
 
-def implied_level(numbers: dict[str, Floats]) -> float | None:
+def _implied_level(numbers: dict[str, Floats]) -> float | None:
     """The one level at which the intervals are t intervals, if the table has all that it takes to tell."""
     low, high, se, df = (numbers[name] for name in ("low", "high", "se", "df"))
     rows = np.flatnonzero((high - low > 1e-6 * np.abs(high)) & (se > 0) & (df > 0))
@@ -130,8 +130,8 @@ def implied_level(numbers: dict[str, Floats]) -> float | None:
     return level if np.abs(levels - level).max() < 1e-8 and 0 < level < 1 else None
 
 
-def level_of(table: EstimatesTable) -> float:
-    given, implied = table.options.level, implied_level(table.numbers)
+def _level_of(table: EstimatesTable) -> float:
+    given, implied = table.options.level, _implied_level(table.numbers)
     if given and implied and abs(given - implied) > 1e-6:
         raise InputError(
             f"found the level {given}, but the table's intervals have the level {implied}; "
@@ -140,7 +140,7 @@ def level_of(table: EstimatesTable) -> float:
     return given or implied or USUAL_LEVEL
 
 
-def follow_from_se(estimate: Floats, given: dict[str, Floats], level: float) -> bool:
+def _follow_from_se(estimate: Floats, given: dict[str, Floats], level: float) -> bool:
     """Whether `low` and `high` are, up to rounding, the intervals that `se` and `df` give."""
     derived = p_and_interval(estimate, given, level)
     slack = 1e-12 * (np.abs(estimate) + derived["high"] - derived["low"])
@@ -258,7 +258,7 @@ class ScenarioWriter:
         for values in given.values():
             values[np.isnan(estimate)] = nan
         se, df, p, low, high = given.values()
-        if not self.lacks(series, "low") and not follow_from_se(estimate, given, level):
+        if not self.lacks(series, "low") and not _follow_from_se(estimate, given, level):
             stored, failed = ["se", "low", "high"], np.isnan(low + high)
             self.notes.append(
                 f"The table's own low and high are used, and are taken to be {100 * level:.10g}% intervals."
