@@ -56,8 +56,10 @@ class Evidence:
         summary = view.results.summary
         rows = summary[summary["measure"].isin(["bias", "exact_bias", "median_bias", "coverage"])]
         names = ["scenario", "estimator", "term", "inference", *Measured._fields]
+        values = zip(*(rows[name].tolist() for name in names), strict=True)
         self.measured = {
-            row[:5]: Measured(*row[4:]) for row in zip(*(rows[name].tolist() for name in names), strict=True)
+            (number, label, term, inference, measure): Measured(measure, value, mcse, count)
+            for number, label, term, inference, measure, value, mcse, count in values
         }
 
     def get(self, estimate: Estimate, measure: str, inference: str = "") -> Measured | None:
@@ -143,8 +145,10 @@ class Contests:
         rows = rows[rows["scenario"].isin([scenario.number for scenario in scenarios])]
         rows = rows[rows["measure"].isin(["mse", "relative_mse", "median_abs_error"])]
         names = ["scenario", "estimator", "term", "measure", "value", "mcse", "count"]
+        values = zip(*(rows[name].tolist() for name in names), strict=True)
         self.losses = {
-            row[:4]: Loss(*row[4:]) for row in zip(*(rows[n].tolist() for n in names), strict=True)
+            (number, label, term, measure): Loss(value, mcse, count)
+            for number, label, term, measure, value, mcse, count in values
         }
         self.rivals = {
             (r.scenario, r.term, frozenset((r.estimator, r.rival))): r.result

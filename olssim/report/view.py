@@ -134,8 +134,9 @@ class View:
         self.values: dict[tuple[int, str, str], dict[tuple[str, str], Value]] = {}
         shown = results.summary[results.summary["measure"].isin([*HEADINGS, *FAILURE_RATES])]
         names = ["scenario", "estimator", "term", "measure", "inference", "value", "mcse"]
-        for row in zip(*(shown[name].tolist() for name in names), strict=True):
-            self.values.setdefault(row[:3], {})[row[3:5]] = Value(*row[5:])
+        rows = zip(*(shown[name].tolist() for name in names), strict=True)
+        for number, label, term, measure, inference, value, mcse in rows:
+            self.values.setdefault((number, label, term), {})[measure, inference] = Value(value, mcse)
         for values in self.values.values():
             if variance := values.get(("exact_variance", "")):
                 sd = sqrt(variance.value)
@@ -143,16 +144,16 @@ class View:
 
         self.flagged: dict[tuple[int, str, str], list[str]] = {}
         flagged = results.checks[results.checks["flagged"]]
-        for row in flagged[names[:4]].itertuples(index=False):
-            self.flagged.setdefault(row[:3], []).append(row[3])
+        for row in flagged.itertuples(index=False):
+            self.flagged.setdefault((row.scenario, row.estimator, row.term), []).append(row.measure)
         self.rivals = [Rival(*row) for row in results.rivals[list(Rival._fields)].itertuples(index=False)]
 
         self.verdicts: dict[int, list[VerdictRow]] = {scenario.number: [] for scenario in self.scenarios}
         records = {(s.number, fit.label): (s, fit) for s in self.scenarios for fit in s.fits}
-        for row in results.verdicts[["scenario", *VerdictRow._fields[:-1]]].itertuples(index=False):
-            number, label, term = row[:3]
+        stored = ["scenario", *(name for name in VerdictRow._fields if name != "truth")]
+        for number, label, term, *judgement in results.verdicts[stored].itertuples(index=False):
             truth = self.estimate(*records[number, label], term).truth
-            self.verdicts[number].append(VerdictRow._make([*row[1:], truth]))
+            self.verdicts[number].append(VerdictRow._make([label, term, *judgement, truth]))
 
     @property
     def subject(self) -> str:

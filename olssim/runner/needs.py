@@ -87,7 +87,8 @@ def needs_text(study: Study, manifest: Manifest) -> str:
         disk += sum(_stored_bytes(estimator, study.replications) for estimator in new)
     cores, bound = worker_count(None), "at most" if study.precision else "about"
     taken = _time_text(1 + seconds / cores)
-    return f"A run needs {bound} {taken} on {cores} core{'s' * (cores > 1)}, and {_size_text(disk)} of disk."
+    noun = "cores" if cores > 1 else "core"
+    return f"A run needs {bound} {taken} on {cores} {noun}, and {_size_text(disk)} of disk."
 
 
 def _time_text(seconds: float) -> str:

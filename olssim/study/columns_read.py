@@ -61,8 +61,7 @@ def describe_columns(estimators: Sequence[Estimator]) -> str:
 
 
 def _given(column: Node) -> ColumnValues:
-    given = values_of(present(column.args[0]))
-    return given
+    return values_of(present(column.args[0]))
 
 
 def _kind_of(column: Node, models: Sequence[Model]) -> tuple[str, str]:

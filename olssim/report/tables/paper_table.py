@@ -50,8 +50,8 @@ def paper_table(results: ResultTables, measures: Sequence[str], where: Mapping[s
         raise InputError("found none of these measures under these filters; expected at least one value")
     values: dict[tuple[int, str, str], dict[Column, Value]] = {}
     names = ["scenario", "estimator", "term", "measure", "inference", "value", "mcse"]
-    for row in chosen[names].itertuples(index=False):
-        values.setdefault(row[:3], {})[Column(*row[3:5])] = Value(*row[5:])
+    for number, label, term, measure, inference, value, mcse in chosen[names].itertuples(index=False):
+        values.setdefault((number, label, term), {})[Column(measure, inference)] = Value(value, mcse)
     found = dict.fromkeys(column for own in values.values() for column in own)
     columns = sorted(found, key=lambda column: measures.index(column.measure))
     fits = {(s.number, fit.label): (s, fit) for s in view.scenarios for fit in s.fits}

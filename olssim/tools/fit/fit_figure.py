@@ -13,13 +13,12 @@ from scipy.special import ndtri
 
 from olssim.core.errors import InputError
 from olssim.core.kernels import Floats
-from olssim.dgp.language.data_columns import labels_of
+from olssim.dgp.language.data_columns import data_behind, labels_of
 from olssim.regression.design.qr import FULL_LEVERAGE
 from olssim.regression.diagnostics.residuals import outcome_residuals
 from olssim.report.figures.style import COLOURS, INK, MUTED, THEMES, house_style, new_figure
 from olssim.report.rounding import level_text
 from olssim.tools.fit.estimation import Estimation
-from olssim.tools.fit.new_rows import data_behind
 
 FEW_POINTS = 500
 NAMED_ROWS = 3

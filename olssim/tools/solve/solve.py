@@ -170,7 +170,8 @@ def _answer_of(curve: Curve, first: float, last: float) -> Answer:
 
 def _unbracketed_text(curve: Curve, search: Search) -> str:
     def point(value: float) -> str:
-        return f"{with_mcse(*curve.points[value][:2])} at {curve.family.parameter} = {value:.6g}"
+        measured, mcse, _ = curve.points[value]
+        return f"{with_mcse(measured, mcse)} at {curve.family.parameter} = {value:.6g}"
 
     start = search.excess(search.first)
     beyond = [value for value in sorted(search.gaps) if search.excess(value) * start < 0]
