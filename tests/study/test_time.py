@@ -12,7 +12,7 @@ from scipy import stats
 import olssim
 from olssim.core.errors import InputError
 from olssim.regression.diagnostics.durbin_watson import quadratic_form_cdf
-from olssim.study.periods import periods_of
+from olssim.study.time import periods_of
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 PANEL = pd.read_csv(REFERENCE / "gaps.csv")

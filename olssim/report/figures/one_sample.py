@@ -1,23 +1,32 @@
-"""One sample with its true and fitted lines, and its residuals."""
+"""One sample, drawn again from the config that its results keep, with its lines and its residuals."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from olssim.core.errors import InputError
+from olssim.core.errors import InputError, Place
 from olssim.core.kernels import Floats
 from olssim.dgp.language.formula import INTERCEPT
-from olssim.dgp.language.graph import ONE, Node
+from olssim.dgp.language.graph import ONE, Node, budget, walk
+from olssim.dgp.language.operations import ELEMENTWISE
+from olssim.dgp.sampling.sample import Sample, batches
 from olssim.report.figures.catalogue import Names, NothingToDraw, Numbers, Plot, is_count, register
 from olssim.report.figures.choice import choose
 from olssim.report.figures.labels import with_room
-from olssim.report.figures.redrawn import follows, redraw
 from olssim.report.figures.replicated import bulk
 from olssim.report.figures.sheet import Key, Limits, PanelFrame, Style, off_axes, outside, panel_sheet
 from olssim.report.figures.style import INK, MUTED, Look, Theme
 from olssim.report.view import Estimate, View
+from olssim.results.results import ResultTables
 from olssim.runner.replication_fit import ReplicationFit
+from olssim.study.builders import ScenarioBuilder
+from olssim.study.dataset import pin_data_file
+from olssim.study.plugins.loading import refresh
+from olssim.study.scenario_grid import points
+from olssim.study.specification import Estimator
+from olssim.study.yaml_text import from_text
 
 MOST_POINTS = 2000
 MOST_SCENARIOS = 4
@@ -202,3 +211,27 @@ def _is_small(view: View) -> bool:
 
 
 register(Plot("sample", "one sample with its true and fitted lines, and residuals", _sample, _is_small, 80))
+
+
+def redraw(results: ResultTables, number: int, replication: int) -> tuple[Sample, dict[str, Estimator]]:
+    """A batch that ends with this replication. Only the one scenario is built."""
+    if results.manifest.imported:
+        raise NothingToDraw("a sample needs a study's config, and these estimates were read from a table")
+    seed = results.manifest.seed
+    try:
+        top = pin_data_file(from_text(results.config, Place("the stored config")), results.folder or Path())
+        refresh(top.words())
+        with budget():
+            scenario = ScenarioBuilder(top, seed).scenario(number, points(top)[number - 1])
+    except InputError as error:
+        raise NothingToDraw(f"a sample needs the study's config, data and plug-ins: {error}") from None
+    [(_, sample)] = batches(seed, scenario.n, int(replication) - 1, int(replication))
+    return sample, {estimator.label: estimator for estimator in scenario.estimators}
+
+
+def follows(column: Node, x: Node) -> bool:
+    """Whether a column is a function of x alone, such as its square or a constant."""
+    parts = walk([column], lambda node: node == x)
+    return all(
+        node == x or node.is_one_of("constant", "variable") or node.op in ELEMENTWISE for node in parts
+    )
