@@ -6,18 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from olssim.cli.arguments import (
-    DataFile,
-    Formula,
-    Jobs,
-    NoRepeats,
-    Plugins,
-    Quiet,
-    load_plugins,
-    parameter_changes,
-    reads_a_file,
-    show_results,
-)
+from olssim.cli import arguments
 from olssim.core.errors import InputError, Place, listing, located
 from olssim.core.paths import user_path
 
@@ -25,7 +14,7 @@ OWN_FLAGS = ("method", "inference", "level", "seed", "time")
 WHOLE_COMMAND = Place("")  # for an error that no one flag is behind
 
 
-class OptionalPlotFile(NoRepeats):
+class OptionalPlotFile(arguments.NoRepeats):
     """typer has no option whose value may be left out, so a bare --plot is given an empty one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -37,10 +26,10 @@ class OptionalPlotFile(NoRepeats):
         return super().parse_args(ctx, filled)
 
 
-@reads_a_file
+@arguments.reads_a_file
 def fit(
-    data: DataFile,
-    formula: Formula,
+    data: arguments.DataFile,
+    formula: arguments.Formula,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="The estimator, such as huber or 2sls.")
     ] = "ols",
@@ -64,7 +53,7 @@ def fit(
         str | None,
         typer.Option(metavar="[FILE]", help="Draw the fit, to a .png, .svg or .pdf file or to DATA-fit.png."),
     ] = None,
-    plugins: Plugins = None,
+    plugins: arguments.Plugins = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -75,7 +64,7 @@ def fit(
     from olssim.tools.fit.fitted_model import fit_frame
 
     out = None if plot is None else _plot_file(plot, data)
-    load_plugins(plugins)
+    arguments.load_plugins(plugins)
     settings = _method_settings(method, options)
     kinds = [
         {"inference": Entry(kind, Place("--inference"))} if kind else {}
@@ -98,7 +87,7 @@ def _method_settings(method: str, options: list[str] | None) -> dict[str, Any]:
     from olssim.study.yaml_text import from_text
 
     settings = {}
-    for name, value in parameter_changes(options, "--option").items():
+    for name, value in arguments.parameter_changes(options, "--option").items():
         if name in OWN_FLAGS:
             raise InputError(f"found --option {name}={value}; expected --{name} {value}")
         place = Place(f"--option {name}")
@@ -122,10 +111,10 @@ def _plot_file(name: str, data: Path) -> Path:
     return out
 
 
-@reads_a_file
+@arguments.reads_a_file
 def audit(
-    data: DataFile,
-    formula: Formula,
+    data: arguments.DataFile,
+    formula: arguments.Formula,
     cluster_by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Also try errors that its groups share.")
     ] = None,
@@ -146,7 +135,7 @@ def audit(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the study and its results/ folder go.")
     ] = Path(),
-    jobs: Jobs = None,
+    jobs: arguments.Jobs = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -165,7 +154,7 @@ def _column(about: str, metavar: str = "COLUMN") -> Any:
     return typer.Option(metavar=metavar, help=about)
 
 
-@reads_a_file
+@arguments.reads_a_file
 def summarize(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A row for each estimator and replication.")],
     out: Annotated[
@@ -192,7 +181,7 @@ def summarize(
     pool: Annotated[
         bool, typer.Option("--pool", help="Summarise together rows that look like several scenarios.")
     ] = False,
-    quiet: Quiet = False,
+    quiet: arguments.Quiet = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -214,4 +203,4 @@ def summarize(
     with located(Place(str(file))):
         results = import_estimates(frame, options, file.name).results
     write_summary(results, out, file)
-    show_results(results, False, quiet)
+    arguments.show_results(results, False, quiet)

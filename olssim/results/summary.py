@@ -16,18 +16,7 @@ from olssim.regression.design.design import Design
 from olssim.regression.estimators import METHODS
 from olssim.results import notes
 from olssim.results.manifest import FitRecord, Manifest, ScenarioRecord
-from olssim.results.measures.estimates import (
-    against_itself,
-    estimate_measures,
-    paired_measures,
-    unpaired_measures,
-)
-from olssim.results.measures.intervals import (
-    inference_measures,
-    interval_measures,
-    p_value_measures,
-    statistic_measures,
-)
+from olssim.results.measures import estimates, intervals
 from olssim.results.replications import Replications
 from olssim.results.store import Store
 from olssim.results.tables import FailureRow, SummaryRow, TermVerdict
@@ -125,7 +114,9 @@ class Summariser:
         estimate, truth = stored.estimate(term), stored.truth(term)
         series = fit, "", term
         present = self.where_present(estimate, *series), self.where_present(truth, *series)
-        measures = estimate_measures(*present, quantiles=self.manifest.quantiles, tail=fit.tail or inf)
+        measures = estimates.estimate_measures(
+            *present, quantiles=self.manifest.quantiles, tail=fit.tail or inf
+        )
         by_name = {measured.measure: measured for measured in measures}
         if (constant := fit.truth.get(term)) is not None and "truth" not in by_name:
             measures.insert(0, Measured("truth", constant, 0.0, 0))
@@ -157,17 +148,21 @@ class Summariser:
         lacks_df = np.isnan(df).all()
         if lacks_df and stored.has("low", inference, term):
             se, low, high = (self.column(name, *series) for name in ("se", "low", "high"))
-            return interval_measures(estimate, se, low, high, truth, tail=tail)
+            return intervals.interval_measures(estimate, se, low, high, truth, tail=tail)
         if lacks_df and stored.has("p", inference, term):
             p, p_truth, least_p = (self.column(name, *series) for name in ("p", "p_truth", "least_p"))
             self.rows.notes += notes.unreachable_level_notes(inference, least_p, level)
-            return p_value_measures(estimate, p, p_truth, level=level)
+            return intervals.p_value_measures(estimate, p, p_truth, level=level)
         se, quantiles = self.column("se", *series), self.manifest.quantiles
-        return inference_measures(estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail)
+        return intervals.inference_measures(
+            estimate, se, df, truth, level=level, quantiles=quantiles, tail=tail
+        )
 
     def add_statistic(self, fit: FitRecord, inference: str, name: str) -> None:
         values, p = (self.column(column, fit, inference, name) for column in ("statistic", "p"))
-        measures = statistic_measures(values, p, level=self.manifest.level, quantiles=self.manifest.quantiles)
+        measures = intervals.statistic_measures(
+            values, p, level=self.manifest.level, quantiles=self.manifest.quantiles
+        )
         self.add(fit, inference, name, measures)
         self.count_failures(fit, inference, name)
 
@@ -181,16 +176,16 @@ class Summariser:
     ) -> list[Measured]:
         if fit.label == self.first.label:
             self.first_measures[term] = own
-            return against_itself(own)
+            return estimates.against_itself(own)
         if term not in self.first.terms:
             return []
         first = self.stored[self.first.label]
         if are_different_truths(truth, first_truth := first.truth(term)):
             return []
         if not self.manifest.is_paired:
-            return unpaired_measures(own, self.first_measures[term])
+            return estimates.unpaired_measures(own, self.first_measures[term])
         tail = _lower_tail(fit, self.first)
-        return paired_measures(estimate, truth, first.estimate(term), first_truth, tail=tail)
+        return estimates.paired_measures(estimate, truth, first.estimate(term), first_truth, tail=tail)
 
 
 class StudySummariser(Summariser):

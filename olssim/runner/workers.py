@@ -22,14 +22,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm import TqdmWarning
 
 from olssim.core.errors import InputError
-from olssim.runner.processes import (
-    WorkerEnvironment,
-    keep_memory_between_batches,
-    on_one_thread,
-    run_remotely,
-    start_process,
-    thread_pools,
-)
+from olssim.runner import processes
 from olssim.study.plugins.loading import Plugin
 
 # In Jupyter without ipywidgets, tqdm warns as it falls back to a bar of text, which serves as well.
@@ -53,7 +46,7 @@ class WorkerPool:
 
     executor: Executor
     width: Callable[[], int]
-    environment: WorkerEnvironment | None = None
+    environment: processes.WorkerEnvironment | None = None
     started: Future[Any] | None = None
     running: int = 0
 
@@ -69,8 +62,8 @@ class WorkerPool:
     def submit(self, work: Callable[[Any], Any], item: Any, blas: ThreadpoolController) -> Future[Any]:
         call = partial(_timed, work)
         if self.environment is None:
-            return self.executor.submit(on_one_thread, blas, call, item)
-        return self.executor.submit(run_remotely, self.environment, call, item)
+            return self.executor.submit(processes.on_one_thread, blas, call, item)
+        return self.executor.submit(processes.run_remotely, self.environment, call, item)
 
 
 def _timed(work: Callable[[Item], Result], item: Item) -> tuple[Result, float]:
@@ -100,18 +93,18 @@ class Workers:
         self.resources = ExitStack()
 
     def __enter__(self) -> "Workers":
-        keep_memory_between_batches()
+        processes.keep_memory_between_batches()
         if self.cluster is not None:
             from olssim.runner.dask_cluster import connected
 
-            environment = WorkerEnvironment.capture(self.plugins)
+            environment = processes.WorkerEnvironment.capture(self.plugins)
             self.remote = WorkerPool(*self.resources.enter_context(connected(self.cluster)), environment)
         self._limit_threads()
         return self
 
     def _limit_threads(self) -> None:
         """Until the run ends. BLAS rounds differently with another number of threads."""
-        self.blas = thread_pools()
+        self.blas = processes.thread_pools()
         self.resources.enter_context(self.blas.limit(limits=1))
 
     def __exit__(self, *error: object) -> None:
@@ -202,7 +195,7 @@ class Workers:
     def start_processes(self) -> None:
         self.may_start = False
         try:
-            environment = WorkerEnvironment.capture(self.plugins)
+            environment = processes.WorkerEnvironment.capture(self.plugins)
         except InputError:
             return  # a plug-in that cannot travel still runs on threads
         self.processes = [start_process_pool(environment) for _ in range(self.count - 1)]
@@ -215,8 +208,8 @@ class Workers:
                 self.processes.append(start_process_pool(dead.environment))
 
 
-def start_process_pool(environment: WorkerEnvironment) -> WorkerPool:
-    executor, started = start_process(environment)
+def start_process_pool(environment: processes.WorkerEnvironment) -> WorkerPool:
+    executor, started = processes.start_process(environment)
     return WorkerPool(executor, lambda: 1, environment, started)
 
 

@@ -4,18 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from olssim.report.figures import measure_series
 from olssim.report.figures.catalogue import Names, Numbers, Plot, register
 from olssim.report.figures.grid import scenario_name, shown_of
 from olssim.report.figures.labels import fitted_apart, text_width
-from olssim.report.figures.measure_series import (
-    REFERENCE,
-    MeasureByScenario,
-    MeasureSeries,
-    Scale,
-    read_measure,
-    reference_key,
-    scale_for,
-)
 from olssim.report.figures.sheet import Sheet
 from olssim.report.figures.style import INK, MUTED, Theme
 from olssim.report.view import View
@@ -27,9 +19,9 @@ MOST_ROWS = 14
 
 def _draw_stems(
     axes: Axes,
-    measured: MeasureByScenario,
-    scale: Scale,
-    series: MeasureSeries,
+    measured: measure_series.MeasureByScenario,
+    scale: measure_series.Scale,
+    series: measure_series.MeasureSeries,
     scenarios: list[ScenarioRecord],
     first: int,
 ) -> None:
@@ -61,16 +53,16 @@ def _draw_lollipop(
     inference: Names = None,
     scenario: Numbers = None,
 ) -> Figure:
-    measured = read_measure(view, theme, measure, term, estimator, inference, scenario)
+    measured = measure_series.read_measure(view, theme, measure, term, estimator, inference, scenario)
     by_series = len(measured.series) <= min(MOST_PANELS, len(measured.scenarios))
     # A scenario's name needs a wider panel than an estimator's.
     shown = view.selection(measured.scenarios, MOST_ROWS if by_series else int(theme.width / 2))
     names = [f"{s.number}. {scenario_name(view, s)}" for s in shown], [one.label for one in measured.series]
     rows, titles = names if by_series else names[::-1]
-    scale = scale_for(measured, shown, from_zero=True)
+    scale = measure_series.scale_for(measured, shown, from_zero=True)
     caption = ["Ticks enclose 95% Monte Carlo intervals.", *scale.caption(), *measured.caption]
     caption += shown_of(len(shown), measured.asked)
-    legend = reference_key(measured, scale)
+    legend = measure_series.reference_key(measured, scale)
     sheet = Sheet(theme, measured.title, legend, caption, 0.8 + 0.17 * len(rows), 1.0 + 0.45 * len(rows))
     rows = fitted_apart(rows, 0.3 * theme.width, 2 if len(rows) < 9 else 1, 8.5)
     left = max(text_width(row, 8.5) for row in rows) + 0.12
@@ -84,7 +76,7 @@ def _draw_lollipop(
         for row in range(0, len(rows), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
         if measured.reference is not None:
-            axes.axvline(measured.reference, zorder=1, **REFERENCE)
+            axes.axvline(measured.reference, zorder=1, **measure_series.REFERENCE)
         scale.across(axes, axes.get_position().width * theme.width)
         axes.spines.left.set_visible(False)
         axes.yaxis.set_visible(place == 0)

@@ -12,14 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from olssim.core.errors import listing
 from olssim.core.kernels import Floats
-from olssim.report.figures.catalogue import (
-    Names,
-    NothingToDraw,
-    Numbers,
-    named,
-    one_named,
-    scenarios_numbered,
-)
+from olssim.report.figures import catalogue
 from olssim.report.figures.grid import shown_of
 from olssim.report.figures.labels import text_width
 from olssim.report.figures.sheet import Key
@@ -145,7 +138,7 @@ def _choose_term(
 ) -> tuple[str, dict[str, str]]:
     """The term to draw, and by estimator what stands in for it. Only the unasked focal term has stand-ins."""
     if given is not None:
-        return one_named("term", given, view.results.summary["term"].unique()), {}
+        return catalogue.one_named("term", given, view.results.summary["term"].unique()), {}
     if available and view.term not in available:
         return first_slope(available), {}
     fits = [fit for scenario in scenarios for fit in scenario.fits]
@@ -158,19 +151,19 @@ def read_measure(
     theme: Theme,
     measure: str | None,
     term: str | None,
-    estimator: Names,
-    inference: Names,
-    scenario: Numbers,
+    estimator: catalogue.Names,
+    inference: catalogue.Names,
+    scenario: catalogue.Numbers,
     most_series: int = MOST_ESTIMATORS,
 ) -> MeasureByScenario:
-    asked = scenarios_numbered(view, scenario)
-    labels = named("estimator", estimator, view.methods)
+    asked = catalogue.scenarios_numbered(view, scenario)
+    labels = catalogue.named("estimator", estimator, view.methods)
     summary = view.results.summary
     rows = summary[summary["scenario"].isin([s.number for s in asked]) & summary["estimator"].isin(labels)]
-    kinds = named("inference", inference, filter(None, summary["inference"].unique()))
+    kinds = catalogue.named("inference", inference, filter(None, summary["inference"].unique()))
     rows = rows[rows["inference"].isin(["", *kinds])]
     if measure is not None:
-        measure = one_named("measure", measure, summary["measure"].unique())
+        measure = catalogue.one_named("measure", measure, summary["measure"].unique())
         rows = rows[rows["measure"] == measure]
     term, stand_ins = _choose_term(view, term, list(rows["term"].unique()), asked)
     term_of = {label: stand_ins.get(label, term) for label in labels}
@@ -179,7 +172,7 @@ def read_measure(
     preferred = [measure] if measure else _usual_measure(asked, labels, inference is not None)
     chosen = next((name for name in preferred if name in present), None)
     if chosen is None:
-        raise NothingToDraw(
+        raise catalogue.NothingToDraw(
             f"the chosen scenarios, estimators and inference have no {preferred[0]} for {term}; "
             "this figure needs a measure that results.summary has for them."
         )

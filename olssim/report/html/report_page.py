@@ -11,13 +11,8 @@ from olssim.core.errors import InputError
 from olssim.report.figures.catalogue import NothingToDraw, draw_plot, plots
 from olssim.report.figures.style import saved
 from olssim.report.html.templates import render
+from olssim.report.tables import performance
 from olssim.report.tables.latex import latex
-from olssim.report.tables.performance import (
-    performance_tables,
-    range_tables,
-    statistics_tables,
-    theory_tables,
-)
 from olssim.report.tables.rival_tables import rival_messages, rival_tables
 from olssim.report.tables.spreadsheets import printed_table, spreadsheets
 from olssim.report.tables.table import Table, column_parts, extreme_rows, markdown
@@ -144,7 +139,7 @@ def render_page(view: View, images: dict[str, Image], printed: dict[str, Table])
     condensed = len(shown) > MANY_SCENARIOS
     focal, others = view.focal(shown), view.others(shown)
     verdicts = [verdict_counts(view)] if condensed else []
-    other_terms = performance_tables(view, others, "the other terms", with_mcse=True)
+    other_terms = performance.performance_tables(view, others, "the other terms", with_mcse=True)
     return render(
         "report",
         subject=view.subject,
@@ -162,11 +157,11 @@ def render_page(view: View, images: dict[str, Image], printed: dict[str, Table])
         rivals=_for_page(rival_tables(view, shown)),
         agreed=check_messages(results),
         flagged=bool(view.flagged),
-        ranges=_for_page(range_tables(view)) if condensed else [],
-        performance=_for_page(performance_tables(view, focal, view.subject, with_mcse=True)),
-        statistics=_for_page(statistics_tables(view, shown, with_mcse=True)),
-        theory=_for_page(theory_tables(view, focal, view.subject)),
-        other_terms=_for_page(other_terms + theory_tables(view, others, "the other terms")),
+        ranges=_for_page(performance.range_tables(view)) if condensed else [],
+        performance=_for_page(performance.performance_tables(view, focal, view.subject, with_mcse=True)),
+        statistics=_for_page(performance.statistics_tables(view, shown, with_mcse=True)),
+        theory=_for_page(performance.theory_tables(view, focal, view.subject)),
+        other_terms=_for_page(other_terms + performance.theory_tables(view, others, "the other terms")),
         images=images,
         failures=at_most(failure_messages(results), MOST_MESSAGES, "tables/failures.csv"),
         notes=at_most(note_messages(manifest, manifest.notes), MOST_MESSAGES, manifest.notes_place),

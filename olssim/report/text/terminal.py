@@ -1,6 +1,7 @@
 """What `run` and `check` print: a study's results, and what it will do."""
 
 from olssim.core.errors import listing
+from olssim.report import wording
 from olssim.report.rounding import trimmed
 from olssim.report.tables.performance import performance_tables, range_tables, statistics_tables
 from olssim.report.tables.rival_tables import rival_messages
@@ -8,15 +9,6 @@ from olssim.report.tables.verdict_tables import brief_verdicts, verdict_counts, 
 from olssim.report.text.messages import at_most, check_messages, failure_messages, note_messages
 from olssim.report.text.screen import Screen
 from olssim.report.view import View
-from olssim.report.wording import (
-    axis_values,
-    counted,
-    numbered,
-    scenario_label,
-    study_size,
-    values_text,
-    where_in_grid,
-)
 from olssim.results.folder import Folder
 from olssim.results.manifest import FitRecord, Manifest, Note
 from olssim.results.notes import missing_truth_notes
@@ -41,7 +33,7 @@ def print_results(results: ResultTables) -> None:
     estimates = view.focal(view.scenarios)
     few_scenarios = len(view.scenarios) <= MOST_SCENARIOS
     screen.paragraph(manifest.title, "bold")
-    screen.paragraph(study_size(manifest))
+    screen.paragraph(wording.study_size(manifest))
 
     if not manifest.imported:
         screen.line()
@@ -83,7 +75,7 @@ def print_results(results: ResultTables) -> None:
 def print_plan(manifest: Manifest) -> None:
     screen = Screen()
     screen.paragraph(manifest.title, "bold")
-    screen.paragraph(f"The study is valid: {study_size(manifest)}.")
+    screen.paragraph(f"The study is valid: {wording.study_size(manifest)}.")
     screen.section("Scenarios", _scenario_lines(manifest))
     screen.section("Estimators", _estimator_lines(manifest))
     screen.section("Truth", _truth_lines(manifest))
@@ -93,10 +85,10 @@ def print_plan(manifest: Manifest) -> None:
 def _scenario_lines(manifest: Manifest) -> list[str]:
     """Each scenario or, for a big grid, each axis."""
     if len(manifest.scenarios) <= MOST_PLANNED:
-        return [scenario_label(manifest, scenario) for scenario in manifest.scenarios]
-    axes = {axis: axis_values(manifest.scenarios, axis) for axis in manifest.axes}
+        return [wording.scenario_label(manifest, scenario) for scenario in manifest.scenarios]
+    axes = {axis: wording.axis_values(manifest.scenarios, axis) for axis in manifest.axes}
     return [
-        f"{axis} = {values_text(values, values, 'and')} ({counted(len(values), 'value')})"
+        f"{axis} = {wording.values_text(values, values, 'and')} ({wording.counted(len(values), 'value')})"
         for axis, values in axes.items()
     ]
 
@@ -119,7 +111,7 @@ def _unless_everywhere(manifest: Manifest, numbers: list[int]) -> str:
     if len(numbers) == len(manifest.scenarios):
         return ""
     listed = len(manifest.scenarios) <= MOST_PLANNED
-    return f" in {numbered(numbers)}" if listed else f" {where_in_grid(manifest, numbers)}"
+    return f" in {wording.numbered(numbers)}" if listed else f" {wording.where_in_grid(manifest, numbers)}"
 
 
 def _truth_of(fit: FitRecord, term: str) -> Truth:
