@@ -108,10 +108,7 @@ def figure(
 
     It is also written to `out`, a PNG, SVG, PDF or GIF file.
     """
-    from olssim.tools.lecture.lecture_figure import (
-        lecture_named,  # matplotlib is slow to import
-        write,
-    )
+    from olssim.tools.lecture.lecture_figure import lecture_named, write  # matplotlib is slow to import
 
     lecture = lecture_named(name)
     taught = lecture.taught_scenario(config, scenario, replication, seed, parameters)
@@ -133,10 +130,7 @@ def from_estimates(frame: TableLike, out: str | os.PathLike[str] | None = None, 
     """As `summarize`, but with `plot`, `notes` and the rest. `out` gets summary.csv and the report."""
     results = imported(frame, options)
     if out is not None:
-        from olssim.report.html.summary_folder import (  # matplotlib is slow to import
-            check_folder,
-            write_summary,
-        )
+        from olssim.report.html.summary_folder import check_folder, write_summary  # imports matplotlib: slow
 
         file = user_path(frame) if isinstance(frame, str | os.PathLike) else None
         check_folder(user_path(out), file)

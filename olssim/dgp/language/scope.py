@@ -22,17 +22,7 @@ from olssim.dgp.language.data_columns import Data, code_of, labels_of
 from olssim.dgp.language.filters import mentions_own, own, solve_own_lags
 from olssim.dgp.language.folding import number
 from olssim.dgp.language.functions import BASES  # this import also fills FUNCTIONS
-from olssim.dgp.language.graph import (
-    MISSING,
-    ROWS,
-    Node,
-    apply,
-    bounded,
-    constant,
-    multiple,
-    spend,
-    total,
-)
+from olssim.dgp.language.graph import MISSING, ROWS, Node, apply, bounded, constant, multiple, spend, total
 from olssim.dgp.language.linear import NotLinear
 from olssim.dgp.language.moments import Moments
 from olssim.dgp.language.operations import Op

@@ -23,11 +23,7 @@ from olssim.regression.estimators.base import Fit, LeastSquares, Method, Option,
 
 
 def _projected_fit(
-    qr: QR,
-    projection: Projection,
-    df: Ints,
-    solve: Callable[[], LeastSquares],
-    usual: QR | None = None,
+    qr: QR, projection: Projection, df: Ints, solve: Callable[[], LeastSquares], usual: QR | None = None
 ) -> Fit:
     """The classical covariance is that of `usual`, by default the same QR."""
     spread = usual or qr

@@ -262,12 +262,7 @@ def _squeezed(text: str, others: Iterable[str], width: float, weight: str = "nor
 
 
 def _draw_leaders(
-    sheet: Sheet,
-    leaders: Leaders,
-    left: float,
-    middle: float,
-    width: float,
-    looks: dict[str, Look],
+    sheet: Sheet, leaders: Leaders, left: float, middle: float, width: float, looks: dict[str, Look]
 ) -> None:
     marks = "†" if leaders.by_median else ""
     if leaders.with_failures:

@@ -15,11 +15,7 @@ from olssim.results.measures.registry import reported
 
 @np.errstate(all="ignore")
 def estimate_measures(
-    estimate: Floats,
-    truth: Floats | float | None,
-    *,
-    quantiles: Sequence[float] = (),
-    tail: float = math.inf,
+    estimate: Floats, truth: Floats | float | None, *, quantiles: Sequence[float] = (), tail: float = math.inf
 ) -> list[Measured]:
     """Location, spread and error of the estimates; NaN marks a failed replication.
 

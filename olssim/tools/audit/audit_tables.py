@@ -70,11 +70,7 @@ def _estimator_table(audit: Audit) -> Table:
     rows = [
         Row(
             str(name),
-            [
-                row["inference"],
-                *(_ratio(row[label]) for label in audit.errors),
-                f"{row['worst']:.1%}",
-            ],
+            [row["inference"], *(_ratio(row[label]) for label in audit.errors), f"{row['worst']:.1%}"],
         )
         for name, row in audit.estimators.iterrows()
     ]
