@@ -8,15 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from olssim.core.kernels import Floats
-from olssim.report.figures.catalogue import (
-    Names,
-    NothingToDraw,
-    Numbers,
-    Plot,
-    one_named,
-    register,
-    scenarios_numbered,
-)
+from olssim.report.figures import catalogue
 from olssim.report.figures.grid import free_axes, moving_too, shown_of, slice_name, slices, spread
 from olssim.report.figures.labels import fitted
 from olssim.report.figures.measure_series import (
@@ -92,9 +84,9 @@ def _draw_curve(
     measure: str | None = None,
     x: str | None = None,
     term: str | None = None,
-    estimator: Names = None,
-    inference: Names = None,
-    scenario: Numbers = None,
+    estimator: catalogue.Names = None,
+    inference: catalogue.Names = None,
+    scenario: catalogue.Numbers = None,
 ) -> Figure:
     measured = read_measure(view, theme, measure, term, estimator, inference, scenario)
     if x is None:
@@ -102,13 +94,13 @@ def _draw_curve(
         choices = [*reversed(free_axes(view)), *view.manifest.axes]
         x = max(choices, key=lambda axis: _longest_run(view, measured.scenarios, axis), default="")
     else:
-        x = one_named("axis", x, view.manifest.axes)
+        x = catalogue.one_named("axis", x, view.manifest.axes)
     # Scenarios without a value stay in, so that a line breaks there.
-    runs = _runs_along(view, scenarios_numbered(view, scenario), x)
+    runs = _runs_along(view, catalogue.scenarios_numbered(view, scenario), x)
     runs = spread([run for run in runs if measured.values(run)], MOST_PANELS)
     if not runs:
         example = f", such as {x}" if x else ""
-        raise NothingToDraw(
+        raise catalogue.NothingToDraw(
             f"a curve needs scenarios that differ only in a numeric parameter{example}, "
             "and these do not. Try 'lollipop'."
         )
@@ -140,4 +132,6 @@ def _suits(view: View) -> bool:
     return any(_longest_run(view, view.scenarios, axis) >= 3 for axis in view.manifest.axes)
 
 
-register(Plot("curve", "a measure along a parameter, with Monte Carlo bands", _draw_curve, _suits, 30))
+catalogue.register(
+    catalogue.Plot("curve", "a measure along a parameter, with Monte Carlo bands", _draw_curve, _suits, 30)
+)
