@@ -2,15 +2,7 @@
 
 from typing import NamedTuple
 
-from olssim.dgp.language.graph import (
-    ONE,
-    ZERO,
-    Node,
-    is_binary,
-    is_variable,
-    sources,
-    walk,
-)
+from olssim.dgp.language.graph import ONE, ZERO, Node, is_binary, is_variable, sources, walk
 from olssim.dgp.language.missing import present
 from olssim.theory.expansion import Polynomial, as_node, plus
 from olssim.theory.regressors import Regressors, has_own_draw

@@ -26,14 +26,7 @@ from olssim.dgp.language.operations import LOGICAL, Op
 from olssim.regression.covariance.conditioning import is_invertible
 from olssim.regression.covariance.outcome import groupings
 from olssim.regression.design.design import Layout
-from olssim.theory.expansion import (
-    Expansion,
-    Monomial,
-    Polynomial,
-    as_node,
-    as_sum,
-    from_zero,
-)
+from olssim.theory.expansion import Expansion, Monomial, Polynomial, as_node, as_sum, from_zero
 from olssim.theory.span import Solution, Span, Vector
 
 BY_ROW: tuple[Op, ...] = (*ROWWISE, "difference", "integral", "constant")
