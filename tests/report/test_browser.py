@@ -47,7 +47,7 @@ def test_the_page_is_offline_and_labels_stay_text(page, labelled, labels):
 @pytest.mark.usefixtures("plain_figures")
 def test_sorting_by_mouse_and_keyboard(page, mixed, monkeypatch):
     shown = Table("Sorted", ["Scenario", "Name", "Amount"], ROWS, 1)
-    monkeypatch.setattr(report_page, "statistics_tables", lambda *_, **__: [shown])
+    monkeypatch.setattr(report_page.performance, "statistics_tables", lambda *_, **__: [shown])
     trouble = visit(page, mixed)
     table = page.locator("table", has_text="Amount")
 
