@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from sys import executable
@@ -41,6 +42,12 @@ def fits() -> None:
         row("statsmodels", "skipped", "")
 
 
+def cpu_and_wall(call: Callable[[], object]) -> tuple[float, float]:
+    cpu, wall = time.process_time(), time.perf_counter()
+    call()
+    return time.process_time() - cpu, time.perf_counter() - wall
+
+
 def from_csv() -> None:
     formula, frame = data(1_000_000, 19)
     with tempfile.TemporaryDirectory() as folder:
@@ -51,11 +58,8 @@ def from_csv() -> None:
 
             name = "`pandas.read_csv` and `smf.ols`"
             contestants[name] = lambda: smf.ols(formula, pd.read_csv(path)).fit(cov_type="HC1").bse
-        errors, times = [], []
-        for fit in contestants.values():
-            cpu, wall = time.process_time(), time.perf_counter()
-            errors.append(fit())
-            times.append((time.process_time() - cpu, time.perf_counter() - wall))
+        errors = [fit() for fit in contestants.values()]
+        times = np.min([[cpu_and_wall(fit) for fit in contestants.values()] for _ in range(ROUNDS)], axis=0)
     np.testing.assert_allclose(errors, [errors[0]] * len(errors), rtol=1e-8)
     for name, (cpu, wall) in zip(contestants, times, strict=True):
         row(f"{name}, CSV of 1,000,000 x 20 ({wall:.1f} s wall)", f"{cpu:.2f}", f"{cpu / times[0][0]:.1f}")

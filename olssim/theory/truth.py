@@ -50,6 +50,7 @@ class Equation:
 
 @lru_cache(maxsize=1 << 14)
 def solve_equation(layout: Layout, seed: int, n: int) -> Equation:
+    """Solves outcome = X b + error. `seed` and `n` choose the samples on which the span is tried."""
     limit = MAX_OPERATIONS + OPERATIONS_PER_COLUMN * len(layout.model.columns)
     complaint = (
         f"multiplying out the equation behind {layout.model.text} takes more than {limit:,} operations, "

@@ -193,6 +193,7 @@ def cumsum(context: CallContext, x: Node, *, within: Node = ONE) -> Node:
 
 @function
 def lag(context: CallContext, x: Node, k: int = 1, *, within: Node = ONE, start: Node = MISSING) -> Node:
+    """x, k periods earlier within its group."""
     value = _rows_back(x, k, _spells(context, within), start)
     if context.clock and (reached := context.clock.across_gaps(within, k)):
         if any(node.op == "own" for node in walk([x])):

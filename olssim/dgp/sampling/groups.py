@@ -170,7 +170,7 @@ def _filter_rows(out: Floats, values: Floats, order: Ints, position: Ints, ar: F
 
 @kernel
 def _filter_back(out: Floats, values: Floats, order: Ints, position: Ints, ar: Floats, gains: Floats) -> None:
-    """The transpose of `filter_rows`. The state's first entry stays in a register, the others in `rest`."""
+    """The transpose of `_filter_rows`. The state's first entry stays in a register, the others in `rest`."""
     n, r, last = out.shape[2], len(ar), len(gains) - 1
     rest = np.zeros(r)
     for b in range(out.shape[0]):

@@ -29,7 +29,7 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """What to fit. Each reported term is a row of `weights` times the model's coefficients.
+    """What to fit. Each reported term is a row of L, `weights`, times the model's coefficients.
     `kept` is 1 in the rows that the fit may use, and `extras` are the other columns that the method reads.
     Without a `timeline`, the kept rows are one unbroken series."""
 

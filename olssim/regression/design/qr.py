@@ -108,7 +108,7 @@ class QR:
         return {}
 
     @cached_property
-    def influence(self) -> Floats:
+    def outcome_weights(self) -> Floats:
         """L inverse(X'X) X', (B, t, n): each estimate is these weights times the outcome."""
         out = aligned(*self.directions.shape[:2], self.q.shape[2])
         _influence_loop(out, self.directions, self.q)
@@ -128,7 +128,8 @@ class QR:
 @inlined
 def remove_four(q: Floats, f: int, m: int, stop: int, x: Floats, b: int, j: int, overlaps: Floats) -> float:
     """Takes q[f, m] and up to three more before `stop` out of x[b, j]. Adds their coefficients to row j of
-    `overlaps`, and returns the squared length that is left."""
+    `overlaps`, and returns the squared length that is left. Use that sum only where q and x are one array:
+    between two, its order could depend on their addresses."""
     n = q.shape[2]
     c0 = c1 = c2 = c3 = left = 0.0
     if m + 1 == stop:
@@ -176,8 +177,8 @@ def _remove_four_from_four(x: Floats, m: int, j: int, overlaps: Floats) -> None:
 
 @kernel
 def gram_schmidt(x: Floats, triangle: Floats, norm_ratio: Floats, rank: Ints) -> None:
-    """Modified Gram-Schmidt with reorthogonalisation: r[m, j] = q[m]'x[j], and x[j] less r[m, j] q[m] for
-    each m < j, scaled to length 1, is q[j]. Leaves Q' in x, and R' in `triangle`."""
+    """Modified Gram-Schmidt in blocks of four, with reorthogonalisation: r[j, m] = q[m]'x[j], and x[j] less
+    r[j, m] q[m] for each m < j, scaled to length 1, is q[j]. Leaves Q' in x, and R' in `triangle`."""
     batch, k, n = x.shape
     r = np.zeros((k, k))
     flat, out = r.reshape(-1), triangle.reshape(batch, k * k)

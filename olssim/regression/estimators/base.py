@@ -93,16 +93,16 @@ class Scores(NamedTuple):
         return self.qr.q * self.residual[:, None]
 
     def bread(self) -> Floats:
-        """inverse(X'X) R', which takes a sum of scores to a change in the estimates, (B or 1, t, k)."""
+        """L inverse(R), which takes a sum of scores to a change in the estimates, (B or 1, t, k)."""
         return self.qr.directions
 
     def influence_function(self) -> Floats:
         """bread estfun, (B, t, n), from the bread Q' that the QR decomposition already holds."""
-        return self.qr.influence * self.residual[:, None]
+        return self.qr.outcome_weights * self.residual[:, None]
 
 
 class LeastSquares(NamedTuple):
-    """A least-squares solution: the estimates are the QR's influence times an outcome whose errors the
+    """A least-squares solution: the estimates are the QR's weights times an outcome whose errors the
     residuals estimate. For a weighted fit, both are after multiplying each row by its `roots` (B or 1, n),
     the square roots of the weights."""
 

@@ -123,6 +123,7 @@ def _newton(
     cholesky: Floats,
 ) -> float:
     """Move `estimate` and its residuals to a solution and return its clipping point, or NaN on giving up.
+    `bold` permits steps that are not local.
 
     While each row stays on its side of -c and c, the first equation makes b linear in c. Each step moves
     onto that line, and then along it to where the second equation holds.
@@ -195,7 +196,8 @@ def _fit_batch(
     move: Floats,
     cholesky: Floats,
 ) -> None:
-    """`ratio` is the clipping point over the median absolute residual."""
+    """Iteratively reweighted least squares, with trials of Newton's method. The answer is left in
+    `coordinates`. `ratio` is the clipping point over the median absolute residual."""
     residuals, trial_residuals, weights, values = by_row[0], by_row[1], by_row[2], by_row[3]
     width = len(estimate)
     for b in range(len(coordinates)):

@@ -88,7 +88,7 @@ def ols(design: Design) -> Fit:
 
 def ols_variance(design: Design, covariance: ErrorCovariance) -> Floats:
     """The diagonal of inverse(X'X) X'WX inverse(X'X), for the true error covariance W."""
-    return covariance.variance(design.qr.influence)
+    return covariance.variance(design.qr.outcome_weights)
 
 
 def weighted_qr(design: Design, weights: Node) -> tuple[QR, Floats]:
@@ -104,7 +104,7 @@ def wls(design: Design, weights: Node) -> Fit:
 
 def wls_variance(design: Design, covariance: ErrorCovariance, weights: Node) -> Floats:
     qr, roots = weighted_qr(design, weights)
-    return covariance.variance(qr.influence * roots[:, None])
+    return covariance.variance(qr.outcome_weights * roots[:, None])
 
 
 def gls(design: Design) -> Fit:

@@ -125,7 +125,7 @@ def ridge_variance(design: Design, covariance: ErrorCovariance, penalty: float |
     if isinstance(penalty, str):
         return None
     whole = design.decomposition
-    influence = _penalised_qr(design, whole, penalty).influence
+    influence = _penalised_qr(design, whole, penalty).outcome_weights
     return covariance.variance(influence[:, :, : whole.q.shape[1]] @ whole.q)
 
 

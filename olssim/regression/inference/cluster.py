@@ -29,11 +29,11 @@ def _count_clusters(design: Design, g: Node) -> Ints:
 
 def _cluster_scores(scores: Scores, clusters: Groups) -> Floats:
     """The bread times each cluster's score X_g' e_g, (B, t, G)."""
-    return sum_products_by_cluster(scores.residual[:, None], scores.qr.influence, clusters)[:, 0]
+    return sum_products_by_cluster(scores.residual[:, None], scores.qr.outcome_weights, clusters)[:, 0]
 
 
 def _cluster_sandwich(sums: Floats, G: Ints) -> Variance:
-    """From the `cluster_scores`, on G - 1 df."""
+    """From the `_cluster_scores`, on G - 1 df."""
     failure = failing(G < 2, Failure.ONE_CLUSTER)
     return Variance(sum_squares(sums), G[:, None] - 1, failure, lambda: sum_outer_products(sums))
 
@@ -107,7 +107,7 @@ def _cr2_influence(design: Design, fit: Fit, g: Node) -> tuple[ResidualBlocks, F
     assert fit.solution is not None
     qr, roots = fit.solution.qr, fit.solution.roots
     blocks = ResidualBlocks.of(design, qr, _sorted_clusters(design, g), roots)
-    influence = qr.influence if roots is None else qr.influence * roots[:, None]
+    influence = qr.outcome_weights if roots is None else qr.outcome_weights * roots[:, None]
     return blocks, blocks.correct(blocks.clusters.arranged(influence), root=True)[0]
 
 
@@ -131,7 +131,7 @@ def cr3(design: Design, fit: Fit, g: Node) -> Variance:
     Nielsen and Webb 2023). Only least squares makes that the change from leaving out a cluster."""
     qr, G = fit.scores.qr, _count_clusters(design, g)
     blocks = ResidualBlocks.of(design, qr, _sorted_clusters(design, g))
-    influence, lost = blocks.correct(blocks.clusters.arranged(qr.influence), root=False)
+    influence, lost = blocks.correct(blocks.clusters.arranged(qr.outcome_weights), root=False)
     variance = _corrected_sandwich(design, g, influence, fit.scores.residual[:, None])
     unidentified = np.where(lost > UNINVOLVED**2 * qr.unit_variance, np.uint8(Failure.CLUSTER_LEVERAGE), 0)
     failure = np.where(variance.failure, variance.failure, unidentified)

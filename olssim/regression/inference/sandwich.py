@@ -43,7 +43,7 @@ def _hc_sandwich(scores: Scores, inflation: Floats, failure: Codes | Failure = F
     def matrix() -> Floats:
         return sum_outer_products(scores.influence_function() * np.sqrt(inflation)[:, None])
 
-    value = hc_variances(scores.qr.influence, scores.residual, inflation)
+    value = hc_variances(scores.qr.outcome_weights, scores.residual, inflation)
     return Variance(value, scores.df[:, None], failure, matrix)
 
 
@@ -78,7 +78,7 @@ def _rows_as_clusters(design: Design, fit: Fit) -> tuple[ResidualBlocks, Floats]
         rows = Clusters.of(Groups(np.argsort(qr.effects.groups.order, axis=1), n))
     else:
         rows = design.sample.once("single rows", False, lambda: Clusters.of(Groups(np.arange(n)[None], n)))
-    influence = qr.influence * (1 / np.sqrt(1 - qr.leverage[0]))[:, None]
+    influence = qr.outcome_weights * (1 / np.sqrt(1 - qr.leverage[0]))[:, None]
     return ResidualBlocks.of(design, qr, rows), rows.arranged(influence)
 
 
@@ -121,7 +121,7 @@ def newey_west(design: Design, fit: Fit, lags: float | None) -> Variance:
         )
         variance = Variance(np.einsum("bjj->bj", matrix).copy(), df, matrix=lambda: matrix)
     else:
-        value = hac_variances(scores.qr.influence, scores.residual, L)
+        value = hac_variances(scores.qr.outcome_weights, scores.residual, L)
         variance = Variance(value, df, matrix=lambda: hac_covariance(scores.influence_function(), L))
     return scaled(variance, n / (n - k))
 

@@ -33,7 +33,7 @@ TIE = 1e-9
 
 
 class Cells(NamedTuple):
-    """Where clusters meet the largest absorbed factor: see `count_extreme_draws`."""
+    """Where clusters meet the largest absorbed factor: see `_count_extreme_draws`."""
 
     residual: Floats
     influence: Floats
@@ -52,15 +52,17 @@ def _find_cells(design: Design, solution: LeastSquares, clusters: Groups) -> Cel
     needed = (cells.sums(present[:, None].astype(float))[:, 0] > 0) & ~nested[:, None]
     places = stacked([np.where(needed, cluster, -1)[:, None], effect[:, None]]).astype(np.int64)
     residual = cells.sums((absorber.unit * solution.projection.residual)[:, None])[:, 0]
-    return Cells(residual, cells.sums(absorber.unit[:, None] * solution.qr.influence), places, effects.size)
+    return Cells(
+        residual, cells.sums(absorber.unit[:, None] * solution.qr.outcome_weights), places, effects.size
+    )
 
 
 def _sum_within_clusters(solution: LeastSquares, clusters: Groups) -> tuple[Floats, Floats]:
-    """`on_residual` and `on_influence`, for `count_extreme_draws`."""
+    """`on_residual` and `on_influence`, for `_count_extreme_draws`."""
     qr, residual = solution.qr, solution.projection.residual[:, None]
     basis = stacked([qr.q, qr.effects.basis]) if isinstance(qr.effects, Absorber) else qr.q
-    sums = [sum_products_by_cluster(residual, x, clusters)[:, 0] for x in (qr.influence, basis)]
-    on_basis = sum_products_by_cluster(qr.influence, basis, clusters)
+    sums = [sum_products_by_cluster(residual, x, clusters)[:, 0] for x in (qr.outcome_weights, basis)]
+    on_basis = sum_products_by_cluster(qr.outcome_weights, basis, clusters)
     # The influence is a combination of the first columns of the basis.
     on_itself = np.zeros_like(on_basis[:, :, 0])
     for j in range(qr.q.shape[1]):

@@ -3,7 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -116,9 +118,9 @@ def _distinct(names: dict[int, str]) -> list[str]:
 def _grid_frame(grid: CellGrid, options: FileOptions) -> pd.DataFrame:
     codes = [name for name in grid.codes if name not in options.number]
     grid, options = _trimmed(grid, options), replace(options, category=(*options.category, *codes))
-    columns = zip(grid.names, grid.columns, strict=True)
-    typed = {name: typed_column(name, cells, grid, options) for name, cells in columns}
-    frame = pd.DataFrame(typed, copy=False).set_axis(grid.lines, axis=0)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        typed = pool.map(partial(typed_column, grid=grid, options=options), grid.names, grid.columns)
+    frame = pd.DataFrame(dict(zip(grid.names, typed, strict=True)), copy=False).set_axis(grid.lines, axis=0)
     if not options.rows:
         refuse_totals(frame, grid.file)
     return frame
