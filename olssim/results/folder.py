@@ -333,9 +333,8 @@ class Folder:
         if (content := content or self.stored_manifest()) is None:
             raise InputError("is not a results folder: it has no manifest.json from olssim", self.place)
         if "scenarios" not in content:
-            raise InputError(
-                "holds a run that has stored nothing yet; run the study again to go on", self.place
-            )
+            message = "holds an unfinished run with no whole scenario to show; run the study again to go on"
+            raise InputError(message, self.place)
         try:
             tables = {name: pd.read_parquet(self.path.absolute() / f"{name}.parquet") for name in TABLES}
             config = (self.path / "config.yaml").read_text(encoding="utf-8")

@@ -78,11 +78,10 @@ def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds:
 
 
 def is_divisible(estimator: Estimator) -> bool:
-    """Whether it may be slow, and its work can start inside a block. The wild bootstrap uses a block's
-    random numbers in order, so its work cannot."""
-    method, kinds = METHODS[estimator.method], {request.kind for request in estimator.inference}
-    slow = method.is_plugin or method.cost >= SLOW or "pairs" in kinds
-    return slow and method.can_start_mid_block and "wild" not in kinds
+    """Whether it may be slow, and its work can start inside a block."""
+    method, types = METHODS[estimator.method], [COVARIANCE_TYPES[own.kind] for own in estimator.inference]
+    slow = method.is_plugin or method.cost >= SLOW or any(own.refits for own in types)
+    return slow and method.can_start_mid_block and not any(own.draws_by_block for own in types)
 
 
 def _part_length(work: Missing, part_seconds: float) -> int:

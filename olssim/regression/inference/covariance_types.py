@@ -62,6 +62,7 @@ class CovarianceType:
     in_time_order: bool = False
     cost: float = 1
     refits: bool = False
+    draws_by_block: bool = False  # it uses a block's random numbers in order, so cannot start inside one
     hotelling: Callable[..., Floats | None] | None = None
 
 

@@ -271,5 +271,6 @@ register(
         bootstrap=True,
         reference="refitting under every pattern of weights",
         cost=30,
+        draws_by_block=True,
     )
 )
