@@ -80,7 +80,7 @@ def guessed_seconds(scenario: Scenario, estimators: Sequence[Estimator], speeds:
 def is_divisible(estimator: Estimator) -> bool:
     """Whether it may be slow, and its work can start inside a block."""
     method, types = METHODS[estimator.method], [COVARIANCE_TYPES[own.kind] for own in estimator.inference]
-    slow = method.is_plugin or method.cost >= SLOW or any(own.refits for own in types)
+    slow = method.is_plugin or method.cost >= SLOW or any(own.bootstrap for own in types)
     return slow and method.can_start_mid_block and not any(own.draws_by_block for own in types)
 
 
