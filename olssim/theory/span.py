@@ -23,7 +23,7 @@ Vector = dict[int, float]
 
 class Solution(NamedTuple):
     """`b` has the coefficients other than zero, by column, and NaN for one that is not identified.
-    Those that are `varying` between samples have their values in the first."""
+    Those that are `varying` between samples have their largest values."""
 
     b: Vector
     varying: frozenset[int] = frozenset()

@@ -151,3 +151,8 @@ def test_a_truth_that_varies(varying, printed):
 def test_the_terminal_does_without_matplotlib():
     code = "import sys, olssim.report.text.terminal; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_a_run_starts_without_the_readers_of_data_files():
+    code = "import sys, olssim.runner.run; sys.exit('bs4' in sys.modules or 'pyreadstat' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

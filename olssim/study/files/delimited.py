@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4 import UnicodeDammit
 
 from olssim.core.errors import InputError
 from olssim.study.files.file_options import ELSEWHERE, FileOptions
@@ -33,6 +32,8 @@ HEAD_BYTES = 2_000_000
 def _utf8(raw: bytes, encoding: str | None) -> bytes:
     if raw.isascii() and not encoding:  # without this, a large file takes longer than in pandas
         return raw
+    from bs4 import UnicodeDammit  # a study without data should not wait for it
+
     decoded = UnicodeDammit(
         raw, [encoding] if encoding else [], user_encodings=["utf-8", "cp1252", "latin-1"]
     )

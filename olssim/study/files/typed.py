@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-import pyreadstat
 
 from olssim.core.errors import InputError
 from olssim.study.files.cells import DRESSED_NUMBER
@@ -16,15 +15,16 @@ from olssim.study.files.table_bounds import refuse_size, tidy
 TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 TYPED |= dict.fromkeys((".sav", ".zsav", ".por"), "SPSS")
 READERS = {".zsav": "sav", ".xpt": "xport"}
-UNREADABLE = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pa.ArrowException, UnicodeError, KeyError)
 STATA_UNITS = {"w": "week", "m": "month", "q": "quarter", "h": "half-year", "y": "year"}
 
 
 def read_typed(path: Path) -> pd.DataFrame:
+    from pyreadstat import PyreadstatError, ReadstatError  # a study without data should not wait for it
+
     kind = TYPED[path.suffix.lower()]
     try:
         frame = _read_parquet(path) if kind == "Parquet" else _read_labelled(path, path.suffix.lower())
-    except UNREADABLE as error:
+    except (ReadstatError, PyreadstatError, pa.ArrowException, UnicodeError, KeyError) as error:
         raise InputError(f"cannot be read as a {kind} file: {' '.join(str(error).split())[:300]}") from None
     for k, (_, series) in enumerate(list(frame.items())):
         if pd.api.types.infer_dtype(series) == "string":
@@ -60,6 +60,8 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _read_labelled(path: Path, suffix: str) -> pd.DataFrame:
     """`attrs` has the `stata_units` of times, and `remarks` on the labels of measurements."""
+    import pyreadstat
+
     read, is_stata = getattr(pyreadstat, f"read_{READERS.get(suffix, suffix[1:])}"), suffix == ".dta"
     dates = {"disable_datetime_conversion" if is_stata else "dates_as_pandas_datetime": True}
     try:
