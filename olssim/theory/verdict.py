@@ -161,9 +161,19 @@ class Judge:
         return _compare_se(exact.se_ratio)
 
     @cached_property
+    def has_rare_curve(self) -> bool:
+        """The mean leaves the span although the truth left out only unrelated noise: the trial samples
+        missed the rows in which a part such as min(x, 3.7) bends."""
+        if not self.mean_is_known or "misfit" not in self.facts:
+            return False
+        return all(part.kind == "noise" for part in self.equation.omitted) and not self.causes.of(INTERCEPT)
+
+    @cached_property
     def broken(self) -> list[str]:
         has_curve, biased = self.equation.curve != ZERO, any(map(self.is_biased, self.simulated))
-        if self.mean_is_known:
+        if self.has_rare_curve:
+            nonlinear, endogenous = True, False
+        elif self.mean_is_known:
             nonlinear = has_curve and bool(self.facts & {"curved", "misfit"})
             is_off = "misfit" in self.facts or any(exact.biased for exact in self.theory.terms.values())
             endogenous = "endogenous" in self.facts or (is_off and not nonlinear)
@@ -205,6 +215,8 @@ class Judge:
         """Why the error's mean is not zero given the regressors. A constant in it reaches only the
         intercept, where there is one."""
         found = self.causes.of(term)
+        if self.has_rare_curve:
+            found.append("In rare rows, the equation is no sum of the model's terms")
         if of_any_term or not found or term == INTERCEPT or not self.model.has_intercept:
             if self.causes.constant and self.theory.error_mean:
                 found = [f"The error's mean is {_short(self.theory.error_mean)}, not zero"]

@@ -140,6 +140,13 @@ def test_a_shared_group_effect_has_derived_standard_errors():
     assert pooled.classical_se == "too small"
 
 
+def test_a_curve_in_rows_too_rare_for_the_trial_samples_breaks_linearity():
+    results = run(n=200, x=N, y="1 + 2*min(x, 4.2) + normal()")
+    assert value(results, "truth") == 2
+    assert verdict(results).broken == "linearity"
+    assert verdict(results).reason.startswith("In rare rows, the equation is no sum of the model's terms")
+
+
 def test_missing_outcomes_leave_absorbed_effects_absorbed():
     y = f"where(uniform() < 0.2, missing, {PANEL['y']})"
     assert verdict(run(n=100, model="y ~ x | g", **PANEL | {"x": N, "y": y})).broken == ""
